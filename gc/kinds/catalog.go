@@ -1,0 +1,168 @@
+package kinds
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+//go:embed builtin.yaml
+var builtInYAML []byte
+
+// Catalog is a list of kinds. A resource appears once for each of its definitions.
+type Catalog []*Kind
+
+// BuiltIn returns the kinds that ttlgc knows without a config.
+func BuiltIn() Catalog { return slices.Clone(builtIn()) }
+
+// A fault in the embedded file is a bug that every test finds, hence the panics.
+var builtIn = sync.OnceValue(func() Catalog {
+	var definitions []Definition
+	decoder := yaml.NewDecoder(bytes.NewReader(builtInYAML))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&definitions); err != nil {
+		panic(fmt.Sprintf("built-in kinds: %v", err))
+	}
+	var catalog Catalog
+	for _, def := range definitions {
+		catalog = append(catalog, Compile(def, func(key string, err error) {
+			panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err))
+		}))
+	}
+	return catalog
+})
+
+// Resources lists each resource once, in the catalog's order.
+func (c Catalog) Resources() []string {
+	var resources []string
+	for _, kind := range c {
+		if !slices.Contains(resources, kind.Resource) {
+			resources = append(resources, kind.Resource)
+		}
+	}
+	return resources
+}
+
+// Groups lists the API group of each kind, with repeats.
+func (c Catalog) Groups() []string {
+	groups := make([]string, len(c))
+	for i, kind := range c {
+		groups[i] = kind.Group()
+	}
+	return groups
+}
+
+// Of returns the definitions of one resource.
+func (c Catalog) Of(resource string) Catalog {
+	return slices.DeleteFunc(slices.Clone(c), func(kind *Kind) bool { return kind.Resource != resource })
+}
+
+// Choose picks the version to use among those served, which come most preferred first,
+// and the definition for it. It returns nil if no definition fits.
+func (c Catalog) Choose(resource string, served []string) (*Kind, string) {
+	definitions := c.Of(resource)
+	for _, kind := range definitions {
+		for _, version := range kind.Versions {
+			if slices.Contains(served, version) {
+				return kind, version
+			}
+		}
+	}
+	// Where versions differ enough to need a definition each, an unknown one could be either.
+	for _, kind := range definitions {
+		if len(served) > 0 && (len(kind.Versions) == 0 || len(definitions) == 1) {
+			return kind, served[0]
+		}
+	}
+	return nil, ""
+}
+
+// ForObject returns the definition for objects of that type, or nil.
+func (c Catalog) ForObject(gvk schema.GroupVersionKind) *Kind {
+	for _, kind := range c {
+		if kind.Kind == gvk.Kind && kind.Group() == gvk.Group {
+			chosen, _ := c.Choose(kind.Resource, []string{gvk.Version})
+			return chosen
+		}
+	}
+	return nil
+}
+
+// Resolve turns a name as kubectl users type it into the resource's full name.
+func (c Catalog) Resolve(name string) (string, error) {
+	typed := strings.ToLower(strings.TrimSpace(name))
+	var matches Catalog
+	resourceOf := map[string]string{}
+	for _, kind := range c {
+		for _, alias := range kind.aliases() {
+			if alias == typed {
+				matches = append(matches, kind)
+			}
+			if _, taken := resourceOf[alias]; !taken {
+				resourceOf[alias] = kind.Resource
+			}
+		}
+	}
+	candidates := matches.Resources()
+	switch {
+	case len(candidates) == 1:
+		return candidates[0], nil
+	case slices.Contains(candidates, "jobs.batch"): // as in kubectl, Kubernetes' own kinds come first
+		return "jobs.batch", nil
+	case slices.Contains(candidates, "pods"):
+		return "pods", nil
+	case len(candidates) > 1:
+		return "", fmt.Errorf("%q is ambiguous: write one of %s", name, strings.Join(candidates, ", "))
+	}
+	if closest := c.closest(typed, resourceOf); closest != "" {
+		return "", fmt.Errorf("unknown resource %.80q: did you mean %s?", name, closest) //nolint:staticcheck // it is a question
+	}
+	return "", fmt.Errorf("unknown resource %.80q: the known ones are %s", name, strings.Join(c.Resources(), ", "))
+}
+
+func (c Catalog) closest(typed string, resourceOf map[string]string) string {
+	var aliases []string
+	for _, kind := range c {
+		aliases = append(aliases, kind.aliases()...)
+	}
+	if alias := Closest(typed, aliases); alias != "" {
+		return resourceOf[alias]
+	}
+	withoutGroup, _, _ := strings.Cut(typed, ".")
+	return resourceOf[withoutGroup]
+}
+
+func (k *Kind) aliases() []string {
+	var aliases []string
+	for _, name := range append([]string{k.Plural(), k.Kind}, k.ShortNames...) {
+		name = strings.ToLower(name)
+		aliases = append(aliases, name, strings.TrimSuffix(name+"."+k.Group(), "."))
+		for _, version := range k.Versions {
+			aliases = append(aliases, name+"."+version+"."+k.Group())
+		}
+	}
+	return aliases
+}
+
+// Closest returns the candidate that typed most likely misspells, or "" if none is near.
+func Closest(typed string, candidates []string) string {
+	const longestName = 320 // bounds the quadratic comparison
+	if len(typed) > longestName {
+		return ""
+	}
+	best, bestDistance := "", max(2, len(typed)/4)+1
+	for _, candidate := range candidates {
+		distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(candidate))
+		if distance < bestDistance && distance < len(candidate) {
+			best, bestDistance = candidate, distance
+		}
+	}
+	return best
+}

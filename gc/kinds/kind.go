@@ -1,0 +1,171 @@
+// Package kinds knows what "finished" means for each kind of workload: an object goes in,
+// and its outcome, finish time and native TTL come out.
+package kinds
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Outcome is how an object ended. It is empty while the object is unfinished.
+type Outcome string
+
+// The outcomes of a finished object.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	Cancelled Outcome = "cancelled"
+)
+
+// Outcomes lists every outcome.
+func Outcomes() []Outcome { return []Outcome{Succeeded, Failed, Cancelled} }
+
+// Definition describes a kind as data. Built-in kinds and users' own share this form.
+type Definition struct {
+	Resource   string   `yaml:"resource"`
+	Kind       string   `yaml:"kind"`
+	Versions   []string `yaml:"versions"`
+	ShortNames []string `yaml:"shortNames"`
+	Succeeded  string   `yaml:"succeeded"`
+	Failed     string   `yaml:"failed"`
+	Cancelled  string   `yaml:"cancelled"`
+	FinishedAt string   `yaml:"finishedAt"`
+	TTLSeconds string   `yaml:"ttlSeconds"`
+	WaitFor    string   `yaml:"waitFor"`
+}
+
+// Kind is a compiled Definition. It is safe for concurrent use.
+type Kind struct {
+	Definition
+	outcomes   []outcomeTest // in the order they are tried
+	finishedAt *expression
+	ttlSeconds *expression
+	waitFor    *expression
+}
+
+type outcomeTest struct {
+	outcome Outcome
+	test    *expression
+}
+
+// Compile checks a definition and passes each fault to report, with the key it is under.
+// The result is only usable if nothing was reported.
+func Compile(def Definition, report func(key string, err error)) *Kind {
+	kind := &Kind{Definition: def}
+	kind.validate(report)
+	optional := func(key, source string, want resultType) *expression {
+		if source == "" {
+			return nil
+		}
+		expr, err := compile(source, want)
+		if err != nil {
+			report(key, err)
+		}
+		return expr
+	}
+	for _, outcome := range []Outcome{Cancelled, Failed, Succeeded} {
+		if test := optional(string(outcome), def.Test(outcome), boolResult); test != nil {
+			kind.outcomes = append(kind.outcomes, outcomeTest{outcome, test})
+		}
+	}
+	kind.finishedAt = optional("finishedAt", def.FinishedAt, timeResult)
+	kind.ttlSeconds = optional("ttlSeconds", def.TTLSeconds, intResult)
+	kind.waitFor = optional("waitFor", def.WaitFor, boolResult)
+	return kind
+}
+
+func (d Definition) validate(report func(key string, err error)) {
+	fail := func(key, format string, args ...any) { report(key, fmt.Errorf(format, args...)) }
+	// Any other name without a group is a custom resource whose group was left out.
+	core := []string{"pods", "configmaps", "persistentvolumeclaims", "persistentvolumes"}
+	switch {
+	case d.Resource == "":
+		fail("resource", "is required, for example backups.example.com")
+	case len(validation.IsDNS1123Subdomain(d.Resource)) > 0, d.Group() == "" && !slices.Contains(core, d.Resource):
+		fail("resource", "%q must be plural.group in lower case, for example backups.example.com", d.Resource)
+	}
+	if len(validation.IsDNS1035Label(strings.ToLower(d.Kind))) > 0 {
+		fail("kind", "must be the kind that the objects carry, for example Backup")
+	}
+	for _, version := range d.Versions {
+		if len(validation.IsDNS1035Label(version)) > 0 {
+			fail("versions", "%q is not an API version such as v1", version)
+		}
+	}
+	if d.Succeeded == "" && d.Failed == "" && d.Cancelled == "" {
+		fail("succeeded", "one of succeeded, failed and cancelled is required")
+	}
+	if d.FinishedAt == "" {
+		fail("finishedAt", "is required: the TTL counts from it")
+	}
+}
+
+// Test returns the expression that recognises an outcome, if the definition has one.
+func (d Definition) Test(outcome Outcome) string {
+	switch outcome {
+	case Succeeded:
+		return d.Succeeded
+	case Failed:
+		return d.Failed
+	case Cancelled:
+		return d.Cancelled
+	}
+	return ""
+}
+
+// Plural is the resource name without its group.
+func (d Definition) Plural() string { return schema.ParseGroupResource(d.Resource).Resource }
+
+// Group is the API group, empty for the core group.
+func (d Definition) Group() string { return schema.ParseGroupResource(d.Resource).Group }
+
+// Status is what a definition reads from one object.
+type Status struct {
+	Outcome    Outcome
+	FinishedAt time.Time // zero if the object does not say
+	TTLSeconds int64
+	HasTTL     bool
+	Waiting    bool // waitFor is false
+}
+
+// Evaluate reads an object. After an error the status holds what was read before it,
+// and the object must be kept.
+func (k *Kind) Evaluate(obj *Object) (Status, error) {
+	var status Status
+	for _, candidate := range k.outcomes {
+		holds, err := candidate.test.predicate(obj)
+		if err != nil {
+			return status, fmt.Errorf("%s: %w", candidate.outcome, err)
+		}
+		if holds {
+			status.Outcome = candidate.outcome
+			break
+		}
+	}
+	var err error
+	if k.ttlSeconds != nil {
+		// A running object's native TTL only matters to overrides, and may depend on the outcome.
+		if status.TTLSeconds, status.HasTTL, err = k.ttlSeconds.integer(obj); err != nil && status.Outcome != "" {
+			return status, fmt.Errorf("ttlSeconds: %w", err)
+		}
+	}
+	if status.Outcome == "" {
+		return status, nil
+	}
+	if status.FinishedAt, err = k.finishedAt.time(obj); err != nil {
+		return status, fmt.Errorf("finishedAt: %w", err)
+	}
+	if k.waitFor != nil {
+		open, err := k.waitFor.predicate(obj)
+		if err != nil {
+			return status, fmt.Errorf("waitFor: %w", err)
+		}
+		status.Waiting = !open
+	}
+	return status, nil
+}

@@ -1,0 +1,148 @@
+package kinds
+
+import (
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+const nativeTTLField = "ttlSecondsAfterFinished"
+
+// Object is a decoded API object, ready for expressions. It is not safe for concurrent use.
+type Object struct {
+	metav1.Object
+	self       map[string]any
+	conditions []condition // those that are True
+	err        error       // the conditions could not be read
+}
+
+type condition struct {
+	name  string
+	since time.Time
+}
+
+// NewObject wraps a *batchv1.Job, a *corev1.Pod or an *unstructured.Unstructured.
+// Jobs and Pods show expressions the same few fields whichever way they were decoded.
+func NewObject(decoded metav1.Object) *Object {
+	obj := &Object{Object: decoded}
+	switch typed := decoded.(type) {
+	case *batchv1.Job:
+		spec := map[string]any{}
+		if ttl := typed.Spec.TTLSecondsAfterFinished; ttl != nil {
+			spec[nativeTTLField] = int64(*ttl)
+		}
+		obj.self = narrowSelf(&lazyStruct{source: &typed.ObjectMeta}, &lazyStruct{source: &typed.Status}, spec)
+		for _, c := range typed.Status.Conditions {
+			obj.addCondition(string(c.Type), string(c.Status), c.LastTransitionTime.Time)
+		}
+	case *corev1.Pod:
+		obj.self = narrowSelf(&lazyStruct{source: &typed.ObjectMeta}, &lazyStruct{source: &typed.Status}, map[string]any{})
+		for _, c := range typed.Status.Conditions {
+			obj.addCondition(string(c.Type), string(c.Status), c.LastTransitionTime.Time)
+		}
+	case *unstructured.Unstructured:
+		obj.readUnstructured(typed)
+	default:
+		obj.err = fmt.Errorf("cannot read an object of type %T", decoded)
+	}
+	return obj
+}
+
+func narrowSelf(metadata, status any, spec map[string]any) map[string]any {
+	return map[string]any{"metadata": metadata, "status": status, "spec": spec}
+}
+
+func (o *Object) readUnstructured(u *unstructured.Unstructured) {
+	o.self = u.Object
+	if kind := u.GroupVersionKind().GroupKind().String(); kind == "Job.batch" || kind == "Pod" {
+		spec := map[string]any{}
+		if ttl, found, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", nativeTTLField); found {
+			spec[nativeTTLField] = ttl
+		}
+		o.self = narrowSelf(u.Object["metadata"], u.Object["status"], spec)
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "conditions")
+	list, isList := field.([]any)
+	if field != nil && !isList {
+		o.err = fmt.Errorf("status.conditions is not a list")
+	}
+	for _, item := range list {
+		fields, _ := item.(map[string]any)
+		name, _ := fields["type"].(string)
+		status, _ := fields["status"].(string)
+		text, _ := fields["lastTransitionTime"].(string)
+		since, _ := parseTime(text) // an unreadable time is no time, which keeps the object
+		o.addCondition(name, status, since)
+	}
+}
+
+func (o *Object) addCondition(name, status string, since time.Time) {
+	if status == string(metav1.ConditionTrue) {
+		o.conditions = append(o.conditions, condition{name, since})
+	}
+}
+
+// lastWrite is the latest managedFields time, or zero.
+func (o *Object) lastWrite() time.Time {
+	var last time.Time
+	u, isUnstructured := o.Object.(*unstructured.Unstructured)
+	if !isUnstructured {
+		for _, entry := range o.GetManagedFields() {
+			if entry.Time != nil {
+				last = later(last, entry.Time.Time)
+			}
+		}
+		return last
+	}
+	// GetManagedFields would encode every field set again just to reach the times.
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields")
+	entries, _ := field.([]any)
+	for _, entry := range entries {
+		fields, _ := entry.(map[string]any)
+		text, _ := fields["time"].(string)
+		written, _ := parseTime(text)
+		last = later(last, written)
+	}
+	return last
+}
+
+// lazyStruct is converted only if an expression reaches it: converting is most of the cost
+// of judging a typed object, and the built-in Job definition needs none of it.
+type lazyStruct struct {
+	source    any
+	converted map[string]any
+}
+
+func (l *lazyStruct) fields() (map[string]any, error) {
+	var err error
+	if l.converted == nil {
+		l.converted, err = runtime.DefaultUnstructuredConverter.ToUnstructured(l.source)
+	}
+	return l.converted, err
+}
+
+func parseTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	parsed, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%.64q is not an RFC 3339 time", text)
+	}
+	return parsed, nil
+}
+
+// isSet rejects Go's zero time and the Unix epoch, which controllers write for "unknown".
+func isSet(t time.Time) bool { return t.Unix() > 0 }
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

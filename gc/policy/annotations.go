@@ -1,0 +1,106 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// The annotations that ttlgc reads.
+const (
+	TTLAnnotation          = "ttlgc.dev/ttl"
+	HoldAnnotation         = "ttlgc.dev/hold"
+	HoldUntilAnnotation    = "ttlgc.dev/hold-until"
+	IgnoreGuardsAnnotation = "ttlgc.dev/ignore-guards"
+	ParkedTTLAnnotation    = "ttlgc.dev/spec-ttl"
+)
+
+// FieldManager is the name that ttlgc writes under. Flux undoes the edits of managers named kubectl*.
+const FieldManager = "ttlgc"
+
+// ttlSetting is one level's TTL value as written, and what it parsed to.
+type ttlSetting struct {
+	present bool
+	text    string
+	value   ttl
+	problem string // why text is not a TTL
+}
+
+func readTTL(annotations map[string]string) ttlSetting {
+	text, present := annotations[TTLAnnotation]
+	if !present {
+		return ttlSetting{}
+	}
+	setting := ttlSetting{present: true, text: shorten(text)}
+	var err error
+	if setting.value, err = parseTTL(text); err != nil {
+		setting.problem = err.Error()
+	}
+	return setting
+}
+
+// Holds are the two hold annotations of an object, a Namespace or ttlgc's ConfigMap.
+type Holds struct {
+	held       bool
+	reason     string
+	until      time.Time
+	unreadable bool // hold-until is there but is no time, which holds for good
+	untilText  string
+}
+
+// ReadHolds extracts the holds from annotations.
+func ReadHolds(annotations map[string]string) Holds {
+	var holds Holds
+	holds.reason, holds.held = annotations[HoldAnnotation]
+	holds.reason = shorten(holds.reason)
+	if text, present := annotations[HoldUntilAnnotation]; present {
+		until, err := ParseHoldUntil(text)
+		holds.until, holds.unreadable, holds.untilText = until, err != nil, shorten(text)
+	}
+	return holds
+}
+
+// ParseHoldUntil reads an RFC 3339 time, or a date, which means the end of that day in UTC.
+func ParseHoldUntil(text string) (time.Time, error) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if until, err := time.Parse(time.RFC3339, text); err == nil {
+		return ceilSecond(until.UTC()), nil
+	}
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return date.Add(day), nil
+	}
+	return time.Time{}, errors.New("it is neither a date such as 2030-01-31 nor a time such as 2030-01-31T18:00:00Z")
+}
+
+// Active reports whether a hold is in force at now.
+func (h Holds) Active(now time.Time) bool { return h.indefinite() || now.Before(h.until) }
+
+func (h Holds) indefinite() bool { return h.held || h.unreadable }
+
+// Describe says what holds, and is empty if nothing does.
+func (h Holds) Describe(now time.Time) string {
+	var parts []string
+	if h.held {
+		parts = append(parts, fmt.Sprintf("%s=%q", HoldAnnotation, h.reason))
+	}
+	if h.unreadable {
+		parts = append(parts, fmt.Sprintf("%s=%q, which is not a date or time and so holds until it is corrected", HoldUntilAnnotation, h.untilText))
+	} else if now.Before(h.until) {
+		parts = append(parts, fmt.Sprintf("%s until %s", HoldUntilAnnotation, h.until.Format(time.RFC3339)))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// shorten bounds text that records keep and Events repeat: an annotation can be 256 KiB.
+func shorten(text string) string {
+	const limit = 200
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}
+
+func ceilSecond(t time.Time) time.Time {
+	return t.Add(time.Second - 1).Truncate(time.Second)
+}

@@ -1,0 +1,233 @@
+package policy
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+var (
+	namespacePattern = regexp.MustCompile(`^[-a-z0-9*?\[\]^]+$`)
+	ownerPattern     = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*(\.[-a-z0-9]+)*$`)
+)
+
+// compiler checks the meaning of a decoded file, and carries on past each fault to find the rest.
+type compiler struct {
+	*Config
+	*problems
+}
+
+func compileConfig(file configFile, found *problems) *Config {
+	c := compiler{&Config{file: file, rules: map[string][]*rule{}}, found}
+	if file.APIVersion != configAPIVersion {
+		c.addf("apiVersion", "must be %s", configAPIVersion)
+	}
+	if file.Kind != configKind {
+		c.addf("kind", "must be %s", configKind)
+	}
+	c.compileLimits()
+	c.propagation = cmp.Or(c.parsePropagation("propagation", file.Propagation), metav1.DeletePropagationForeground)
+	c.checkNamespaces("excludeNamespaces", file.ExcludeNamespaces)
+	c.compileKinds()
+	c.compileOwners()
+	names := map[string]bool{}
+	for i, spec := range file.Rules {
+		at := element("rules", i)
+		r := c.compileRule(at, spec)
+		if names[r.name] {
+			c.addf(at+".name", "another rule is also named %q", r.name)
+		}
+		names[r.name] = true
+		c.ranks = c.ranks || spec.KeepLast > 0
+		for _, resource := range c.ruleResources(at+".resources", spec.Resources) {
+			c.rules[resource] = append(c.rules[resource], r)
+		}
+	}
+	return c.Config
+}
+
+func (c compiler) compileLimits() {
+	lifetime := func(key, text string, fallback Lifetime) Lifetime {
+		if text == "" {
+			return fallback
+		}
+		if len(text) > maxTTLText || strings.ContainsAny(text, ",=") {
+			c.addf(key, "must be one duration, such as 2m or 1.5d")
+			return fallback
+		}
+		value, err := parseLifetime(text)
+		if err != nil {
+			c.addf(key, "%q is invalid: %v", text, err)
+			return fallback
+		}
+		return value
+	}
+	c.minTTL, c.maxTTL = lifetime("minTTL", c.file.MinTTL, defaultMinTTL), lifetime("maxTTL", c.file.MaxTTL, forever)
+	switch {
+	case c.minTTL == forever:
+		c.addf("minTTL", "cannot be never; to delete nothing, set dryRun")
+	case c.maxTTL == 0:
+		c.addf("maxTTL", "0 would delete at once whatever has a TTL, never included; leave it out for no cap")
+	case c.file.MinTTL != "" && c.minTTL > c.maxTTL:
+		c.addf("minTTL", "%s is longer than maxTTL, %s", c.minTTL, c.maxTTL)
+	}
+	if rate := c.file.MaxDeletesPerSecond; !(rate > 0 && rate <= 1e6) { // written so as to refuse NaN
+		c.addf("maxDeletesPerSecond", "must be above 0 and at most 1000000")
+	}
+	if c.file.MaxTerminating < 1 {
+		c.addf("maxTerminating", "must be at least 1")
+	}
+}
+
+func (c compiler) parsePropagation(at, text string) metav1.DeletionPropagation {
+	for _, policy := range []metav1.DeletionPropagation{"", metav1.DeletePropagationForeground, metav1.DeletePropagationBackground} {
+		if strings.EqualFold(text, string(policy)) {
+			return policy
+		}
+	}
+	c.addf(at, "%.64q is not allowed: %s", text, suggest(text, "Foreground", "Background"))
+	return ""
+}
+
+func (c compiler) checkNamespaces(at string, patterns []string) {
+	for i, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil || !namespacePattern.MatchString(pattern) {
+			c.addf(element(at, i), "%.64q can match no namespace: write a name in lower case, or a pattern such as ci-*", pattern)
+		}
+	}
+}
+
+func (c compiler) compileKinds() {
+	var own kinds.Catalog
+	for i, def := range c.file.Kinds {
+		at := element("kinds", i)
+		for _, earlier := range own.Of(def.Resource) {
+			shared := slices.ContainsFunc(def.Versions, func(version string) bool { return slices.Contains(earlier.Versions, version) })
+			if shared || len(def.Versions)+len(earlier.Versions) == 0 {
+				c.addf(at+".versions", "%s is defined twice for the same version", def.Resource)
+			}
+		}
+		own = append(own, kinds.Compile(def, func(key string, err error) { c.addf(at+"."+key, "%v", err) }))
+	}
+	replaced := func(kind *kinds.Kind) bool { return len(own.Of(kind.Resource)) > 0 }
+	c.known = append(slices.DeleteFunc(kinds.BuiltIn(), replaced), own...)
+	c.kinds = c.known
+	if watched := c.resolve("resources", c.file.Resources, c.known); len(watched) > 0 {
+		c.kinds = slices.DeleteFunc(slices.Clone(c.known), func(kind *kinds.Kind) bool { return !slices.Contains(watched, kind.Resource) })
+	}
+}
+
+func (c compiler) compileOwners() {
+	c.watchedKinds, c.safeOwners = map[string]bool{}, map[string]bool{}
+	for _, kind := range c.kinds {
+		c.watchedKinds[schema.GroupKind{Group: kind.Group(), Kind: kind.Kind}.String()] = true
+	}
+	for i, owner := range c.file.SafeOwners {
+		if !ownerPattern.MatchString(owner) {
+			c.addf(element("safeOwners", i), "%.64q must be Kind.group, for example Runner.ci.example.com", owner)
+		}
+	}
+	for _, owner := range append(builtInSafeOwners(), c.file.SafeOwners...) {
+		c.safeOwners[owner] = true
+	}
+}
+
+// resolve returns each named resource once. "*" stands for those of all.
+func (c compiler) resolve(at string, names []string, all kinds.Catalog) []string {
+	var resources []string
+	for i, name := range names {
+		if c.full() {
+			break
+		}
+		if name == "*" {
+			resources = append(resources, all.Resources()...)
+		} else if resource, err := c.known.Resolve(name); err != nil {
+			c.addf(element(at, i), "%v", err)
+		} else if len(all.Of(resource)) == 0 {
+			c.addf(element(at, i), "%s is not watched: add it to the top-level resources", resource)
+		} else {
+			resources = append(resources, resource)
+		}
+	}
+	slices.Sort(resources)
+	return slices.Compact(resources)
+}
+
+func (c compiler) ruleResources(at string, names []string) []string {
+	if len(names) == 0 {
+		c.addf(at, `is required; write ["*"] for every kind`)
+	}
+	return c.resolve(at, names, c.kinds)
+}
+
+func (c compiler) compileRule(at string, spec ruleSpec) *rule {
+	r := &rule{spec: spec, name: cmp.Or(spec.Name, at)}
+	// An empty filter is usually a template's missing variable, and would widen the rule.
+	for _, filter := range []struct {
+		key   string
+		empty bool
+	}{
+		{"namespaces", len(spec.Namespaces) == 0}, {"namespaceSelector", spec.NamespaceSelector == ""},
+		{"selector", spec.Selector == ""}, {"waitFor", spec.WaitFor == ""}, {"groupBy", spec.GroupBy == ""},
+	} {
+		if filter.empty && c.given(at+"."+filter.key) {
+			c.addf(at+"."+filter.key, "is empty: give it a value, or leave the key out")
+		}
+	}
+	c.checkNamespaces(at+".namespaces", spec.Namespaces)
+	r.selector = c.parseSelector(at+".selector", spec.Selector)
+	if spec.NamespaceSelector != "" {
+		r.namespaceSelector = c.parseSelector(at+".namespaceSelector", spec.NamespaceSelector)
+	}
+	if c.given(at + ".ttl") {
+		if r.ttl = readTTL(map[string]string{TTLAnnotation: spec.TTL}); r.ttl.problem != "" {
+			c.addf(at+".ttl", "%q is invalid: %s", r.ttl.text, r.ttl.problem)
+		}
+	}
+	if spec.WaitFor != "" {
+		var err error
+		if r.waitFor, err = kinds.CompilePredicate(spec.WaitFor); err != nil {
+			c.addf(at+".waitFor", "%v", err)
+		}
+	}
+	for i, name := range spec.IgnoreGuards {
+		if !r.lifted.lift(name) {
+			c.addf(element(at+".ignoreGuards", i), "%.64q cannot be lifted: %s", name, suggest(name, string(ReasonOwned), string(ReasonGitOps)))
+		}
+	}
+	r.propagation = c.parsePropagation(at+".propagation", spec.Propagation)
+	c.checkRuleEffect(at, r)
+	return r
+}
+
+func (c compiler) checkRuleEffect(at string, r *rule) {
+	switch spec := r.spec; {
+	case spec.KeepLast < 0:
+		c.addf(at+".keepLast", "cannot be negative")
+	case spec.KeepLast > 0 && !r.ttl.present:
+		c.addf(at+".keepLast", "needs a ttl in the same rule, for the objects beyond the newest")
+	case spec.GroupBy != "" && spec.KeepLast == 0:
+		c.addf(at+".groupBy", "has no effect without keepLast")
+	case spec.GroupBy != "" && len(validation.IsQualifiedName(spec.GroupBy)) > 0:
+		c.addf(at+".groupBy", "%.64q is not a label key", spec.GroupBy)
+	case !r.ttl.present && spec.WaitFor == "" && len(spec.IgnoreGuards) == 0 && spec.Propagation == "":
+		c.addf(at, "has no effect: give it a ttl, waitFor, ignoreGuards or propagation")
+	}
+}
+
+func (c compiler) parseSelector(at, text string) labels.Selector {
+	selector, err := labels.Parse(text)
+	if err != nil {
+		c.addf(at, "%.64q is not a selector such as team=data: %v", text, err)
+	}
+	return selector
+}

@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+// configFile is the file as people write it. deploy/config.schema.json mirrors it.
+type configFile struct {
+	APIVersion          string             `yaml:"apiVersion"`
+	Kind                string             `yaml:"kind"`
+	DryRun              bool               `yaml:"dryRun"`
+	MinTTL              string             `yaml:"minTTL"`
+	MaxTTL              string             `yaml:"maxTTL"`
+	Propagation         string             `yaml:"propagation"`
+	MaxDeletesPerSecond float64            `yaml:"maxDeletesPerSecond"`
+	MaxTerminating      int                `yaml:"maxTerminating"`
+	Resources           []string           `yaml:"resources"`
+	ExcludeNamespaces   []string           `yaml:"excludeNamespaces"`
+	SafeOwners          []string           `yaml:"safeOwners"`
+	Kinds               []kinds.Definition `yaml:"kinds"`
+	Rules               []ruleSpec         `yaml:"rules"`
+}
+
+type ruleSpec struct {
+	Name              string   `yaml:"name"`
+	Resources         []string `yaml:"resources"`
+	Namespaces        []string `yaml:"namespaces"`
+	NamespaceSelector string   `yaml:"namespaceSelector"`
+	Selector          string   `yaml:"selector"`
+	TTL               string   `yaml:"ttl"`
+	KeepLast          int      `yaml:"keepLast"`
+	GroupBy           string   `yaml:"groupBy"`
+	WaitFor           string   `yaml:"waitFor"`
+	IgnoreGuards      []string `yaml:"ignoreGuards"`
+	Propagation       string   `yaml:"propagation"`
+}
+
+const (
+	configAPIVersion = "ttlgc.dev/v1"
+	configKind       = "Config"
+	defaultMinTTL    = Lifetime(2 * time.Minute)
+)
+
+func defaultFile() configFile {
+	return configFile{MaxDeletesPerSecond: 300, MaxTerminating: 20}
+}
+
+// Config is a checked and compiled config. It never changes, and is safe for concurrent use.
+type Config struct {
+	file         configFile
+	minTTL       Lifetime
+	maxTTL       Lifetime
+	propagation  metav1.DeletionPropagation
+	known        kinds.Catalog
+	kinds        kinds.Catalog      // those of known that are watched
+	watchedKinds map[string]bool    // by Kind.group
+	safeOwners   map[string]bool    // by Kind.group
+	rules        map[string][]*rule // by resource
+	ranks        bool               // some rule has keepLast
+}
+
+// Default is the config in force when none is given: every built-in kind, and no rules.
+func Default() *Config {
+	file := defaultFile()
+	file.APIVersion, file.Kind = configAPIVersion, configKind
+	return compileConfig(file, &problems{})
+}
+
+// Load reads a config file in YAML or JSON. Its error has one line for each fault.
+func Load(data []byte) (*Config, error) {
+	file, found := defaultFile(), &problems{}
+	if err := decodeFile(data, &file, found); err != nil {
+		return nil, err
+	}
+	config := compileConfig(file, found)
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+// DryRun reports whether the config forbids all writes.
+func (c *Config) DryRun() bool { return c.file.DryRun }
+
+// MaxDeletesPerSecond limits deletions of owners; their Pods do not count.
+func (c *Config) MaxDeletesPerSecond() float64 { return c.file.MaxDeletesPerSecond }
+
+// MaxTerminating limits the cascades that the cluster's collector is given at once.
+func (c *Config) MaxTerminating() int { return c.file.MaxTerminating }
+
+// Kinds are the kinds to watch.
+func (c *Config) Kinds() kinds.Catalog { return c.kinds }
+
+// KnownKinds are the built-in kinds and the config's own, watched or not.
+func (c *Config) KnownKinds() kinds.Catalog { return c.known }
+
+func (c *Config) excludes(namespace string) bool {
+	return namespace != "" && matchesAny(c.file.ExcludeNamespaces, namespace)
+}

@@ -1,0 +1,190 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxConfigBytes = 1 << 20
+	// maxConfigWeight bounds the file with its aliases expanded, as nodes plus bytes of text.
+	maxConfigWeight = 2 * maxConfigBytes
+)
+
+// decodeFile fills file from data. It walks the YAML nodes itself because no decoder reports
+// every fault with its line and path. Faults that leave nothing to read come back as the error.
+func decodeFile(data []byte, file *configFile, found *problems) error {
+	if len(data) > maxConfigBytes {
+		return errors.New("the config is larger than 1 MiB")
+	}
+	root, err := singleDocument(data)
+	if err != nil {
+		return err
+	}
+	if budget := maxConfigWeight; !fits(root, &budget, 0) {
+		return errors.New("the config's YAML aliases expand too far, or it nests too deeply")
+	}
+	if root.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: the config must be a mapping that starts with apiVersion: %s", root.Line, configAPIVersion)
+	}
+	decodeNode(root, reflect.ValueOf(file).Elem(), "", found)
+	if file.Kind == "ConfigMap" {
+		return fmt.Errorf("this is a ConfigMap: give the text under its key %s instead", configMapKey)
+	}
+	return nil
+}
+
+func singleDocument(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the config is empty")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document; the config is one", document.Content[0].Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func fits(node *yaml.Node, budget *int, depth int) bool {
+	const maxDepth = 32 // also ends an alias that contains itself
+	if *budget -= 1 + len(node.Value); *budget < 0 || depth > maxDepth {
+		return false
+	}
+	if node.Alias != nil {
+		return fits(node.Alias, budget, depth+1)
+	}
+	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !fits(child, budget, depth+1) })
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+func dereference(node *yaml.Node) *yaml.Node {
+	if node.Alias != nil {
+		return node.Alias
+	}
+	return node
+}
+
+func decodeNode(node *yaml.Node, target reflect.Value, path string, found *problems) {
+	node = dereference(node)
+	switch kind := target.Kind(); {
+	case isNull(node):
+		// `rules:` with every entry commented out is fine; `dryRun:` with no answer is not.
+		if kind != reflect.Slice && kind != reflect.String {
+			found.addf(path, "has no value")
+		}
+	case kind == reflect.Struct && node.Kind == yaml.MappingNode:
+		decodeMapping(node, target, path, map[string]bool{}, found)
+	case kind == reflect.Struct:
+		found.addf(path, "must be a mapping of keys to values")
+	case kind == reflect.Slice && node.Kind == yaml.SequenceNode:
+		target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))
+		for i, item := range node.Content {
+			found.locate(element(path, i), item.Line)
+			decodeNode(item, target.Index(i), element(path, i), found)
+		}
+	case kind == reflect.Slice:
+		found.addf(path, "must be a list, such as [a, b]")
+	case node.Kind != yaml.ScalarNode:
+		found.addf(path, "must be a single value, not a list or a mapping")
+	case !strings.HasPrefix(node.ShortTag(), "!!"):
+		// Unquoted, the selector `!keep` is an empty value with a tag, which would match everything.
+		found.addf(path, "a value that starts with ! needs quotes")
+	default:
+		if err := decodeScalar(node, target); err != nil {
+			found.addf(path, "%.64q is not %v", node.Value, err)
+		}
+	}
+}
+
+// decodeScalar goes by the text as written, so that `ttl: 3600` and `ttl: "3600"` are the same.
+func decodeScalar(node *yaml.Node, target reflect.Value) error {
+	text := strings.TrimSpace(node.Value)
+	switch target.Kind() {
+	case reflect.Bool:
+		yes, no := []string{"true", "yes", "on"}, []string{"false", "no", "off"}
+		if text = lowerASCII(text); !slices.Contains(yes, text) && !slices.Contains(no, text) {
+			return errors.New("true or false")
+		}
+		target.SetBool(slices.Contains(yes, text))
+	case reflect.Int:
+		number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
+		if err != nil {
+			return errors.New("a whole number")
+		}
+		target.SetInt(number)
+	case reflect.Float64:
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			return errors.New("a number")
+		}
+		target.SetFloat(number)
+	default:
+		target.SetString(text)
+	}
+	return nil
+}
+
+// decodeMapping skips the keys in taken, which a mapping that merges this one has set.
+func decodeMapping(node *yaml.Node, target reflect.Value, path string, taken map[string]bool, found *problems) {
+	keys := yamlKeys(target.Type())
+	own := map[string]bool{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := pair[0], dereference(pair[1])
+		keyPath := strings.TrimPrefix(path+"."+key.Value, ".")
+		index := slices.Index(keys, key.Value)
+		switch {
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case key.Value == "$schema" && path == "": // how editors find the schema of a JSON file
+		case own[key.Value]:
+			found.locate(keyPath, key.Line)
+			found.addf(keyPath, "is given twice")
+		case taken[key.Value]:
+		case index < 0:
+			found.locate(keyPath, key.Line)
+			found.addf(keyPath, "unknown key: %s", suggest(key.Value, keys...))
+		default:
+			own[key.Value], taken[key.Value] = true, true
+			found.locate(keyPath, key.Line)
+			decodeNode(value, target.Field(index), keyPath, found)
+		}
+	}
+	for _, source := range merged {
+		if source = dereference(source); source.Kind == yaml.MappingNode {
+			decodeMapping(source, target, path, taken, found)
+		} else {
+			found.addf(path, "<< can only merge a mapping")
+		}
+	}
+}
+
+func yamlKeys(structType reflect.Type) []string {
+	keys := make([]string, structType.NumField())
+	for i := range keys {
+		keys[i] = structType.Field(i).Tag.Get("yaml")
+	}
+	return keys
+}
+
+func element(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }

@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+// Group identifies the objects that keepLast compares. The zero Group is no group.
+type Group struct {
+	resource  string
+	namespace string
+	outcome   kinds.Outcome
+	rule      string
+	value     string
+	keep      int
+}
+
+// GroupOf returns the record's group, or the zero Group if keepLast does not apply to it.
+func (c *Config) GroupOf(r *Record, ns *Namespace) Group {
+	if !c.ranks {
+		return Group{}
+	}
+	j := c.judge(r, ns, false, time.Time{})
+	if j.winner.keepLast() == 0 || j.deletedAt != 0 {
+		return Group{}
+	}
+	group := Group{j.resource, j.namespace, j.outcome, j.winner.rule.name, string(r.owner), j.winner.keepLast()}
+	if j.winner.rule.spec.GroupBy != "" {
+		group.value = j.rules.groupValue(j.winner.ruleIndex)
+	}
+	return group
+}
+
+// Ranking knows the newest members of one group. Each operation takes logarithmic time,
+// whatever the size of the group or of keepLast. It is not safe for concurrent use.
+type Ranking struct {
+	group         Group
+	newest, older *btree.BTreeG[*Record]
+}
+
+// NewRanking returns an empty ranking.
+func NewRanking(group Group) *Ranking {
+	const degree = 16
+	noReuse := btree.NewFreeListG[*Record](0) // most groups are tiny, and a free list would outweigh them
+	return &Ranking{group, btree.NewWithFreeListG(degree, olderThan, noReuse), btree.NewWithFreeListG(degree, olderThan, noReuse)}
+}
+
+func olderThan(a, b *Record) bool {
+	return cmp.Or(a.finishedAt.Compare(b.finishedAt), cmp.Compare(a.Name, b.Name)) < 0
+}
+
+// Group is the group that the ranking was made for.
+func (k *Ranking) Group() Group { return k.group }
+
+// Empty reports whether the group has no members.
+func (k *Ranking) Empty() bool { return k.newest.Len() == 0 }
+
+// Newest reports whether keepLast spares r. A nil Ranking spares nothing.
+func (k *Ranking) Newest(r *Record) bool { return k != nil && k.newest.Has(r) }
+
+// Add inserts r, and returns the other record that it pushed out of the newest, if any.
+func (k *Ranking) Add(r *Record) *Record {
+	k.newest.ReplaceOrInsert(r)
+	if k.newest.Len() <= k.group.keep {
+		return nil
+	}
+	demoted, _ := k.newest.DeleteMin()
+	k.older.ReplaceOrInsert(demoted)
+	if demoted == r {
+		return nil
+	}
+	return demoted
+}
+
+// Remove takes r out, and returns the record that moved up among the newest, if any.
+func (k *Ranking) Remove(r *Record) *Record {
+	if _, wasNewest := k.newest.Delete(r); !wasNewest {
+		k.older.Delete(r)
+		return nil
+	}
+	promoted, found := k.older.DeleteMax()
+	if found {
+		k.newest.ReplaceOrInsert(promoted)
+	}
+	return promoted
+}

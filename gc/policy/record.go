@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+// Record is all that a verdict needs to know of one object. It never changes once made.
+type Record struct {
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	owner           types.UID // the controller, else the first owner
+	finishedAt      time.Time
+	facts           unique.Handle[facts]
+}
+
+// facts are the answers that an object gave. Thousands of objects give the same ones,
+// so they are interned and a record pays for one pointer.
+type facts struct {
+	resource  string
+	namespace string
+	outcome   kinds.Outcome
+	problem   string // an expression of the kind failed
+	waiting   bool   // the kind's waitFor is false
+	deletedAt int64  // Unix seconds; 0 unless terminating
+	soleOwner bool
+	finalized bool // carries another controller's finalizer
+	ttl       ttlSetting
+	native    nativeTTL
+	holds     Holds
+	guards    guardMarks
+	rules     ruleAnswers
+}
+
+// Slim reduces an object to a record. The record fits any config with the same Fingerprint.
+func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
+	obj := kinds.NewObject(decoded)
+	objectLabels, annotations, owners := obj.GetLabels(), obj.GetAnnotations(), obj.GetOwnerReferences()
+	status, err := kind.Evaluate(obj)
+	f := facts{
+		resource:  kind.Resource,
+		namespace: obj.GetNamespace(),
+		outcome:   status.Outcome,
+		waiting:   status.Waiting,
+		soleOwner: len(owners) == 1,
+		finalized: slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool { return name != metav1.FinalizerDeleteDependents }),
+		ttl:       readTTL(annotations),
+		native:    readNative(kind, status, annotations),
+		holds:     ReadHolds(annotations),
+		guards:    c.readGuards(kind, obj, objectLabels, annotations),
+	}
+	if err != nil {
+		f.problem = shorten(err.Error())
+	}
+	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
+		f.deletedAt = max(1, deleted.Unix())
+	}
+	if f.outcome != "" {
+		f.rules = answerRules(c.rules[kind.Resource], obj, objectLabels)
+	}
+	record := &Record{
+		Name:            obj.GetName(),
+		UID:             obj.GetUID(),
+		ResourceVersion: obj.GetResourceVersion(),
+		finishedAt:      status.FinishedAt,
+		facts:           unique.Make(f),
+	}
+	for i, ref := range owners {
+		if i == 0 || ref.Controller != nil && *ref.Controller {
+			record.owner = ref.UID
+		}
+	}
+	return record
+}
+
+// Fingerprint covers everything in the config that Slim reads for a kind.
+// While it stays the same, records need not be made again.
+func (c *Config) Fingerprint(kind *kinds.Kind) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%q %v %v", kind.Definition, c.watchedKinds, c.safeOwners) // fmt sorts map keys
+	for _, r := range c.rules[kind.Resource] {
+		fmt.Fprintf(&text, " %q %q %q %q", r.spec.Namespaces, r.spec.Selector, r.spec.WaitFor, r.spec.GroupBy)
+	}
+	return text.String()
+}
+
+// Resource is the full name of the object's resource, such as jobs.batch.
+func (r *Record) Resource() string { return r.facts.Value().resource }
+
+// Namespace is empty for a cluster-scoped object.
+func (r *Record) Namespace() string { return r.facts.Value().namespace }
+
+// Outcome is empty while the object is unfinished.
+func (r *Record) Outcome() kinds.Outcome { return r.facts.Value().outcome }
+
+// Problem says which of the kind's expressions failed on the object, if any did.
+func (r *Record) Problem() string { return r.facts.Value().problem }
+
+// Finalized reports whether another controller's finalizer will delay the object's removal.
+func (r *Record) Finalized() bool { return r.facts.Value().finalized }
+
+// Matters is false for a running object that needs no patch and no warning,
+// whatever its Namespace says. The daemon keeps no record of those.
+func (r *Record) Matters() bool {
+	f := r.facts.Value()
+	return f.outcome != "" || f.problem != "" || f.native.field.set || f.native.parkedPresent ||
+		f.ttl.problem != "" || f.holds.unreadable || f.guards.badLift != "" || f.guards.cronJob
+}
+
+// SoleOwner is the object's only owner, and is empty if it has none or several.
+func (r *Record) SoleOwner() types.UID {
+	if !r.facts.Value().soleOwner {
+		return ""
+	}
+	return r.owner
+}
+
+// Sweepable reports whether a child may be deleted ahead of the cluster's own cascade,
+// once its sole owner has been. Anything unusual is left to the cluster.
+func (c *Config) Sweepable(r *Record, now time.Time) bool {
+	f := r.facts.Value()
+	return f.outcome != "" && f.problem == "" && f.deletedAt == 0 && !f.waiting &&
+		!f.guards.orphaning && f.guards.replicaOf == "" && !f.holds.Active(now) && !c.excludes(f.namespace)
+}
+
+// Namespace is all that a verdict needs to know of an object's Namespace.
+type Namespace struct {
+	labels labels.Set
+	ttl    ttlSetting
+	holds  Holds
+}
+
+// SlimNamespace reduces a Namespace. The result fits every config.
+func SlimNamespace(obj metav1.Object) *Namespace {
+	annotations := obj.GetAnnotations()
+	return &Namespace{labels: obj.GetLabels(), ttl: readTTL(annotations), holds: ReadHolds(annotations)}
+}
+
+// Equal reports whether both give the same verdicts. Either may be nil.
+func (n *Namespace) Equal(other *Namespace) bool {
+	if n == nil || other == nil {
+		return n == other
+	}
+	return n.ttl == other.ttl && n.holds == other.holds && maps.Equal(n.labels, other.labels)
+}

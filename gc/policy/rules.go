@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+// rule is a compiled entry of the config's rules.
+type rule struct {
+	spec              ruleSpec
+	name              string
+	selector          labels.Selector
+	namespaceSelector labels.Selector // nil if the rule has none
+	ttl               ttlSetting
+	waitFor           *kinds.Predicate
+	lifted            liftedGuards
+	propagation       metav1.DeletionPropagation
+}
+
+// ruleAnswers is what one object answered to the rules of its resource.
+// It is made of strings so that it can be interned.
+type ruleAnswers struct {
+	matches string // one of the bytes below for each rule
+	groups  string // each rule's groupBy value, each ended by a comma, which no label value holds
+	problem string // the first waitFor that failed
+}
+
+const (
+	ruleMissed  = '-'
+	ruleMatched = 'y'
+	ruleWaiting = 'w' // matched, and its waitFor is false
+	ruleFailed  = 'e' // matched, and its waitFor failed
+)
+
+// answerRules settles all of a match but the namespaceSelector, since a Namespace's labels
+// change without any event on the object.
+func answerRules(rules []*rule, obj *kinds.Object, objectLabels labels.Set) ruleAnswers {
+	var answers ruleAnswers
+	var matches, groups []byte
+	for _, r := range rules {
+		answer := byte(ruleMissed)
+		if r.coversNamespace(obj.GetNamespace()) && r.selector.Matches(objectLabels) {
+			answer = ruleMatched
+			if r.waitFor != nil {
+				if open, err := r.waitFor.Holds(obj); err != nil {
+					answer = ruleFailed
+					if answers.problem == "" {
+						answers.problem = shorten(fmt.Sprintf("waitFor of rule %q: %v", r.name, err))
+					}
+				} else if !open {
+					answer = ruleWaiting
+				}
+			}
+			groups = append(groups, objectLabels[r.spec.GroupBy]...)
+		}
+		matches, groups = append(matches, answer), append(groups, ',')
+	}
+	answers.matches, answers.groups = string(matches), string(groups)
+	return answers
+}
+
+func (a ruleAnswers) groupValue(index int) string {
+	rest := a.groups
+	for range index {
+		_, rest, _ = strings.Cut(rest, ",")
+	}
+	value, _, _ := strings.Cut(rest, ",")
+	return value
+}
+
+func (r *rule) coversNamespace(namespace string) bool {
+	switch {
+	case namespace == "":
+		return len(r.spec.Namespaces) == 0 && r.namespaceSelector == nil
+	case namespace == metav1.NamespaceSystem:
+		return slices.Contains(r.spec.Namespaces, namespace)
+	}
+	return len(r.spec.Namespaces) == 0 || matchesAny(r.spec.Namespaces, namespace)
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // patterns were checked at load
+		return matched
+	})
+}

@@ -1,0 +1,184 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+const (
+	day        = 24 * time.Hour
+	longestTTL = 36525 * day // 100 years; time.Duration overflows at 292
+	maxTTLText = 256         // bytes
+	ttlForms   = "write 90s, 1h30m, 7d, 2w, never or 1h,failed=7d"
+)
+
+// Lifetime is how long a finished object stays.
+type Lifetime time.Duration
+
+const forever = Lifetime(math.MaxInt64)
+
+// String gives a short form that parses back to the same value.
+func (l Lifetime) String() string {
+	if l == forever {
+		return "never"
+	}
+	var text strings.Builder
+	rest := time.Duration(l)
+	for _, unit := range []struct {
+		size   time.Duration
+		symbol string
+	}{{day, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
+		if rest >= unit.size {
+			text.WriteString(strconv.FormatInt(int64(rest/unit.size), 10) + unit.symbol)
+			rest %= unit.size
+		}
+	}
+	if rest > 0 || l == 0 {
+		seconds := fmt.Sprintf("%d.%09d", rest/time.Second, rest%time.Second)
+		text.WriteString(strings.TrimSuffix(strings.TrimRight(seconds, "0"), ".") + "s")
+	}
+	return text.String()
+}
+
+type optionalLifetime struct {
+	value Lifetime
+	set   bool
+}
+
+// ttl is a parsed TTL value: a lifetime for some or all outcomes.
+type ttl struct{ bare, succeeded, failed, cancelled optionalLifetime }
+
+func (t ttl) of(outcome kinds.Outcome) optionalLifetime {
+	switch {
+	case outcome == kinds.Succeeded && t.succeeded.set:
+		return t.succeeded
+	case outcome == kinds.Cancelled && t.cancelled.set:
+		return t.cancelled
+	case outcome != kinds.Succeeded && t.failed.set:
+		return t.failed
+	}
+	return t.bare
+}
+
+// CheckTTL says why text is not a TTL value, or returns nil.
+func CheckTTL(text string) error {
+	_, err := parseTTL(text)
+	return err
+}
+
+func parseTTL(text string) (ttl, error) {
+	if len(text) > maxTTLText {
+		return ttl{}, fmt.Errorf("it is longer than %d characters", maxTTLText)
+	}
+	var parsed ttl
+	for part := range strings.SplitSeq(text, ",") {
+		slot, name := &parsed.bare, "the value for all outcomes"
+		if outcome, rest, found := strings.Cut(part, "="); found {
+			name, part = lowerASCII(strings.TrimSpace(outcome)), rest
+			switch name {
+			case "succeeded":
+				slot = &parsed.succeeded
+			case "failed":
+				slot = &parsed.failed
+			case "cancelled", "canceled":
+				slot = &parsed.cancelled
+			default:
+				return ttl{}, fmt.Errorf("%q is not an outcome: use succeeded, failed or cancelled", name)
+			}
+		}
+		if slot.set {
+			return ttl{}, fmt.Errorf("%s is given twice (a comma separates outcomes; for a fraction write 1.5d)", name)
+		}
+		lifetime, err := parseLifetime(part)
+		if err != nil {
+			return ttl{}, err
+		}
+		*slot = optionalLifetime{lifetime, true}
+	}
+	return parsed, nil
+}
+
+var lifetimeTerm = regexp.MustCompile(`^ ?([0-9]*\.?[0-9]+) ?([a-zA-Z]*)`)
+
+func parseLifetime(text string) (Lifetime, error) {
+	text = strings.Join(strings.Fields(text), " ")
+	switch {
+	case text == "":
+		return 0, errors.New("it is empty: " + ttlForms)
+	case lowerASCII(text) == "never":
+		return forever, nil
+	case text[0] == '-':
+		return 0, errors.New("it is negative: write 0 for at once, or never")
+	}
+	// Exact arithmetic: neither rounding nor overflow may shorten a lifetime.
+	total := new(big.Rat)
+	var previous time.Duration
+	for rest := text; rest != ""; {
+		term := lifetimeTerm.FindStringSubmatch(rest)
+		if term == nil {
+			return 0, errors.New("it is not a duration: " + ttlForms)
+		}
+		rest = rest[len(term[0]):]
+		if term[2] == "" && term[0] != text {
+			return 0, fmt.Errorf("%s has no unit: %s", term[1], ttlForms)
+		}
+		unit, err := parseUnit(term[2], previous)
+		if err != nil {
+			return 0, err
+		}
+		amount, _ := new(big.Rat).SetString(term[1]) // the pattern admits only decimals
+		total.Add(total, amount.Mul(amount, big.NewRat(int64(unit), 1)))
+		previous = unit
+	}
+	if total.Cmp(big.NewRat(int64(longestTTL), 1)) > 0 {
+		return 0, errors.New("it is over 100 years: write never")
+	}
+	nanoseconds := new(big.Int).Quo(total.Num(), total.Denom()).Int64()
+	if !total.IsInt() {
+		nanoseconds++
+	}
+	return Lifetime(nanoseconds), nil
+}
+
+func parseUnit(unit string, previous time.Duration) (time.Duration, error) {
+	if unit == "M" && previous != time.Hour { // in 1H30M it can only be minutes
+		return 0, errors.New("M is ambiguous between minutes and months: write m or min, or days such as 30d")
+	}
+	switch lowerASCII(unit) {
+	case "ms":
+		return time.Millisecond, nil
+	case "", "s", "sec", "secs", "second", "seconds":
+		return time.Second, nil
+	case "m", "min", "mins", "minute", "minutes":
+		return time.Minute, nil
+	case "h", "hr", "hrs", "hour", "hours":
+		return time.Hour, nil
+	case "d", "day", "days":
+		return day, nil
+	case "w", "wk", "wks", "week", "weeks":
+		return 7 * day, nil
+	case "mo", "mos", "mon", "month", "months":
+		return 0, errors.New("months vary in length: write days, such as 30d")
+	case "y", "yr", "yrs", "year", "years":
+		return 0, errors.New("years vary in length: write days, such as 365d")
+	}
+	return 0, fmt.Errorf("%q is not a unit: use s, m, h, d or w", unit)
+}
+
+// lowerASCII leaves other letters alone, so that none of them folds into a keyword.
+func lowerASCII(text string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, text)
+}
