@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ttlgc/ttlgc/gc"
+	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/informers"
+	"github.com/ttlgc/ttlgc/metrics"
+)
+
+const filePollInterval = 500 * time.Millisecond
+
+// configSource reads the config from where the flags say, and keeps the collector up to date with it.
+type configSource struct {
+	options   *options
+	client    *informers.Client
+	log       *zap.Logger
+	metrics   *metrics.Metrics
+	collector *gc.Collector
+
+	offered []byte // the last text that was put in force or refused
+	refusal string
+}
+
+// load reads the config for start-up, where any fault is fatal.
+func (s *configSource) load(ctx context.Context) (config *policy.Config, err error) {
+	switch {
+	case s.options.configFile != "":
+		s.offered, err = policy.ReadFile(s.options.configFile)
+	case s.options.configMap != "":
+		s.offered, err = s.readConfigMap(ctx)
+	default:
+		return policy.Default(), nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config: %w", err)
+	}
+	if config, err = policy.Load(s.offered); err != nil {
+		return nil, fmt.Errorf("invalid config in %s:\n%w", s.options.configFile+s.options.configMap, err)
+	}
+	return config, nil
+}
+
+// attach must come before the collector runs: nothing is deleted until the stop button is watched.
+func (s *configSource) attach(collector *gc.Collector) {
+	s.collector = collector
+	collector.SetPaused(s.options.configMap != "")
+}
+
+func (s *configSource) follow(ctx context.Context) {
+	switch {
+	case s.options.configFile != "":
+		s.followFile(ctx)
+	case s.options.configMap != "":
+		s.followConfigMap(ctx)
+	}
+}
+
+// followFile polls, which also sees the symlink swap of a mounted ConfigMap. It wants the same
+// text twice in a row, since half a file can be a valid config whose last rule lacks its selector.
+func (s *configSource) followFile(ctx context.Context) {
+	previous := s.offered
+	for ticks := time.Tick(filePollInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		text, err := policy.ReadFile(s.options.configFile)
+		if bytes.Equal(text, previous) {
+			s.offer(text, err)
+		}
+		previous = text
+	}
+}
+
+// offer puts a changed config in force, or leaves the last good one there.
+func (s *configSource) offer(text []byte, readErr error) {
+	if readErr == nil && s.offered != nil && bytes.Equal(text, s.offered) {
+		return
+	}
+	var config *policy.Config
+	err := readErr
+	if s.offered = text; err == nil {
+		config, err = policy.Load(text)
+	}
+	if err == nil {
+		s.collector.SetConfig(config)
+		s.refusal = ""
+		s.log.Info("config reloaded")
+	} else if err.Error() != s.refusal {
+		s.refusal = err.Error()
+		s.log.Error("config refused; the last good one stays in force", zap.String("error", s.refusal))
+	}
+	s.metrics.SetConfigValid(err == nil)
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const usage = `ttlgc deletes finished Kubernetes workloads once their time to live has passed.
+
+With no config, it deletes only objects that ask for it: through the annotation
+ttlgc.dev/ttl on them or their Namespace, or their kind's own TTL field.
+
+Usage:
+  ttlgc [flags]
+
+Flags:
+`
+
+type options struct {
+	kubeconfig, context  string
+	configFile           string
+	configMap            string
+	namespaces           []string
+	listen               string
+	leaderElect          bool
+	leaderElectNamespace string
+	dryRun               bool
+	workers              int
+	metricsByNamespace   bool
+	logLevel             zapcore.Level
+	logFormat            string
+	version              bool
+}
+
+func parseFlags(args []string, help io.Writer) (*options, error) {
+	o := &options{}
+	flags := pflag.NewFlagSet("ttlgc", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	flags.Usage = func() { _, _ = io.WriteString(help, usage+flags.FlagUsages()) }
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, then the Pod's ServiceAccount)")
+	flags.StringVar(&o.context, "context", "", "`name` of the kubeconfig context to use")
+	flags.StringVar(&o.configFile, "config", "", "config `file`, reloaded when it changes")
+	flags.StringVar(&o.configMap, "config-map", "", "ConfigMap that holds config.yaml and the stop button, as `namespace/name`")
+	flags.StringSliceVar(&o.namespaces, "namespace", nil, "work in this `namespace` only, with Roles alone; repeatable (default: all)")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "log and count what is due, but change nothing")
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "`address` of /metrics, /healthz and /readyz")
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "delete only while holding the Lease ttlgc")
+	flags.StringVar(&o.leaderElectNamespace, "leader-elect-namespace", "", "`namespace` of the Lease (default: the Pod's or the context's)")
+	flags.IntVar(&o.workers, "workers", 16, "deletions being checked and sent at once")
+	flags.BoolVar(&o.metricsByNamespace, "metrics-by-namespace", false, "add the label object_namespace to the metrics of objects")
+	level := flags.String("log-level", "info", "`level`: debug, info, warn or error")
+	flags.StringVar(&o.logFormat, "log-format", "json", "`format`: json or console")
+	flags.BoolVar(&o.version, "version", false, "print the version and exit")
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	slices.Sort(o.namespaces)
+	o.namespaces = slices.Compact(o.namespaces)
+	return o, o.validate(flags, *level)
+}
+
+func (o *options) validate(flags *pflag.FlagSet, level string) error {
+	var errs []error
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	// `--dry-run false` is a dry run and a stray argument, so arguments must not pass unnoticed.
+	check(flags.NArg() == 0, "unexpected argument %q", flags.Arg(0))
+	// An unset shell variable must not quietly mean every namespace, another cluster or no config.
+	for _, name := range []string{"kubeconfig", "context", "config", "config-map", "listen"} {
+		check(!flags.Changed(name) || flags.Lookup(name).Value.String() != "", "--%s is empty", name)
+	}
+	check(!flags.Changed("namespace") || len(o.namespaces) > 0, "--namespace is empty")
+	for _, namespace := range o.namespaces {
+		check(len(validation.IsDNS1123Label(namespace)) == 0, "--namespace: %q is not a namespace name", namespace)
+	}
+	check(o.configFile == "" || o.configMap == "", "give --config or --config-map, not both")
+	namespace, name := o.configMapName()
+	check(o.configMap == "" || namespace != "" && name != "" && !strings.Contains(name, "/"), "--config-map: %q is not namespace/name", o.configMap)
+	check(o.workers >= 1, "--workers must be at least 1")
+	check(o.logLevel.Set(level) == nil && o.logLevel <= zapcore.ErrorLevel, "--log-level: %q is not debug, info, warn or error", level)
+	check(o.logFormat == "json" || o.logFormat == "console", "--log-format: %q is not json or console", o.logFormat)
+	return errors.Join(errs...)
+}
+
+func (o *options) configMapName() (namespace, name string) {
+	namespace, name, _ = strings.Cut(o.configMap, "/")
+	return namespace, name
+}
+
+// connection returns how to reach the API server, and the namespace for the Lease.
+func (o *options) connection() (*rest.Config, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	rules.MigrationRules = nil // they would write to the home directory
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster to connect to: give --kubeconfig, set KUBECONFIG, or run in a Pod with a ServiceAccount token")
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("loading the kubeconfig: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, "", fmt.Errorf("loading the kubeconfig: %w", err)
+	}
+	config.UserAgent = "ttlgc/" + version
+	config.DisableCompression = true // inside a cluster, gzip costs the API server more than it saves
+	config.WarningHandler = rest.NoWarnings{}
+	return config, cmp.Or(o.leaderElectNamespace, namespace), nil
+}

@@ -1,0 +1,103 @@
+// Command ttlgc is the daemon that deletes finished workloads once their TTL has passed.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"k8s.io/utils/clock"
+
+	"github.com/ttlgc/ttlgc/gc"
+	"github.com/ttlgc/ttlgc/informers"
+	"github.com/ttlgc/ttlgc/metrics"
+)
+
+// version is set by the linker.
+var version = "devel"
+
+func main() {
+	options, err := parseFlags(os.Args[1:], os.Stdout)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		return
+	case err != nil:
+		fmt.Fprintf(os.Stderr, "ttlgc: %v\nRun 'ttlgc --help' for usage.\n", err)
+		os.Exit(2)
+	case options.version:
+		fmt.Println("ttlgc", version)
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := run(ctx, options); err != nil && ctx.Err() == nil {
+		fmt.Fprintf(os.Stderr, "ttlgc: %v\n", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, options *options) error {
+	log := newLogger(options.logLevel, options.logFormat)
+	connection, ownNamespace, err := options.connection()
+	if err != nil {
+		return err
+	}
+	client, err := informers.NewClient(connection)
+	if err != nil {
+		return err
+	}
+	registry := metrics.New(version, options.metricsByNamespace)
+	source := &configSource{options: options, client: client, log: log, metrics: registry}
+	config, err := source.load(ctx)
+	if err != nil {
+		return err
+	}
+	var election *election
+	if options.leaderElect {
+		if election, err = newElection(connection, ownNamespace, log); err != nil {
+			return err
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	collector := gc.New(gc.Options{
+		Client: client, Config: config, Namespaces: options.namespaces, Workers: options.workers, DryRun: options.dryRun,
+		Clock: clock.RealClock{}, Logger: log, Metrics: registry,
+	})
+	source.attach(collector)
+	log.Info("starting", zap.String("version", version), zap.String("server", connection.Host),
+		zap.Stringer("listen", listener.Addr()), zap.Bool("dryRun", options.dryRun || config.DryRun()))
+
+	server := &http.Server{Handler: registry.Handler(collector.Alive, collector.Ready), ReadHeaderTimeout: 10 * time.Second}
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("metrics and probes are no longer served", zap.Error(err))
+		}
+	})
+	running.Go(func() { source.follow(ctx) })
+	if election == nil {
+		collector.SetLeader(true)
+	} else {
+		running.Go(func() { election.campaign(ctx, collector.SetLeader) })
+	}
+	collector.Run(ctx)
+	_ = server.Close()
+	running.Wait()
+	if election != nil {
+		election.resign() // only now that the last worker has stopped
+	}
+	log.Info("stopped")
+	return nil
+}

@@ -1,0 +1,135 @@
+package gc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+const (
+	firstRetry   = 250 * time.Millisecond
+	longestRetry = 2 * time.Minute
+)
+
+// attempt is one try at an entry's task, with what was true when it was claimed.
+type attempt struct {
+	entry  *entry
+	record *policy.Record
+	feed   *feed
+	api    informers.Resource
+	demand demand
+}
+
+// claim takes the lock and returns nil unless the entry still needs that task, now.
+func (t *tracker) claim(e *entry, want task) *attempt {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := t.clock.Now()
+	if e.gone || !e.shelf.synced() || now.Before(e.retryAt()) {
+		return nil
+	}
+	v := t.verdict(e, now)
+	if t.taskFor(e, &v) != want {
+		return nil
+	}
+	kind := e.shelf.kind
+	a := &attempt{entry: e, record: e.record, feed: kind.feedOf(e.shelf.namespace), api: kind.api}
+	if want == deleteTask && e.ranking != nil && !a.feed.caughtUp() {
+		// A fresh read cannot show that the newer members of its group are still there.
+		t.retry(e, time.Second)
+		return nil
+	}
+	a.demand = t.demandOf(e, &v)
+	return a
+}
+
+func (t *tracker) demandOf(e *entry, v *policy.Verdict) demand {
+	if v.Propagation == metav1.DeletePropagationForeground {
+		return demand{foreground: true, pods: len(t.podsOf[e.record.UID])}
+	}
+	// A Job's dependents are mostly Pods, which ttlgc sweeps itself if it knows them.
+	pods := t.kinds[podResource]
+	knowsPods := pods != nil && pods.feedOf(e.shelf.namespace) != nil && !pods.feedOf(e.shelf.namespace).upSince.IsZero()
+	resource := e.shelf.kind.resource
+	return demand{blind: resource != podResource && (resource != jobResource || !knowsPods)}
+}
+
+// reading is an object and its Namespace, as the API server has them now.
+type reading struct {
+	record    *policy.Record // nil if the object is gone
+	namespace *policy.Namespace
+	serverNow time.Time
+}
+
+// now is the earlier of two clocks, so that neither alone can make anything early.
+func (r reading) now(local time.Time) time.Time {
+	if r.serverNow.Before(local) {
+		return r.serverNow
+	}
+	return local
+}
+
+func (c *Collector) read(ctx context.Context, a *attempt) (reading, error) {
+	namespace := a.entry.shelf.namespace
+	obj, serverNow, err := c.options.Client.Get(ctx, a.api, namespace, a.record.Name)
+	switch {
+	case isGone(err):
+		return reading{}, nil
+	case err != nil:
+		return reading{}, err
+	case serverNow.IsZero():
+		return reading{}, errors.New("the API server's reply has no Date header to check the clock against")
+	}
+	fresh := reading{record: a.feed.config.Slim(a.feed.definition, obj), serverNow: serverNow}
+	if fresh.namespace, err = c.namespaceReads.read(ctx, namespace); err != nil {
+		return reading{}, fmt.Errorf("reading its Namespace: %w", err)
+	}
+	return fresh, nil
+}
+
+// isGone tells a missing object from a version that is no longer served, which is also a 404.
+func isGone(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// absorb lets a reading stand in for the watch event that has yet to come. It is only known
+// to be the newer of the two if the entry has not changed since the claim.
+func (t *tracker) absorb(a *attempt, fresh *policy.Record) {
+	e := a.entry
+	if e.gone || e.record != a.record || fresh != nil && fresh.ResourceVersion == e.record.ResourceVersion {
+		return
+	}
+	if fresh != nil && !fresh.Matters() {
+		fresh = nil
+	}
+	t.update(e.shelf.kind, e.shelf.namespace, e.record.Name, fresh)
+}
+
+// retry puts an entry back in the delay stage, for longer after each attempt in a row.
+func (t *tracker) retry(e *entry, atLeast time.Duration) {
+	if e.gone {
+		return
+	}
+	p := e.noted()
+	backoff := min(longestRetry, firstRetry<<min(p.attempts, 16))
+	p.attempts++
+	p.retryAt = t.clock.Now().Add(max(atLeast, backoff+rand.N(backoff/4)))
+	e.shelf.kind.metrics.Retried()
+	t.decide(e, false)
+}
+
+func withoutURL(err error) error {
+	if transport, found := errors.AsType[*url.Error](err); found {
+		return transport.Err
+	}
+	return err
+}

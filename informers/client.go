@@ -1,0 +1,124 @@
+// Package informers reads from the API server: discovery, single objects, paged lists and
+// lasting watches. It keeps no objects; callers get each one once and keep what they need.
+package informers
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+)
+
+const getTimeout = 10 * time.Second
+
+// Resource is one version of a resource that the API server serves.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+}
+
+// Namespaces is the resource of Namespaces.
+func Namespaces() Resource {
+	return Resource{corev1.SchemeGroupVersion.WithResource("namespaces"), "Namespace", false}
+}
+
+// ConfigMaps is the resource of ConfigMaps.
+func ConfigMaps() Resource {
+	return Resource{corev1.SchemeGroupVersion.WithResource("configmaps"), "ConfigMap", true}
+}
+
+// Client talks to one API server. Objects come back as *batchv1.Job or *corev1.Pod,
+// without their specs but for a Job's TTL, or else as *unstructured.Unstructured.
+type Client struct{ rest *rest.RESTClient }
+
+// NewClient returns a client with no rate limit of its own: callers pace themselves.
+func NewClient(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion) // for the Status in an error reply
+	config = rest.CopyConfig(config)
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.QPS = -1
+	config.Timeout = 0 // it would cut watches; each call has its own
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateRecorder{next} })
+	client, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("building the API client: %w", err)
+	}
+	return &Client{client}, nil
+}
+
+// Request starts a request on a resource. An empty namespace means all, or none.
+func (c *Client) Request(verb string, resource Resource, namespace string) *rest.Request {
+	request := c.rest.Verb(verb).
+		AbsPath(versionPath(resource.GroupVersion())).
+		NamespaceIfScoped(namespace, resource.Namespaced && namespace != "").
+		Resource(resource.Resource)
+	if newTrimmed(resource) != nil {
+		return request.SetHeader("Accept", runtime.ContentTypeProtobuf+", "+runtime.ContentTypeJSON)
+	}
+	return request.SetHeader("Accept", runtime.ContentTypeJSON)
+}
+
+func versionPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return "/api/" + version.Version
+	}
+	return "/apis/" + version.String()
+}
+
+// Get reads an object from storage rather than from the server's cache, with no retry.
+// It also returns the server's clock, from the Date header, or zero if the reply had none.
+func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (metav1.Object, time.Time, error) {
+	var date time.Time
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, dateKey{}, &date), getTimeout)
+	defer cancel()
+	body, err := c.Request(http.MethodGet, resource, namespace).Name(name).MaxRetries(0).Stream(ctx)
+	if err != nil {
+		return nil, date, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return nil, date, err
+	}
+	var obj object
+	if len(data) > 0 && data[0] == '{' {
+		obj, err = decodeJSONObject(data)
+	} else {
+		obj, err = decodeProtobufObject(resource, data)
+	}
+	if err != nil {
+		return nil, date, fmt.Errorf("decoding %s %s: %w", resource.Kind, name, err)
+	}
+	return obj, date, nil
+}
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+type dateKey struct{}
+
+// dateRecorder passes a reply's Date to the caller, since rest.Request hides headers.
+type dateRecorder struct{ next http.RoundTripper }
+
+func (d dateRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.next.RoundTrip(request)
+	if date, wanted := request.Context().Value(dateKey{}).(*time.Time); wanted && err == nil {
+		*date, _ = http.ParseTime(response.Header.Get("Date"))
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the transport underneath.
+func (d dateRecorder) WrappedRoundTripper() http.RoundTripper { return d.next }

@@ -1,0 +1,91 @@
+package informers
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const discoveryTimeout = 4 * time.Second
+
+// Served is what a cluster serves of the API groups that were asked about.
+type Served struct {
+	resources map[string][]Resource // by plural.group, the preferred version first
+	failed    map[string]error      // by group
+}
+
+// Versions lists the served versions of a resource, the preferred one first.
+func (s *Served) Versions(resource string) []string {
+	var versions []string
+	for _, served := range s.resources[resource] {
+		versions = append(versions, served.Version)
+	}
+	return versions
+}
+
+// Resource returns one of the versions that Versions lists.
+func (s *Served) Resource(resource, version string) Resource {
+	return s.resources[resource][slices.Index(s.Versions(resource), version)]
+}
+
+// Failure is non-nil if the group exists but could not be read in full,
+// so that the absence of one of its resources proves nothing.
+func (s *Served) Failure(group string) error { return s.failed[group] }
+
+// Discover reads the named API groups alone, so that its cost does not grow with the
+// cluster's other CRDs, and a broken group affects no other.
+func (c *Client) Discover(ctx context.Context, groups []string) (*Served, error) {
+	var all metav1.APIGroupList
+	if err := c.readDiscovery(ctx, "/apis", &all); err != nil {
+		return nil, fmt.Errorf("listing API groups: %w", err)
+	}
+	core := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
+	var versions []schema.GroupVersion // within a group, the server lists them by preference
+	for _, group := range append(all.Groups, core) {
+		if slices.Contains(groups, group.Name) {
+			for _, version := range group.Versions {
+				versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+			}
+		}
+	}
+	lists, errs := make([]metav1.APIResourceList, len(versions)), make([]error, len(versions))
+	var reading sync.WaitGroup
+	for i, version := range versions {
+		reading.Go(func() { errs[i] = c.readDiscovery(ctx, versionPath(version), &lists[i]) })
+	}
+	reading.Wait()
+
+	served := &Served{resources: map[string][]Resource{}, failed: map[string]error{}}
+	for i, version := range versions {
+		if errs[i] != nil && !apierrors.IsNotFound(errs[i]) { // not found: its last CRD just went
+			served.failed[version.Group] = fmt.Errorf("discovering %s: %w", version, errs[i])
+		}
+		for _, listed := range lists[i].APIResources {
+			if !strings.Contains(listed.Name, "/") {
+				resource := Resource{version.WithResource(listed.Name), listed.Kind, listed.Namespaced}
+				name := resource.GroupResource().String()
+				served.resources[name] = append(served.resources[name], resource)
+			}
+		}
+	}
+	return served, nil
+}
+
+func (c *Client) readDiscovery(ctx context.Context, path string, into any) error {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	body, err := c.rest.Get().AbsPath(path).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	return json.NewDecoder(body).Decode(into)
+}

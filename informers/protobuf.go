@@ -1,0 +1,212 @@
+package informers
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// Jobs and Pods are taken apart here, not by apimachinery's serializer, for two reasons: most
+// of their decoding time goes into specs that nothing reads (see BenchmarkDecodeJob), and a
+// list can be read one item at a time. The parts that are kept go to the generated decoders.
+
+// Field numbers, which the Kubernetes API never changes.
+const (
+	envelopeContent protowire.Number = 2 // runtime.Unknown.raw
+	objectMetadata  protowire.Number = 1 // of lists too
+	objectSpec      protowire.Number = 2
+	objectStatus    protowire.Number = 3
+	listItems       protowire.Number = 2
+	jobSpecTTL      protowire.Number = 8
+	eventType       protowire.Number = 1
+	eventObject     protowire.Number = 2
+	extensionRaw    protowire.Number = 1
+)
+
+const (
+	envelopePrefix = "k8s\x00"
+	maxMessageSize = 64 << 20 // bytes; far above what etcd stores
+)
+
+// newTrimmed returns an empty object for the resources that travel as protobuf, else nil.
+func newTrimmed(resource Resource) object {
+	switch resource.GroupVersionResource {
+	case batchv1.SchemeGroupVersion.WithResource("jobs"):
+		return &batchv1.Job{}
+	case corev1.SchemeGroupVersion.WithResource("pods"):
+		return &corev1.Pod{}
+	}
+	return nil
+}
+
+// field returns a message's field: the content if it has a length, else its encoded value.
+// It returns nil if the field is absent.
+func field(message []byte, want protowire.Number) ([]byte, error) {
+	for len(message) > 0 {
+		number, wireType, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return nil, protowire.ParseError(size)
+		}
+		if number == want {
+			value := message[protowire.SizeTag(number):size]
+			if wireType == protowire.BytesType {
+				value, _ = protowire.ConsumeBytes(value)
+			}
+			return value, nil
+		}
+		message = message[size:]
+	}
+	return nil, nil
+}
+
+func unmarshalField(message []byte, number protowire.Number, into interface{ Unmarshal([]byte) error }) error {
+	content, err := field(message, number)
+	if err != nil {
+		return err
+	}
+	return into.Unmarshal(content)
+}
+
+func decodeTrimmed(resource Resource, message []byte) (object, error) {
+	switch obj := newTrimmed(resource).(type) {
+	case *batchv1.Job:
+		spec, specErr := field(message, objectSpec)
+		ttl, ttlErr := field(spec, jobSpecTTL)
+		if ttl != nil {
+			seconds, _ := protowire.ConsumeVarint(ttl)
+			obj.Spec.TTLSecondsAfterFinished = new(int32(seconds))
+		}
+		return obj, errors.Join(specErr, ttlErr,
+			unmarshalField(message, objectMetadata, &obj.ObjectMeta), unmarshalField(message, objectStatus, &obj.Status))
+	case *corev1.Pod:
+		return obj, errors.Join(unmarshalField(message, objectMetadata, &obj.ObjectMeta), unmarshalField(message, objectStatus, &obj.Status))
+	}
+	return nil, errors.New("the reply is not JSON")
+}
+
+func openEnvelope(data []byte) ([]byte, error) {
+	envelope, found := bytes.CutPrefix(data, []byte(envelopePrefix))
+	if !found {
+		return nil, errors.New("the reply is neither JSON nor Kubernetes protobuf")
+	}
+	return field(envelope, envelopeContent)
+}
+
+func decodeProtobufObject(resource Resource, data []byte) (object, error) {
+	message, err := openEnvelope(data)
+	if err != nil {
+		return nil, err
+	}
+	return decodeTrimmed(resource, message)
+}
+
+// protobufStream reads watch events or list items. Its buffer is reused, which is safe
+// because the generated decoders copy what they keep.
+type protobufStream struct {
+	resource Resource
+	reader   *bufio.Reader
+	buffer   []byte
+}
+
+func (s *protobufStream) read(size uint64) ([]byte, error) {
+	if size > maxMessageSize {
+		return nil, fmt.Errorf("a message of %d bytes is too large", size)
+	}
+	s.buffer = slices.Grow(s.buffer[:0], int(size))[:size]
+	_, err := io.ReadFull(s.reader, s.buffer)
+	return s.buffer, err
+}
+
+func (s *protobufStream) nextEvent() (watch.EventType, runtime.Object, error) {
+	header, err := s.read(4)
+	if err != nil {
+		return "", nil, err
+	}
+	event, err := s.read(uint64(binary.BigEndian.Uint32(header)))
+	if err != nil {
+		return "", nil, err
+	}
+	name, nameErr := field(event, eventType)
+	extension, extensionErr := field(event, eventObject)
+	raw, rawErr := field(extension, extensionRaw)
+	message, messageErr := openEnvelope(raw)
+	if err := errors.Join(nameErr, extensionErr, rawErr, messageErr); err != nil {
+		return "", nil, err
+	}
+	if watch.EventType(name) == watch.Error {
+		status := &metav1.Status{}
+		return watch.Error, status, status.Unmarshal(message)
+	}
+	obj, err := decodeTrimmed(s.resource, message)
+	return watch.EventType(name), obj, err
+}
+
+// nextField reads the head of a field that has a length, as all those of envelopes and lists do.
+func (s *protobufStream) nextField() (number protowire.Number, size uint64, err error) {
+	tag, err := binary.ReadUvarint(s.reader)
+	if err != nil {
+		return 0, 0, err
+	}
+	number, wireType := protowire.DecodeTag(tag)
+	if wireType != protowire.BytesType {
+		return 0, 0, fmt.Errorf("unexpected wire type in field %d", number)
+	}
+	size, err = binary.ReadUvarint(s.reader)
+	return number, size, err
+}
+
+func (s *protobufStream) readList(each func(metav1.Object)) (metav1.ListMeta, error) {
+	if prefix, err := s.read(uint64(len(envelopePrefix))); err != nil || string(prefix) != envelopePrefix {
+		return metav1.ListMeta{}, errors.Join(err, errors.New("the reply is neither JSON nor Kubernetes protobuf"))
+	}
+	for {
+		number, size, err := s.nextField()
+		if err == nil && number == envelopeContent {
+			return s.readItems(int64(size), each)
+		}
+		if err == nil {
+			_, err = s.read(size)
+		}
+		if err != nil {
+			return metav1.ListMeta{}, err
+		}
+	}
+}
+
+func (s *protobufStream) readItems(remaining int64, each func(metav1.Object)) (meta metav1.ListMeta, err error) {
+	for remaining > 0 {
+		number, size, err := s.nextField()
+		if err != nil {
+			return meta, err
+		}
+		message, err := s.read(size)
+		if err != nil {
+			return meta, err
+		}
+		remaining -= int64(protowire.SizeTag(number) + protowire.SizeBytes(len(message)))
+		switch number {
+		case objectMetadata:
+			err = meta.Unmarshal(message)
+		case listItems:
+			var obj object
+			if obj, err = decodeTrimmed(s.resource, message); err == nil {
+				each(obj)
+			}
+		}
+		if err != nil {
+			return meta, err
+		}
+	}
+	return meta, nil
+}

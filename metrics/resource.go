@@ -1,0 +1,93 @@
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Vocabulary lists the label values whose counters start at 0, so that rate() sees a first increase.
+type Vocabulary struct{ Outcomes, Sources, AvertedReasons, ErrorCodes []string }
+
+// Resource is the counters and histograms of one watched resource.
+type Resource struct {
+	metrics *Metrics
+	name    string
+
+	mu      sync.Mutex
+	removed bool // a worker that finishes late must not bring a series back
+}
+
+// AddResource starts the series of a resource.
+func (m *Metrics) AddResource(name string, words Vocabulary) *Resource {
+	for _, outcome := range words.Outcomes {
+		m.expirations.WithLabelValues(m.scoped("", name, outcome)...)
+		for _, source := range words.Sources {
+			m.deletions.WithLabelValues(m.scoped("", name, outcome, source)...)
+		}
+	}
+	for _, reason := range words.AvertedReasons {
+		m.averted.WithLabelValues(name, reason)
+	}
+	for _, code := range words.ErrorCodes {
+		m.errors.WithLabelValues(name, code)
+	}
+	m.delay.WithLabelValues(name)
+	m.removal.WithLabelValues(name)
+	return &Resource{metrics: m, name: name}
+}
+
+// Remove drops every series of the resource, and those of the queue that bears its name.
+func (r *Resource) Remove() {
+	r.record(func(m *Metrics) {
+		r.removed = true
+		for _, vec := range []*prometheus.MetricVec{
+			m.expirations.MetricVec, m.deletions.MetricVec, m.averted.MetricVec, m.errors.MetricVec, m.delay.MetricVec, m.removal.MetricVec,
+		} {
+			vec.DeletePartialMatch(prometheus.Labels{resourceLabel: r.name})
+		}
+		m.queues.remove(r.name)
+	})
+}
+
+func (r *Resource) record(update func(*Metrics)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.removed {
+		update(r.metrics)
+	}
+}
+
+// Expired counts an object that became due.
+func (r *Resource) Expired(namespace, outcome string) {
+	r.record(func(m *Metrics) { m.expirations.WithLabelValues(m.scoped(namespace, r.name, outcome)...).Inc() })
+}
+
+// Deleted counts an accepted delete, which came delay after the deadline.
+func (r *Resource) Deleted(namespace, outcome, source string, delay time.Duration) {
+	r.record(func(m *Metrics) {
+		m.deletions.WithLabelValues(m.scoped(namespace, r.name, outcome, source)...).Inc()
+		m.delay.WithLabelValues(r.name).Observe(delay.Seconds())
+	})
+}
+
+// Averted counts a deletion that a last check stopped.
+func (r *Resource) Averted(reason string) {
+	r.record(func(m *Metrics) { m.averted.WithLabelValues(r.name, reason).Inc() })
+}
+
+// Failed counts a failed attempt.
+func (r *Resource) Failed(code string) {
+	r.record(func(m *Metrics) { m.errors.WithLabelValues(r.name, code).Inc() })
+}
+
+// Gone records how long an object took to go after its delete was accepted.
+func (r *Resource) Gone(after time.Duration) {
+	r.record(func(m *Metrics) { m.removal.WithLabelValues(r.name).Observe(after.Seconds()) })
+}
+
+// Retried counts a retry in the resource's queue.
+func (r *Resource) Retried() {
+	r.record(func(m *Metrics) { m.queues.retries.WithLabelValues(r.name).Inc() })
+}

@@ -1,0 +1,83 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Snapshot is the state behind the gauges. It is taken at each scrape,
+// so no gauge can drift or outlive what it describes.
+type Snapshot struct {
+	Leader, Paused, DryRun bool
+	Resources              []ResourceSnapshot
+}
+
+// ResourceSnapshot is the state of one watched resource.
+type ResourceSnapshot struct {
+	Name                         string
+	Ready                        bool
+	Objects                      map[Standing]int
+	OldestDue, OldestTerminating time.Duration
+}
+
+// Standing is a class of finished objects.
+type Standing struct{ Namespace, State, Reason string }
+
+// Observe makes the gauges report what take returns.
+func (m *Metrics) Observe(take func() Snapshot) {
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	m.registry.MustRegister(&gauges{
+		metrics:     m,
+		take:        take,
+		leader:      describe("ttlgc_leader", "1 on the replica that deletes."),
+		paused:      describe("ttlgc_paused", "1 while deleting is paused."),
+		dryRun:      describe("ttlgc_dry_run", "1 in a dry run."),
+		ready:       describe("ttlgc_resource_ready", "1 while a resource is synced and watched, 0 while it is served but failing.", resourceLabel),
+		objects:     describe("ttlgc_objects", "Finished objects now.", m.scoped(namespaceLabel, resourceLabel, "state", "reason")...),
+		due:         describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
+		terminating: describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
+	})
+}
+
+type gauges struct {
+	metrics                                                  *Metrics
+	take                                                     func() Snapshot
+	leader, paused, dryRun, ready, objects, due, terminating *prometheus.Desc
+}
+
+func (g *gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{g.leader, g.paused, g.dryRun, g.ready, g.objects, g.due, g.terminating} {
+		out <- desc
+	}
+}
+
+func (g *gauges) Collect(out chan<- prometheus.Metric) {
+	emit := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	snapshot := g.take()
+	emit(g.leader, oneIf(snapshot.Leader))
+	emit(g.paused, oneIf(snapshot.Paused))
+	emit(g.dryRun, oneIf(snapshot.DryRun))
+	for _, resource := range snapshot.Resources {
+		emit(g.ready, oneIf(resource.Ready), resource.Name)
+		if !snapshot.Leader { // a standby sees the same objects, and a sum would count them twice
+			continue
+		}
+		emit(g.due, resource.OldestDue.Seconds(), resource.Name)
+		emit(g.terminating, resource.OldestTerminating.Seconds(), resource.Name)
+		counts := map[Standing]int{}
+		for standing, count := range resource.Objects {
+			if !g.metrics.byNamespace {
+				standing.Namespace = ""
+			}
+			counts[standing] += count
+		}
+		for standing, count := range counts {
+			emit(g.objects, float64(count), g.metrics.scoped(standing.Namespace, resource.Name, standing.State, standing.Reason)...)
+		}
+	}
+}
