@@ -103,10 +103,7 @@ func (c *Collector) choose(resource string, current *watchedKind) (*kinds.Kind, 
 		return nil, informers.Resource{}, fmt.Errorf("no definition fits the served versions %v", versions)
 	}
 	api := c.served.Resource(resource, version)
-	if api.Kind != definition.Kind {
-		return nil, api, fmt.Errorf("its definition says kind %s, but the cluster serves %s", definition.Kind, api.Kind)
-	}
-	return definition, api, nil
+	return definition, api, definition.CheckKind(api.Kind)
 }
 
 func (c *Collector) addKind(resource string) *watchedKind {

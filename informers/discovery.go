@@ -20,6 +20,7 @@ const discoveryTimeout = 4 * time.Second
 type Served struct {
 	resources map[string][]Resource // by plural.group, the preferred version first
 	failed    map[string]error      // by group
+	short     map[string]string     // plural.group by short name
 }
 
 // Versions lists the served versions of a resource, the preferred one first.
@@ -35,6 +36,9 @@ func (s *Served) Versions(resource string) []string {
 func (s *Served) Resource(resource, version string) Resource {
 	return s.resources[resource][slices.Index(s.Versions(resource), version)]
 }
+
+// Expand returns the plural.group that a short name stands for, or "".
+func (s *Served) Expand(shortName string) string { return s.short[shortName] }
 
 // Failure is non-nil if the group exists but could not be read in full,
 // so that the absence of one of its resources proves nothing.
@@ -63,7 +67,7 @@ func (c *Client) Discover(ctx context.Context, groups []string) (*Served, error)
 	}
 	reading.Wait()
 
-	served := &Served{resources: map[string][]Resource{}, failed: map[string]error{}}
+	served := &Served{resources: map[string][]Resource{}, failed: map[string]error{}, short: map[string]string{}}
 	for i, version := range versions {
 		if errs[i] != nil && !apierrors.IsNotFound(errs[i]) { // not found: its last CRD just went
 			served.failed[version.Group] = fmt.Errorf("discovering %s: %w", version, errs[i])
@@ -73,6 +77,9 @@ func (c *Client) Discover(ctx context.Context, groups []string) (*Served, error)
 				resource := Resource{version.WithResource(listed.Name), listed.Kind, listed.Namespaced}
 				name := resource.GroupResource().String()
 				served.resources[name] = append(served.resources[name], resource)
+				for _, short := range listed.ShortNames {
+					served.short[short] = name
+				}
 			}
 		}
 	}

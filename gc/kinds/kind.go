@@ -118,6 +118,15 @@ func (d Definition) Test(outcome Outcome) string {
 	return ""
 }
 
+// CheckKind fails if the cluster serves the resource under another kind than the definition's.
+// Owners are recognised by kind, so such a definition would miss its children.
+func (d Definition) CheckKind(served string) error {
+	if served != d.Kind {
+		return fmt.Errorf("its definition says kind %s, but the cluster serves %s", d.Kind, served)
+	}
+	return nil
+}
+
 // Plural is the resource name without its group.
 func (d Definition) Plural() string { return schema.ParseGroupResource(d.Resource).Resource }
 

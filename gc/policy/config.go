@@ -92,11 +92,22 @@ func (c *Config) MaxDeletesPerSecond() float64 { return c.file.MaxDeletesPerSeco
 // MaxTerminating limits the cascades that the cluster's collector is given at once.
 func (c *Config) MaxTerminating() int { return c.file.MaxTerminating }
 
+// RuleCount is the number of rules.
+func (c *Config) RuleCount() int { return len(c.file.Rules) }
+
 // Kinds are the kinds to watch.
 func (c *Config) Kinds() kinds.Catalog { return c.kinds }
 
 // KnownKinds are the built-in kinds and the config's own, watched or not.
 func (c *Config) KnownKinds() kinds.Catalog { return c.known }
+
+// WatchingAll returns a copy whose Kinds are all the known ones, for finding objects by name.
+// It gives no true verdicts.
+func (c *Config) WatchingAll() *Config {
+	all := *c
+	all.kinds = c.known
+	return &all
+}
 
 func (c *Config) excludes(namespace string) bool {
 	return namespace != "" && matchesAny(c.file.ExcludeNamespaces, namespace)

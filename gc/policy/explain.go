@@ -46,10 +46,13 @@ func (c *Config) Explain(kind *kinds.Kind, r *Record, ns *Namespace, newest bool
 	case !v.ExpiresAt.IsZero():
 		steps = append(steps, fmt.Sprintf("ttlgc will delete it at %s, with %s propagation.", timestamp(v.ExpiresAt), v.Propagation))
 	}
-	if v.State != Terminating {
-		steps = append(steps, j.explainOtherDeleters(v)...)
-	}
-	return steps
+	return append(steps, j.explainRivals(v)...)
+}
+
+// Rivals says what else could delete the object before ttlgc would, as sentences.
+func (c *Config) Rivals(r *Record, ns *Namespace, newest bool, now time.Time) []string {
+	j := c.judge(r, ns, newest, now)
+	return j.explainRivals(j.verdict())
 }
 
 func (j *judgement) explainOutcome(kind *kinds.Kind) string {
@@ -98,19 +101,25 @@ func (j *judgement) explainPending() []string {
 	return steps
 }
 
-func (j *judgement) explainOtherDeleters(v Verdict) []string {
+func (j *judgement) explainRivals(v Verdict) []string {
+	if v.State == Terminating {
+		return nil
+	}
+	const reapplied = "applying its manifest again would bring the field back"
 	var steps []string
-	switch native := j.native; {
+	native := j.native
+	nativeDeadline := ceilSecond(j.finishedAt.Add(time.Duration(native.setting().value.bare.value)))
+	switch {
 	case v.Patch == Park:
-		steps = append(steps, fmt.Sprintf("Its own controller will delete it %s seconds after it finishes, unless the ttlgc daemon parks that field first.", native.text))
-	case native.field.set && (v.Source != SourceSpec || v.State == Kept) && (v.ExpiresAt.IsZero() || j.outlastsNative() || v.TTL > native.setting().value.bare.value):
-		steps = append(steps, fmt.Sprintf("Its own controller will delete it %s seconds after it finishes, whatever ttlgc decides.", native.text))
+		steps = append(steps, fmt.Sprintf("Its spec.ttlSecondsAfterFinished (%s) still applies until the ttlgc daemon has parked it, and %s.", native.text, reapplied))
 	case native.parkedPresent && !native.field.set:
-		steps = append(steps, fmt.Sprintf("Its spec.ttlSecondsAfterFinished is parked in %s; applying its manifest again brings the field back.", ParkedTTLAnnotation))
+		steps = append(steps, fmt.Sprintf("Its spec.ttlSecondsAfterFinished (%s) is parked in %s, and %s.", native.text, ParkedTTLAnnotation, reapplied))
+	case native.field.set && (v.ExpiresAt.IsZero() || v.ExpiresAt.After(nativeDeadline)):
+		steps = append(steps, fmt.Sprintf("Its own controller will delete it %s seconds after it finishes, whatever ttlgc decides.", native.text))
 	}
 	switch {
 	case j.guards.cronJob:
-		steps = append(steps, "Its CronJob's history limit may delete it sooner.")
+		steps = append(steps, "Its CronJob's history limit may delete it sooner; `kubectl ttl hold --detach` takes it out of that history.")
 	case j.soleOwner && j.guards.childOf == "":
 		steps = append(steps, "It also goes if its owner is deleted, or prunes it.")
 	}

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+// edit is a change to the annotations of objects or Namespaces.
+type edit struct {
+	annotations map[string]*string // nil removes one
+	detach      bool
+	refusePast  bool
+	done        string
+}
+
+func (e edit) onlyRemoves() bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(e.annotations)), func(value *string) bool { return value != nil })
+}
+
+type metadataPatch struct {
+	// UID keeps the edit from landing on another object of the same name.
+	UID             types.UID                `json:"uid,omitempty"`
+	ResourceVersion string                   `json:"resourceVersion,omitempty"`
+	Annotations     map[string]*string       `json:"annotations"`
+	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
+}
+
+// pendingEdit is an edit of one object that has passed the checks. Its obj shows the result.
+type pendingEdit struct {
+	found
+	patch metadataPatch
+}
+
+// apply checks every object before it changes any.
+func (s *session) apply(ctx context.Context, e edit, args []string) error {
+	config, unknown, err := s.configOrDefault(ctx)
+	if err != nil {
+		return err
+	}
+	targets, err := s.targets(ctx, config, args)
+	if err != nil {
+		return err
+	}
+	if err := s.requireSelection(targets); err != nil {
+		return err
+	}
+	objects, err := s.fetch(ctx, targets)
+	if err != nil {
+		return err
+	}
+	if unknown != nil {
+		if e.refusePast && e.onlyRemoves() {
+			return fmt.Errorf("%w\nWithout the config there is no telling whether this deletes at once: add --force, --config or --no-config", unknown)
+		}
+		s.warnf("rules and limits are not taken into account: %v", unknown)
+	}
+	j := s.judge(config)
+	pending, err := s.prepare(j, e, objects)
+	if err != nil {
+		return err
+	}
+	results, err := s.foresee(ctx, j, pending, unknown == nil)
+	if err != nil {
+		return err
+	}
+	if err := refusePast(e, pending, results); err != nil {
+		return err
+	}
+	var failures []error
+	for i, one := range pending {
+		if err := s.patch(ctx, one.target, one.patch); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", one.target, err))
+			continue
+		}
+		s.printf("%s %s: %s", one.target, e.done, results[i].text)
+		for _, warning := range results[i].warnings {
+			s.warnf("%s: %s", one.target, warning)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func refusePast(e edit, pending []pendingEdit, results []result) error {
+	var refusals []error
+	for i, one := range pending {
+		if e.refusePast && results[i].deletesNow {
+			refusals = append(refusals, fmt.Errorf("%s: %s", one.target, results[i].text))
+		}
+	}
+	if len(refusals) > 0 {
+		return errors.Join(append(refusals, errors.New("that expiry is already past, so nothing was changed; add --force to go ahead"))...)
+	}
+	return nil
+}
+
+func (s *session) prepare(j *judge, e edit, objects []found) ([]pendingEdit, error) {
+	var pending []pendingEdit
+	var refusals []error
+	for _, one := range objects {
+		if owner := j.config.GoverningOwner(one.obj); owner != nil && !one.isNamespace() {
+			advice := fmt.Errorf("%s goes with its owner, whatever its own annotations say: use %s", one.target, ownerName(owner))
+			switch carries := e.carriedBy(one.obj); {
+			case one.implied: // a selector over all kinds also matches the children of what was meant
+				continue
+			case !e.onlyRemoves() || !carries:
+				refusals = append(refusals, advice)
+				continue
+			}
+			s.warnf("%v", advice)
+		}
+		patch, err := s.rehearse(j, e, one)
+		pending, refusals = append(pending, pendingEdit{one, patch}), append(refusals, err)
+	}
+	if err := errors.Join(refusals...); err != nil || len(pending) > 0 {
+		return pending, err
+	}
+	return nil, fmt.Errorf("all that matches %q belongs to an owner: select the owners", s.selector)
+}
+
+func (e edit) carriedBy(obj metav1.Object) bool {
+	for key := range e.annotations {
+		if _, found := obj.GetAnnotations()[key]; found {
+			return true
+		}
+	}
+	return false
+}
+
+// rehearse makes the edit on the local copy, and returns the patch that makes it for real.
+func (s *session) rehearse(j *judge, e edit, one found) (metadataPatch, error) {
+	patch := metadataPatch{UID: one.obj.GetUID(), Annotations: e.annotations}
+	annotations := map[string]string{}
+	maps.Copy(annotations, one.obj.GetAnnotations())
+	for key, value := range e.annotations {
+		if _, present := annotations[key]; present && declaredInManifest(one.obj, key) {
+			s.warnf("%s: its manifest sets %s, so applying that again will undo this", one.target, key)
+		}
+		if delete(annotations, key); value != nil {
+			annotations[key] = *value
+		}
+	}
+	one.obj.SetAnnotations(annotations)
+	if !e.detach {
+		return patch, nil
+	}
+	owners := one.obj.GetOwnerReferences()
+	others := slices.DeleteFunc(slices.Clone(owners), func(ref metav1.OwnerReference) bool { return ref.APIVersion == "batch/v1" && ref.Kind == "CronJob" })
+	switch {
+	case one.isNamespace() || len(others) == len(owners):
+		s.warnf("%s: it has no CronJob to be detached from", one.target)
+	case j.config.Slim(one.definition, one.obj).Outcome() == "":
+		return patch, fmt.Errorf("%s is still running, and its CronJob would count it as active for good: hold it now, and detach it once it has finished", one.target)
+	default:
+		patch.OwnerReferences, patch.ResourceVersion = &others, one.obj.GetResourceVersion() // a merge patch replaces the whole list
+		one.obj.SetOwnerReferences(others)
+	}
+	return patch, nil
+}
+
+func declaredInManifest(obj metav1.Object, key string) bool {
+	return strings.Contains(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation], `"`+key+`"`) ||
+		slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+			fields, _ := json.Marshal(entry.FieldsV1)
+			return entry.Operation == metav1.ManagedFieldsOperationApply && strings.Contains(string(fields), `"f:`+key+`"`)
+		})
+}
+
+func (s *session) patch(ctx context.Context, t target, metadata metadataPatch) error {
+	body, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
+	if err != nil {
+		return err
+	}
+	return s.client.Request(http.MethodPatch, t.api, t.namespace).Name(t.name).Param("fieldManager", policy.FieldManager).
+		SetHeader("Content-Type", string(types.MergePatchType)).SetHeader("Accept", runtime.ContentTypeJSON).
+		Timeout(time.Minute).Body(body).Do(ctx).Error()
+}

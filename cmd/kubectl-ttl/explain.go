@@ -1,0 +1,175 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+type explainCommand struct {
+	*session
+	format outputFormat
+	files  []string
+	at     string
+}
+
+func newExplainCommand(s *session) *cobra.Command {
+	c := &explainCommand{session: s}
+	cmd := &cobra.Command{
+		Use:     "explain (KIND/NAME... | -f FILE)",
+		Aliases: []string{"why"},
+		Short:   "Say why an object will be deleted or kept",
+		Example: `  # An object in the cluster
+  kubectl ttl explain job/nightly
+
+  # Test your rules and kinds with no cluster. Namespaces in the file count too
+  kubectl ttl explain -f objects.yaml --config config.yaml --now 2030-01-31T12:00:00Z -o json`,
+		ValidArgsFunction: s.completeObjects,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+	}
+	s.addSelectionFlags(cmd)
+	c.format.addFlag(cmd, "json", "yaml")
+	cmd.Flags().StringArrayVarP(&c.files, "filename", "f", nil, "Judge the objects in this `file` (- for standard input), with no cluster")
+	cmd.Flags().StringVar(&c.at, "now", "", "Judge as of this RFC 3339 `time`")
+	return cmd
+}
+
+func (c *explainCommand) run(ctx context.Context, args []string) (err error) {
+	if c.at != "" {
+		if c.now, err = time.Parse(time.RFC3339, c.at); err != nil {
+			return fmt.Errorf("--now: %q is not a time such as 2030-01-31T12:00:00Z", c.at)
+		}
+	}
+	offline := len(c.files) > 0
+	if offline && (len(args) > 0 || c.selector != "") {
+		return errors.New("give -f or objects in the cluster, not both")
+	}
+	if offline && c.configFile == "" && c.configMap == "" && !c.noConfig {
+		c.warnf("no --config was given, so these verdicts are for a daemon with no rules")
+		c.noConfig = true
+	}
+	config, err := c.config(ctx)
+	if err != nil {
+		return err
+	}
+	j := c.judge(config)
+	var objects []found
+	var subjects []*subject
+	if offline {
+		objects, subjects, err = c.fromFiles(j)
+	} else {
+		objects, subjects, err = c.fromCluster(ctx, j, args)
+	}
+	if err != nil {
+		return err
+	}
+	if c.format.structured() {
+		return j.writeItems(c.out, c.format, subjects)
+	}
+	for i, one := range subjects {
+		if i > 0 {
+			c.printf("")
+		}
+		c.print(j, one, objects[i].obj)
+	}
+	return nil
+}
+
+func (c *explainCommand) fromCluster(ctx context.Context, j *judge, args []string) ([]found, []*subject, error) {
+	targets, err := c.targets(ctx, j.config, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := cmp.Or(refuseNamespaces(targets), c.requireSelection(targets)); err != nil {
+		return nil, nil, err
+	}
+	objects, err := c.fetch(ctx, targets)
+	if err != nil {
+		return nil, nil, err
+	}
+	subjects, err := c.subjectsOf(ctx, j, objects)
+	return objects, subjects, err
+}
+
+// fromFiles takes a Namespace that the files lack to have no labels and no annotations.
+func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subject, err error) {
+	read, err := c.readObjects(c.files)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, obj := range read {
+		gvk := obj.GroupVersionKind()
+		if gvk.GroupKind().String() == informers.Namespaces().Kind {
+			c.namespaces[obj.GetName()] = policy.SlimNamespace(obj)
+			continue
+		}
+		definition := j.config.Kinds().ForObject(gvk)
+		if definition == nil {
+			c.warnf("skipped %s %s: ttlgc does not watch that kind", obj.GetAPIVersion(), gvk.Kind)
+			continue
+		}
+		// Only the cluster knows whether a user's own kind has namespaces.
+		if namespace := *c.kube.Namespace; obj.GetNamespace() == "" && (namespace != "" || kinds.BuiltIn().ForObject(gvk) != nil) {
+			obj.SetNamespace(cmp.Or(namespace, metav1.NamespaceDefault))
+		}
+		if c.namespaces[obj.GetNamespace()] == nil {
+			c.namespaces[obj.GetNamespace()] = &policy.Namespace{}
+		}
+		kind := servedKind{definition, informers.Resource{GroupVersionResource: gvk.GroupVersion().WithResource(definition.Plural()), Kind: gvk.Kind}}
+		objects, subjects = append(objects, found{obj: obj}), append(subjects, j.subject(kind, obj, true))
+	}
+	if len(subjects) == 0 {
+		return nil, nil, fmt.Errorf("nothing in %s is of a kind that ttlgc watches", strings.Join(c.files, ", "))
+	}
+	j.rank(subjects, c.namespaces)
+	return objects, subjects, nil
+}
+
+func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
+	v := j.verdict(one)
+	where := ""
+	if namespace := one.record.Namespace(); namespace != "" {
+		where = " in " + namespace
+	}
+	c.printf("%s%s: %s", one, where, j.headline(v))
+	for _, step := range j.config.Explain(one.kind.definition, one.record, one.namespace, one.newest, j.now) {
+		c.printf("  %s", step)
+	}
+	if owner := j.config.GoverningOwner(obj); owner != nil {
+		c.printf("  Its owner is %s: explain that one.", ownerName(owner))
+	}
+	for _, warning := range v.Warnings {
+		if warning.Reason != policy.OverrideIneffective && v.Reason == "" { // otherwise a step above has said it
+			c.printf("  Warning: %s.", warning.Message)
+		}
+	}
+}
+
+func (j *judge) headline(v policy.Verdict) string {
+	text := string(v.State)
+	if v.Reason != "" {
+		text += fmt.Sprintf(" (%s)", v.Reason)
+	}
+	if v.ExpiresAt.After(j.now) {
+		text += fmt.Sprintf(", expires %s (%s)", relative(v.ExpiresAt, j.now), timestamp(v.ExpiresAt))
+	}
+	return text
+}
+
+func ownerName(owner *metav1.OwnerReference) string {
+	api := informers.Resource{Kind: owner.Kind}
+	if group, _, found := strings.Cut(owner.APIVersion, "/"); found {
+		api.Group = group
+	}
+	return displayName(api, owner.Name)
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+// subject is an object reduced to what its verdict needs.
+type subject struct {
+	kind      *servedKind
+	record    *policy.Record
+	namespace *policy.Namespace
+	newest    bool
+	selected  bool // asked for, rather than read only to rank others against
+}
+
+func (one *subject) String() string { return displayName(one.kind.api, one.record.Name) }
+
+// judge takes verdicts under one config at one time.
+type judge struct {
+	config *policy.Config
+	now    time.Time
+	kinds  map[servedKind]*servedKind // so that subjects share them
+}
+
+func (s *session) judge(config *policy.Config) *judge {
+	return &judge{config, s.now, map[servedKind]*servedKind{}}
+}
+
+func (j *judge) subject(kind servedKind, obj metav1.Object, selected bool) *subject {
+	if j.kinds[kind] == nil {
+		j.kinds[kind] = new(kind)
+	}
+	return &subject{kind: j.kinds[kind], record: j.config.Slim(kind.definition, obj), selected: selected}
+}
+
+// rank gives each subject its Namespace and its place in its keepLast group.
+func (j *judge) rank(subjects []*subject, namespaces map[string]*policy.Namespace) {
+	rankings := map[policy.Group]*policy.Ranking{}
+	ranked := map[*subject]*policy.Ranking{}
+	for _, one := range subjects {
+		one.namespace = namespaces[one.record.Namespace()]
+		if group := j.config.GroupOf(one.record, one.namespace); group != (policy.Group{}) {
+			if rankings[group] == nil {
+				rankings[group] = policy.NewRanking(group)
+			}
+			ranked[one] = rankings[group]
+			ranked[one].Add(one.record)
+		}
+	}
+	for _, one := range subjects {
+		one.newest = ranked[one].Newest(one.record)
+	}
+}
+
+func (j *judge) verdict(one *subject) policy.Verdict {
+	return j.config.Decide(one.record, one.namespace, one.newest, j.now)
+}
+
+func (j *judge) summary(one *subject) string {
+	return j.config.Summarize(one.record, one.namespace, one.newest, j.now)
+}
+
+// subjectsOf prepares verdicts on a few objects. It lists their siblings only if keepLast applies.
+func (s *session) subjectsOf(ctx context.Context, j *judge, objects []found) ([]*subject, error) {
+	type identity struct{ resource, namespace, name string }
+	var subjects []*subject
+	own := map[identity]bool{}
+	for _, one := range objects {
+		subjects = append(subjects, j.subject(one.servedKind, one.obj, true))
+		own[identity{one.definition.Resource, one.namespace, one.name}] = true
+	}
+	s.readNamespaces(ctx, subjects)
+	var grouped []target
+	for i, one := range subjects {
+		if j.config.GroupOf(one.record, s.namespaces[one.record.Namespace()]) != (policy.Group{}) {
+			grouped = append(grouped, objects[i].target)
+		}
+	}
+	all := slices.Clone(subjects)
+	err := s.survey(ctx, grouped, func(t target, obj metav1.Object) {
+		if !own[identity{t.definition.Resource, obj.GetNamespace(), obj.GetName()}] {
+			all = append(all, j.subject(t.servedKind, obj, false))
+		}
+	})
+	j.rank(all, s.namespaces)
+	return subjects, err
+}
+
+func sortSubjects(subjects []*subject) {
+	slices.SortStableFunc(subjects, func(a, b *subject) int {
+		return cmp.Or(
+			cmp.Compare(a.record.Namespace(), b.record.Namespace()),
+			cmp.Compare(a.kind.definition.Resource, b.kind.definition.Resource),
+			cmp.Compare(a.record.Name, b.record.Name))
+	})
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+type listCommand struct {
+	*session
+	format          outputFormat
+	states, reasons []string
+	summary         bool
+	noHeaders       bool
+}
+
+func stateNames() []string {
+	return asStrings([]policy.State{policy.Unfinished, policy.Scheduled, policy.Due, policy.Terminating, policy.Kept})
+}
+
+func newListCommand(s *session) *cobra.Command {
+	c := &listCommand{session: s}
+	cmd := &cobra.Command{
+		Use:     "list [KIND[,KIND] | KIND/NAME...]",
+		Aliases: []string{"ls", "get"},
+		Short:   "Show when each object expires, or why it is kept",
+		Example: `  # Every kind in the current namespace
+  kubectl ttl list
+
+  # What will nothing ever clean up?
+  kubectl ttl list -A --summary
+
+  # The Jobs and Workflows that are about to go
+  kubectl ttl list jobs,wf -A --state due,scheduled`,
+		ValidArgsFunction: s.completeObjects,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+	}
+	s.addSelectionFlags(cmd)
+	c.format.addFlag(cmd, "wide", "json", "yaml", "name")
+	cmd.Flags().StringSliceVar(&c.states, "state", nil, "Only these `states`: unfinished, scheduled, due, terminating, kept")
+	cmd.Flags().StringSliceVar(&c.reasons, "reason", nil, "Only objects kept for these `reasons`, such as no-ttl or hold")
+	cmd.Flags().BoolVar(&c.summary, "summary", false, "Show counts by namespace and kind")
+	cmd.Flags().BoolVar(&c.noHeaders, "no-headers", false, "Leave out the table's header")
+	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(asStrings(policy.Reasons()), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (c *listCommand) run(ctx context.Context, args []string) error {
+	if err := errors.Join(oneOf("--state", stateNames(), c.states...), oneOf("--reason", asStrings(policy.Reasons()), c.reasons...)); err != nil {
+		return err
+	}
+	if c.summary && c.format == "name" {
+		return errors.New("a summary has no names: drop --summary or -o name")
+	}
+	config, err := c.config(ctx)
+	if err != nil {
+		return err
+	}
+	j := c.judge(config)
+	subjects, err := c.read(ctx, j, args)
+	if err != nil {
+		return err
+	}
+	subjects = slices.DeleteFunc(subjects, func(one *subject) bool {
+		v := j.verdict(one)
+		return !one.selected || len(c.states) > 0 && !slices.Contains(c.states, string(v.State)) ||
+			len(c.reasons) > 0 && !slices.Contains(c.reasons, string(v.Reason))
+	})
+	sortSubjects(subjects)
+	out := bufio.NewWriter(c.out)
+	return errors.Join(c.print(out, j, subjects), out.Flush())
+}
+
+func (c *listCommand) read(ctx context.Context, j *judge, args []string) ([]*subject, error) {
+	targets, err := c.targets(ctx, j.config, args)
+	if err = errors.Join(err, refuseNamespaces(targets)); err != nil {
+		return nil, err
+	}
+	if len(targets) > 0 && targets[0].name != "" {
+		objects, err := c.fetch(ctx, targets)
+		if err != nil {
+			return nil, err
+		}
+		return c.subjectsOf(ctx, j, objects)
+	}
+	selector, err := c.labelSelector()
+	if err != nil {
+		return nil, err
+	}
+	var subjects []*subject
+	err = c.survey(ctx, targets, func(t target, obj metav1.Object) {
+		subjects = append(subjects, j.subject(t.servedKind, obj, selector.Matches(labels.Set(obj.GetLabels()))))
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.readNamespaces(ctx, subjects)
+	j.rank(subjects, c.namespaces)
+	return subjects, nil
+}
+
+func (c *listCommand) print(out io.Writer, j *judge, subjects []*subject) error {
+	switch {
+	case c.summary && c.format.structured():
+		return c.format.write(out, map[string][]*summaryRow{"summary": summarize(j, subjects)})
+	case c.format.structured():
+		return j.writeItems(out, c.format, subjects)
+	case c.format == "name":
+		for _, one := range subjects {
+			fmt.Fprintln(out, printable(one.String()))
+		}
+		return nil
+	case len(subjects) == 0:
+		fmt.Fprintln(c.errOut, "No objects found.")
+		return nil
+	case c.summary:
+		return c.printSummary(out, summarize(j, subjects))
+	}
+	return c.printTable(out, j, subjects)
+}
+
+func (c *listCommand) printTable(out io.Writer, j *judge, subjects []*subject) error {
+	t := newTable(out)
+	row := func(cells ...any) {
+		if c.format != "wide" {
+			cells = cells[:len(cells)-2]
+		}
+		if !c.allNamespaces {
+			cells = cells[1:]
+		}
+		t.row(cells...)
+	}
+	if !c.noHeaders {
+		row("NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TTL", "SOURCE", "STATE", "EXPIRES", "EXPIRES AT", "WHY")
+	}
+	for _, one := range subjects {
+		v := j.verdict(one)
+		ttl, source, state, why := "", string(v.Source), string(v.State), ""
+		if v.HasTTL {
+			ttl = v.TTL.String()
+		}
+		if v.Rule != "" {
+			source += ":" + v.Rule
+		}
+		if v.Reason != "" {
+			state += ":" + string(v.Reason)
+		}
+		if c.format == "wide" {
+			why = j.summary(one)
+		}
+		row(one.record.Namespace(), one, v.Outcome, relative(v.FinishedAt, j.now), ttl, source, state, relative(v.ExpiresAt, j.now), timestamp(v.ExpiresAt), why)
+	}
+	return t.Flush()
+}

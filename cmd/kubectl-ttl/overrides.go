@@ -1,0 +1,131 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+func checkTTL(value string) error {
+	if err := policy.CheckTTL(value); err != nil {
+		return fmt.Errorf("%q is not a TTL: %w", value, err)
+	}
+	return nil
+}
+
+func newSetCommand(s *session) *cobra.Command {
+	var remove, force bool
+	cmd := &cobra.Command{
+		Use:   "set (KIND/NAME... | KIND -l SELECTOR | namespace/NAME) (TTL | --clear)",
+		Short: "Set or clear the TTL of objects, or the default of a Namespace",
+		Example: `  # Keep this Job for a week after it finished
+  kubectl ttl set job/nightly 7d
+
+  # A default for a whole Namespace
+  kubectl ttl set namespace/ci 1h,failed=2d
+
+  # Back to what the spec, the Namespace or the rules say
+  kubectl ttl set jobs -l app=etl --clear`,
+		ValidArgsFunction: s.completeObjects,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			e := edit{annotations: map[string]*string{policy.TTLAnnotation: nil}, done: "TTL cleared", refusePast: !force}
+			if !remove {
+				if len(args) == 0 || len(args) == 1 && s.selector == "" {
+					return errors.New("give the objects, then a TTL such as 7d or --clear")
+				}
+				value := strings.TrimSpace(args[len(args)-1])
+				if err := checkTTL(value); err != nil {
+					return err
+				}
+				args, e.annotations[policy.TTLAnnotation], e.done = args[:len(args)-1], &value, "TTL set"
+			}
+			return s.apply(cmd.Context(), e, args)
+		},
+	}
+	s.addSelectionFlags(cmd)
+	cmd.Flags().BoolVar(&remove, "clear", false, "Remove the annotation")
+	cmd.Flags().BoolVar(&force, "force", false, "Go ahead even if something is then deleted at once")
+	return cmd
+}
+
+// holdFlags are those that hold and pause share.
+type holdFlags struct{ reason, until string }
+
+func (h *holdFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&h.reason, "reason", "", "Hold for this `reason`, until released")
+	cmd.Flags().StringVar(&h.until, "until", "", "Hold until this RFC 3339 `time`, or through this date in UTC")
+}
+
+func (h *holdFlags) annotations(s *session) (map[string]*string, error) {
+	annotations := map[string]*string{}
+	if h.reason != "" {
+		annotations[policy.HoldAnnotation] = &h.reason
+	}
+	if h.until != "" {
+		until, err := policy.ParseHoldUntil(h.until)
+		if err != nil {
+			return nil, fmt.Errorf("--until %q: %w", h.until, err)
+		}
+		if !until.After(s.now) {
+			return nil, fmt.Errorf("--until %q is already past", h.until)
+		}
+		annotations[policy.HoldUntilAnnotation] = &h.until
+	}
+	if len(annotations) == 2 {
+		s.warnf("these are two holds, and the one with --reason lasts until it is released")
+	}
+	return annotations, nil
+}
+
+func noHolds() map[string]*string {
+	return map[string]*string{policy.HoldAnnotation: nil, policy.HoldUntilAnnotation: nil}
+}
+
+func newHoldCommand(s *session) *cobra.Command {
+	var flags holdFlags
+	e := edit{done: "held"}
+	cmd := &cobra.Command{
+		Use:   "hold (KIND/NAME... | KIND -l SELECTOR | namespace/NAME) (--reason TEXT | --until TIME)",
+		Short: "Keep objects whatever their TTL",
+		Example: `  # Until someone releases it
+  kubectl ttl hold job/nightly --reason "incident review"
+
+  # Everything in a Namespace, through a date
+  kubectl ttl hold namespace/ci --until 2030-01-31
+
+  # A CronJob's Job, which the CronJob's history limit would otherwise delete
+  kubectl ttl hold job/backup-29012345 --reason "failed restore" --detach`,
+		ValidArgsFunction: s.completeObjects,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if e.annotations, err = flags.annotations(s); err != nil {
+				return err
+			}
+			if len(e.annotations) == 0 {
+				return errors.New("give --reason, for a hold that lasts until it is released, or --until")
+			}
+			return s.apply(cmd.Context(), e, args)
+		},
+	}
+	s.addSelectionFlags(cmd)
+	flags.addTo(cmd)
+	cmd.Flags().BoolVar(&e.detach, "detach", false, "Also remove a finished Job's reference to its CronJob")
+	return cmd
+}
+
+func newReleaseCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "release (KIND/NAME... | KIND -l SELECTOR | namespace/NAME)",
+		Short:             "End both kinds of hold",
+		Example:           "  kubectl ttl release job/nightly",
+		ValidArgsFunction: s.completeObjects,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return s.apply(cmd.Context(), edit{annotations: noHolds(), done: "released"}, args)
+		},
+	}
+	s.addSelectionFlags(cmd)
+	return cmd
+}

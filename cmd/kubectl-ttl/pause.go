@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+func newPauseCommand(s *session) *cobra.Command {
+	var flags holdFlags
+	cmd := &cobra.Command{
+		Use:     "pause",
+		Short:   "Stop all deleting by ttlgc",
+		Example: `  kubectl ttl pause --reason "checking the new rules"`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			annotations, err := flags.annotations(s)
+			if err != nil {
+				return err
+			}
+			if len(annotations) == 0 { // a stop button asks no questions
+				annotations[policy.HoldAnnotation] = new("paused with kubectl ttl pause")
+			}
+			return s.pressStopButton(cmd.Context(), annotations, "ttlgc is paused. The kinds' own TTL fields still fire.")
+		},
+	}
+	flags.addTo(cmd)
+	return cmd
+}
+
+func newResumeCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:     "resume",
+		Short:   "Let ttlgc delete again",
+		Example: "  # See what will go at once, then resume\n  kubectl ttl list -A --state due\n  kubectl ttl resume",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return s.pressStopButton(cmd.Context(), noHolds(), "ttlgc is resumed.")
+		},
+	}
+}
+
+// pressStopButton never parses the config, so it works while that is invalid.
+func (s *session) pressStopButton(ctx context.Context, annotations map[string]*string, done string) error {
+	configMap, err := s.readConfigMap(ctx)
+	if err != nil {
+		return err
+	}
+	button := target{servedKind: servedKind{api: informers.ConfigMaps()}, namespace: configMap.GetNamespace(), name: configMap.GetName()}
+	if err := s.patch(ctx, button, metadataPatch{Annotations: annotations}); err != nil {
+		return err
+	}
+	s.printf("%s", done)
+	return nil
+}

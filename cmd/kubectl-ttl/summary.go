@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+type summaryRow struct {
+	Namespace string                `json:"namespace"`
+	Resource  string                `json:"resource"`
+	States    map[policy.State]int  `json:"states"`
+	Reasons   map[policy.Reason]int `json:"reasons"`
+}
+
+// summarize expects sorted subjects.
+func summarize(j *judge, subjects []*subject) []*summaryRow {
+	rows := []*summaryRow{}
+	var row *summaryRow
+	for _, one := range subjects {
+		if namespace, resource := one.record.Namespace(), one.record.Resource(); row == nil || row.Namespace != namespace || row.Resource != resource {
+			row = &summaryRow{namespace, resource, map[policy.State]int{}, map[policy.Reason]int{}}
+			rows = append(rows, row)
+		}
+		v := j.verdict(one)
+		if row.States[v.State]++; v.Reason != "" {
+			row.Reasons[v.Reason]++
+		}
+	}
+	return rows
+}
+
+func (c *listCommand) printSummary(out io.Writer, rows []*summaryRow) error {
+	t := newTable(out)
+	if !c.noHeaders {
+		t.row("NAMESPACE", "KIND", "UNFINISHED", "SCHEDULED", "DUE", "TERMINATING", "KEPT", "WHY KEPT")
+	}
+	for _, row := range rows {
+		var why []string
+		for _, reason := range policy.Reasons() {
+			if n := row.Reasons[reason]; n > 0 {
+				why = append(why, fmt.Sprintf("%s=%d", reason, n))
+			}
+		}
+		t.row(row.Namespace, row.Resource, row.States[policy.Unfinished], row.States[policy.Scheduled], row.States[policy.Due],
+			row.States[policy.Terminating], row.States[policy.Kept], strings.Join(why, ","))
+	}
+	return t.Flush()
+}
