@@ -1,0 +1,19 @@
+# The daemon's built-in kinds, for the RBAC and the admission policy. A test keeps the two lists equal.
+kinds:
+  - {resource: jobs.batch, kind: Job}
+  - {resource: pods, kind: Pod, shortNames: [po]}
+  - {resource: jobs.batch.volcano.sh, kind: Job, shortNames: [vcjob, vj]}
+  - {resource: jobsets.jobset.x-k8s.io, kind: JobSet}
+  - {resource: workflows.argoproj.io, kind: Workflow, shortNames: [wf]}
+  - {resource: pipelineruns.tekton.dev, kind: PipelineRun, shortNames: [pr, prs]}
+  - {resource: taskruns.tekton.dev, kind: TaskRun, shortNames: [tr, trs]}
+  - {resource: pytorchjobs.kubeflow.org, kind: PyTorchJob}
+  - {resource: tfjobs.kubeflow.org, kind: TFJob}
+  - {resource: xgboostjobs.kubeflow.org, kind: XGBoostJob}
+  - {resource: paddlejobs.kubeflow.org, kind: PaddleJob}
+  - {resource: jaxjobs.kubeflow.org, kind: JAXJob}
+  - {resource: mpijobs.kubeflow.org, kind: MPIJob}
+  - {resource: trainjobs.trainer.kubeflow.org, kind: TrainJob}
+  - {resource: sparkapplications.sparkoperator.k8s.io, kind: SparkApplication, shortNames: [sparkapp]}
+  - {resource: rayjobs.ray.io, kind: RayJob}
+  - {resource: broadcastjobs.apps.kruise.io, kind: BroadcastJob, shortNames: [bcj]}

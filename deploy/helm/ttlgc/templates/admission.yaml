@@ -1,0 +1,102 @@
+{{- $served := or (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+{{- $mode := toString .Values.admission.enabled }}
+{{- if or (eq $mode "true") (and (eq $mode "auto") $served (empty .Values.namespaces)) }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ include "ttlgc.globalName" . }}
+  labels:
+    {{- include "ttlgc.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      {{- range $group, $plurals := include "ttlgc.watched" . | fromJson }}
+      - apiGroups: [{{ quote $group }}]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [{{ join ", " $plurals }}, {{ join "/status, " $plurals }}/status]
+      {{- end }}
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [namespaces]
+  matchConditions:
+    # A bad value in a CronJob's template must not stop its Jobs.
+    - name: not-created-by-an-owner
+      expression: request.operation != 'CREATE' || size(object.metadata.?ownerReferences.orValue([])) == 0
+    - name: has-or-had-an-annotation
+      expression: >-
+        [object, oldObject].exists(o, o != null && has(o.metadata.annotations) &&
+          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
+  variables:
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+    - name: before
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    # The keys that this request adds or changes, and those that it removes.
+    - name: written
+      expression: >-
+        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
+          variables.after[?('ttlgc.dev/' + key)] != variables.before[?('ttlgc.dev/' + key)])
+    - name: removed
+      expression: >-
+        ['ttl', 'hold', 'hold-until', 'spec-ttl'].filter(key,
+          ('ttlgc.dev/' + key) in variables.before && !(('ttlgc.dev/' + key) in variables.after))
+    - name: holdEnds
+      expression: >-
+        [variables.before, variables.after].map(annotations, string(annotations['ttlgc.dev/hold-until']).trim().upperAscii())
+          .map(text, size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))
+    - name: hastens
+      expression: >-
+        size(variables.removed) > 0 || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
+        'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before && variables.holdEnds[1] < variables.holdEnds[0]
+  validations:
+    {{- /* Each pattern admits all that the daemon does, which takes any Unicode space as a space. */}}
+    {{- $_ := `[\s\v\x{85}\pZ]*` }}
+    {{- $unit := `(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)` }}
+    {{- $number := `[0-9]*\.?[0-9]+` }}
+    {{- $term := print $number $_ "((h|hrs?|hours?)" $_ $number $_ "m|" $unit ")" $_ }}
+    {{- $part := print $_ "((succeeded|failed|cancell?ed)" $_ "=" $_ ")?(never" $_ "|" $number $_ "|(" $term ")+)" }}
+    - expression: >-
+        !('ttl' in variables.written) || size(variables.after['ttlgc.dev/ttl']) <= 256 &&
+        string(variables.after['ttlgc.dev/ttl']).split(',').all(part, part.matches(r'(?i)^{{ $part }}$'))
+      message: >-
+        ttlgc.dev/ttl must be a duration such as 90s, 1h30m, 7d or 2w, a number of seconds, or never;
+        or one for each outcome, as in 1h,failed=7d. Negative values, months and years are not accepted
+    - expression: >-
+        !('hold-until' in variables.written) || size(variables.after['ttlgc.dev/hold-until']) <= 256 &&
+        string(variables.after['ttlgc.dev/hold-until']).matches(r'(?i)^{{ $_ }}[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.,]+(Z|[-+][0-9:]+))?{{ $_ }}$')
+      message: ttlgc.dev/hold-until must be a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z
+    - expression: >-
+        !('ignore-guards' in variables.written) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
+        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^{{ $_ }}(owned|gitops)?{{ $_ }}$'))
+      message: ttlgc.dev/ignore-guards must be owned, gitops or owned,gitops
+    # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
+    - expression: >-
+        request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||
+        !variables.hastens ||
+        authorizer.group(request.resource.group).resource(request.resource.resource)
+          .namespace(object.metadata.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
+      reason: Forbidden
+      message: >-
+        this change could make ttlgc delete the object sooner, so it needs the right to delete the object;
+        without that you can still set ttlgc.dev/ttl=never, or add or extend a hold
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ include "ttlgc.globalName" . }}
+  labels:
+    {{- include "ttlgc.labels" . | nindent 4 }}
+spec:
+  policyName: {{ include "ttlgc.globalName" . }}
+  validationActions: [Deny]
+  {{- with .Values.namespaces }}
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+  {{- end }}
+{{- end }}

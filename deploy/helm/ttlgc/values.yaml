@@ -1,0 +1,70 @@
+image:
+  # There is no published image. Build and push one with `make image IMAGE=...`, and name it here.
+  repository: ttlgc
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# ttlgc's config file, without apiVersion and kind. With no rules, only objects that ask for it
+# are deleted. The RBAC and the admission policy follow `resources` and `kinds`.
+config:
+  rules: []
+
+# Work in these namespaces only, with Roles instead of a ClusterRole.
+namespaces: []
+
+replicas: 2
+logLevel: info
+metricsByNamespace: false
+extraArgs: []
+
+# Enough for about 200,000 finished objects, Pods included. GOMEMLIMIT follows the memory limit.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 256Mi
+
+# Set runAsUser and runAsGroup to null where the platform assigns them, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+podDisruptionBudget:
+  enabled: true
+
+admission:
+  # true, false, or auto: on where the cluster serves ValidatingAdmissionPolicy, unless `namespaces` is set.
+  enabled: auto
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+# Admits traffic to the metrics port alone.
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may scrape; empty admits any.
+  from: []

@@ -1,0 +1,422 @@
+# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.
+---
+# Source: ttlgc/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: ttlgc
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ttlgc
+      app.kubernetes.io/instance: ttlgc
+
+---
+# Source: ttlgc/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ttlgc
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: ttlgc/templates/configmap.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ttlgc
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    apiVersion: ttlgc.dev/v1
+    kind: Config
+    rules: []
+
+---
+# Source: ttlgc/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ttlgc
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["apps.kruise.io"]
+    resources: [broadcastjobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["argoproj.io"]
+    resources: [workflows]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["batch"]
+    resources: [jobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["batch.volcano.sh"]
+    resources: [jobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["jobset.x-k8s.io"]
+    resources: [jobsets]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["kubeflow.org"]
+    resources: [pytorchjobs, tfjobs, xgboostjobs, paddlejobs, jaxjobs, mpijobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["ray.io"]
+    resources: [rayjobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["sparkoperator.k8s.io"]
+    resources: [sparkapplications]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["tekton.dev"]
+    resources: [pipelineruns, taskruns]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["trainer.kubeflow.org"]
+    resources: [trainjobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: ["batch"]
+    resources: [jobs]
+    verbs: [patch]
+  - apiGroups: ["jobset.x-k8s.io"]
+    resources: [jobsets]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+---
+# Source: ttlgc/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ttlgc
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ttlgc}
+subjects:
+  - kind: ServiceAccount
+    name: ttlgc
+    namespace: ttlgc-system
+---
+# Source: ttlgc/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ttlgc-daemon
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [ttlgc]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [ttlgc]
+    verbs: [get, update]
+  # RBAC cannot limit create to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+# Source: ttlgc/templates/rbac.yaml
+# `kubectl ttl` needs the rules to explain anyone's objects.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ttlgc-config-reader
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [ttlgc]
+    verbs: [get]
+---
+# Source: ttlgc/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ttlgc-daemon
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ttlgc-daemon}
+subjects:
+  - kind: ServiceAccount
+    name: ttlgc
+    namespace: ttlgc-system
+---
+# Source: ttlgc/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ttlgc-config-reader
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ttlgc-config-reader}
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
+
+---
+# Source: ttlgc/templates/network.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: ttlgc
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+  ports:
+    - name: metrics
+      port: 8080
+      targetPort: metrics
+
+---
+# Source: ttlgc/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ttlgc
+  namespace: ttlgc-system
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ttlgc
+      app.kubernetes.io/instance: ttlgc
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: ttlgc
+        app.kubernetes.io/instance: ttlgc
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      serviceAccountName: ttlgc
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: ttlgc
+              app.kubernetes.io/instance: ttlgc
+      containers:
+        - name: ttlgc
+          image: "ttlgc:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --config-map=$(POD_NAMESPACE)/ttlgc
+            - --leader-elect
+            - --listen=:8080
+            - --log-level=info
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: GOMEMLIMIT
+              value: 204MiB
+          ports:
+            - name: metrics
+              containerPort: 8080
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+---
+# Source: ttlgc/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ttlgc
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [pods, pods/status]
+      - apiGroups: ["apps.kruise.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [broadcastjobs, broadcastjobs/status]
+      - apiGroups: ["argoproj.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [workflows, workflows/status]
+      - apiGroups: ["batch"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [jobs, jobs/status]
+      - apiGroups: ["batch.volcano.sh"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [jobs, jobs/status]
+      - apiGroups: ["jobset.x-k8s.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [jobsets, jobsets/status]
+      - apiGroups: ["kubeflow.org"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [pytorchjobs, tfjobs, xgboostjobs, paddlejobs, jaxjobs, mpijobs, pytorchjobs/status, tfjobs/status, xgboostjobs/status, paddlejobs/status, jaxjobs/status, mpijobs/status]
+      - apiGroups: ["ray.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [rayjobs, rayjobs/status]
+      - apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [sparkapplications, sparkapplications/status]
+      - apiGroups: ["tekton.dev"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [pipelineruns, taskruns, pipelineruns/status, taskruns/status]
+      - apiGroups: ["trainer.kubeflow.org"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [trainjobs, trainjobs/status]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [namespaces]
+  matchConditions:
+    # A bad value in a CronJob's template must not stop its Jobs.
+    - name: not-created-by-an-owner
+      expression: request.operation != 'CREATE' || size(object.metadata.?ownerReferences.orValue([])) == 0
+    - name: has-or-had-an-annotation
+      expression: >-
+        [object, oldObject].exists(o, o != null && has(o.metadata.annotations) &&
+          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
+  variables:
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+    - name: before
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    # The keys that this request adds or changes, and those that it removes.
+    - name: written
+      expression: >-
+        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
+          variables.after[?('ttlgc.dev/' + key)] != variables.before[?('ttlgc.dev/' + key)])
+    - name: removed
+      expression: >-
+        ['ttl', 'hold', 'hold-until', 'spec-ttl'].filter(key,
+          ('ttlgc.dev/' + key) in variables.before && !(('ttlgc.dev/' + key) in variables.after))
+    - name: holdEnds
+      expression: >-
+        [variables.before, variables.after].map(annotations, string(annotations['ttlgc.dev/hold-until']).trim().upperAscii())
+          .map(text, size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))
+    - name: hastens
+      expression: >-
+        size(variables.removed) > 0 || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
+        'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before && variables.holdEnds[1] < variables.holdEnds[0]
+  validations:
+    - expression: >-
+        !('ttl' in variables.written) || size(variables.after['ttlgc.dev/ttl']) <= 256 &&
+        string(variables.after['ttlgc.dev/ttl']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*((succeeded|failed|cancell?ed)[\s\v\x{85}\pZ]*=[\s\v\x{85}\pZ]*)?(never[\s\v\x{85}\pZ]*|[0-9]*\.?[0-9]+[\s\v\x{85}\pZ]*|([0-9]*\.?[0-9]+[\s\v\x{85}\pZ]*((h|hrs?|hours?)[\s\v\x{85}\pZ]*[0-9]*\.?[0-9]+[\s\v\x{85}\pZ]*m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?))[\s\v\x{85}\pZ]*)+)$'))
+      message: >-
+        ttlgc.dev/ttl must be a duration such as 90s, 1h30m, 7d or 2w, a number of seconds, or never;
+        or one for each outcome, as in 1h,failed=7d. Negative values, months and years are not accepted
+    - expression: >-
+        !('hold-until' in variables.written) || size(variables.after['ttlgc.dev/hold-until']) <= 256 &&
+        string(variables.after['ttlgc.dev/hold-until']).matches(r'(?i)^[\s\v\x{85}\pZ]*[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.,]+(Z|[-+][0-9:]+))?[\s\v\x{85}\pZ]*$')
+      message: ttlgc.dev/hold-until must be a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z
+    - expression: >-
+        !('ignore-guards' in variables.written) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
+        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*(owned|gitops)?[\s\v\x{85}\pZ]*$'))
+      message: ttlgc.dev/ignore-guards must be owned, gitops or owned,gitops
+    # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
+    - expression: >-
+        request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||
+        !variables.hastens ||
+        authorizer.group(request.resource.group).resource(request.resource.resource)
+          .namespace(object.metadata.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
+      reason: Forbidden
+      message: >-
+        this change could make ttlgc delete the object sooner, so it needs the right to delete the object;
+        without that you can still set ttlgc.dev/ttl=never, or add or extend a hold
+---
+# Source: ttlgc/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ttlgc
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: ttlgc
+  validationActions: [Deny]

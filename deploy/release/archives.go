@@ -1,0 +1,91 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+type file struct {
+	name    string
+	mode    int64
+	content []byte
+}
+
+// fixedTime makes the same source give the same bytes. Zip cannot hold an earlier date.
+func fixedTime() time.Time { return time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC) }
+
+// archives writes one archive for each platform, and checksums.txt.
+func (b builder) archives(ctx context.Context, platforms []platform, out string) error {
+	readme, err := os.ReadFile(filepath.Join(b.source, "README.md"))
+	if err != nil {
+		return err
+	}
+	var checksums bytes.Buffer
+	for _, target := range platforms {
+		programs, suffix, extension, write := []string{"ttlgc", "kubectl-ttl"}, "", "tar.gz", writeTarGz
+		if target.os == "windows" {
+			programs, suffix, extension, write = []string{"kubectl-ttl"}, ".exe", "zip", writeZip
+		}
+		files := []file{{"README.md", 0o644, readme}}
+		for _, program := range programs {
+			executable, err := b.compile(ctx, program, target)
+			if err != nil {
+				return err
+			}
+			files = append(files, file{program + suffix, 0o755, executable})
+		}
+		var archive bytes.Buffer
+		if err := write(&archive, files); err != nil {
+			return err
+		}
+		name := fmt.Sprintf("ttlgc_%s_%s_%s.%s", b.version, target.os, target.arch, extension)
+		if err := os.WriteFile(filepath.Join(out, name), archive.Bytes(), 0o644); err != nil {
+			return err
+		}
+		fmt.Fprintf(&checksums, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
+		fmt.Println("wrote", filepath.Join(out, name))
+	}
+	return os.WriteFile(filepath.Join(out, "checksums.txt"), checksums.Bytes(), 0o644)
+}
+
+func writeTar(out io.Writer, files []file) error {
+	archive := tar.NewWriter(out)
+	for _, f := range files {
+		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content)), ModTime: fixedTime()}); err != nil {
+			return err
+		}
+		if _, err := archive.Write(f.content); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func writeTarGz(out io.Writer, files []file) error {
+	compressed := gzip.NewWriter(out)
+	return errors.Join(writeTar(compressed, files), compressed.Close())
+}
+
+func writeZip(out io.Writer, files []file) error {
+	archive := zip.NewWriter(out)
+	for _, f := range files {
+		entry, err := archive.CreateHeader(&zip.FileHeader{Name: f.name, Method: zip.Deflate, Modified: fixedTime()})
+		if err != nil {
+			return err
+		}
+		if _, err := entry.Write(f.content); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
