@@ -1,0 +1,105 @@
+# `make help` lists the targets. docs/development.md explains the variables.
+
+VERSION ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' deploy/helm/ttlgc/Chart.yaml)
+PREFIX  ?= $(HOME)/.local
+DIST    ?= dist
+IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
+DIST_PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+# Pinned tools. Point any of K8S_BIN, ETCD, HELM, PROMETHEUS and GOLANGCI_LINT at your own instead.
+K8S   ?= 1.34.3
+TOOLS := $(CURDIR)/.tools
+K8S_BIN       ?= $(TOOLS)/kubernetes-$(K8S)/bin
+ETCD          ?= $(TOOLS)/etcd-3.6.17/etcd
+HELM          ?= $(TOOLS)/kubernetes-helm-4.2.0/bin/helm
+PROMETHEUS    ?= $(TOOLS)/prometheus-2.34.0/bin/prometheus
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+
+# Everything but the race build uses the same flags, so that it is compiled only once.
+export GOFLAGS     := $(shell go env GOFLAGS) -trimpath
+export CGO_ENABLED := 0
+RACE    := CGO_ENABLED=1
+STAMP   := -ldflags '-s -w -X main.version=$(VERSION)'
+MODULES := . e2e deploy/release
+CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
+E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_ROOT='$(CURDIR)'
+RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
+
+.PHONY: build install demo test test-unit test-e2e fuzz bench lint generate verify image dist clean help
+
+build: ## build bin/ttlgc and bin/kubectl-ttl
+	go build $(STAMP) -o bin/ ./cmd/...
+
+install: build ## copy both programs to PREFIX/bin
+	install -d '$(PREFIX)/bin'
+	install bin/ttlgc bin/kubectl-ttl '$(PREFIX)/bin'
+	ln -sf kubectl-ttl '$(PREFIX)/bin/kubectl_complete-ttl'
+
+demo: $(CONTROL_PLANE) build ## watch ttlgc work on a private control plane; KEEP=1 stays up
+	@go -C e2e build -o '$(TOOLS)/demo' ./demo
+	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep)
+
+test: verify test-unit test-e2e ## run every test, with the race detector
+
+test-unit: ## run the tests that need no API server
+	$(RACE) go test -race ./...
+
+test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) build ## run the tests on a real control plane; RUN=regexp picks some
+	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
+	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
+	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_HELM='$(abspath $(HELM))' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' \
+		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -race -count=1 -parallel 4 -timeout 30m -run '$(RUN)' $(TESTFLAGS) .
+
+fuzz: ## fuzz the TTL parser for a minute
+	go test -run '^$$' -fuzz FuzzParseTTL -fuzztime 1m ./gc/policy
+
+bench: $(CONTROL_PLANE) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
+	@go -C e2e build -o '$(TOOLS)/bench' ./bench
+	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/bench' $(BENCH)
+
+lint: $(GOLANGCI_LINT) ## run go vet and golangci-lint on every module
+	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && '$(abspath $(GOLANGCI_LINT))' run ./...); done
+
+RENDER = { echo '\# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.'; \
+	KUBECONFIG=/dev/null '$(HELM)' template ttlgc deploy/helm/ttlgc --namespace ttlgc-system --kube-version 1.34.0; }
+
+generate: $(HELM) ## render the plain manifests from the chart
+	@$(RENDER) > deploy/kustomize/ttlgc.yaml
+
+verify: $(HELM) ## fail if the plain manifests have drifted from the chart
+	@$(RENDER) | diff -u deploy/kustomize/ttlgc.yaml - || { echo 'Run `make generate`.'; exit 1; }
+
+image: ## build the OCI image into dist/image; IMAGE=registry/name also pushes it
+	@$(RELEASE) -platforms '$(IMAGE_PLATFORMS)' -push '$(IMAGE)' image
+
+dist: ## build the release archives and their checksums into dist
+	@$(RELEASE) -platforms '$(DIST_PLATFORMS)' archives
+
+clean: ## remove what was built and downloaded
+	rm -rf bin dist '$(TOOLS)'
+
+help: ## list the targets
+	@sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' Makefile | expand -t 12
+
+# $(call fetch,PACKAGES,VARIABLE) installs conda-forge packages into the folder above $@'s bin.
+define fetch
+@test -n '$(CONDA)' || { echo 'Install micromamba, mamba or conda to fetch $(1), or set $(2) to a copy that you have.' >&2; exit 1; }
+'$(CONDA)' create --quiet --yes --prefix '$(abspath $(@D)/..)' --override-channels --channel conda-forge $(1)
+endef
+
+$(TOOLS)/kubernetes-helm-%/bin/helm:
+	$(call fetch,kubernetes-helm=$*,HELM)
+
+$(TOOLS)/kubernetes-%/bin/kube-apiserver:
+	$(call fetch,kubernetes-server=$* kubernetes-client=$*,K8S_BIN)
+
+$(TOOLS)/prometheus-%/bin/prometheus:
+	$(call fetch,prometheus=$*,PROMETHEUS)
+
+$(TOOLS)/golangci-lint-%/bin/golangci-lint:
+	$(call fetch,golangci-lint=$*,GOLANGCI_LINT)
+
+# conda-forge's etcd is too old for streaming lists.
+$(TOOLS)/etcd-%/etcd:
+	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3

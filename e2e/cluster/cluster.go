@@ -1,0 +1,188 @@
+// Package cluster runs a private Kubernetes control plane on loopback, and ttlgc against it.
+// It never reads the user's kubeconfig. The Makefile names the programs in E2E_* variables.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+// Options vary a control plane.
+type Options struct {
+	APIServerFlags []string
+	// Seed writes to etcd before the API server first starts.
+	Seed func(ctx context.Context, etcdURL string) error
+}
+
+// Cluster is etcd and kube-apiserver, and any controller managers started on them.
+type Cluster struct {
+	Dir        string // removed by Stop
+	Admin      *rest.Config
+	Kubeconfig string // the administrator's
+	Typed      kubernetes.Interface
+	Dynamic    dynamic.Interface
+
+	options   Options
+	etcdURL   string
+	apiServer *Process
+	processes []*Process
+}
+
+// Tool returns the path that an E2E_* variable holds.
+func Tool(variable string, elements ...string) string {
+	return filepath.Join(append([]string{os.Getenv(variable)}, elements...)...)
+}
+
+// Start returns once the API server is ready. No controller runs yet.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	if os.Getenv("E2E_K8S_BIN") == "" || os.Getenv("E2E_ETCD") == "" || os.Getenv("E2E_ROOT") == "" {
+		return nil, errors.New("run this through make, which fetches the control plane and sets E2E_K8S_BIN, E2E_ETCD and E2E_ROOT")
+	}
+	dir, err := os.MkdirTemp("", "ttlgc-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Dir: dir, options: options}
+	if err := c.start(ctx); err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) (err error) {
+	c.Admin = &rest.Config{Host: "https://" + FreeAddress(), BearerToken: rand.Text(), QPS: -1, WarningHandler: rest.NoWarnings{}}
+	if c.Admin.CAData, err = c.writeCredentials(); err != nil {
+		return err
+	}
+	if c.Kubeconfig, err = c.WriteKubeconfig(c.Admin); err != nil {
+		return err
+	}
+	if c.Typed, err = kubernetes.NewForConfig(c.Admin); err != nil {
+		return err
+	}
+	if c.Dynamic, err = dynamic.NewForConfig(c.Admin); err != nil {
+		return err
+	}
+	if err := c.startEtcd(ctx); err != nil {
+		return err
+	}
+	if c.options.Seed != nil {
+		if err := c.options.Seed(ctx, c.etcdURL); err != nil {
+			return fmt.Errorf("seeding etcd: %w", err)
+		}
+	}
+	return c.StartAPIServer(ctx)
+}
+
+func (c *Cluster) startEtcd(ctx context.Context) error {
+	c.etcdURL = "http://" + FreeAddress()
+	peer := "http://" + FreeAddress()
+	etcd, err := c.Spawn(nil, Tool("E2E_ETCD"),
+		"--data-dir="+filepath.Join(c.Dir, "etcd"), "--listen-client-urls="+c.etcdURL, "--advertise-client-urls="+c.etcdURL,
+		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
+		"--unsafe-no-fsync", "--quota-backend-bytes=8589934592", "--log-level=warn")
+	if err != nil {
+		return err
+	}
+	return etcd.Await(ctx, func() bool { return Healthy(ctx, c.etcdURL+"/health") })
+}
+
+// StartAPIServer starts the API server, at the same address each time.
+func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
+	file := func(name string) string { return filepath.Join(c.Dir, name) }
+	c.apiServer, err = c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-apiserver"), append([]string{
+		"--etcd-servers=" + c.etcdURL, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+		"--secure-port=" + c.Admin.Host[strings.LastIndex(c.Admin.Host, ":")+1:], "--endpoint-reconciler-type=none",
+		"--tls-cert-file=" + file(certFile), "--tls-private-key-file=" + file(keyFile), "--token-auth-file=" + file(tokenFile),
+		"--service-account-key-file=" + file(keyFile), "--service-account-signing-key-file=" + file(keyFile),
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.0.0.0/24",
+		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
+	}, c.options.APIServerFlags...)...)
+	if err != nil {
+		return err
+	}
+	return c.apiServer.Await(ctx, func() bool {
+		// The default Namespace is made just after the server first says that it is ready.
+		return !slices.ContainsFunc([]string{"/readyz", "/api/v1/namespaces/default"}, func(path string) bool {
+			return c.Typed.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Timeout(5*time.Second).Do(ctx).Error() != nil
+		})
+	})
+}
+
+// KillAPIServer ends the API server as a crash would.
+func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
+
+// StartControllers runs kube-controller-manager with the named controllers and default limits.
+func (c *Cluster) StartControllers(names ...string) (*Process, error) {
+	return c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-controller-manager"),
+		"--kubeconfig="+c.Kubeconfig, "--controllers="+strings.Join(names, ","), "--leader-elect=false", "--secure-port=0")
+}
+
+// StartCollector starts the cluster's garbage collector, and waits until it has finished a cascade.
+func (c *Cluster) StartCollector(ctx context.Context) (*Process, error) {
+	collector, err := c.StartControllers("garbagecollector")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.TimeCascade(ctx); err != nil {
+		return nil, fmt.Errorf("waiting for the garbage collector: %w\n%s", err, collector.LogTail())
+	}
+	return collector, nil
+}
+
+// Stop kills every process that was started here, and removes the files.
+func (c *Cluster) Stop() {
+	for _, process := range slices.Backward(c.processes) {
+		process.Kill()
+	}
+	_ = os.RemoveAll(c.Dir)
+}
+
+// Poll waits for done, until ctx ends or limit passes.
+func Poll(ctx context.Context, limit time.Duration, done func() bool) error {
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, limit, true, func(context.Context) (bool, error) { return done(), nil })
+}
+
+// Fetch returns the body of a reply with status 200.
+func Fetch(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	return Send(request)
+}
+
+// Send makes a plain HTTP request, and returns the body of a successful reply.
+func Send(request *http.Request) ([]byte, error) {
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s: %s: %s", request.URL, response.Status, body)
+	}
+	return body, err
+}
+
+// Healthy reports whether url answers with success.
+func Healthy(ctx context.Context, url string) bool {
+	_, err := Fetch(ctx, url)
+	return err == nil
+}

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
+)
+
+const (
+	certFile  = "server.crt"
+	keyFile   = "server.key" // also signs ServiceAccount tokens
+	tokenFile = "tokens.csv"
+)
+
+// writeCredentials returns the server's self-signed certificate.
+func (c *Cluster) writeCredentials() ([]byte, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"localhost"}, IsCA: true, BasicConstraintsValid: true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	write := func(name string, content []byte) error { return os.WriteFile(filepath.Join(c.Dir, name), content, 0o600) }
+	return cert, errors.Join(err, write(certFile, cert), write(keyFile, keyPEM),
+		write(tokenFile, []byte(c.Admin.BearerToken+",admin,admin,system:masters\n")))
+}
+
+// Certificate lets a proxy stand in for the API server.
+func (c *Cluster) Certificate() (tls.Certificate, error) {
+	return tls.LoadX509KeyPair(filepath.Join(c.Dir, certFile), filepath.Join(c.Dir, keyFile))
+}
+
+// AsServiceAccount returns a connection with the token of an existing ServiceAccount.
+func (c *Cluster) AsServiceAccount(ctx context.Context, namespace, name string) (*rest.Config, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
+	granted, err := c.Typed.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(c.Admin)
+	config.BearerToken = granted.Status.Token
+	return config, nil
+}
+
+// WriteKubeconfig saves a connection as a file of its own, and returns the path.
+func (c *Cluster) WriteKubeconfig(config *rest.Config) (string, error) {
+	file, err := os.CreateTemp(c.Dir, "kubeconfig-")
+	if err != nil {
+		return "", err
+	}
+	const name = "private"
+	return file.Name(), errors.Join(file.Close(), clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, file.Name()))
+}

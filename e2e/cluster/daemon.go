@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+)
+
+// Where the shipped manifests put ttlgc.
+const (
+	HomeNamespace = "ttlgc-system"
+	ConfigMapFlag = "--config-map=" + HomeNamespace + "/ttlgc"
+)
+
+// InstallRBAC creates the shipped Namespace, ServiceAccount, roles and ConfigMap,
+// and returns a connection with the daemon's own rights.
+func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {
+	for _, file := range []string{"namespace.yaml", "ttlgc.yaml"} {
+		objects, err := DecodeFile(Tool("E2E_ROOT", "deploy", "kustomize", file))
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range objects {
+			if strings.Contains(obj.GetKind(), "Role") || slices.Contains([]string{"Namespace", "ServiceAccount", "ConfigMap"}, obj.GetKind()) {
+				if _, err := c.Create(ctx, obj); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return c.AsServiceAccount(ctx, HomeNamespace, "ttlgc")
+}
+
+// ConfigText puts the required header on the body of a config.
+func ConfigText(body string) string { return "apiVersion: ttlgc.dev/v1\nkind: Config\n" + body }
+
+// Configure replaces the installed config.
+func (c *Cluster) Configure(ctx context.Context, body string) error {
+	patch, err := yaml.Marshal(map[string]map[string]string{"data": {"config.yaml": ConfigText(body)}})
+	if err == nil {
+		patch, err = yaml.YAMLToJSON(patch)
+	}
+	if err == nil {
+		_, err = c.Typed.CoreV1().ConfigMaps(HomeNamespace).Patch(ctx, "ttlgc", types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
+// Daemon is a running ttlgc.
+type Daemon struct {
+	*Process
+	URL string
+}
+
+// SpawnDaemon starts ttlgc from E2E_BIN, and does not wait for it.
+func (c *Cluster) SpawnDaemon(connection *rest.Config, env []string, args ...string) (*Daemon, error) {
+	kubeconfig, err := c.WriteKubeconfig(connection)
+	if err != nil {
+		return nil, err
+	}
+	address := FreeAddress()
+	process, err := c.Spawn(env, Tool("E2E_BIN", "ttlgc"), append([]string{"--kubeconfig=" + kubeconfig, "--listen=" + address}, args...)...)
+	return &Daemon{process, "http://" + address}, err
+}
+
+// AwaitReady waits for /readyz.
+func (d *Daemon) AwaitReady(ctx context.Context) error {
+	return d.Await(ctx, func() bool { return Healthy(ctx, d.URL+"/readyz") })
+}
+
+// Scrape is one reading of /metrics.
+type Scrape map[string]*dto.MetricFamily
+
+// Scrape reads the daemon's metrics.
+func (d *Daemon) Scrape(ctx context.Context) (Scrape, error) {
+	text, err := Fetch(ctx, d.URL+"/metrics")
+	if err != nil {
+		return nil, err
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	return parser.TextToMetricFamilies(bytes.NewReader(text))
+}
+
+// Series returns those of a metric that have all the labels, each given as name=value.
+func (s Scrape) Series(name string, labels ...string) []*dto.Metric {
+	return slices.DeleteFunc(slices.Clone(s[name].GetMetric()), func(series *dto.Metric) bool {
+		return slices.ContainsFunc(labels, func(label string) bool {
+			return !slices.ContainsFunc(series.GetLabel(), func(pair *dto.LabelPair) bool { return pair.GetName()+"="+pair.GetValue() == label })
+		})
+	})
+}
+
+// Sum adds up the matching series. A histogram gives its count.
+func (s Scrape) Sum(name string, labels ...string) float64 {
+	var sum float64
+	for _, series := range s.Series(name, labels...) {
+		sum += series.GetCounter().GetValue() + series.GetGauge().GetValue() + float64(series.GetHistogram().GetSampleCount())
+	}
+	return sum
+}

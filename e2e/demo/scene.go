@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+)
+
+const config = `rules:
+  - name: ci
+    resources: [jobs, pipelineruns]
+    namespaces: [ci]
+    ttl: 30m,failed=2d
+`
+
+// scene names the objects that the demo waits for.
+type scene struct {
+	expiring        []*cluster.Object
+	running, failed *cluster.Object
+}
+
+func finishedNow() *cluster.Object {
+	// A Job's start time cannot change, so it stays that of the running one.
+	return workload.Job("").At(time.Now()).With("status: {startTime: %q}", runningSince).Object()
+}
+
+const runningSince = "2020-01-01T00:00:00Z"
+
+// stage creates objects as their controllers would have left them: no kubelet or operator runs here.
+func (d *demo) stage(ctx context.Context) (scene, error) {
+	var crds []*cluster.Object
+	for _, id := range []string{"Workflow", "PipelineRun", "VolcanoJob", "RayJob"} {
+		crds = append(crds, workload.KindOf(id).SmallCRD())
+	}
+	_, namespaceErr := d.Create(ctx, workload.Namespace("ci", ""))
+	if err := errors.Join(namespaceErr, d.InstallCRDs(ctx, crds...), d.Configure(ctx, config)); err != nil {
+		return scene{}, err
+	}
+	_, err := d.StartCollector(ctx)
+	create := func(b workload.Builder) *cluster.Object {
+		obj := b.Object()
+		if err == nil {
+			obj, err = d.Create(ctx, obj)
+		}
+		if err != nil {
+			return b.Object()
+		}
+		return obj
+	}
+	now := time.Now()
+	report := create(workload.Job("report").At(now).TTL("3s"))
+	s := scene{
+		running: create(workload.Job("still-running").State("running").With("status: {startTime: %q}", runningSince).TTL("2s")),
+		failed:  create(workload.Job("failed-import").State("failed").TTL("5s,failed=7d")),
+		expiring: []*cluster.Object{
+			report,
+			create(workload.New("Pod", "report-x7k2p").At(now).OwnedBy(report)),
+			create(workload.Job("ci-build").In("ci")),
+			create(workload.New("Workflow", "etl").At(now).With("spec: {ttlStrategy: {secondsAfterSuccess: 4}}")),
+			create(workload.New("RayJob", "tuning").State("cancelled").At(now).TTL("5s")),
+		},
+	}
+	create(workload.Job("no-ttl"))
+	create(workload.Job("evidence").State("failed").TTL("1m").Annotate("ttlgc.dev/hold", "incident review"))
+	create(workload.Job("typo").TTL("1 month"))
+	create(workload.New("VolcanoJob", "paused-training").State("aborted").TTL("0"))
+	create(workload.New("PipelineRun", "release").In("ci").State("failed"))
+	return s, err
+}

@@ -1,0 +1,113 @@
+package workload
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+)
+
+// Builder describes an object. Each method returns a changed copy.
+type Builder struct {
+	kind      Kind
+	name      string
+	namespace string
+	state     string
+	end       time.Time
+	patches   []string
+}
+
+// New starts with an object in the default Namespace that succeeded an hour ago.
+func New(kindID, name string) Builder {
+	b := Builder{kind: KindOf(kindID), name: name, namespace: metav1.NamespaceDefault, state: "succeeded", end: time.Now().Add(-time.Hour)}
+	if b.kind.ClusterScoped {
+		b.namespace = ""
+	}
+	return b
+}
+
+// Job is New for a Job.
+func Job(name string) Builder { return New("Job", name) }
+
+// In sets the namespace.
+func (b Builder) In(namespace string) Builder { b.namespace = namespace; return b }
+
+// State picks one from states.yaml.
+func (b Builder) State(state string) Builder { b.state = state; return b }
+
+// At sets the finish time.
+func (b Builder) At(end time.Time) Builder { b.end = end; return b }
+
+// With merges in YAML.
+func (b Builder) With(format string, args ...any) Builder {
+	b.patches = append(slices.Clip(b.patches), fmt.Sprintf(format, args...))
+	return b
+}
+
+// Annotate sets an annotation.
+func (b Builder) Annotate(key, value string) Builder {
+	return b.With("metadata: {annotations: {%q: %q}}", key, value)
+}
+
+// Label sets a label.
+func (b Builder) Label(key, value string) Builder {
+	return b.With("metadata: {labels: {%q: %q}}", key, value)
+}
+
+// TTL sets ttlgc's annotation.
+func (b Builder) TTL(value string) Builder { return b.Annotate("ttlgc.dev/ttl", value) }
+
+// NativeTTL sets spec.ttlSecondsAfterFinished.
+func (b Builder) NativeTTL(seconds int) Builder {
+	return b.With("spec: {ttlSecondsAfterFinished: %d}", seconds)
+}
+
+// Finalizer gives the object that one finalizer.
+func (b Builder) Finalizer(name string) Builder { return b.With("metadata: {finalizers: [%q]}", name) }
+
+// OwnedBy gives the object these owners, the first as its controller.
+func (b Builder) OwnedBy(owners ...*cluster.Object) Builder {
+	var references []metav1.OwnerReference
+	for i, owner := range owners {
+		references = append(references, *metav1.NewControllerRef(owner, owner.GroupVersionKind()))
+		references[i].Controller = new(i == 0)
+	}
+	text, err := json.Marshal(references)
+	must(err)
+	return b.With("metadata: {ownerReferences: %s}", text)
+}
+
+// Object builds it.
+func (b Builder) Object() *cluster.Object {
+	state, found := b.kind.States[b.state]
+	if !found {
+		panic(fmt.Sprintf("%s has no state %q in states.yaml", b.kind.ID, b.state))
+	}
+	text, err := json.Marshal(b.kind.Base)
+	must(err)
+	stateText, err := json.Marshal(state)
+	must(err)
+	for _, patch := range append([]string{string(stateText), "is: null"}, b.patches...) {
+		asJSON, err := yaml.YAMLToJSON([]byte(patch))
+		must(err)
+		text, err = jsonpatch.MergePatch(text, asJSON)
+		must(err)
+	}
+	format := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	obj := Parse(strings.NewReplacer("$END", format(b.end), "$START", format(b.end.Add(-time.Hour))).Replace(string(text)))
+	obj.SetName(b.name)
+	obj.SetNamespace(b.namespace)
+	return obj
+}
+
+// Namespace returns a Namespace with metadata given as YAML, such as "labels: {env: dev}".
+func Namespace(name, metadata string) *cluster.Object {
+	return Parse(fmt.Sprintf("apiVersion: v1\nkind: Namespace\nmetadata: {name: %s, %s}", name, metadata))
+}
