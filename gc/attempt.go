@@ -53,14 +53,24 @@ func (t *tracker) claim(e *entry, want task) *attempt {
 }
 
 func (t *tracker) demandOf(e *entry, v *policy.Verdict) demand {
-	if v.Propagation == metav1.DeletePropagationForeground {
-		return demand{foreground: true, pods: len(t.podsOf[e.record.UID])}
-	}
-	// A Job's dependents are mostly Pods, which ttlgc sweeps itself if it knows them.
-	pods := t.kinds[podResource]
-	knowsPods := pods != nil && pods.feedOf(e.shelf.namespace) != nil && !pods.feedOf(e.shelf.namespace).upSince.IsZero()
 	resource := e.shelf.kind.resource
-	return demand{blind: resource != podResource && (resource != jobResource || !knowsPods)}
+	knowsPods := resource == podResource // which own none
+	if pods := t.kinds[podResource]; pods != nil && pods.feedOf(e.shelf.namespace).up() {
+		knowsPods = true
+	}
+	if v.Propagation == metav1.DeletePropagationBackground {
+		// A Job's dependents are mostly Pods, which ttlgc sweeps itself if it knows them.
+		return demand{blind: !knowsPods || resource != jobResource && resource != podResource}
+	}
+	need := demand{foreground: true, unknownPods: !knowsPods}
+	for child := range t.childrenOf[e.record.UID] {
+		if child.shelf.kind.resource == podResource {
+			need.pods++
+		} else {
+			need.otherChildren++
+		}
+	}
+	return need
 }
 
 // reading is an object and its Namespace, as the API server has them now.

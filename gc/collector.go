@@ -152,7 +152,7 @@ func (c *Collector) Ready() error {
 	}
 	for _, kind := range t.kinds {
 		for _, f := range kind.feeds {
-			if f.upSince.IsZero() && f.failure == "" {
+			if !f.up() && f.failure == "" {
 				return fmt.Errorf("waiting for %s to sync", kind.resource)
 			}
 		}

@@ -131,10 +131,11 @@ func (f *feed) Health(err error) {
 	}
 }
 
+// up is false for a nil feed.
+func (f *feed) up() bool { return f != nil && !f.upSince.IsZero() }
+
 // caughtUp reports whether the watch has been open long enough to have delivered what it missed.
-func (f *feed) caughtUp() bool {
-	return f != nil && !f.upSince.IsZero() && time.Since(f.upSince) > time.Second
-}
+func (f *feed) caughtUp() bool { return f.up() && time.Since(f.upSince) > time.Second }
 
 // logFailure logs a lasting failure once, and again when its cause changes. A nil err ends it.
 func logFailure(log *zap.Logger, message string, last *string, err error) {

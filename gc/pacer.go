@@ -15,8 +15,11 @@ import (
 // kube-controller-manager finishes every cascade in the cluster on one budget of 40 requests a
 // second. These constants keep its queue short; docs/performance.md has the measurements.
 const (
-	// podsPerSlot makes an owner take one more slot for each so many of its Pods.
-	podsPerSlot = 5
+	// An owner takes one slot, and more for what its cascade will cost. Pods that ttlgc sweeps
+	// are nearly free; a child such as a TaskRun has a cascade of its own.
+	podsPerSlot         = 6
+	slotsPerChild       = 2
+	slotsForUnknownPods = 4
 	// blindRate, in deletes a second, is for background cascades that ttlgc cannot see or help with.
 	blindRate = 10
 	// cascadeTimeout frees the slot of a foreground delete that is taking too long.
@@ -29,9 +32,18 @@ const (
 
 // demand is what one deletion will ask of the cluster's collector.
 type demand struct {
-	foreground bool
-	pods       int
-	blind      bool
+	foreground          bool
+	pods, otherChildren int
+	unknownPods         bool // Pods are not watched, or have not synced yet
+	blind               bool // a background cascade that is left to the collector
+}
+
+func (d demand) slots() int64 {
+	slots := 1 + d.pods/podsPerSlot + d.otherChildren*slotsPerChild
+	if d.unknownPods {
+		slots += slotsForUnknownPods
+	}
+	return int64(slots)
 }
 
 // pacer admits deletions at a rate that leaves the API server and the cluster's collector room
@@ -109,7 +121,7 @@ func (p *pacer) admitUnder(ctx context.Context, current *limits, gate *cascadeGa
 
 	s := &slot{clock: p.clock, slots: current.slots, weight: 1}
 	if need.foreground {
-		s.gate, s.weight = gate, min(current.size, 1+int64(need.pods/podsPerSlot))
+		s.gate, s.weight = gate, min(current.size, need.slots())
 		if !gate.wait(ctx, current.size) {
 			return nil
 		}

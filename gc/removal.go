@@ -16,7 +16,7 @@ import (
 
 const (
 	sweepWorkers      = 4 // for owners that went some time after their delete
-	podDeletesAtATime = 4 // for one owner
+	podDeletesAtATime = 8 // for one owner
 )
 
 // accepted follows an object from its accepted delete until the watch shows it gone.
@@ -34,15 +34,15 @@ func (t *tracker) accepted(e *entry, admitted *slot, lingers, finalized bool) {
 		admitted.release()
 	default:
 		if lingers {
-			admitted.hold(finalized || t.podAwaitsFinalizer(e.record.UID))
+			admitted.hold(finalized || t.childAwaitsFinalizer(e.record.UID))
 		}
 		t.decide(e, false)
 	}
 }
 
-func (t *tracker) podAwaitsFinalizer(owner types.UID) bool {
-	for pod := range t.podsOf[owner] {
-		if pod.record.Finalized() {
+func (t *tracker) childAwaitsFinalizer(owner types.UID) bool {
+	for child := range t.childrenOf[owner] {
+		if child.record.Finalized() {
 			return true
 		}
 	}
@@ -55,7 +55,7 @@ func (t *tracker) completeRemoval(e *entry) {
 	if pending.slot != nil {
 		pending.slot.complete()
 	}
-	if pending.sweepAfter && len(t.podsOf[e.record.UID]) > 0 {
+	if pending.sweepAfter && len(t.childrenOf[e.record.UID]) > 0 {
 		t.sweeps.Add(e.record.UID)
 	}
 }
@@ -90,9 +90,9 @@ func (t *tracker) sweepable(owner types.UID, now time.Time) (api informers.Resou
 	if !t.leader || t.paused || t.dryRun() {
 		return api, nil
 	}
-	for pod := range t.podsOf[owner] {
-		if t.config.Sweepable(pod.record, now) {
-			api, pods = pod.shelf.kind.api, append(pods, pod.record)
+	for child := range t.childrenOf[owner] {
+		if kind := child.shelf.kind; kind.resource == podResource && t.config.Sweepable(child.record, now) {
+			api, pods = kind.api, append(pods, child.record)
 		}
 	}
 	return api, pods

@@ -41,7 +41,7 @@ func (t *tracker) snapshot() metrics.Snapshot {
 func (k *watchedKind) snapshot(now time.Time) metrics.ResourceSnapshot {
 	snapshot := metrics.ResourceSnapshot{Name: k.resource, Ready: len(k.feeds) > 0, Objects: map[metrics.Standing]int{}}
 	for _, f := range k.feeds {
-		snapshot.Ready = snapshot.Ready && !f.upSince.IsZero()
+		snapshot.Ready = snapshot.Ready && f.up()
 	}
 	for _, state := range []policy.State{policy.Scheduled, policy.Due, policy.Terminating} {
 		snapshot.Objects[metrics.Standing{State: string(state)}] = 0

@@ -33,7 +33,7 @@ type tracker struct {
 	kinds          map[string]*watchedKind // by resource
 	namespaces     map[string]*knownNamespace
 	namespacesRead bool
-	podsOf         map[types.UID]map[*entry]struct{} // by sole owner
+	childrenOf     map[types.UID]map[*entry]struct{} // by sole owner
 	delay          *delayStage
 }
 
@@ -48,7 +48,7 @@ func newTracker(options Options) *tracker {
 		config:     options.Config,
 		kinds:      map[string]*watchedKind{},
 		namespaces: map[string]*knownNamespace{},
-		podsOf:     map[types.UID]map[*entry]struct{}{},
+		childrenOf: map[types.UID]map[*entry]struct{}{},
 		delay:      newDelayStage(),
 	}
 }
@@ -147,18 +147,18 @@ func (t *tracker) remove(e *entry) {
 }
 
 func (t *tracker) index(e *entry) {
-	if owner := e.record.SoleOwner(); owner != "" && e.shelf.kind.resource == podResource {
-		if t.podsOf[owner] == nil {
-			t.podsOf[owner] = map[*entry]struct{}{}
+	if owner := e.record.SoleOwner(); owner != "" {
+		if t.childrenOf[owner] == nil {
+			t.childrenOf[owner] = map[*entry]struct{}{}
 		}
-		t.podsOf[owner][e] = struct{}{}
+		t.childrenOf[owner][e] = struct{}{}
 	}
 }
 
 func (t *tracker) unindex(e *entry) {
 	owner := e.record.SoleOwner()
-	if delete(t.podsOf[owner], e); len(t.podsOf[owner]) == 0 {
-		delete(t.podsOf, owner)
+	if delete(t.childrenOf[owner], e); len(t.childrenOf[owner]) == 0 {
+		delete(t.childrenOf, owner)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -46,6 +47,10 @@ func main() {
 }
 
 func run(ctx context.Context, options *options) error {
+	if os.Getenv("GOGC") == "" {
+		// The heap is long-lived records that rarely change, so collecting sooner costs little.
+		debug.SetGCPercent(50)
+	}
 	log := newLogger(options.logLevel, options.logFormat)
 	connection, ownNamespace, err := options.connection()
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -139,7 +140,7 @@ func (c *Cluster) StartCollector(ctx context.Context) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.TimeCascade(ctx); err != nil {
+	if _, err := c.TimeCascade(ctx, metav1.DeletePropagationForeground); err != nil {
 		return nil, fmt.Errorf("waiting for the garbage collector: %w\n%s", err, collector.LogTail())
 	}
 	return collector, nil

@@ -44,7 +44,9 @@ func (c *Cluster) writeCredentials() ([]byte, error) {
 	}
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	write := func(name string, content []byte) error { return os.WriteFile(filepath.Join(c.Dir, name), content, 0o600) }
+	write := func(name string, content []byte) error {
+		return os.WriteFile(filepath.Join(c.Dir, name), content, 0o600)
+	}
 	return cert, errors.Join(err, write(certFile, cert), write(keyFile, keyPEM),
 		write(tokenFile, []byte(c.Admin.BearerToken+",admin,admin,system:masters\n")))
 }

@@ -122,9 +122,9 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds ...*Object) error {
 	return nil
 }
 
-// TimeCascade measures how long the cluster's collector takes over a foreground delete
+// TimeCascade measures how long the cluster's collector takes over the delete
 // of a ConfigMap that owns another.
-func (c *Cluster) TimeCascade(ctx context.Context) (time.Duration, error) {
+func (c *Cluster) TimeCascade(ctx context.Context, propagation metav1.DeletionPropagation) (time.Duration, error) {
 	configMaps := c.Typed.CoreV1().ConfigMaps(metav1.NamespaceDefault)
 	owner, err := configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "cascade-"}}, metav1.CreateOptions{})
 	if err != nil {
@@ -136,7 +136,7 @@ func (c *Cluster) TimeCascade(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	started := time.Now()
-	if err := configMaps.Delete(ctx, owner.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}); err != nil {
+	if err := configMaps.Delete(ctx, owner.Name, metav1.DeleteOptions{PropagationPolicy: &propagation}); err != nil {
 		return 0, err
 	}
 	err = Poll(ctx, 10*time.Minute, func() bool {

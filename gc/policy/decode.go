@@ -1,10 +1,8 @@
 package policy
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -13,24 +11,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	maxConfigBytes = 1 << 20
-	// maxConfigWeight bounds the file with its aliases expanded, as nodes plus bytes of text.
-	maxConfigWeight = 2 * maxConfigBytes
-)
-
 // decodeFile fills file from data. It walks the YAML nodes itself because no decoder reports
 // every fault with its line and path. Faults that leave nothing to read come back as the error.
 func decodeFile(data []byte, file *configFile, found *problems) error {
-	if len(data) > maxConfigBytes {
-		return errors.New("the config is larger than 1 MiB")
-	}
-	root, err := singleDocument(data)
+	root, err := parseDocument(data)
 	if err != nil {
 		return err
-	}
-	if budget := maxConfigWeight; !fits(root, &budget, 0) {
-		return errors.New("the config's YAML aliases expand too far, or it nests too deeply")
 	}
 	if root.Kind != yaml.MappingNode {
 		return fmt.Errorf("line %d: the config must be a mapping that starts with apiVersion: %s", root.Line, configAPIVersion)
@@ -40,37 +26,6 @@ func decodeFile(data []byte, file *configFile, found *problems) error {
 		return fmt.Errorf("this is a ConfigMap: give the text under its key %s instead", configMapKey)
 	}
 	return nil
-}
-
-func singleDocument(data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the config is empty")
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document; the config is one", document.Content[0].Line)
-		default:
-			root = document.Content[0]
-		}
-	}
-}
-
-func fits(node *yaml.Node, budget *int, depth int) bool {
-	const maxDepth = 32 // also ends an alias that contains itself
-	if *budget -= 1 + len(node.Value); *budget < 0 || depth > maxDepth {
-		return false
-	}
-	if node.Alias != nil {
-		return fits(node.Alias, budget, depth+1)
-	}
-	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !fits(child, budget, depth+1) })
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

@@ -94,12 +94,12 @@ func parseTTL(text string) (ttl, error) {
 				return ttl{}, fmt.Errorf("%q is not an outcome: use succeeded, failed or cancelled", name)
 			}
 		}
-		if slot.set {
-			return ttl{}, fmt.Errorf("%s is given twice (a comma separates outcomes; for a fraction write 1.5d)", name)
-		}
 		lifetime, err := parseLifetime(part)
 		if err != nil {
 			return ttl{}, err
+		}
+		if slot.set {
+			return ttl{}, fmt.Errorf("%s is given twice (a comma separates outcomes; for a fraction write 1.5d)", name)
 		}
 		*slot = optionalLifetime{lifetime, true}
 	}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func TestBadFlagsAreNamed(t *testing.T) {
+	for line, causes := range map[string][]string{
+		"--dry-run false":                          {`unexpected argument "false"`},
+		"--namespace=":                             {"--namespace is empty"},
+		"--namespace=a,,b":                         {"not a namespace name"},
+		"--context= --config=":                     {"--context is empty", "--config is empty"},
+		"--config=a --config-map=ttlgc":            {"not both", "not namespace/name"},
+		"--workers=0 --log-level=x --log-format=y": {"--workers", "--log-level", "--log-format"},
+		"--dryrun":                                 {"unknown flag"},
+	} {
+		_, err := parseFlags(strings.Fields(line), io.Discard)
+		for _, cause := range causes {
+			if err == nil || !strings.Contains(err.Error(), cause) {
+				t.Errorf("%s: got %v, want an error about %q", line, err, cause)
+			}
+		}
+	}
+}
+
+func TestTheManualShowsTheRealFlags(t *testing.T) {
+	var help strings.Builder
+	if _, err := parseFlags([]string{"--help"}, &help); !errors.Is(err, pflag.ErrHelp) {
+		t.Fatal(err)
+	}
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if flags := strings.TrimPrefix(help.String(), usage); !strings.Contains(string(manual), "```\n"+flags+"```") {
+		t.Errorf("docs/configuration.md must show:\n%s", flags)
+	}
+}

@@ -1,0 +1,120 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+func TestAdmission(t *testing.T) {
+	e := bareEnv(t)
+	e.must(e.InstallCRDs(e.ctx, workload.KindOf("Workflow").SmallCRD()))
+	e.startCollector()
+	legacy := e.create(workload.Job("legacy").TTL("1 month").Annotate("ttlgc.dev/hold-until", "someday"))
+	e.create(workload.Job("x"))
+	e.create(workload.New("Workflow", "x"))
+	e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize"))
+	e.eventually("the policy is in force", func() bool { return e.try("annotate job x ttlgc.dev/ttl=-5m --dry-run=server").status == 1 })
+
+	e.run("bad values are refused on the spot", func(e *env) {
+		for _, value := range []string{"-5m", "1month", "1M", "", "1h30", "oops=1h"} {
+			e.failed(e.try("annotate job x", "ttlgc.dev/ttl="+value), 1, "such as 90s, 1h30m, 7d")
+		}
+		e.failed(e.try("annotate workflow x ttlgc.dev/ttl=2y"), 1, "such as 90s")
+		e.failed(e.try("annotate namespace default ttlgc.dev/ttl=2y"), 1, "such as 90s")
+		e.failed(e.try("annotate job x ttlgc.dev/hold-until=friday"), 1, "such as 2030-01-31")
+		e.failed(e.try("annotate job x ttlgc.dev/ignore-guards=child"), 1, "owned,gitops")
+		_, err := e.Create(e.ctx, workload.Job("new").TTL("x").Object())
+		e.contains(fmt.Sprint(err), "such as 90s")
+	})
+	e.run("only what the request changes is judged", func(e *env) {
+		e.patch(legacy, `{"metadata": {"labels": {"a": "b"}, "annotations": {"ttlgc.dev/hold": "x"}}}`)
+		e.create(workload.Job("from-a-template").TTL("x").OwnedBy(e.cronJob()))
+	})
+	e.run("ttlgc is no way round RBAC", func(e *env) {
+		e.grant("{kind: User, name: editor}, {kind: User, name: owner}", "{apiGroups: [batch, ''], resources: [jobs, jobs/status, namespaces], verbs: [get, create, patch]}")
+		e.grant("{kind: User, name: owner}", "{apiGroups: [batch], resources: [jobs], verbs: [delete]}")
+		e.eventually("the rights are there", func() bool { return e.try("auth can-i delete jobs --as owner").status == 0 })
+		for i, tc := range []struct {
+			key, before, after string // - is absent
+			needsDelete        bool
+		}{
+			{"ttl", "-", "0", true}, {"ttl", "1h", "1d", true}, {"ttl", "never", "-", true}, {"ttl", "1h", " Never", false}, {"ttl", "-", "failed=never", true},
+			{"spec-ttl", "-", "0", true}, {"ignore-guards", "-", "owned", true}, {"ignore-guards", "owned", "-", false},
+			{"hold", "-", "x", false}, {"hold", "x", "y", false}, {"hold", "x", "-", true},
+			{"hold-until", "-", "2020-01-01", false}, {"hold-until", "2999-01-01", "-", true}, {"hold-until", "2999-01-01", "2999-01-02t01:00:00z", false},
+			{"hold-until", "2999-01-01", "2999-01-01T12:00:00Z", true}, {"hold-until", "2999-01-01T12:00:00Z", "2999-01-01T13:00:00+02:00", true},
+			{"hold-until", "2999-13-45", "2999-01-01", true},
+		} {
+			b, after := workload.Job(fmt.Sprint("job-", i)), "null"
+			if tc.before != "-" {
+				b = b.Annotate("ttlgc.dev/"+tc.key, tc.before)
+			}
+			if tc.after != "-" {
+				after = fmt.Sprintf("%q", tc.after)
+			}
+			line := "patch job " + e.create(b).GetName() + " --type=merge --dry-run=server"
+			patch := fmt.Sprintf(`--patch={"metadata": {"annotations": {"ttlgc.dev/%s": %s}}}`, tc.key, after)
+			for _, as := range []string{" --as=editor", " --as=editor --subresource=status", " --as=owner"} {
+				if r := e.try(line+as, patch); (r.status != 0) != (tc.needsDelete && as != " --as=owner") {
+					e.t.Errorf("%+v%s: exit status %d: %s", tc, as, r.status, r.errOut)
+				}
+			}
+		}
+		e.failed(e.try("annotate job x ttlgc.dev/ttl=0 --as=editor"), 1, "needs the right to delete")
+		e.kubectl("annotate namespace kube-public ttlgc.dev/ttl=0 --as=editor")
+	})
+	e.run("whatever the daemon accepts, admission accepts", func(e *env) {
+		random := rand.New(rand.NewPCG(9, 10))
+		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+		space := func() string {
+			return pick("", "", "", "", " ", "  ", "\t", "\n", "\v", "\u00a0", "\u0085", "\u2028", "\u3000")
+		}
+		anyCase := func(word string) string {
+			return pick(word, word, strings.ToUpper(word), strings.ToUpper(word[:min(1, len(word))])+word[min(1, len(word)):])
+		}
+		units := strings.Fields("ms s sec secs second seconds m m m min mins minute minutes h h h hr hrs hour hours d day days w wk wks week weeks mo")
+		term := func() string {
+			return pick("0", "1", "30", "1.5", ".5", "007") + space() + anyCase(pick(append(units, "", "")...)) + space()
+		}
+		part := func() string {
+			outcome := pick("", "", anyCase(pick("succeeded", "failed", "cancelled", "canceled"))+space()+"="+space())
+			return space() + outcome + pick(term(), term(), term()+term(), term()+term()+term(), anyCase("never")+space())
+		}
+		admitted := func(key, value string) {
+			obj := workload.New("Workflow", "dry").Object()
+			obj.SetAnnotations(map[string]string{key: value})
+			if _, err := e.For(obj).Create(e.ctx, obj, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
+				e.t.Errorf("%s=%q: invalid: %t: %v", key, value, apierrors.IsInvalid(err), err)
+			}
+		}
+		admitted(policy.TTLAnnotation, "1H 30M 5S")
+		for accepted := 0; accepted < 600; {
+			if value := pick(part(), part()+","+part(), part()+","+part()+","+part()); policy.CheckTTL(value) == nil {
+				admitted(policy.TTLAnnotation, value)
+				accepted++
+			}
+		}
+		for range 50 {
+			at := time.Unix(random.Int64N(4e9), random.Int64N(1e9)).In(time.FixedZone("", (random.IntN(25)-12)*3600))
+			value := space() + pick(at.Format(time.DateOnly), at.Format(time.RFC3339), strings.ToLower(at.Format(time.RFC3339Nano))) + space()
+			_, err := policy.ParseHoldUntil(value)
+			e.must(err)
+			admitted(policy.HoldUntilAnnotation, value)
+		}
+	})
+	e.run("the daemon's own patches pass", func(e *env) {
+		e.runInstalled()
+		job := e.create(workload.Job("parked").NativeTTL(5).TTL("1d"))
+		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[policy.ParkedTTLAnnotation] == "5" })
+	})
+}

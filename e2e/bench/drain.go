@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+)
+
+type drained struct {
+	jobsPerSecond float64
+	// The longest unrelated cascades, in seconds.
+	backgroundStall, foregroundStall float64
+}
+
+func reportStalls(peer, ours drained) {
+	report(peer.backgroundStall, ours.backgroundStall, "  longest unrelated cascade, as kubectl deletes (background), s")
+	report(peer.foregroundStall, ours.foregroundStall, "  longest unrelated cascade, --cascade=foreground, s")
+}
+
+func drainOnePod(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
+		peer, err := b.compareDrains(ctx, a, b.size(400), 1, "one-Pod Jobs gone per second, foreground")
+		if err != nil {
+			return err
+		}
+		if err := a.Configure(ctx, "propagation: Background"); err != nil {
+			return err
+		}
+		ours, err := a.drain(ctx, a.ttlgc(), "background", b.size(4000), 1)
+		if err == nil {
+			report(peer.jobsPerSecond, ours.jobsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", b.size(4000))
+			reportStalls(peer, ours)
+		}
+		return err
+	})
+}
+
+func drainTenPods(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
+		_, err := b.compareDrains(ctx, a, b.size(150), 10, "ten-Pod Jobs, Pods gone per second, foreground")
+		return err
+	})
+}
+
+func (b *bench) compareDrains(ctx context.Context, a *arena, jobs, podsEach int, measure string) (peer drained, err error) {
+	if !b.noPeer {
+		if peer, err = a.drain(ctx, a.kubernetes, "kubernetes", jobs, podsEach); err != nil {
+			return peer, err
+		}
+	}
+	ours, err := a.drain(ctx, a.ttlgc(), "ttlgc", jobs, podsEach)
+	if err == nil {
+		report(peer.jobsPerSecond*float64(podsEach), ours.jobsPerSecond*float64(podsEach), "%s (%d Jobs)", measure, jobs)
+		reportStalls(peer, ours)
+	}
+	return peer, err
+}
+
+// drain times a backlog from the first accepted delete until the last Job and Pod are gone.
+func (a *arena) drain(ctx context.Context, start contender, namespace string, jobs, podsEach int) (drained, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := a.load(ctx, namespace, jobs, podsEach, dueNow); err != nil {
+		return drained{}, err
+	}
+	o, err := a.observe(ctx, namespace)
+	if err != nil {
+		return drained{}, err
+	}
+	process, err := start()
+	if err != nil {
+		return drained{}, err
+	}
+	defer process.Kill()
+
+	// Few probes, since each takes from the collector's budget too.
+	total := jobs * (1 + podsEach)
+	marks := []int{total / 20, total / 4, total / 2, total * 3 / 4}
+	var probing errgroup.Group
+	probe := func(propagation metav1.DeletionPropagation) []time.Duration {
+		stalls := make([]time.Duration, len(marks))
+		for i, mark := range marks {
+			probing.Go(func() (err error) {
+				if err = o.await(ctx, func() bool { return o.gone > mark }); err == nil {
+					stalls[i], err = a.TimeCascade(ctx, propagation)
+				}
+				return err
+			})
+		}
+		return stalls
+	}
+	background, foreground := probe(metav1.DeletePropagationBackground), probe(metav1.DeletePropagationForeground)
+	var took time.Duration
+	probing.Go(func() error {
+		return o.await(ctx, func() bool {
+			took = o.lastGone.Sub(o.first)
+			return o.gone == total
+		})
+	})
+	if err := probing.Wait(); err != nil {
+		return drained{}, err
+	}
+	return drained{float64(jobs) / took.Seconds(), slices.Max(background).Seconds(), slices.Max(foreground).Seconds()}, nil
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+)
+
+func latency(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
+		jobs := b.size(200)
+		peer := make([]float64, jobs)
+		if !b.noPeer {
+			if peer, err = a.delays(ctx, a.kubernetes, "kubernetes", jobs); err != nil {
+				return err
+			}
+		}
+		ours, err := a.delays(ctx, a.ttlgc(), "ttlgc", jobs)
+		if err != nil {
+			return err
+		}
+		for _, percentile := range []float64{50, 99} {
+			rank := int(math.Ceil(percentile/100*float64(jobs))) - 1
+			report(peer[rank]*1000, ours[rank]*1000, "deadline to delete accepted, quiet cluster, p%.0f of %d, ms", percentile, jobs)
+		}
+		return nil
+	})
+}
+
+// delays lets Jobs expire two a second, and returns how late each was deleted, in sorted seconds.
+func (a *arena) delays(ctx context.Context, start contender, namespace string, jobs int) ([]float64, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	const lead = 6 // seconds, for loading and for the contender's start
+	finished := time.Now().Truncate(time.Second)
+	ttl := func(i int) int { return lead + i/2 }
+	err := a.load(ctx, namespace, jobs, 0, func(i int, job workload.Builder) workload.Builder { return job.At(finished).NativeTTL(ttl(i)) })
+	if err != nil {
+		return nil, err
+	}
+	o, err := a.observe(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	process, err := start()
+	if err != nil {
+		return nil, err
+	}
+	defer process.Kill()
+	var delays []float64
+	err = o.await(ctx, func() bool {
+		for i := 0; o.gone == jobs && i < jobs; i++ {
+			delays = append(delays, o.accepted[fmt.Sprintf("job-%d", i)].Sub(finished).Seconds()-float64(ttl(i)))
+		}
+		return o.gone == jobs
+	})
+	slices.Sort(delays)
+	return delays, err
+}
+
+func fairness(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
+		// Kubernetes' controller would need eight minutes for the larger backlog.
+		theirs, ours := b.size(300), b.size(5000)
+		var peer float64
+		if !b.noPeer {
+			if peer, err = a.behindBacklog(ctx, a.kubernetes, "kubernetes", theirs); err != nil {
+				return err
+			}
+			if _, err := a.TimeCascade(ctx, metav1.DeletePropagationForeground); err != nil { // lets the collector finish what it was given
+				return err
+			}
+		}
+		wait, err := a.behindBacklog(ctx, a.ttlgc(), "ttlgc", ours)
+		if err == nil {
+			report(peer, wait, "the same behind another namespace's backlog (%d; for ttlgc %d), s", theirs, ours)
+		}
+		return err
+	})
+}
+
+func (a *arena) behindBacklog(ctx context.Context, start contender, prefix string, backlog int) (float64, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := a.load(ctx, prefix+"-busy", backlog, 0, dueNow); err != nil {
+		return 0, err
+	}
+	busy, err := a.observe(ctx, prefix+"-busy")
+	if err != nil {
+		return 0, err
+	}
+	quiet, err := a.observe(ctx, prefix+"-quiet")
+	if err != nil {
+		return 0, err
+	}
+	process, err := start()
+	if err != nil {
+		return 0, err
+	}
+	defer process.Kill()
+	if err := busy.await(ctx, func() bool { return !busy.first.IsZero() }); err != nil {
+		return 0, err
+	}
+	const ttl = 3 // seconds
+	finished := time.Now().Truncate(time.Second)
+	if err := a.load(ctx, prefix+"-quiet", 1, 0, func(_ int, job workload.Builder) workload.Builder { return job.At(finished).NativeTTL(ttl) }); err != nil {
+		return 0, err
+	}
+	var wait float64
+	err = quiet.await(ctx, func() bool {
+		wait = quiet.first.Sub(finished).Seconds() - ttl
+		return !quiet.first.IsZero()
+	})
+	return wait, err
+}
+
+var discoveryPath = regexp.MustCompile(`^/(apis|api/v1|apis/[^/]+/[^/]+)$`)
+
+// idle counts the requests of a daemon that has nothing due.
+func idle(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, false, func(a *arena) error {
+		waiting := func(_ int, job workload.Builder) workload.Builder { return job.NativeTTL(monthSeconds) }
+		if err := a.load(ctx, "waiting", b.size(200), 1, waiting); err != nil {
+			return err
+		}
+		proxy, err := a.StartProxy()
+		if err != nil {
+			return err
+		}
+		defer proxy.Close()
+		daemon, err := a.SpawnDaemon(proxy.Route(a.asDaemon), nil, cluster.ConfigMapFlag, "--leader-elect", "--leader-elect-namespace="+cluster.HomeNamespace)
+		if err != nil {
+			return err
+		}
+		defer daemon.Kill()
+		if err := daemon.AwaitReady(ctx); err != nil {
+			return err
+		}
+		window, before := time.Duration(b.size(20))*time.Second, len(proxy.Requests())
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(window):
+		}
+		counts := map[string]float64{}
+		for _, request := range proxy.Requests()[before:] {
+			switch {
+			case request.Query.Has("watch"):
+				counts["watches"]++
+			case discoveryPath.MatchString(request.Path):
+				counts["discovery"]++
+			case request.Path == "/apis/coordination.k8s.io/v1/namespaces/"+cluster.HomeNamespace+"/leases/ttlgc":
+				counts["the Lease"]++
+			default:
+				counts["anything else"]++
+			}
+		}
+		for _, class := range []string{"watches", "discovery", "the Lease", "anything else"} {
+			report(0, counts[class]/window.Seconds(), "requests per second while nothing is due: %s", class)
+		}
+		return nil
+	})
+}

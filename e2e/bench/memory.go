@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+)
+
+const pagedPath = "KUBE_FEATURE_WatchListClient=false"
+
+// waiting is a seeded population with nothing due.
+type waiting struct {
+	*arena
+	resource string           // as ttlgc names it
+	due      workload.Builder // an object of the same kind that is due
+}
+
+type footprint struct{ firstDelete, peakMB float64 }
+
+func memory(ctx context.Context, b *bench) error {
+	for _, jobs := range slices.Compact([]int{0, b.size(10_000), b.size(100_000)}) {
+		err := inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(a *arena) (err error) {
+			w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
+			var peer footprint
+			if !b.noPeer {
+				if peer, err = w.measure(ctx, a.kubernetes); err != nil {
+					return err
+				}
+			}
+			if err := w.report(ctx, peer, fmt.Sprintf("%d Jobs", jobs)); err != nil || jobs < b.size(100_000) {
+				return err
+			}
+			return a.reportPlugin(ctx, jobs)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func podMemory(ctx context.Context, b *bench) error {
+	pods := b.size(50_000)
+	return inArena(ctx, b.samples.seed("pods", b.samples.pod, pods), false, func(a *arena) error {
+		return waiting{a, "pods", workload.New("Pod", "").TTL("0")}.report(ctx, footprint{}, fmt.Sprintf("%d Pods, each of another Job", pods))
+	})
+}
+
+func workflowMemory(ctx context.Context, b *bench) error {
+	for _, nodes := range []int{1, 100} {
+		sample, err := b.samples.workflow(nodes)
+		if err != nil {
+			return err
+		}
+		count := b.size(10_000)
+		err = inArena(ctx, b.samples.seed("argoproj.io/workflows", sample, count), false, func(a *arena) error {
+			if err := a.InstallCRDs(ctx, workload.KindOf("Workflow").SmallCRD()); err != nil {
+				return err
+			}
+			w := waiting{a, "workflows.argoproj.io", workload.New("Workflow", "").TTL("0")}
+			return w.report(ctx, footprint{}, fmt.Sprintf("%d Workflows of %.0f KB", count, float64(len(sample))/1000))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w waiting) report(ctx context.Context, peer footprint, population string) error {
+	for _, path := range []struct {
+		name  string
+		start contender
+	}{{"streaming", w.ttlgc()}, {"paged", w.ttlgc(pagedPath)}} {
+		ours, err := w.measure(ctx, path.start)
+		if err != nil {
+			return err
+		}
+		report(peer.peakMB, ours.peakMB, "%s, %s: peak RSS with a re-list, MB", population, path.name)
+		report(peer.firstDelete, ours.firstDelete, "  start to first delete, s")
+	}
+	return nil
+}
+
+// measure starts a contender, and then restarts the API server, which makes it list again.
+func (w waiting) measure(ctx context.Context, start contender) (footprint, error) {
+	sentinel, err := w.createDue(ctx)
+	if err != nil {
+		return footprint{}, err
+	}
+	started := time.Now()
+	process, err := start()
+	if err != nil {
+		return footprint{}, err
+	}
+	defer process.Kill()
+	if err := w.awaitDelete(ctx, process, sentinel); err != nil {
+		return footprint{}, err
+	}
+	result := footprint{firstDelete: time.Since(started).Seconds()}
+
+	// A write that the contender's watch does not carry leaves its resourceVersion too old for the new server.
+	if _, err := w.Create(ctx, workload.Namespace("later-"+rand.String(8), "")); err != nil {
+		return result, err
+	}
+	w.KillAPIServer()
+	if err := w.StartAPIServer(ctx); err != nil {
+		return result, err
+	}
+	if sentinel, err = w.createDue(ctx); err != nil {
+		return result, err
+	}
+	if err := w.awaitDelete(ctx, process, sentinel); err != nil {
+		return result, err
+	}
+	if syncs := strings.Count(process.Log(), `"synced","resource":"`+w.resource+`"`); syncs == 1 {
+		return result, errors.New("ttlgc did not list again")
+	}
+	result.peakMB, err = peakMB(process)
+	return result, err
+}
+
+// createDue first waits for the server's watch cache, so that no contender is charged for filling it.
+func (w waiting) createDue(ctx context.Context) (*cluster.Object, error) {
+	obj := w.due.Object()
+	obj.SetName("sentinel-" + rand.String(8))
+	err := cluster.Poll(ctx, patience, func() bool {
+		watcher, err := w.For(obj).Watch(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=none"})
+		if err == nil {
+			watcher.Stop()
+		}
+		return err == nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.Create(ctx, obj)
+}
+
+func (w waiting) awaitDelete(ctx context.Context, process *cluster.Process, obj *cluster.Object) error {
+	return process.Await(ctx, func() bool {
+		found, err := w.For(obj).Get(ctx, obj.GetName(), metav1.GetOptions{})
+		return err == nil && found.GetDeletionTimestamp() != nil || err != nil && !w.Exists(ctx, obj)
+	})
+}
+
+// peakMB is the kernel's high-water mark of resident memory, in millions of bytes.
+func peakMB(process *cluster.Process) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+	if err != nil {
+		return 0, fmt.Errorf("measuring memory needs Linux: %w", err)
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(line, &kibibytes)
+	return kibibytes * 1024 / 1e6, err
+}
+
+func (a *arena) reportPlugin(ctx context.Context, jobs int) error {
+	command, started := a.Command(ctx, cluster.Tool("E2E_BIN", "kubectl-ttl"), "list", "-A"), time.Now()
+	command.Stderr = os.Stderr
+	if err := command.Run(); err != nil {
+		return err
+	}
+	report(0, time.Since(started).Seconds(), "kubectl ttl list -A over %d Jobs, s", jobs)
+	report(0, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "  its peak RSS, MB")
+	return nil
+}

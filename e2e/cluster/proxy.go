@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"sync"
+
+	"k8s.io/client-go/rest"
+)
+
+// Interceptor sees a request first, and passes it to the API server by calling next.
+type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
+
+// Proxy stands between a client and the API server on loopback, to record, hold and break requests.
+type Proxy struct {
+	server *httptest.Server
+
+	mu        sync.Mutex
+	intercept Interceptor
+	requests  []Request
+	watches   context.Context // ends the watches that are open
+	cut       context.CancelFunc
+}
+
+// Request is one that the proxy has seen.
+type Request struct {
+	Method, Path string
+	Query        url.Values
+	Accept       string
+}
+
+// IsWatch reports whether a request opens a watch.
+func IsWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
+
+// StartProxy returns a proxy that passes everything on, the client's own token included.
+func (c *Cluster) StartProxy() (*Proxy, error) {
+	upstream, err := url.Parse(c.Admin.Host)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(&rest.Config{TLSClientConfig: c.Admin.TLSClientConfig})
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := c.Certificate()
+	if err != nil {
+		return nil, err
+	}
+	quiet := log.New(io.Discard, "", 0) // broken requests are the point
+	next := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet,
+	}
+	p := &Proxy{}
+	p.watches, p.cut = context.WithCancel(context.Background())
+	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, next) }))
+	p.server.EnableHTTP2, p.server.TLS, p.server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{certificate}}, quiet
+	p.server.StartTLS()
+	return p, nil
+}
+
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	p.mu.Lock()
+	intercept, watches := p.intercept, p.watches
+	p.requests = append(p.requests, Request{r.Method, r.URL.Path, r.URL.Query(), r.Header.Get("Accept")})
+	p.mu.Unlock()
+	if IsWatch(r) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(watches, cancel)()
+		r = r.WithContext(ctx)
+	}
+	if intercept == nil {
+		next.ServeHTTP(w, r)
+	} else {
+		intercept(w, r, next)
+	}
+}
+
+// Route returns a copy of a connection that goes through the proxy.
+func (p *Proxy) Route(connection *rest.Config) *rest.Config {
+	connection = rest.CopyConfig(connection)
+	connection.Host = p.server.URL
+	return connection
+}
+
+// Intercept replaces the interceptor; nil removes it.
+func (p *Proxy) Intercept(intercept Interceptor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.intercept = intercept
+}
+
+// CutWatches breaks every open watch.
+func (p *Proxy) CutWatches() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut()
+	p.watches, p.cut = context.WithCancel(context.Background())
+}
+
+// Requests lists all that came so far.
+func (p *Proxy) Requests() []Request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.requests)
+}
+
+// Close ends the proxy and its connections.
+func (p *Proxy) Close() {
+	p.CutWatches()
+	_ = p.server.Listener.Close()
+	p.server.CloseClientConnections()
+	p.server.Close()
+}

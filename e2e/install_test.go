@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+func chart(elements ...string) string {
+	return cluster.Tool("E2E_ROOT", append([]string{"deploy", "helm", "ttlgc"}, elements...)...)
+}
+
+// helmInstall installs or upgrades the chart with those values.
+func (e *env) helmInstall(values string) result {
+	e.t.Helper()
+	return e.helm("upgrade", "--install", "ttlgc", chart(), "--create-namespace", "--values", e.file("values.yaml", values))
+}
+
+func (e *env) helm(args ...string) result {
+	e.t.Helper()
+	return e.begin(e.Command(e.ctx, cluster.Tool("E2E_HELM"), append(args, "--namespace", cluster.HomeNamespace)...))()
+}
+
+// installed returns the Deployment, and switches the env to its ServiceAccount.
+func (e *env) installed() *appsv1.Deployment {
+	e.t.Helper()
+	deployment, err := e.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.ctx, "ttlgc", metav1.GetOptions{})
+	e.must(err)
+	e.asDaemon, err = e.AsServiceAccount(e.ctx, cluster.HomeNamespace, deployment.Spec.Template.Spec.ServiceAccountName)
+	e.must(err)
+	return deployment
+}
+
+// commandLine gives a container's arguments and environment as a kubelet would, but on loopback.
+func commandLine(deployment *appsv1.Deployment) (args, environment []string) {
+	container := deployment.Spec.Template.Spec.Containers[0]
+	args = slices.DeleteFunc(slices.Clone(container.Args), func(arg string) bool { return strings.HasPrefix(arg, "--listen=") })
+	for _, variable := range container.Env {
+		if variable.ValueFrom != nil {
+			variable.Value = map[string]string{"metadata.namespace": deployment.Namespace}[variable.ValueFrom.FieldRef.FieldPath]
+		}
+		environment = append(environment, variable.Name+"="+variable.Value)
+		for i := range args {
+			args[i] = strings.ReplaceAll(args[i], "$("+variable.Name+")", variable.Value)
+		}
+	}
+	return args, environment
+}
+
+func (e *env) runInstalled() *cluster.Daemon {
+	e.t.Helper()
+	args, environment := commandLine(e.installed())
+	d := e.spawn(environment, append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...)
+	e.must(d.AwaitReady(e.ctx))
+	return d
+}
+
+// rights lists what the daemon's ClusterRole allows, as "resource: verbs".
+func (e *env) rights() []string {
+	e.t.Helper()
+	role, err := e.Typed.RbacV1().ClusterRoles().Get(e.ctx, "ttlgc", metav1.GetOptions{})
+	e.must(err)
+	var rights []string
+	for _, rule := range role.Rules {
+		for _, resource := range rule.Resources {
+			rights = append(rights, strings.TrimSuffix(resource+"."+strings.Join(rule.APIGroups, "+"), ".")+": "+strings.Join(rule.Verbs, " "))
+		}
+	}
+	return slices.Sorted(slices.Values(rights))
+}
+
+func rightsFor(patchable []string, resources ...string) []string {
+	rights := []string{"events: create", "namespaces: get list watch"}
+	for _, resource := range resources {
+		rights = append(rights, resource+": get list watch delete")
+	}
+	for _, resource := range patchable {
+		rights = append(rights, resource+": patch")
+	}
+	return slices.Sorted(slices.Values(rights))
+}
+
+func TestPlainManifests(t *testing.T) {
+	e := bareEnv(t)
+	e.startCollector()
+	e.equal("", e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize")).errOut)
+	e.equal(rightsFor([]string{"jobs.batch", "jobsets.jobset.x-k8s.io"}, kinds.BuiltIn().Resources()...), e.rights())
+	e.kubectl("-n ttlgc-system get service/ttlgc pdb/ttlgc")
+
+	// The Namespace enforces the restricted level, which the second Pod proves.
+	deployment, pods := e.installed(), e.Typed.CoreV1().Pods(cluster.HomeNamespace)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "ttlgc-"}, Spec: deployment.Spec.Template.Spec}
+	_, err := pods.Create(e.ctx, pod, metav1.CreateOptions{})
+	e.must(err)
+	pod.Spec.SecurityContext = nil
+	_, err = pods.Create(e.ctx, pod, metav1.CreateOptions{})
+	e.contains(fmt.Sprint(err), "violates PodSecurity")
+
+	e.kubectl("-n ttlgc-system get configmap ttlgc --as anyone")
+	e.failed(e.try("-n ttlgc-system get configmaps --as anyone"), 1, "forbidden")
+	unasked := e.create(workload.Job("does-not-ask"))
+	e.runInstalled()
+	e.canary()
+	e.untouched(unasked)
+}
+
+func TestHelmChart(t *testing.T) {
+	e := bareEnv(t)
+	monitoring := func(kind string) *object {
+		return workload.Kind{Base: map[string]any{"apiVersion": "monitoring.coreos.com/v1", "kind": kind}}.SmallCRD()
+	}
+	e.must(e.InstallCRDs(e.ctx, workload.KindOf("Backup").SmallCRD(), monitoring("ServiceMonitor"), monitoring("PrometheusRule")))
+	e.startCollector()
+
+	e.run("its kinds are the daemon's", func(e *env) {
+		var listed struct{ Kinds []kinds.Definition }
+		e.must(yaml.Unmarshal(e.read(chart("files", "kinds.yaml")), &listed))
+		var want []kinds.Definition
+		for _, resource := range kinds.BuiltIn().Resources() {
+			kind := kinds.BuiltIn().Of(resource)[0]
+			want = append(want, kinds.Definition{Resource: resource, Kind: kind.Kind, ShortNames: kind.ShortNames})
+		}
+		e.equal(want, listed.Kinds)
+	})
+	e.run("bad values", func(e *env) {
+		e.failed(e.helmInstall("replcas: 3"), 1, "replcas")
+		e.failed(e.helmInstall("config: {rules: [{ttl: 1h}]}"), 1, "resources")
+		e.failed(e.helmInstall("config: {resources: [deployments]}"), 1, `"deployments" is neither built in`)
+	})
+	e.run("everything on, with a kind of one's own", func(e *env) {
+		e.contains(e.succeeded(e.helmInstall("{}")).out, "deletes only what asks for it", "kubectl ttl plan")
+		e.succeeded(e.helmInstall(`
+serviceMonitor: {enabled: true, labels: {release: monitoring}}
+prometheusRule: {enabled: true}
+dashboard: {enabled: true}
+networkPolicy: {enabled: true, from: [{namespaceSelector: {}}]}
+resources: {limits: {memory: 1Gi}}
+tolerations: [{operator: Exists}]
+config:
+  resources: [Job, jobs.v1alpha1.batch.volcano.sh, backup]
+  rules: [{resources: [backups], ttl: 1800}, {resources: [jobs], ttl: 31536000}]
+  ` + strings.ReplaceAll(ownKinds, "\n", "\n  ")))
+		e.equal(rightsFor([]string{"jobs.batch"}, "jobs.batch", "jobs.batch.volcano.sh", "backups.example.com"), e.rights())
+		e.kubectl("-n ttlgc-system get servicemonitor/ttlgc networkpolicy/ttlgc")
+		e.contains(e.kubectl("-n ttlgc-system get prometheusrule ttlgc -o yaml").out, "TtlgcNoLeader", "{{ $labels.resource }}")
+		e.equal(string(e.read(chart("files", "dashboard.json"))), e.kubectl(`-n ttlgc-system get configmap ttlgc-dashboard -o jsonpath={.data.ttlgc\.json}`).out)
+		_, environment := commandLine(e.installed())
+		e.contains(fmt.Sprint(environment), "GOMEMLIMIT=819MiB")
+		d := e.runInstalled()
+		e.gone(e.create(workload.New("Backup", "backup")))
+		d.Terminate()
+		e.equal(0, d.ExitCode())
+	})
+	e.run("namespaced, with Roles alone", func(e *env) {
+		team := e.namespace("team", "")
+		e.succeeded(e.helmInstall("namespaces: [default, team]"))
+		e.failed(e.try("get clusterrole ttlgc"), 1, "not found")
+		e.failed(e.try("get validatingadmissionpolicy ttlgc"), 1, "not found")
+		d := e.runInstalled()
+		outside, inside := e.create(workload.Job("outside").In("kube-public").TTL("0")), e.create(workload.Job("inside").In("team"))
+		e.canary()
+		e.annotate(team, "ttl", "5m")
+		e.gone(inside)
+		e.untouched(outside)
+
+		// One namespace's missing Role does not stop the other's.
+		e.remove(workload.Parse(fmt.Sprintf("{apiVersion: %s, kind: Role, metadata: {name: ttlgc, namespace: team}}", rbacv1.SchemeGroupVersion)))
+		e.logs(d, "cannot read a Namespace")
+		unread := e.create(workload.Job("unread").In("team").TTL("0"))
+		e.reaches(d, 1, objects, "reason=error")
+		e.canary()
+		e.untouched(unread)
+	})
+	e.succeeded(e.helm("uninstall", "ttlgc"))
+	e.equal("", e.kubectl("get roles,rolebindings,configmaps,deployments -A -o name -l app.kubernetes.io/name=ttlgc").out)
+}

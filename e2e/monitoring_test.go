@@ -1,0 +1,196 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/grafana/grafana-foundation-sdk/go/cog/plugins"
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	grafanaprometheus "github.com/grafana/grafana-foundation-sdk/go/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/prometheus/common/model"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+)
+
+func TestDashboardAndMetrics(t *testing.T) {
+	e := newEnv(t)
+	leader := e.daemon(electing...)
+	e.reaches(leader, 1, "ttlgc_leader")
+	standby := e.daemon(electing...)
+	p := e.prometheus(fmt.Sprintf("scrape_configs: [{job_name: ttlgc, scrape_interval: 1s, static_configs: [{targets: [%s, %s]}]}]",
+		strings.TrimPrefix(leader.URL, "http://"), strings.TrimPrefix(standby.URL, "http://")))
+	e.eventually("both replicas are scraped", func() bool { return len(p.query("ttlgc_build_info")) == 2 })
+	e.create(workload.Job("kept"))
+	e.create(workload.Job("scheduled").TTL("1d"))
+	e.canary()
+
+	e.run("every panel has data", func(e *env) {
+		plugins.RegisterDefaultPlugins()
+		var board dashboard.Dashboard
+		e.must(board.UnmarshalJSONStrict(e.read(chart("files", "dashboard.json"))))
+		e.must(board.Validate())
+		variables := strings.NewReplacer("$resource", ".*", "$__rate_interval", "5m", "$__range", "1h")
+		queries := map[string]string{}
+		for _, entry := range board.Panels {
+			if entry.Panel == nil {
+				continue
+			}
+			for _, target := range entry.Panel.Targets {
+				query := target.(*grafanaprometheus.Dataquery)
+				queries[*entry.Panel.Title] = variables.Replace(query.Expr)
+				// One line leaves out the reasons that have not occurred; the panel's other line is their sum.
+				if expression := queries[*entry.Panel.Title]; !strings.Contains(expression, "by (reason)") {
+					e.eventually(*entry.Panel.Title+": "+expression, func() bool {
+						return slices.ContainsFunc(p.query(expression), func(s *model.Sample) bool { return !math.IsNaN(float64(s.Value)) })
+					})
+				} else if len(p.query(strings.TrimSuffix(expression, "> 0"))) == 0 {
+					e.t.Errorf("no data for %s", expression)
+				}
+			}
+		}
+		e.equal(19, len(queries))
+		e.eventually("two replicas count each object once", func() bool {
+			total := p.query("sum(" + queries["Finished objects"] + ")")
+			return len(total) == 1 && total[0].Value == 2
+		})
+		var names []string
+		for _, variable := range board.Templating.List {
+			names = append(names, variable.Name)
+		}
+		e.equal([]string{"datasource", "resource"}, names)
+	})
+	e.run("the reference lists exactly what is served", func(e *env) {
+		documented := map[string]string{}
+		row := regexp.MustCompile("(?m)^\\| `([a-z_]+)` \\| (\\w+) \\|([^|]*)\\|")
+		for _, match := range row.FindAllStringSubmatch(string(e.read(cluster.Tool("E2E_ROOT", "docs", "metrics.md"))), -1) {
+			documented[match[1]] = fmt.Sprint(match[2], slices.Sorted(slices.Values(regexp.MustCompile(`[a-z_]+`).FindAllString(match[3], -1))))
+		}
+		scrape, served := e.scrape(leader), map[string]string{}
+		for name, family := range scrape {
+			if !strings.HasPrefix(name, "go_") && !strings.HasPrefix(name, "process_") {
+				var labels []string
+				for _, pair := range family.GetMetric()[0].GetLabel() {
+					labels = append(labels, pair.GetName())
+				}
+				served[name] = fmt.Sprint(strings.ToLower(family.GetType().String()), labels)
+			}
+		}
+		e.equal(served, documented)
+		problems, err := promlint.NewWithMetricFamilies(slices.Collect(maps.Values(scrape))).Lint()
+		e.must(err)
+		e.equal(0, len(problems))
+		e.equal(12, len(scrape.Series(deletions, "resource=pods"))) // counters start at 0
+	})
+}
+
+type alertRule struct {
+	Name, Query string
+	Duration    float64 // its `for`, in seconds
+	Annotations struct{ Runbook string }
+}
+
+// firing names the alerts whose condition held for their whole `for`, up to end.
+func (p prometheus) firing(rules []alertRule, end time.Time) (names []string) {
+	for _, rule := range rules {
+		var data struct{ Result model.Matrix }
+		p.api("query_range", url.Values{
+			"query": {rule.Query}, "step": {"60"}, "start": {fmt.Sprint(end.Unix() - int64(rule.Duration))}, "end": {fmt.Sprint(end.Unix())},
+		}, &data)
+		if slices.ContainsFunc(data.Result, func(s *model.SampleStream) bool { return len(s.Values) > int(rule.Duration/60) }) {
+			names = append(names, rule.Name)
+		}
+	}
+	return names
+}
+
+// Each case is seven hours of two replicas' metrics, written into a Prometheus that loaded the rules.
+func TestAlerts(t *testing.T) {
+	t.Parallel()
+	e := &env{Cluster: &cluster.Cluster{Dir: t.TempDir()}, t: t, ctx: t.Context()}
+	t.Cleanup(e.Stop)
+	rulesFile, err := json.Marshal(chart("files", "alerts.yaml"))
+	e.must(err)
+	p := e.prometheus(fmt.Sprintf("{global: {evaluation_interval: 1d}, rule_files: [%s]}", rulesFile))
+	var loaded struct{ Groups []struct{ Rules []alertRule } }
+	e.eventually("the rules are loaded", func() bool {
+		p.api("rules", nil, &loaded)
+		return len(loaded.Groups) == 1
+	})
+	rules := loaded.Groups[0].Rules
+
+	const minutes = 7 * 60
+	type values = func(minute int) float64
+	// lastFor is normal, and then value for the last so many minutes.
+	lastFor := func(n int, normal, value float64) values {
+		return func(minute int) float64 { return map[bool]float64{false: normal, true: value}[minute >= minutes-n] }
+	}
+	always := func(value float64) values { return lastFor(0, value, 0) }
+	const (
+		leading     = "ttlgc_leader pod=a"
+		paused      = "ttlgc_paused pod=a"
+		dryRun      = "ttlgc_dry_run pod=a"
+		valid       = "ttlgc_config_valid pod=a"
+		watching    = "ttlgc_resource_ready pod=a resource=pods"
+		due         = "ttlgc_oldest_due_seconds pod=a resource=pods"
+		terminating = "ttlgc_oldest_terminating_seconds pod=a resource=pods"
+		errors      = "ttlgc_deletion_errors_total pod=a resource=pods code=403"
+	)
+	healthy := map[string]values{
+		leading: always(1), "ttlgc_leader pod=b": always(0), paused: always(0), dryRun: always(0), valid: always(1),
+		watching: always(1), due: always(30), terminating: always(5), errors: always(7),
+	}
+	fired := map[string]bool{}
+	start := time.Now().Add(-30 * 24 * time.Hour).Truncate(time.Hour)
+	for _, tc := range []struct {
+		name    string
+		changed map[string]values // nil drops a series
+		want    string
+	}{
+		{"healthy", nil, ""},
+		{"no leader", map[string]values{leading: lastFor(10, 1, 0)}, "TtlgcNoLeader"},
+		{"no replica", map[string]values{leading: nil, "ttlgc_leader pod=b": nil}, "TtlgcNoLeader"},
+		{"a change of leader", map[string]values{leading: lastFor(2, 1, 0)}, ""},
+		{"an old backlog", map[string]values{due: always(7200)}, "TtlgcBacklogAging"},
+		{"a backlog in a dry run", map[string]values{due: always(7200), dryRun: always(1)}, ""},
+		{"stuck", map[string]values{terminating: always(3600)}, "TtlgcStuckTerminating"},
+		{"slow to go", map[string]values{terminating: always(600)}, ""},
+		{"not ready", map[string]values{watching: lastFor(20, 1, 0)}, "TtlgcResourceNotReady"},
+		{"listing again", map[string]values{watching: lastFor(3, 1, 0)}, ""},
+		{"a bad config", map[string]values{valid: lastFor(10, 1, 0)}, "TtlgcConfigInvalid"},
+		{"a config being corrected", map[string]values{valid: lastFor(2, 1, 0)}, ""},
+		{"paused all day", map[string]values{paused: always(1), due: always(7200)}, "TtlgcPausedForLong"},
+		{"paused for an hour", map[string]values{paused: lastFor(60, 0, 1)}, ""},
+		{"one object refused again and again", map[string]values{errors: func(minute int) float64 { return float64(minute / 3) }}, "TtlgcDeleteErrors"},
+		{"a burst of errors", map[string]values{errors: lastFor(25, 7, 500)}, ""},
+	} {
+		scenario := maps.Clone(healthy)
+		maps.Copy(scenario, tc.changed)
+		var all []series
+		for identity, value := range scenario {
+			if value != nil {
+				all = append(all, series{identity + " namespace=ttlgc-system", value})
+			}
+		}
+		p.write(start, minutes, all)
+		if got := strings.Join(p.firing(rules, start.Add((minutes-1)*time.Minute)), " "); got != tc.want {
+			t.Errorf("%s: fired %q, want %q", tc.name, got, tc.want)
+		}
+		fired[tc.want], start = true, start.Add(8*time.Hour)
+	}
+	for _, rule := range rules {
+		page, anchor, _ := strings.Cut(rule.Annotations.Runbook, "#")
+		if !fired[rule.Name] || anchor != strings.ToLower(rule.Name) || !strings.Contains(string(e.read(cluster.Tool("E2E_ROOT", page))), "### "+rule.Name+"\n") {
+			t.Errorf("%s needs a case that fires it and a section in %s", rule.Name, page)
+		}
+	}
+}
