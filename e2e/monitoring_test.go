@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,6 +23,8 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
+type classicDashboard = dashboard.Dashboard //nolint:staticcheck // the newer schema loads only in the latest Grafana
+
 func TestDashboardAndMetrics(t *testing.T) {
 	e := newEnv(t)
 	leader := e.daemon(electing...)
@@ -36,8 +39,18 @@ func TestDashboardAndMetrics(t *testing.T) {
 
 	e.run("every panel has data", func(e *env) {
 		plugins.RegisterDefaultPlugins()
-		var board dashboard.Dashboard
-		e.must(board.UnmarshalJSONStrict(e.read(chart("files", "dashboard.json"))))
+		text := e.read(chart("files", "dashboard.json"))
+		// The SDK returns an empty list of errors, rather than nil, for success.
+		faults := func(text []byte) string {
+			if err := new(classicDashboard).UnmarshalJSONStrict(text); err != nil {
+				return err.Error()
+			}
+			return ""
+		}
+		e.equal("", faults(text))
+		e.contains(faults(bytes.ReplaceAll(text, []byte(`"gridPos"`), []byte(`"gridPosition"`))), "gridPosition")
+		var board classicDashboard
+		e.must(json.Unmarshal(text, &board))
 		e.must(board.Validate())
 		variables := strings.NewReplacer("$resource", ".*", "$__rate_interval", "5m", "$__range", "1h")
 		queries := map[string]string{}
@@ -58,7 +71,7 @@ func TestDashboardAndMetrics(t *testing.T) {
 				}
 			}
 		}
-		e.equal(19, len(queries))
+		e.equal(20, len(queries))
 		e.eventually("two replicas count each object once", func() bool {
 			total := p.query("sum(" + queries["Finished objects"] + ")")
 			return len(total) == 1 && total[0].Value == 2

@@ -20,7 +20,7 @@ const (
 	ofJobs      = "resource=jobs.batch"
 )
 
-var electing = []string{cluster.ConfigMapFlag, "--leader-elect", "--leader-elect-namespace=" + cluster.HomeNamespace}
+var electing = cluster.Electing()
 
 // spawn starts the daemon behind the proxy, with its ServiceAccount's token.
 func (e *env) spawn(environment []string, args ...string) *cluster.Daemon {

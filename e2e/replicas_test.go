@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -112,13 +113,14 @@ func (h *history) record(event watch.Event) {
 }
 
 // churn makes random changes to its own few names, and ignores those that lose a race.
-func (e *env) churn(ctx context.Context, seed uint64, steps int) error {
+// It stops when it has made that many and enough says so.
+func (e *env) churn(ctx context.Context, seed uint64, steps int, enough func() bool) error {
 	random, jobs := rand.New(rand.NewPCG(seed, seed)), e.Typed.BatchV1().Jobs(metav1.NamespaceDefault)
 	ttl := func() string { return []string{"0", "0", "1", "2", "4", "3600", "never", "1M"}[random.IntN(8)] }
 	const started = "status: {startTime: '2020-01-01T00:00:00Z'}"
 	pace := time.NewTicker(40 * time.Millisecond)
 	defer pace.Stop()
-	for range steps {
+	for step := 0; step < steps || !enough(); step++ {
 		<-pace.C
 		name := fmt.Sprintf("job-%d-%d", seed, random.IntN(25))
 		annotate := func(key, value string) error {
@@ -165,23 +167,23 @@ func TestChurnWhileTheLeaderIsKilled(t *testing.T) {
 	}()
 
 	leader := e.daemon(electing...)
+	const wantedKills = 5
+	var kills atomic.Int32
 	var churning errgroup.Group
 	for seed := range uint64(4) {
-		churning.Go(func() error { return e.churn(e.ctx, seed, 900) })
+		churning.Go(func() error { return e.churn(e.ctx, seed, 900, func() bool { return kills.Load() == wantedKills }) })
 	}
-	finished := make(chan error, 1)
-	go func() { finished <- churning.Wait() }()
-	kills := 0
-	for len(finished) == 0 {
+	for range wantedKills {
+		e.reaches(leader, 1, "ttlgc_leader")
 		standby := e.daemon(electing...)
-		e.eventually("the leader has done some work", func() bool { return len(finished) > 0 || e.metric(leader, deletions) > 15 })
+		e.eventually("the leader has done some work", func() bool { return e.metric(leader, deletions) > 15 })
 		leader.Kill()
-		kills++
+		kills.Add(1)
 		// Freeing the Lease saves the wait for its expiry, which TestTwoReplicas covers.
 		e.kubectl("-n ttlgc-system patch lease ttlgc --type=merge -p", `{"spec": {"holderIdentity": ""}}`)
 		leader = standby
 	}
-	e.must(<-finished)
+	e.must(churning.Wait())
 
 	marker := e.create(workload.Job("marker").State("running"))
 	e.eventually("every Job that is due within a minute is gone", func() bool {
@@ -196,8 +198,8 @@ func TestChurnWhileTheLeaderIsKilled(t *testing.T) {
 	})
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	t.Logf("%d deletions, %d kills, %d Jobs left", h.deleted, kills, len(h.last))
-	if len(h.faults) > 0 || h.deleted < 50 || kills < 3 {
-		t.Errorf("%d deletions and %d kills; early: %q", h.deleted, kills, h.faults)
+	t.Logf("%d deletions, %d Jobs left", h.deleted, len(h.last))
+	if len(h.faults) > 0 || h.deleted < 75 {
+		t.Errorf("%d deletions; early: %q", h.deleted, h.faults)
 	}
 }

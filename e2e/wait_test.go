@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -19,9 +20,7 @@ func TestPluginWait(t *testing.T) {
 	// waiting returns once the command has listed, and is watching from there.
 	waiting := func(e *env, line string) func() result {
 		before := len(proxy.Requests())
-		command := e.Kubectl(e.ctx, append(strings.Fields("ttl wait --timeout=2m "+line), "--kubeconfig", kubeconfig)...)
-		command.Env = append(command.Env, "KUBE_FEATURE_WatchListClient=false")
-		finish := e.begin(command)
+		finish := e.begin(e.Kubectl(e.ctx, append(strings.Fields("ttl wait --timeout=2m "+line), "--kubeconfig", kubeconfig)...))
 		e.eventually("the plugin is watching", func() bool {
 			requests := proxy.Requests()[before:]
 			return len(requests) > 0 && requests[len(requests)-1].Query.Has("watch")
@@ -47,11 +46,14 @@ func TestPluginWait(t *testing.T) {
 		e.failed(e.try("ttl wait job/good --for=complete"), 1, "is not one of")
 		e.failed(e.try("ttl wait job/good --as nobody"), 1, "forbidden")
 	})
-	e.run("an object that does not exist yet, with a TTL of 0, over a cut connection", func(e *env) {
+	e.run("an object that comes, fails and goes while the connection is cut", func(e *env) {
 		finish := waiting(e, "job/later --for=failed")
-		job := e.create(running("later").TTL("0"))
+		proxy.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
 		proxy.CutWatches()
+		job := e.create(running("later").TTL("0"))
 		end(e, job, "failed")
+		e.gone(job)
+		proxy.Intercept(nil)
 		e.equal("job.batch/later failed\n", e.succeeded(finish()).out)
 	})
 	e.run("deleted first", func(e *env) {

@@ -89,8 +89,7 @@ func (c *Collector) collect(ctx context.Context, e *entry, admitted *slot) bool 
 	return lingers
 }
 
-// sendDelete deletes the very version that record was made from. client-go's own retries are
-// off: a hold or a pause may come while they wait.
+// sendDelete deletes the very version that record was made from.
 func (c *Collector) sendDelete(ctx context.Context, api informers.Resource, record *policy.Record, propagation metav1.DeletionPropagation) error {
 	body, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
@@ -103,6 +102,7 @@ func (c *Collector) sendDelete(ctx context.Context, api informers.Resource, reco
 	request, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cancel) })()
-	return c.options.Client.Request(http.MethodDelete, api, record.Namespace()).Name(record.Name).
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).MaxRetries(0).Do(request).Error()
+	client := c.options.Client
+	return client.Send(request, client.Request(http.MethodDelete, api, record.Namespace()).Name(record.Name).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 }

@@ -71,9 +71,9 @@ func (c *Collector) sendPatch(ctx context.Context, a *attempt, record *policy.Re
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	return c.options.Client.Request(http.MethodPatch, a.api, record.Namespace()).Name(record.Name).
-		Param("fieldManager", policy.FieldManager).SetHeader("Content-Type", string(types.MergePatchType)).
-		Body(body).MaxRetries(0).Do(ctx).Error()
+	client := c.options.Client
+	return client.Send(ctx, client.Request(http.MethodPatch, a.api, record.Namespace()).Name(record.Name).
+		Param("fieldManager", policy.FieldManager).SetHeader("Content-Type", string(types.MergePatchType)).Body(body))
 }
 
 func (c *Collector) notPatched(ctx context.Context, a *attempt, edit policy.NativePatch, err error) {

@@ -48,7 +48,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.QPS = -1
 	config.Timeout = 0 // it would cut watches; each call has its own
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateRecorder{next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return headerRecorder{next} })
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
@@ -78,12 +78,13 @@ func versionPath(version schema.GroupVersion) string {
 // Get reads an object from storage rather than from the server's cache, with no retry.
 // It also returns the server's clock, from the Date header, or zero if the reply had none.
 func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (metav1.Object, time.Time, error) {
-	var date time.Time
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, dateKey{}, &date), getTimeout)
+	ctx, reply := recordHeaders(ctx)
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
 	body, err := c.Request(http.MethodGet, resource, namespace).Name(name).MaxRetries(0).Stream(ctx)
+	date := reply.date()
 	if err != nil {
-		return nil, date, err
+		return nil, date, reply.addRetryAfter(err)
 	}
 	defer body.Close()
 	data, err := io.ReadAll(body)
@@ -102,23 +103,14 @@ func (c *Client) Get(ctx context.Context, resource Resource, namespace, name str
 	return obj, date, nil
 }
 
+// Send makes a request once and discards the reply. client-go's own retries are off,
+// since what justified the request may change while they wait.
+func (c *Client) Send(ctx context.Context, request *rest.Request) error {
+	ctx, reply := recordHeaders(ctx)
+	return reply.addRetryAfter(request.MaxRetries(0).Do(ctx).Error())
+}
+
 type object interface {
 	metav1.Object
 	runtime.Object
 }
-
-type dateKey struct{}
-
-// dateRecorder passes a reply's Date to the caller, since rest.Request hides headers.
-type dateRecorder struct{ next http.RoundTripper }
-
-func (d dateRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := d.next.RoundTrip(request)
-	if date, wanted := request.Context().Value(dateKey{}).(*time.Time); wanted && err == nil {
-		*date, _ = http.ParseTime(response.Header.Get("Date"))
-	}
-	return response, err
-}
-
-// WrappedRoundTripper lets client-go reach the transport underneath.
-func (d dateRecorder) WrappedRoundTripper() http.RoundTripper { return d.next }

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	pageSize    = 500
-	pageTimeout = time.Minute
+	pageSize      = 500
+	pageTimeout   = time.Minute
+	watchLifetime = 5 * time.Minute
 	// watchOpenTimeout ends a watch request that the server never answers.
 	watchOpenTimeout = 20 * time.Second
 )
@@ -90,6 +91,12 @@ func (c *Client) listPage(ctx context.Context, query Query, options metav1.ListO
 	}
 	_, _ = io.Copy(io.Discard, body) // so that the connection can be used again
 	return page, nil
+}
+
+// Watch opens one watch, for callers that need every event and so resume it themselves.
+func (c *Client) Watch(ctx context.Context, query Query, options metav1.ListOptions) (watch.Interface, error) {
+	options.TimeoutSeconds = new(int64(watchLifetime / time.Second))
+	return c.watch(ctx, query, options, func() {})
 }
 
 // watch opens a watch, and calls ended once when it is over.

@@ -76,8 +76,10 @@ type clientMetrics struct {
 	duration *prometheus.HistogramVec
 }
 
-// registerClientMetrics takes effect once per process: client-go's hooks are global.
-func registerClientMetrics(with promauto.Factory) {
+// ObserveClients adds the rest_client metrics. client-go's hooks are global,
+// so it must be called once, before any request is made.
+func (m *Metrics) ObserveClients() {
+	with := promauto.With(m.registry)
 	c := clientMetrics{
 		requests: with.NewCounterVec(prometheus.CounterOpts{Name: "rest_client_requests_total", Help: "Requests to the API server."},
 			[]string{"code", "method", "host"}),

@@ -58,7 +58,6 @@ func New(version string, byNamespace bool) *Metrics {
 		ConstLabels: prometheus.Labels{"version": version, "go_version": runtime.Version()},
 	}).Set(1)
 	m.queues = newQueueMetrics(with)
-	registerClientMetrics(with)
 	return m
 }
 

@@ -149,7 +149,8 @@ func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
 		c.printf("  Its owner is %s: explain that one.", ownerName(owner))
 	}
 	for _, warning := range v.Warnings {
-		if warning.Reason != policy.OverrideIneffective && v.Reason == "" { // otherwise a step above has said it
+		// The steps above cover rivals, and whatever keeps the object.
+		if warning.Reason == policy.InvalidIgnoreGuards || warning.Reason != policy.OverrideIneffective && v.Reason == "" {
 			c.printf("  Warning: %s.", warning.Message)
 		}
 	}

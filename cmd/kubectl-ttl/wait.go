@@ -106,7 +106,7 @@ func (c *waitCommand) run(ctx context.Context, args []string) error {
 		if w.name != "" {
 			query.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.name).String()
 		}
-		following.Go(func() { informers.Follow(ctx, c.client, query, w) })
+		following.Go(func() { w.follow(ctx, query) })
 	}
 	following.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, errGoalReached) {
@@ -127,7 +127,7 @@ func (c *waitCommand) awaited(ctx context.Context, config *policy.Config, args [
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := c.session.namespace()
+	namespace, err := c.namespace()
 	if err = cmp.Or(err, c.discover(ctx, config)); err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (c *waitCommand) pending() (awaited []string, synced bool) {
 			awaited = append(awaited, displayName(w.api, obj.name))
 		}
 		if w.name != "" && !w.seen && (c.goal != forDeleted || !w.synced) {
-			awaited = append(awaited, w.target.String()+", which was not found")
+			awaited = append(awaited, w.String()+", which was not found")
 		}
 	}
 	if c.selector != "" && !matched && (c.goal != forDeleted || !synced) {

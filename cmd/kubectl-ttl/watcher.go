@@ -1,15 +1,21 @@
 package main
 
 import (
+	"context"
 	"fmt"
-	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 // watcher follows one target for wait. The command's lock guards it.
@@ -35,60 +41,87 @@ func newWatcher(command *waitCommand, t target, selector labels.Selector) *watch
 	return &watcher{target: t, command: command, selector: selector, open: map[types.UID]sighting{}, settled: map[types.UID]bool{}}
 }
 
-func (w *watcher) Slim(obj metav1.Object) (sighting, bool) {
+// follow resumes a cut watch where it stopped. An informer would list again, and miss the
+// outcome of an object that finished and was deleted in between.
+func (w *watcher) follow(ctx context.Context, query informers.Query) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := w.listAndWatch(ctx, query); err != nil && ctx.Err() == nil {
+			w.command.locked(func() { w.interrupted(err) })
+		}
+	}, time.Second)
+}
+
+func (w *watcher) listAndWatch(ctx context.Context, query informers.Query) error {
+	client := w.command.client
+	listed := map[types.UID]sighting{}
+	version, err := client.List(ctx, query, func(obj metav1.Object) {
+		if one, selected := w.sight(obj); selected {
+			listed[one.uid] = one
+		}
+	})
+	if err != nil {
+		return err
+	}
+	w.command.locked(func() { w.replace(listed) })
+	events, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, query, options)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		w.command.locked(func() { w.apply(event) })
+	}
+	return nil
+}
+
+func (w *watcher) sight(obj metav1.Object) (one sighting, selected bool) {
 	status, err := w.definition.Evaluate(kinds.NewObject(obj))
 	return sighting{obj.GetName(), obj.GetUID(), status.Outcome, err}, w.selector.Matches(labels.Set(obj.GetLabels()))
 }
 
-func (w *watcher) Replace(all []sighting) {
-	w.command.locked(func() {
-		for uid, last := range w.open {
-			if !slices.ContainsFunc(all, func(one sighting) bool { return one.uid == uid }) {
-				w.gone(last)
-			}
+func (w *watcher) replace(listed map[types.UID]sighting) {
+	for uid, last := range w.open {
+		if _, found := listed[uid]; !found {
+			w.gone(last)
 		}
-		for _, one := range all {
-			w.observe(one)
-		}
+	}
+	for _, one := range listed {
+		w.observe(one)
+	}
+	w.synced = true
+	w.command.review()
+}
+
+// apply reads the outcome from a deletion too, which with a TTL of 0 may be the only event to show it.
+func (w *watcher) apply(event watch.Event) {
+	one, selected := w.sight(event.Object.(metav1.Object))
+	if delete(w.open, one.uid); selected {
+		w.observe(one)
+	}
+	if event.Type == watch.Deleted {
+		w.gone(one)
+	}
+	w.command.review()
+}
+
+func (w *watcher) interrupted(err error) {
+	switch {
+	case apierrors.IsForbidden(err) && w.implied:
+		w.command.warnf("skipped %s, which you may not watch", w.definition.Resource)
 		w.synced = true
 		w.command.review()
-	})
-}
-
-func (w *watcher) Update(obj metav1.Object) {
-	one, selected := w.Slim(obj)
-	w.command.locked(func() {
-		if delete(w.open, one.uid); selected {
-			w.observe(one)
-		}
-		w.command.review()
-	})
-}
-
-// Delete reads the outcome from the last state, which with a TTL of 0 may be the only one to show it.
-func (w *watcher) Delete(obj metav1.Object) {
-	if one, selected := w.Slim(obj); selected {
-		w.command.locked(func() {
-			w.observe(one)
-			w.gone(one)
-			w.command.review()
-		})
+	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+		w.command.finish(err)
+	default:
+		w.command.warnf("still waiting, despite: %v", err)
 	}
-}
-
-func (w *watcher) Health(err error) {
-	w.command.locked(func() {
-		switch {
-		case apierrors.IsForbidden(err) && w.implied:
-			w.command.warnf("skipped %s, which you may not watch", w.definition.Resource)
-			w.synced = true
-			w.command.review()
-		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
-			w.command.finish(err)
-		case err != nil:
-			w.command.warnf("lost the connection to the API server; still waiting")
-		}
-	})
 }
 
 func (w *watcher) observe(one sighting) {

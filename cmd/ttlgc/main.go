@@ -61,6 +61,7 @@ func run(ctx context.Context, options *options) error {
 		return err
 	}
 	registry := metrics.New(version, options.metricsByNamespace)
+	registry.ObserveClients()
 	source := &configSource{options: options, client: client, log: log, metrics: registry}
 	config, err := source.load(ctx)
 	if err != nil {

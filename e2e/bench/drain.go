@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -52,6 +53,9 @@ func (b *bench) compareDrains(ctx context.Context, a *arena, jobs, podsEach int,
 		if peer, err = a.drain(ctx, a.kubernetes, "kubernetes", jobs, podsEach); err != nil {
 			return peer, err
 		}
+	}
+	if err := a.Configure(ctx, fmt.Sprint("maxTerminating: ", b.slots)); err != nil {
+		return peer, err
 	}
 	ours, err := a.drain(ctx, a.ttlgc(), "ttlgc", jobs, podsEach)
 	if err == nil {

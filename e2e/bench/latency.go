@@ -136,7 +136,7 @@ func idle(ctx context.Context, b *bench) error {
 			return err
 		}
 		defer proxy.Close()
-		daemon, err := a.SpawnDaemon(proxy.Route(a.asDaemon), nil, cluster.ConfigMapFlag, "--leader-elect", "--leader-elect-namespace="+cluster.HomeNamespace)
+		daemon, err := a.SpawnDaemon(proxy.Route(a.asDaemon), nil, cluster.Electing()...)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 type scenario struct {
@@ -23,6 +25,7 @@ type scenario struct {
 type bench struct {
 	small   bool
 	noPeer  bool
+	slots   int
 	samples *samples
 }
 
@@ -37,7 +40,7 @@ func (b *bench) size(full int) int {
 func main() {
 	scenarios := []scenario{
 		{"drain", drainOnePod}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
-		{"idle", idle}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
+		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
 	}
 	var names []string
 	for _, s := range scenarios {
@@ -47,6 +50,7 @@ func main() {
 	only := flag.String("only", strings.Join(names, ","), "the scenarios to run")
 	flag.BoolVar(&b.small, "small", false, "use tiny populations; the figures then mean nothing")
 	flag.BoolVar(&b.noPeer, "no-peer", false, "skip Kubernetes' controller")
+	flag.IntVar(&b.slots, "max-terminating", policy.Default().MaxTerminating(), "ttlgc's maxTerminating in the foreground drains")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
 	for _, name := range chosen {

@@ -21,6 +21,11 @@ const (
 	ConfigMapFlag = "--config-map=" + HomeNamespace + "/ttlgc"
 )
 
+// Electing returns the arguments of a replica, as the shipped Deployment runs it.
+func Electing() []string {
+	return []string{ConfigMapFlag, "--leader-elect", "--leader-elect-namespace=" + HomeNamespace}
+}
+
 // InstallRBAC creates the shipped Namespace, ServiceAccount, roles and ConfigMap,
 // and returns a connection with the daemon's own rights.
 func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {

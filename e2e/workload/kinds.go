@@ -83,7 +83,7 @@ func (k Kind) SmallCRD() *cluster.Object {
 	return Parse(fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %s}
+metadata: {name: %s, annotations: {api-approved.kubernetes.io: "unapproved, a stand-in"}}
 spec:
   group: %s
   scope: %s

@@ -122,7 +122,7 @@ func (c Catalog) Resolve(name string) (string, error) {
 		return "", fmt.Errorf("%q is ambiguous: write one of %s", name, strings.Join(candidates, ", "))
 	}
 	if closest := c.closest(typed, resourceOf); closest != "" {
-		return "", fmt.Errorf("unknown resource %.80q: did you mean %s?", name, closest) //nolint:staticcheck // it is a question
+		return "", fmt.Errorf("unknown resource %.80q: did you mean %s?", name, closest)
 	}
 	return "", fmt.Errorf("unknown resource %.80q: the known ones are %s", name, strings.Join(c.Resources(), ", "))
 }

@@ -104,7 +104,7 @@ func conditionTime(object, name ref.Val) ref.Val {
 	if found == nil {
 		return timeValue(time.Time{}, err)
 	}
-	return timeValue(found.since, nil)
+	return timeValue(found.since, found.err)
 }
 
 func lastWrite(object ref.Val) ref.Val {

@@ -98,6 +98,18 @@ func TestFinishTimesAndNativeTTLs(t *testing.T) {
 	}
 }
 
+func TestMalformedStatusesAreErrors(t *testing.T) {
+	for conditions, cause := range map[string]string{
+		"[{type: Complete, status: 'True', lastTransitionTime: '2030-01-01 10:00'}]": `finishedAt: "2030-01-01 10:00" is not an RFC 3339 time`,
+		"[{type: Complete, status: True, lastTransitionTime: $1}]":                   "is not a string",
+	} {
+		_, err := BuiltIn()[0].Evaluate(NewObject(parse(t, "{apiVersion: batch/v1, kind: Job, status: {conditions: "+conditions+"}}")))
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v, want an error about %q", conditions, err, cause)
+		}
+	}
+}
+
 func TestPredicates(t *testing.T) {
 	job := parse(t, "{apiVersion: batch/v1, kind: Job, metadata: {labels: {a: b}}, spec: {parallelism: 1}, status: {failed: 2}}")
 	for source, want := range map[string]string{

@@ -24,6 +24,7 @@ type Object struct {
 type condition struct {
 	name  string
 	since time.Time
+	err   error // its time could not be read
 }
 
 // NewObject wraps a *batchv1.Job, a *corev1.Pod or an *unstructured.Unstructured.
@@ -38,12 +39,12 @@ func NewObject(decoded metav1.Object) *Object {
 		}
 		obj.self = narrowSelf(&lazyStruct{source: &typed.ObjectMeta}, &lazyStruct{source: &typed.Status}, spec)
 		for _, c := range typed.Status.Conditions {
-			obj.addCondition(string(c.Type), string(c.Status), c.LastTransitionTime.Time)
+			obj.addCondition(string(c.Status), condition{name: string(c.Type), since: c.LastTransitionTime.Time})
 		}
 	case *corev1.Pod:
 		obj.self = narrowSelf(&lazyStruct{source: &typed.ObjectMeta}, &lazyStruct{source: &typed.Status}, map[string]any{})
 		for _, c := range typed.Status.Conditions {
-			obj.addCondition(string(c.Type), string(c.Status), c.LastTransitionTime.Time)
+			obj.addCondition(string(c.Status), condition{name: string(c.Type), since: c.LastTransitionTime.Time})
 		}
 	case *unstructured.Unstructured:
 		obj.readUnstructured(typed)
@@ -74,16 +75,19 @@ func (o *Object) readUnstructured(u *unstructured.Unstructured) {
 	for _, item := range list {
 		fields, _ := item.(map[string]any)
 		name, _ := fields["type"].(string)
-		status, _ := fields["status"].(string)
+		status, isText := fields["status"].(string)
+		if !isText && fields["status"] != nil {
+			o.err = fmt.Errorf(`the status of condition %.64q is not a string such as "True"`, name)
+		}
 		text, _ := fields["lastTransitionTime"].(string)
-		since, _ := parseTime(text) // an unreadable time is no time, which keeps the object
-		o.addCondition(name, status, since)
+		since, err := parseTime(text)
+		o.addCondition(status, condition{name, since, err})
 	}
 }
 
-func (o *Object) addCondition(name, status string, since time.Time) {
+func (o *Object) addCondition(status string, c condition) {
 	if status == string(metav1.ConditionTrue) {
-		o.conditions = append(o.conditions, condition{name, since})
+		o.conditions = append(o.conditions, c)
 	}
 }
 

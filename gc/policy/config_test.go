@@ -61,7 +61,7 @@ rules:
 line 4: maxTerminating: "many" is not a whole number
 line 7: rules[0].resources[1]: unknown resource "workfows": did you mean workflows.argoproj.io?
 line 8: rules[0].selectr: unknown key: did you mean selector?
-line 9: rules[0].ttl: "1M" is invalid: M is ambiguous between minutes and months: write m or min, or days such as 30d
+line 9: rules[0].ttl: "1M" is invalid: the unit M is ambiguous between minutes and months: write m or min, or days such as 30d
 line 10: rules[1].resources: is required; write ["*"] for every kind`
 	if diff := cmp.Diff(want, fmt.Sprint(err)); diff != "" {
 		t.Error(diff)

@@ -80,7 +80,7 @@ func singleDocument(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s, so this is not valid YAML or JSON", strings.TrimPrefix(err.Error(), "yaml: "))
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document; the config is one", document.Content[0].Line)

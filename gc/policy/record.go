@@ -111,10 +111,11 @@ func (r *Record) Problem() string { return r.facts.Value().problem }
 func (r *Record) Finalized() bool { return r.facts.Value().finalized }
 
 // Matters is false for a running object that needs no patch and no warning,
-// whatever its Namespace says. The daemon keeps no record of those.
+// whatever its Namespace says. The daemon keeps no record of those. A terminating object
+// always matters, since the end of its record is taken to mean that it is gone.
 func (r *Record) Matters() bool {
 	f := r.facts.Value()
-	return f.outcome != "" || f.problem != "" || f.native.field.set || f.native.parkedPresent ||
+	return f.outcome != "" || f.problem != "" || f.deletedAt != 0 || f.native.field.set || f.native.parkedPresent ||
 		f.ttl.problem != "" || f.holds.unreadable || f.guards.badLift != "" || f.guards.cronJob
 }
 

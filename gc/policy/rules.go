@@ -76,10 +76,10 @@ func (a ruleAnswers) groupValue(index int) string {
 }
 
 func (r *rule) coversNamespace(namespace string) bool {
-	switch {
-	case namespace == "":
+	switch namespace {
+	case "":
 		return len(r.spec.Namespaces) == 0 && r.namespaceSelector == nil
-	case namespace == metav1.NamespaceSystem:
+	case metav1.NamespaceSystem:
 		return slices.Contains(r.spec.Namespaces, namespace)
 	}
 	return len(r.spec.Namespaces) == 0 || matchesAny(r.spec.Namespaces, namespace)

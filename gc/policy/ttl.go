@@ -150,7 +150,7 @@ func parseLifetime(text string) (Lifetime, error) {
 
 func parseUnit(unit string, previous time.Duration) (time.Duration, error) {
 	if unit == "M" && previous != time.Hour { // in 1H30M it can only be minutes
-		return 0, errors.New("M is ambiguous between minutes and months: write m or min, or days such as 30d")
+		return 0, errors.New("the unit M is ambiguous between minutes and months: write m or min, or days such as 30d")
 	}
 	switch lowerASCII(unit) {
 	case "ms":

@@ -8,8 +8,11 @@ import (
 // stuckAfter is how long an expired object may be terminating before that is worth a warning.
 const stuckAfter = 5 * time.Minute
 
-// OverrideIneffective is the reason of a Warning that something else will delete the object.
-const OverrideIneffective = "OverrideIneffective"
+// The reasons of warnings that other packages tell apart.
+const (
+	OverrideIneffective = "OverrideIneffective" // something else will delete the object
+	InvalidIgnoreGuards = "InvalidIgnoreGuards"
+)
 
 // Warning is something that an object's owner should hear of. The daemon sends it as an Event,
 // once for each distinct message, so a message must not change with the time.
@@ -34,7 +37,7 @@ func (j *judgement) warnings(v *Verdict) []Warning {
 	if j.guards.childOf == "" {
 		warnings = annotationWarnings(j.ttl, j.holds)
 		if j.guards.badLift != "" {
-			warnings = append(warnings, warningf("InvalidIgnoreGuards", "%s: %q lifts nothing: only owned and gitops can be lifted", IgnoreGuardsAnnotation, j.guards.badLift))
+			warnings = append(warnings, warningf(InvalidIgnoreGuards, "%s: %q lifts nothing: only owned and gitops can be lifted", IgnoreGuardsAnnotation, j.guards.badLift))
 		}
 	}
 	if v.Reason == ReasonInvalidTTL && v.Source == SourceSpec {
