@@ -24,18 +24,22 @@ func reportStalls(peer, ours drained) {
 }
 
 func drainOnePod(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
+		b.peerDrain, err = b.compareDrains(ctx, a, b.size(400), 1, "one-Pod Jobs gone per second, foreground")
+		return err
+	})
+}
+
+// drainInBackground has the foreground drain for its peer: Kubernetes' controller has no other.
+func drainInBackground(ctx context.Context, b *bench) error {
 	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
-		peer, err := b.compareDrains(ctx, a, b.size(400), 1, "one-Pod Jobs gone per second, foreground")
-		if err != nil {
-			return err
-		}
 		if err := a.Configure(ctx, "propagation: Background"); err != nil {
 			return err
 		}
 		ours, err := a.drain(ctx, a.ttlgc(), "background", b.size(4000), 1)
 		if err == nil {
-			report(peer.jobsPerSecond, ours.jobsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", b.size(4000))
-			reportStalls(peer, ours)
+			report(b.peerDrain.jobsPerSecond, ours.jobsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", b.size(4000))
+			reportStalls(b.peerDrain, ours)
 		}
 		return err
 	})

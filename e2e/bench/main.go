@@ -23,10 +23,11 @@ type scenario struct {
 
 // bench is one run's settings.
 type bench struct {
-	small   bool
-	noPeer  bool
-	slots   int
-	samples *samples
+	small     bool
+	noPeer    bool
+	slots     int
+	samples   *samples
+	peerDrain drained // of one-Pod Jobs, once measured
 }
 
 // size scales a population down for the small form, which only shows that the benchmark works.
@@ -39,7 +40,7 @@ func (b *bench) size(full int) int {
 
 func main() {
 	scenarios := []scenario{
-		{"drain", drainOnePod}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
+		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
 	}
 	var names []string
