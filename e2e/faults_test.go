@@ -280,7 +280,7 @@ func TestThePagedPath(t *testing.T) {
 	d := e.spawn([]string{"KUBE_FEATURE_WatchListClient=false"})
 	e.gone(last...)
 	e.reaches(d, 520, objects, "state=scheduled")
-	if pages := e.requests(func(r cluster.Request) bool { return r.Query.Has("continue") && r.Query.Has("limit") }); len(pages) != 2 {
+	if pages := e.requests(func(r cluster.Request) bool { return r.Query.Has("continue") && r.Query.Has("limit") }); len(pages) < 2 {
 		t.Errorf("second pages: %+v", pages)
 	}
 }

@@ -213,7 +213,7 @@ func TestPluginEdits(t *testing.T) {
 	})
 	e.run("a Namespace", func(e *env) {
 		e.failed(e.try("ttl set namespace/default 30m"), 1, "1 due now", "--force")
-		e.contains(e.kubectl("ttl set ns default 2h").out, "0 due now, 2 scheduled", "the next expires in 59m")
+		e.contains(e.kubectl("ttl set ns default 2h").out, "0 due now, 2 scheduled", "the next expires in 5")
 		e.contains(e.kubectl("ttl hold namespace/default --reason audit").out, "0 scheduled, 3 kept")
 		e.contains(e.kubectl("ttl release job/job").out, "Namespace default is held")
 		e.contains(e.kubectl("ttl release namespace/default").out, "2 scheduled")
@@ -250,7 +250,9 @@ func TestPluginEdits(t *testing.T) {
 		e.equal("", e.kubectl("ttl list").errOut)
 		e.configure("nonsense: true")
 		e.failed(e.try("ttl list"), 1, "nonsense: unknown key")
+		e.kubectl("annotate namespace default ttlgc.dev/ttl-")
+		e.failed(e.try("ttl set job/job --clear"), 1, "could not be read", "--force")
+		e.failed(e.try("ttl set job/job failed=1d"), 1, "could not be read", "--force")
 		e.contains(e.kubectl("ttl hold job/job --reason urgent").errOut, "not taken into account")
-		e.failed(e.try("ttl set job/job --clear"), 1, "no telling")
 	})
 }

@@ -121,7 +121,7 @@ rules:
 		e.untouched(a1, a2, b9, failed)
 
 		// While the watch is down, a newer member may have gone unseen.
-		a0 := e.create(run("a", 5).Annotate("ttlgc.dev/hold-until", time.Now().Add(6*time.Second).Format(time.RFC3339)))
+		a0 := e.create(run("a", 5).Annotate("ttlgc.dev/hold-until", time.Now().Add(12*time.Second).Format(time.RFC3339)))
 		e.reaches(d, 1, objects, in("reports"), "reason=hold")
 		e.refuse(http.StatusInternalServerError, func(r *http.Request) bool { return r.URL.Path == "/apis/batch/v1/jobs" })
 		retries := e.metric(d, "workqueue_retries_total", "name=jobs.batch")
@@ -169,7 +169,7 @@ func TestConfigSources(t *testing.T) {
 		e.reaches(d, 0, "ttlgc_config_valid")
 	})
 	e.run("the stop button, in the middle of a drain", func(e *env) {
-		e.configure("maxDeletesPerSecond: 4")
+		e.configure("maxDeletesPerSecond: 1")
 		backlog := e.createMany(60, workload.Job("backlog").TTL("0"))
 		d := e.daemon()
 		e.exceeds(d, 2, deletions)
@@ -229,7 +229,8 @@ func TestOverridingKubernetesOwnTTL(t *testing.T) {
 		return obj
 	}
 	team := e.namespace("team", "")
-	job := func(name string) workload.Builder { return workload.Job(name).At(time.Now()).NativeTTL(5) }
+	end := time.Now().Add(10 * time.Second) // ahead, so that a busy machine cannot lose the race to park
+	job := func(name string) workload.Builder { return workload.Job(name).At(end).NativeTTL(5) }
 	annotated := e.create(job("annotated"))
 	e.kubectl("annotate job annotated ttlgc.dev/ttl=1h")
 	inHeldNamespace := e.create(job("in-held-namespace").In("team"))
@@ -242,7 +243,7 @@ func TestOverridingKubernetesOwnTTL(t *testing.T) {
 	_, err = e.SetStatus(e.ctx, parked(running), workload.Job("").With("status: {startTime: '2020-01-01T00:00:00Z'}").Object())
 	e.must(err)
 
-	// Kubernetes deletes this one 15 s on, unaided: it is excluded from ttlgc by a guard.
+	// A guard keeps ttlgc off this one, so its going shows that Kubernetes' controller has run for 15 s.
 	e.gone(e.create(job("control").NativeTTL(15).Label("karmada.io/managed", "true")))
 	e.untouched(append(overridden, running)...)
 

@@ -40,7 +40,7 @@ func (t *tracker) warnNamespace(name string) {
 	if known == nil || !t.leader {
 		return
 	}
-	for _, warning := range known.record.Warnings() {
+	for _, warning := range t.config.NamespaceWarnings(name, known.record) {
 		// Filed inside the Namespace, where its team looks and where a Role may write.
 		about := corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: name, Name: name, UID: known.uid}
 		t.events.raise(about, warning, &known.warned, t.dryRun())

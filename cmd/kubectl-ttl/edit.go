@@ -63,9 +63,6 @@ func (s *session) apply(ctx context.Context, e edit, args []string) error {
 		return err
 	}
 	if unknown != nil {
-		if e.refusePast && e.onlyRemoves() {
-			return fmt.Errorf("%w\nWithout the config there is no telling whether this deletes at once: add --force, --config or --no-config", unknown)
-		}
 		s.warnf("rules and limits are not taken into account: %v", unknown)
 	}
 	j := s.judge(config)
@@ -102,7 +99,7 @@ func refusePast(e edit, pending []pendingEdit, results []result) error {
 		}
 	}
 	if len(refusals) > 0 {
-		return errors.Join(append(refusals, errors.New("that expiry is already past, so nothing was changed; add --force to go ahead"))...)
+		return errors.Join(append(refusals, errors.New("nothing was changed; add --force to go ahead"))...)
 	}
 	return nil
 }

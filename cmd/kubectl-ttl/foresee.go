@@ -14,7 +14,7 @@ import (
 type result struct {
 	text       string
 	warnings   []string
-	deletesNow bool
+	deletesNow bool // or might
 }
 
 // foresee returns one result for each pending edit.
@@ -54,7 +54,7 @@ func (j *judge) foreseeObject(one *subject, configKnown bool) result {
 	case v.State == policy.Terminating:
 		r.text = "it is already being deleted, which no annotation undoes"
 	case v.Reason == policy.ReasonNoTTL && (!configKnown || unread):
-		r.text, r.deletesNow = "its expiry depends on the config and its Namespace", unread
+		r.text, r.deletesNow = "its expiry depends on the config or its Namespace, which could not be read", true
 	case v.Reason != "" && v.ExpiresAt.IsZero():
 		r.text += ": " + j.summary(one)
 	}

@@ -65,8 +65,13 @@ func (j *judgement) overrideWarnings() []Warning {
 	return warnings
 }
 
-// Warnings lists the faults in the Namespace's own annotations.
-func (n *Namespace) Warnings() []Warning { return annotationWarnings(n.ttl, n.holds) }
+// NamespaceWarnings lists the faults in a Namespace's own annotations.
+func (c *Config) NamespaceWarnings(name string, ns *Namespace) []Warning {
+	if c.excludes(name) {
+		return nil
+	}
+	return annotationWarnings(ns.ttl, ns.holds)
+}
 
 func annotationWarnings(ttl ttlSetting, holds Holds) []Warning {
 	var warnings []Warning
