@@ -40,16 +40,17 @@ demo: $(CONTROL_PLANE) build ## watch ttlgc work on a private control plane; KEE
 	@go -C e2e build -o '$(TOOLS)/demo' ./demo
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep)
 
+# `make lint` runs go vet, which would take minutes more on the race build.
 test: verify test-unit test-e2e ## run every test, with the race detector
 
 test-unit: ## run the tests that need no API server
-	$(RACE) go test -race ./...
+	$(RACE) go test -race -vet=off ./...
 
 test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) build ## run the tests on a real control plane; RUN=regexp picks some
 	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
 	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_HELM='$(abspath $(HELM))' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' \
-		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -race -count=1 -parallel 4 -timeout 30m -run '$(RUN)' $(TESTFLAGS) .
+		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -race -vet=off -count=1 -parallel 4 -timeout 30m -run '$(RUN)' $(TESTFLAGS) .
 
 fuzz: ## fuzz the TTL parser for a minute
 	go test -run '^$$' -fuzz FuzzParseTTL -fuzztime 1m ./gc/policy
