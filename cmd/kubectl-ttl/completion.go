@@ -15,7 +15,7 @@ import (
 const completionTimeout = 3 * time.Second
 
 // completeObjects offers kinds, and then names in either of kubectl's forms. A failure offers nothing.
-func (s *session) completeObjects(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (s *invocation) completeObjects(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	s.errOut = io.Discard
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
@@ -42,7 +42,7 @@ func (s *session) completeObjects(cmd *cobra.Command, args []string, typed strin
 	return s.completeNames(ctx, informers.Query{Resource: targets[0].api, Namespace: targets[0].namespace}, prefix, typed)
 }
 
-func (s *session) completeNamespaces(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (s *invocation) completeNamespaces(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	if s.connect() != nil {
@@ -51,7 +51,7 @@ func (s *session) completeNamespaces(cmd *cobra.Command, _ []string, typed strin
 	return s.completeNames(ctx, informers.Query{Resource: informers.Namespaces()}, "", typed)
 }
 
-func (s *session) completeNames(ctx context.Context, query informers.Query, prefix, typed string) ([]string, cobra.ShellCompDirective) {
+func (s *invocation) completeNames(ctx context.Context, query informers.Query, prefix, typed string) ([]string, cobra.ShellCompDirective) {
 	var offers []string
 	_, _ = s.client.List(ctx, query, func(obj metav1.Object) { offers = append(offers, prefix+obj.GetName()) })
 	return withPrefix(offers, typed), cobra.ShellCompDirectiveNoFileComp

@@ -16,7 +16,7 @@ import (
 
 const defaultConfigMap = "ttlgc-system/ttlgc"
 
-func newCheckCommand(s *session) *cobra.Command {
+func newCheckCommand(s *invocation) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check FILE",
 		Short: "Validate a config file, with no cluster",
@@ -36,7 +36,7 @@ func newCheckCommand(s *session) *cobra.Command {
 	}
 }
 
-func (s *session) loadFile(path string) (*policy.Config, error) {
+func (s *invocation) loadFile(path string) (*policy.Config, error) {
 	var text []byte
 	var err error
 	if path == "-" {
@@ -59,7 +59,7 @@ func load(text []byte, origin string) (*policy.Config, error) {
 }
 
 // config returns the config that verdicts are to follow.
-func (s *session) config(ctx context.Context) (*policy.Config, error) {
+func (s *invocation) config(ctx context.Context) (*policy.Config, error) {
 	switch {
 	case s.configFile != "" && (s.configMap != "" || s.noConfig), s.configMap != "" && s.noConfig:
 		return nil, errors.New("give only one of --config, --config-map and --no-config")
@@ -74,7 +74,7 @@ func (s *session) config(ctx context.Context) (*policy.Config, error) {
 }
 
 // configOrDefault is for commands that can do without rules. The config is a stand-in unless known.
-func (s *session) configOrDefault(ctx context.Context) (config *policy.Config, unknown, err error) {
+func (s *invocation) configOrDefault(ctx context.Context) (config *policy.Config, unknown, err error) {
 	if s.configFile != "" || s.configMap != "" || s.noConfig {
 		config, err = s.config(ctx)
 		return config, nil, err
@@ -85,7 +85,7 @@ func (s *session) configOrDefault(ctx context.Context) (config *policy.Config, u
 	return config, unknown, nil
 }
 
-func (s *session) installedConfig(ctx context.Context) (*policy.Config, error) {
+func (s *invocation) installedConfig(ctx context.Context) (*policy.Config, error) {
 	if s.noConfig {
 		return policy.Default(), nil
 	}
@@ -110,7 +110,7 @@ func (s *session) installedConfig(ctx context.Context) (*policy.Config, error) {
 	return config, nil
 }
 
-func (s *session) readConfigMap(ctx context.Context) (metav1.Object, error) {
+func (s *invocation) readConfigMap(ctx context.Context) (metav1.Object, error) {
 	reference := cmp.Or(s.configMap, defaultConfigMap)
 	namespace, name, _ := strings.Cut(reference, "/")
 	if namespace == "" || name == "" {

@@ -46,7 +46,7 @@ type pendingEdit struct {
 }
 
 // apply checks every object before it changes any.
-func (s *session) apply(ctx context.Context, e edit, args []string) error {
+func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 	config, unknown, err := s.configOrDefault(ctx)
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func refusePast(e edit, pending []pendingEdit, results []result) error {
 	return nil
 }
 
-func (s *session) prepare(j *judge, e edit, objects []found) ([]pendingEdit, error) {
+func (s *invocation) prepare(j *judge, e edit, objects []found) ([]pendingEdit, error) {
 	var pending []pendingEdit
 	var refusals []error
 	for _, one := range objects {
@@ -138,7 +138,7 @@ func (e edit) carriedBy(obj metav1.Object) bool {
 }
 
 // rehearse makes the edit on the local copy, and returns the patch that makes it for real.
-func (s *session) rehearse(j *judge, e edit, one found) (metadataPatch, error) {
+func (s *invocation) rehearse(j *judge, e edit, one found) (metadataPatch, error) {
 	patch := metadataPatch{UID: one.obj.GetUID(), Annotations: e.annotations}
 	annotations := map[string]string{}
 	maps.Copy(annotations, one.obj.GetAnnotations())
@@ -176,7 +176,7 @@ func declaredInManifest(obj metav1.Object, key string) bool {
 		})
 }
 
-func (s *session) patch(ctx context.Context, t target, metadata metadataPatch) error {
+func (s *invocation) patch(ctx context.Context, t target, metadata metadataPatch) error {
 	body, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
 	if err != nil {
 		return err

@@ -17,14 +17,14 @@ import (
 )
 
 type explainCommand struct {
-	*session
+	*invocation
 	format outputFormat
 	files  []string
 	at     string
 }
 
-func newExplainCommand(s *session) *cobra.Command {
-	c := &explainCommand{session: s}
+func newExplainCommand(s *invocation) *cobra.Command {
+	c := &explainCommand{invocation: s}
 	cmd := &cobra.Command{
 		Use:     "explain (KIND/NAME... | -f FILE)",
 		Aliases: []string{"why"},

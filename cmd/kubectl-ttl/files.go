@@ -18,7 +18,7 @@ import (
 )
 
 // readObjects reads manifests: YAML or JSON, several documents or a List. "-" is standard input.
-func (s *session) readObjects(paths []string) ([]*unstructured.Unstructured, error) {
+func (s *invocation) readObjects(paths []string) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
 	for _, path := range paths {
 		objects, err := s.readFile(path)
@@ -33,7 +33,7 @@ func (s *session) readObjects(paths []string) ([]*unstructured.Unstructured, err
 	return all, nil
 }
 
-func (s *session) readFile(path string) ([]*unstructured.Unstructured, error) {
+func (s *invocation) readFile(path string) ([]*unstructured.Unstructured, error) {
 	source := s.in
 	if path != "-" {
 		file, err := os.Open(path)

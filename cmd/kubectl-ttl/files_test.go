@@ -30,7 +30,7 @@ func TestFileForms(t *testing.T) {
 		"List":            `{"apiVersion": "v1", "kind": "List", "metadata": {"resourceVersion": ""}, "items": [` + jobJSON + "," + jobJSON + "]}",
 		"typed list":      `{"apiVersion": "batch/v1", "kind": "JobList", "items": [{` + jobBody + "},{" + jobBody + "}]}",
 	} {
-		objects, err := newSession(strings.NewReader(text), io.Discard, io.Discard).readObjects([]string{"-"})
+		objects, err := newInvocation(strings.NewReader(text), io.Discard, io.Discard).readObjects([]string{"-"})
 		if err != nil || len(objects) != 2 {
 			t.Errorf("%s: %d objects, %v", name, len(objects), err)
 		}
@@ -50,7 +50,7 @@ func TestBadFiles(t *testing.T) {
 		"NAME STATUS\na Done": "not a Kubernetes object",
 		"kind: [":             "document 1",
 	} {
-		if _, err := newSession(strings.NewReader(text), io.Discard, io.Discard).readObjects([]string{"-"}); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := newInvocation(strings.NewReader(text), io.Discard, io.Discard).readObjects([]string{"-"}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want an error about %q", text, err, cause)
 		}
 	}

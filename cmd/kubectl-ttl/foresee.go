@@ -18,7 +18,7 @@ type result struct {
 }
 
 // foresee returns one result for each pending edit.
-func (s *session) foresee(ctx context.Context, j *judge, pending []pendingEdit, configKnown bool) ([]result, error) {
+func (s *invocation) foresee(ctx context.Context, j *judge, pending []pendingEdit, configKnown bool) ([]result, error) {
 	results := make([]result, len(pending))
 	var objects []found
 	var places []int
@@ -62,7 +62,7 @@ func (j *judge) foreseeObject(one *subject, configKnown bool) result {
 }
 
 // foreseeNamespace judges what is in a Namespace before and after its edit.
-func (s *session) foreseeNamespace(ctx context.Context, j *judge, edited metav1.Object) (result, error) {
+func (s *invocation) foreseeNamespace(ctx context.Context, j *judge, edited metav1.Object) (result, error) {
 	var subjects []*subject
 	err := s.survey(ctx, s.everyKind(j.config, edited.GetName()), func(t target, obj metav1.Object) {
 		subjects = append(subjects, j.subject(t.servedKind, obj, true))

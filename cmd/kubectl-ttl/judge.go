@@ -29,7 +29,7 @@ type judge struct {
 	kinds  map[servedKind]*servedKind // so that subjects share them
 }
 
-func (s *session) judge(config *policy.Config) *judge {
+func (s *invocation) judge(config *policy.Config) *judge {
 	return &judge{config, s.now, map[servedKind]*servedKind{}}
 }
 
@@ -68,7 +68,7 @@ func (j *judge) summary(one *subject) string {
 }
 
 // subjectsOf prepares verdicts on a few objects. It lists their siblings only if keepLast applies.
-func (s *session) subjectsOf(ctx context.Context, j *judge, objects []found) ([]*subject, error) {
+func (s *invocation) subjectsOf(ctx context.Context, j *judge, objects []found) ([]*subject, error) {
 	type identity struct{ resource, namespace, name string }
 	var subjects []*subject
 	own := map[identity]bool{}

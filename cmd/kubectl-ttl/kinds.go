@@ -22,7 +22,7 @@ type kindRow struct {
 	Error      string   `json:"error,omitempty"`
 }
 
-func newKindsCommand(s *session) *cobra.Command {
+func newKindsCommand(s *invocation) *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
 		Use:     "kinds",
@@ -41,7 +41,7 @@ func newKindsCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func (s *session) kindRows(ctx context.Context) ([]kindRow, error) {
+func (s *invocation) kindRows(ctx context.Context) ([]kindRow, error) {
 	config, unknown, err := s.configOrDefault(ctx)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (s *session) kindRows(ctx context.Context) ([]kindRow, error) {
 	return rows, nil
 }
 
-func (s *session) printKinds(format outputFormat, rows []kindRow) error {
+func (s *invocation) printKinds(format outputFormat, rows []kindRow) error {
 	if format.structured() {
 		return format.write(s.out, map[string][]kindRow{"items": rows})
 	}

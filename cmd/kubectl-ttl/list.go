@@ -16,7 +16,7 @@ import (
 )
 
 type listCommand struct {
-	*session
+	*invocation
 	format          outputFormat
 	states, reasons []string
 	summary         bool
@@ -27,8 +27,8 @@ func stateNames() []string {
 	return asStrings([]policy.State{policy.Unfinished, policy.Scheduled, policy.Due, policy.Terminating, policy.Kept})
 }
 
-func newListCommand(s *session) *cobra.Command {
-	c := &listCommand{session: s}
+func newListCommand(s *invocation) *cobra.Command {
+	c := &listCommand{invocation: s}
 	cmd := &cobra.Command{
 		Use:     "list [KIND[,KIND] | KIND/NAME...]",
 		Aliases: []string{"ls", "get"},

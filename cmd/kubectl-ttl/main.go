@@ -25,7 +25,7 @@ type exitError struct {
 
 func main() {
 	klog.SetLogger(logr.Discard()) // client-go would repeat errors that the commands report
-	root := newRootCommand(newSession(os.Stdin, os.Stdout, os.Stderr))
+	root := newRootCommand(newInvocation(os.Stdin, os.Stdout, os.Stderr))
 	// kubectl completes a plugin's arguments by running a program of this name.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-ttl") {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
@@ -43,7 +43,7 @@ func main() {
 
 var negativeNumberAsFlag = regexp.MustCompile(`unknown shorthand flag: '[0-9]' in (\S+)`)
 
-func newRootCommand(s *session) *cobra.Command {
+func newRootCommand(s *invocation) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-ttl",
 		Short:         "See what ttlgc will delete and why, and change it",

@@ -17,7 +17,7 @@ func checkTTL(value string) error {
 	return nil
 }
 
-func newSetCommand(s *session) *cobra.Command {
+func newSetCommand(s *invocation) *cobra.Command {
 	var remove, force bool
 	cmd := &cobra.Command{
 		Use:   "set (KIND/NAME... | KIND -l SELECTOR | namespace/NAME) (TTL | --clear)",
@@ -60,7 +60,7 @@ func (h *holdFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&h.until, "until", "", "Hold until this RFC 3339 `time`, or through this date in UTC")
 }
 
-func (h *holdFlags) annotations(s *session) (map[string]*string, error) {
+func (h *holdFlags) annotations(s *invocation) (map[string]*string, error) {
 	annotations := map[string]*string{}
 	if h.reason != "" {
 		annotations[policy.HoldAnnotation] = &h.reason
@@ -85,7 +85,7 @@ func noHolds() map[string]*string {
 	return map[string]*string{policy.HoldAnnotation: nil, policy.HoldUntilAnnotation: nil}
 }
 
-func newHoldCommand(s *session) *cobra.Command {
+func newHoldCommand(s *invocation) *cobra.Command {
 	var flags holdFlags
 	e := edit{done: "held"}
 	cmd := &cobra.Command{
@@ -116,7 +116,7 @@ func newHoldCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func newReleaseCommand(s *session) *cobra.Command {
+func newReleaseCommand(s *invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "release (KIND/NAME... | KIND -l SELECTOR | namespace/NAME)",
 		Short:             "End both kinds of hold",

@@ -9,7 +9,7 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-func newPauseCommand(s *session) *cobra.Command {
+func newPauseCommand(s *invocation) *cobra.Command {
 	var flags holdFlags
 	cmd := &cobra.Command{
 		Use:     "pause",
@@ -31,7 +31,7 @@ func newPauseCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-func newResumeCommand(s *session) *cobra.Command {
+func newResumeCommand(s *invocation) *cobra.Command {
 	return &cobra.Command{
 		Use:     "resume",
 		Short:   "Let ttlgc delete again",
@@ -44,7 +44,7 @@ func newResumeCommand(s *session) *cobra.Command {
 }
 
 // pressStopButton never parses the config, so it works while that is invalid.
-func (s *session) pressStopButton(ctx context.Context, annotations map[string]*string, done string) error {
+func (s *invocation) pressStopButton(ctx context.Context, annotations map[string]*string, done string) error {
 	configMap, err := s.readConfigMap(ctx)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 )
 
 type planCommand struct {
-	*session
+	*invocation
 	format outputFormat
 }
 
@@ -54,8 +54,8 @@ const (
 	newlyKept    = "newly-kept"
 )
 
-func newPlanCommand(s *session) *cobra.Command {
-	c := &planCommand{session: s}
+func newPlanCommand(s *invocation) *cobra.Command {
+	c := &planCommand{invocation: s}
 	cmd := &cobra.Command{
 		Use:   "plan --config FILE",
 		Short: "Show what a config would delete, and how that differs from the installed one",

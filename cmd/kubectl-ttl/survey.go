@@ -17,7 +17,7 @@ import (
 
 // survey pages through the targets' kinds and passes on every object, whatever the target's name
 // or the selector, since keepLast ranks among all of them. Callers keep slim records only.
-func (s *session) survey(ctx context.Context, targets []target, each func(t target, obj metav1.Object)) error {
+func (s *invocation) survey(ctx context.Context, targets []target, each func(t target, obj metav1.Object)) error {
 	progress := s.startProgress()
 	var skipped skippedKinds
 	var listed []target
@@ -59,7 +59,7 @@ func (k *skippedKinds) absorb(t target, err error) error {
 	return nil
 }
 
-func (k *skippedKinds) report(s *session, tried int) error {
+func (k *skippedKinds) report(s *invocation, tried int) error {
 	if len(k.resources) > 0 && len(k.resources) == tried {
 		return fmt.Errorf("you may not list any of the kinds: %w", k.cause)
 	}
@@ -70,7 +70,7 @@ func (k *skippedKinds) report(s *session, tried int) error {
 }
 
 // readNamespaces makes sure that each subject's Namespace has been looked for.
-func (s *session) readNamespaces(ctx context.Context, subjects []*subject) {
+func (s *invocation) readNamespaces(ctx context.Context, subjects []*subject) {
 	missing := map[string]bool{}
 	for _, one := range subjects {
 		if _, tried := s.namespaces[one.record.Namespace()]; !tried && one.record.Namespace() != "" {
@@ -106,7 +106,7 @@ type progress struct {
 	shown    bool
 }
 
-func (s *session) startProgress() *progress {
+func (s *invocation) startProgress() *progress {
 	if file, isFile := s.errOut.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
 		return &progress{terminal: file}
 	}

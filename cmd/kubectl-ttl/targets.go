@@ -64,7 +64,7 @@ func splitArguments(args []string) ([]reference, error) {
 }
 
 // targets resolves arguments. With none, it gives every watched kind that the cluster serves.
-func (s *session) targets(ctx context.Context, config *policy.Config, args []string) ([]target, error) {
+func (s *invocation) targets(ctx context.Context, config *policy.Config, args []string) ([]target, error) {
 	references, err := splitArguments(args)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (s *session) targets(ctx context.Context, config *policy.Config, args []str
 	return targets, nil
 }
 
-func (s *session) everyKind(config *policy.Config, namespace string) []target {
+func (s *invocation) everyKind(config *policy.Config, namespace string) []target {
 	var targets []target
 	for _, resource := range config.Kinds().Resources() {
 		switch kind, err := s.serve(config.Kinds(), resource); {
@@ -117,7 +117,7 @@ func (s *session) everyKind(config *policy.Config, namespace string) []target {
 	return targets
 }
 
-func (s *session) resolve(config *policy.Config, typed string) (servedKind, error) {
+func (s *invocation) resolve(config *policy.Config, typed string) (servedKind, error) {
 	if slices.Contains([]string{"ns", "namespace", "namespaces"}, strings.ToLower(typed)) {
 		return servedKind{api: informers.Namespaces()}, nil
 	}
@@ -137,7 +137,7 @@ func (s *session) resolve(config *policy.Config, typed string) (servedKind, erro
 	return kind, nil
 }
 
-func (s *session) labelSelector() (labels.Selector, error) {
+func (s *invocation) labelSelector() (labels.Selector, error) {
 	selector, err := labels.Parse(s.selector)
 	if err != nil {
 		return nil, fmt.Errorf("--selector: %w", err)
@@ -146,7 +146,7 @@ func (s *session) labelSelector() (labels.Selector, error) {
 }
 
 // requireSelection refuses arguments that would reach every object of a kind by accident.
-func (s *session) requireSelection(targets []target) error {
+func (s *invocation) requireSelection(targets []target) error {
 	if s.selector == "" && (len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.name == "" })) {
 		return errors.New("say which objects: KIND/NAME, KIND NAME, or KIND -l SELECTOR")
 	}
@@ -167,7 +167,7 @@ type found struct {
 }
 
 // fetch reads the targets' objects.
-func (s *session) fetch(ctx context.Context, targets []target) ([]found, error) {
+func (s *invocation) fetch(ctx context.Context, targets []target) ([]found, error) {
 	var all []found
 	var skipped skippedKinds
 	for _, t := range targets {

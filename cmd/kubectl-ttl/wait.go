@@ -29,20 +29,20 @@ const (
 )
 
 type waitCommand struct {
-	*session
+	*invocation
 	goal    string
 	timeout time.Duration
 	files   []string
 
-	mu       sync.Mutex // guards the watchers and the session's output
+	mu       sync.Mutex // guards the watchers and the invocation's output
 	watchers []*watcher
 	finish   context.CancelCauseFunc
 }
 
 var errGoalReached = errors.New("the goal was reached")
 
-func newWaitCommand(s *session) *cobra.Command {
-	c := &waitCommand{session: s}
+func newWaitCommand(s *invocation) *cobra.Command {
+	c := &waitCommand{invocation: s}
 	goals := []string{forFinished, "succeeded", "failed", forDeleted}
 	cmd := &cobra.Command{
 		Use:   "wait (KIND/NAME... | KIND -l SELECTOR | -f FILE) --for=finished|succeeded|failed|deleted",

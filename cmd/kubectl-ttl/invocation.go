@@ -18,8 +18,8 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// session is one run of the plugin: its flags, its streams, and what it has read so far.
-type session struct {
+// invocation is one run of the plugin: its flags, its streams, and what it has read so far.
+type invocation struct {
 	in          io.Reader
 	out, errOut io.Writer
 	now         time.Time
@@ -37,14 +37,14 @@ type session struct {
 	warned     []string
 }
 
-func newSession(in io.Reader, out, errOut io.Writer) *session {
-	return &session{
+func newInvocation(in io.Reader, out, errOut io.Writer) *invocation {
+	return &invocation{
 		in: in, out: out, errOut: errOut, now: time.Now(),
 		kube: genericclioptions.NewConfigFlags(true), namespaces: map[string]*policy.Namespace{},
 	}
 }
 
-func (s *session) addFlags(root *cobra.Command) {
+func (s *invocation) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	s.kube.CacheDir = nil // nothing is cached
 	s.kube.AddFlags(flags)
@@ -58,24 +58,24 @@ func (s *session) addFlags(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("namespace", s.completeNamespaces) // fails only for an unknown flag
 }
 
-func (s *session) addSelectionFlags(cmd *cobra.Command) {
+func (s *invocation) addSelectionFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Only objects that match this label `selector`")
 }
 
 // warnf prints a warning, once.
-func (s *session) warnf(format string, args ...any) {
+func (s *invocation) warnf(format string, args ...any) {
 	if text := printable(fmt.Sprintf(format, args...)); !slices.Contains(s.warned, text) {
 		s.warned = append(s.warned, text)
 		fmt.Fprintln(s.errOut, "Warning:", text)
 	}
 }
 
-func (s *session) printf(format string, args ...any) {
+func (s *invocation) printf(format string, args ...any) {
 	fmt.Fprintln(s.out, printable(fmt.Sprintf(format, args...)))
 }
 
-func (s *session) connect() error {
+func (s *invocation) connect() error {
 	if s.client != nil {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (s *session) connect() error {
 }
 
 // discover learns which of the configs' kinds the cluster serves.
-func (s *session) discover(ctx context.Context, configs ...*policy.Config) (err error) {
+func (s *invocation) discover(ctx context.Context, configs ...*policy.Config) (err error) {
 	if err := s.connect(); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (s *session) discover(ctx context.Context, configs ...*policy.Config) (err 
 }
 
 // namespace is where to look: empty for all.
-func (s *session) namespace() (string, error) {
+func (s *invocation) namespace() (string, error) {
 	if s.allNamespaces {
 		return "", nil
 	}
@@ -119,7 +119,7 @@ type servedKind struct {
 
 var errNotServed = errors.New("this cluster does not serve it")
 
-func (s *session) serve(catalog kinds.Catalog, resource string) (servedKind, error) {
+func (s *invocation) serve(catalog kinds.Catalog, resource string) (servedKind, error) {
 	definition, version := catalog.Choose(resource, s.served.Versions(resource))
 	if definition == nil {
 		if err := s.served.Failure(catalog.Of(resource)[0].Group()); err != nil {
