@@ -184,6 +184,34 @@ spec:
 	})
 }
 
+func TestOneNamespaceThatHangsDoesNotTakeEveryWorker(t *testing.T) {
+	e := newEnv(t)
+	e.namespace("slow", "")
+	backlog := e.createMany(30, workload.Job("backlog").In("slow").TTL("0"))
+	var hanging atomic.Int32
+	recovered := make(chan struct{})
+	e.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if isDelete(r) && strings.Contains(r.URL.Path, "/namespaces/slow/") {
+			hanging.Add(1)
+			defer hanging.Add(-1)
+			select {
+			case <-recovered:
+			case <-r.Context().Done():
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+	e.daemon()
+	e.eventually("deletes hang", func() bool { return hanging.Load() >= 2 })
+	e.gone(e.createMany(10, workload.Job("elsewhere").TTL("0"))...)
+	if workers := hanging.Load(); workers > 4 { // two, and two that may just have timed out
+		t.Errorf("the namespace holds %d workers", workers)
+	}
+	close(recovered)
+	e.gone(backlog...)
+}
+
 func TestStuckCascades(t *testing.T) {
 	e := newEnv(t)
 	e.configure("maxTerminating: 4")
@@ -249,12 +277,13 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	e.configure("maxDeletesPerSecond: 0.001")
 	jobs := append(e.createMany(10, workload.Job("waiting").TTL("1d")), e.createMany(10, workload.Job("due").TTL("0"))...)
 	e.reaches(d, 10, objects, "state=scheduled")
+	e.exceeds(d, 7, "workqueue_depth")
 	for _, job := range jobs {
 		_ = e.For(job).Delete(e.ctx, job.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}) // the daemon may have got one
 	}
 	e.reaches(d, 0, objects)
-	e.configure("")
 	e.reaches(d, 0, "workqueue_depth")
+	e.configure("")
 	e.eventually(fmt.Sprintf("the daemon is back to %d goroutines and %d series", goroutines, series), func() bool {
 		nowGoroutines, nowSeries := footprint()
 		return nowGoroutines <= goroutines+2 && nowSeries == series

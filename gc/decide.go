@@ -27,6 +27,7 @@ func (t *tracker) verdict(e *entry, now time.Time) policy.Verdict {
 func (t *tracker) decide(e *entry, woken bool) {
 	if !e.shelf.synced() {
 		t.delay.Remove(e)
+		t.dequeue(e)
 		return
 	}
 	now := t.clock.Now()
@@ -35,6 +36,7 @@ func (t *tracker) decide(e *entry, woken bool) {
 	wakeAt := v.Recheck
 	switch work, startAt := t.taskFor(e, &v), e.retryAt(); {
 	case work == noTask:
+		t.dequeue(e)
 		if p := e.progress; p != nil {
 			p.attempts, p.retryAt, p.patchFailed = 0, time.Time{}, false
 		}
@@ -57,6 +59,12 @@ func (t *tracker) decide(e *entry, woken bool) {
 	} else {
 		t.delay.Schedule(e, wakeAt)
 	}
+}
+
+// dequeue does not leave it to a worker to drop e, since the pacer can hold a queue up for long.
+func (t *tracker) dequeue(e *entry) {
+	e.shelf.kind.due.Remove(e)
+	t.patches.Remove(e)
 }
 
 func (t *tracker) taskFor(e *entry, v *policy.Verdict) task {

@@ -2,7 +2,6 @@ package gc
 
 import (
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 )
@@ -49,21 +48,5 @@ func TestDelayStageHoldsFarDeadlines(t *testing.T) {
 	stage.Schedule(&entry{}, time.Date(10099, 1, 1, 0, 0, 0, 0, time.UTC))
 	if stage.PopDue(now) != nil || stage.Wait(now, time.Second) != time.Second {
 		t.Error("a deadline beyond the range of a Duration wrapped around")
-	}
-}
-
-func TestNamespacesTakeTurns(t *testing.T) {
-	queue := newFairQueue("", nil)
-	defer queue.ShutDown()
-	for _, namespace := range strings.Fields("a a a a b c b") {
-		queue.Add(&entry{shelf: &shelf{namespace: namespace}})
-	}
-	var order []string
-	for queue.Len() > 0 {
-		e, _ := queue.Get()
-		order = append(order, e.shelf.namespace)
-	}
-	if got, want := strings.Join(order, " "), "a b c a b a a"; got != want {
-		t.Errorf("served %s, want %s", got, want)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"time"
 	"unique"
 
-	"k8s.io/client-go/util/workqueue"
-
 	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -83,7 +81,7 @@ type shelf struct {
 type watchedKind struct {
 	resource string
 	metrics  *metrics.Resource
-	due      *workqueue.Typed[*entry]
+	due      *fairQueue
 	cascades *cascadeGate
 	stop     func()
 

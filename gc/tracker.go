@@ -24,7 +24,7 @@ type tracker struct {
 	log        *zap.Logger
 	flagDryRun bool
 	events     *eventSender
-	patches    *workqueue.Typed[*entry]
+	patches    *fairQueue
 	sweeps     *workqueue.Typed[types.UID] // owners that are gone
 
 	mu             sync.Mutex
@@ -138,6 +138,7 @@ func (t *tracker) remove(e *entry) {
 	t.unrank(e)
 	t.unindex(e)
 	t.delay.Remove(e)
+	t.dequeue(e)
 	if delete(e.shelf.entries, e.record.Name); len(e.shelf.entries) == 0 {
 		delete(e.shelf.kind.shelves, e.shelf.namespace)
 	}

@@ -58,7 +58,7 @@ func (r *rig) job(name string, finishedAgo time.Duration, annotations map[string
 func (r *rig) claimed(after time.Duration) (names []string) {
 	r.clock.Step(after)
 	r.wake(time.Second)
-	for queue := r.feed.kind.due; queue.Len() > 0; {
+	for queue := r.feed.kind.due; queue.order.ready(); {
 		e, _ := queue.Get()
 		if r.claim(e, deleteTask) != nil {
 			names = append(names, e.record.Name)
@@ -107,6 +107,22 @@ func TestABacklogWaitsForItsReplicaAndGoesOldestFirst(t *testing.T) {
 	r.expect(t, time.Second)
 	r.setMode(&r.paused, false)
 	r.expect(t, 0, "old", "middle", "new")
+}
+
+func TestWhatIsNoLongerDueLeavesTheQueue(t *testing.T) {
+	r := newRig(t, "")
+	for _, name := range []string{"due", "extended", "cancelled", "deleted"} {
+		r.feed.Update(r.job(name, 0, ttl("0")))
+	}
+	r.wake(time.Second)
+	r.feed.Update(r.job("extended", 0, ttl("1h")))
+	r.feed.Update(r.job("cancelled", 0, nil))
+	r.feed.Delete(r.job("deleted", 0, nil))
+	if depth := r.feed.kind.due.stock.Len(); depth != 1 {
+		t.Errorf("%d entries are queued, want 1", depth)
+	}
+	r.expect(t, 0, "due")
+	r.expect(t, time.Hour, "extended")
 }
 
 func TestGroupsWaitForTheirWatch(t *testing.T) {

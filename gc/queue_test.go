@@ -1,0 +1,117 @@
+package gc
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func queued(t *testing.T, namespaces string) *fairQueue {
+	queue := newFairQueue("", nil)
+	t.Cleanup(queue.ShutDown)
+	for namespace := range strings.FieldsSeq(namespaces) {
+		queue.Add(&entry{shelf: &shelf{namespace: namespace}})
+	}
+	return queue
+}
+
+// startAll gets every entry that may start now, and fails unless they are of those namespaces.
+func startAll(t *testing.T, queue *fairQueue, want string) (started []*entry) {
+	t.Helper()
+	var namespaces []string
+	for queue.order.ready() {
+		e, _ := queue.Get()
+		started, namespaces = append(started, e), append(namespaces, e.shelf.namespace)
+	}
+	if got := strings.Join(namespaces, " "); got != want {
+		t.Fatalf("started %q, want %q", got, want)
+	}
+	return started
+}
+
+func TestNamespacesTakeTurns(t *testing.T) {
+	startAll(t, queued(t, "a a a a b c b"), "a b c a b")
+}
+
+func TestANamespaceEarnsItsConcurrency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queue := queued(t, strings.Repeat("a ", 30))
+		var started []*entry
+		for _, round := range []struct {
+			took time.Duration
+			next string
+		}{{0, "a a"}, {0, "a a a a"}, {promptWork, "a a a a a a a a"}, {10 * time.Second, "a a"}, {10 * time.Second, "a a"}, {0, "a a a a"}} {
+			time.Sleep(round.took) // simulated
+			for _, e := range started {
+				queue.Done(e)
+			}
+			started = startAll(t, queue, round.next)
+		}
+	})
+}
+
+func TestAWorkerWaitsForTheWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queue := queued(t, "a a a")
+		started, got := startAll(t, queue, "a a"), make(chan *entry, 1)
+		go func() {
+			e, _ := queue.Get()
+			got <- e
+		}()
+		if synctest.Wait(); len(got) != 0 {
+			t.Fatal("a third entry started")
+		}
+		if queue.Done(started[0]); <-got == nil {
+			t.Error("the third entry did not start")
+		}
+	})
+}
+
+func TestQueueAgreesWithSets(t *testing.T) {
+	random, queue := rand.New(rand.NewPCG(9, 10)), queued(t, "")
+	entries := make([]entry, 30)
+	for i := range entries {
+		entries[i].shelf = &shelf{namespace: strings.Repeat("n", i%4)}
+	}
+	waiting, inProgress, again := map[*entry]bool{}, map[*entry]bool{}, map[*entry]bool{}
+	for step := range 20_000 {
+		switch e, action := &entries[random.IntN(len(entries))], random.IntN(4); {
+		case action == 0 && inProgress[e]:
+			again[e] = true
+			queue.Add(e)
+		case action == 0:
+			waiting[e] = true
+			queue.Add(e)
+		case action == 1:
+			delete(waiting, e)
+			queue.Remove(e)
+		case action == 2 && queue.order.ready():
+			if e, _ = queue.Get(); !waiting[e] {
+				t.Fatalf("step %d: got an entry that was not waiting", step)
+			}
+			delete(waiting, e)
+			inProgress[e] = true
+		case inProgress[e]:
+			if queue.Done(e); again[e] {
+				waiting[e] = true
+			}
+			delete(inProgress, e)
+			delete(again, e)
+		}
+		busy, active := map[string]int{}, map[string]bool{}
+		for e := range inProgress {
+			busy[e.shelf.namespace]++
+			active[e.shelf.namespace] = true
+		}
+		for e := range waiting {
+			if active[e.shelf.namespace] = true; busy[e.shelf.namespace] < firstWindow && !queue.order.ready() {
+				t.Fatalf("step %d: an entry could start, and does not", step)
+			}
+		}
+		if queue.stock.Len() != len(waiting) || len(queue.order.lanes) != len(active) {
+			t.Fatalf("step %d: %d entries wait in %d lanes, want %d in %d", step, queue.stock.Len(), len(queue.order.lanes), len(waiting), len(active))
+		}
+	}
+}
