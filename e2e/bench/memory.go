@@ -41,7 +41,10 @@ func memory(ctx context.Context, b *bench) error {
 			if err := w.report(ctx, peer, fmt.Sprintf("%d Jobs", jobs)); err != nil || jobs < b.size(100_000) {
 				return err
 			}
-			return a.reportPlugin(ctx, jobs)
+			if err := a.reportPlugin(ctx, jobs); err != nil {
+				return err
+			}
+			return a.reportAllDue(ctx, jobs)
 		})
 		if err != nil {
 			return err
@@ -165,6 +168,33 @@ func peakMB(process *cluster.Process) (float64, error) {
 	var kibibytes float64
 	_, err = fmt.Sscan(line, &kibibytes)
 	return kibibytes * 1024 / 1e6, err
+}
+
+// reportAllDue measures the first day after installing, when the whole population is queued at once.
+func (a *arena) reportAllDue(ctx context.Context, jobs int) error {
+	if err := a.Configure(ctx, "maxTTL: 1s"); err != nil {
+		return err
+	}
+	daemon, err := a.SpawnDaemon(a.asDaemon, nil, cluster.ConfigMapFlag)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	if err := daemon.AwaitReady(ctx); err != nil {
+		return err
+	}
+	err = daemon.Await(ctx, func() bool {
+		scrape, err := daemon.Scrape(ctx)
+		return err == nil && scrape.Sum("workqueue_adds_total") >= float64(jobs)
+	})
+	if err != nil {
+		return err
+	}
+	peak, err := peakMB(daemon.Process)
+	if err == nil {
+		report(0, peak, "%d Jobs, all due: peak RSS once they are queued, MB", jobs)
+	}
+	return err
 }
 
 func (a *arena) reportPlugin(ctx context.Context, jobs int) error {

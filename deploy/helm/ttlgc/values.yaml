@@ -19,7 +19,7 @@ logLevel: info
 metricsByNamespace: false
 extraArgs: []
 
-# Enough for about 200,000 finished objects, Pods included. GOMEMLIMIT follows the memory limit.
+# Enough for about 180,000 finished objects, Pods included. GOMEMLIMIT follows the memory limit.
 resources:
   requests:
     cpu: 50m
