@@ -126,6 +126,7 @@ rules:
 		e.refuse(http.StatusInternalServerError, func(r *http.Request) bool { return r.URL.Path == "/apis/batch/v1/jobs" })
 		retries := e.metric(d, "workqueue_retries_total", "name=jobs.batch")
 		e.proxy.CutWatches()
+		e.reaches(d, 0, ready, ofJobs) // the cut takes a moment, in which the removal would still be seen
 		e.remove(a1)
 		e.exceeds(d, retries, "workqueue_retries_total", "name=jobs.batch")
 		e.proxy.Intercept(nil)
