@@ -162,7 +162,7 @@ func (j *judge) headline(v policy.Verdict) string {
 		text += fmt.Sprintf(" (%s)", v.Reason)
 	}
 	if v.ExpiresAt.After(j.now) {
-		text += fmt.Sprintf(", expires %s (%s)", relative(v.ExpiresAt, j.now), timestamp(v.ExpiresAt))
+		text += ", expires " + j.when(v.ExpiresAt)
 	}
 	return text
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -48,7 +50,7 @@ func (j *judge) foreseeObject(one *subject, configKnown bool) result {
 	r := result{text: j.headline(v), deletesNow: v.State == policy.Due, warnings: j.config.Rivals(one.record, one.namespace, one.newest, j.now)}
 	switch {
 	case v.State == policy.Due:
-		r.text = fmt.Sprintf("expired %s (%s), so ttlgc deletes it at once", relative(v.ExpiresAt, j.now), timestamp(v.ExpiresAt))
+		r.text = fmt.Sprintf("expired %s, so ttlgc deletes it at once", j.when(v.ExpiresAt))
 	case v.State == policy.Unfinished:
 		r.text = "unfinished; its TTL counts from when it finishes"
 	case v.State == policy.Terminating:
@@ -83,25 +85,22 @@ func (s *invocation) foreseeNamespace(ctx context.Context, j *judge, edited meta
 
 	var r result
 	states := map[policy.State]int{}
-	var next policy.Verdict
+	var next time.Time
 	ineffective := 0
 	for _, one := range subjects {
 		v := j.verdict(one)
 		states[v.State]++
 		r.deletesNow = r.deletesNow || v.State == policy.Due && !wasDue[one]
-		if v.ExpiresAt.After(j.now) && (next.ExpiresAt.IsZero() || v.ExpiresAt.Before(next.ExpiresAt)) {
-			next = v
+		if v.ExpiresAt.After(j.now) && (next.IsZero() || v.ExpiresAt.Before(next)) {
+			next = v.ExpiresAt
 		}
-		for _, warning := range v.Warnings {
-			if warning.Reason == policy.OverrideIneffective {
-				ineffective++
-				break
-			}
+		if slices.ContainsFunc(v.Warnings, func(w policy.Warning) bool { return w.Reason == policy.OverrideIneffective }) {
+			ineffective++
 		}
 	}
 	r.text = fmt.Sprintf("%d due now, %d scheduled, %d kept", states[policy.Due], states[policy.Scheduled], states[policy.Kept])
-	if !next.ExpiresAt.IsZero() {
-		r.text += fmt.Sprintf("; the next expires %s (%s)", relative(next.ExpiresAt, j.now), timestamp(next.ExpiresAt))
+	if !next.IsZero() {
+		r.text += "; the next expires " + j.when(next)
 	}
 	if ineffective > 0 {
 		r.warnings = []string{fmt.Sprintf("something else will delete %s in it all the same; `kubectl ttl list -o yaml` says what", count(ineffective, "object"))}

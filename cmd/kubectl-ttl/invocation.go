@@ -34,13 +34,13 @@ type invocation struct {
 	client     *informers.Client
 	served     *informers.Served
 	namespaces map[string]*policy.Namespace // nil for one that could not be read
-	warned     []string
+	warned     map[string]bool
 }
 
 func newInvocation(in io.Reader, out, errOut io.Writer) *invocation {
 	return &invocation{
 		in: in, out: out, errOut: errOut, now: time.Now(),
-		kube: genericclioptions.NewConfigFlags(true), namespaces: map[string]*policy.Namespace{},
+		kube: genericclioptions.NewConfigFlags(true), namespaces: map[string]*policy.Namespace{}, warned: map[string]bool{},
 	}
 }
 
@@ -65,8 +65,8 @@ func (s *invocation) addSelectionFlags(cmd *cobra.Command) {
 
 // warnf prints a warning, once.
 func (s *invocation) warnf(format string, args ...any) {
-	if text := printable(fmt.Sprintf(format, args...)); !slices.Contains(s.warned, text) {
-		s.warned = append(s.warned, text)
+	if text := printable(fmt.Sprintf(format, args...)); !s.warned[text] {
+		s.warned[text] = true
 		fmt.Fprintln(s.errOut, "Warning:", text)
 	}
 }

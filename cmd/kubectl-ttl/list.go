@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,7 +47,7 @@ func newListCommand(s *invocation) *cobra.Command {
 	}
 	s.addSelectionFlags(cmd)
 	c.format.addFlag(cmd, "wide", "json", "yaml", "name")
-	cmd.Flags().StringSliceVar(&c.states, "state", nil, "Only these `states`: unfinished, scheduled, due, terminating, kept")
+	cmd.Flags().StringSliceVar(&c.states, "state", nil, "Only these `states`: "+strings.Join(stateNames(), ", "))
 	cmd.Flags().StringSliceVar(&c.reasons, "reason", nil, "Only objects kept for these `reasons`, such as no-ttl or hold")
 	cmd.Flags().BoolVar(&c.summary, "summary", false, "Show counts by namespace and kind")
 	cmd.Flags().BoolVar(&c.noHeaders, "no-headers", false, "Leave out the table's header")

@@ -157,6 +157,11 @@ func relative(t, now time.Time) string {
 	return duration.HumanDuration(now.Sub(t)) + " ago"
 }
 
+// when gives a time both ways, as in "in 2h (2030-01-31T12:00:00Z)".
+func (j *judge) when(t time.Time) string {
+	return fmt.Sprintf("%s (%s)", relative(t, j.now), timestamp(t))
+}
+
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
