@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -290,12 +289,11 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	})
 
 	// With nothing due, it only watches and discovers.
-	discovery := regexp.MustCompile(`^/(apis|api/v1|apis/[^/]+/[^/]+)$`)
 	e.create(workload.Job("idle").TTL("1d"))
 	before := len(e.proxy.Requests())
 	e.eventually("two rounds of discovery", func() bool { return len(e.proxy.Requests()) >= before+6 })
 	for _, r := range e.proxy.Requests()[before:] {
-		if !r.Query.Has("watch") && !discovery.MatchString(r.Path) {
+		if !r.Query.Has("watch") && !r.IsDiscovery() {
 			t.Errorf("while idle: %+v", r)
 		}
 	}
@@ -306,7 +304,7 @@ func TestThePagedPath(t *testing.T) {
 	e.createMany(520, workload.New("Workflow", "a-waiting").TTL("1d"))
 	e.createMany(520, workload.Job("a-waiting").State("running").NativeTTL(5).With("status: null"))
 	last := []*object{e.create(workload.New("Workflow", "z").TTL("0")), e.create(workload.Job("z").TTL("0"))}
-	d := e.spawn([]string{"KUBE_FEATURE_WatchListClient=false"})
+	d := e.spawn([]string{cluster.PagedLists})
 	e.gone(last...)
 	e.reaches(d, 520, objects, "state=scheduled")
 	if pages := e.requests(func(r cluster.Request) bool { return r.Query.Has("continue") && r.Query.Has("limit") }); len(pages) < 2 {

@@ -126,7 +126,7 @@ rules:
 		e.refuse(http.StatusInternalServerError, func(r *http.Request) bool { return r.URL.Path == "/apis/batch/v1/jobs" })
 		retries := e.metric(d, "workqueue_retries_total", "name=jobs.batch")
 		e.proxy.CutWatches()
-		e.reaches(d, 0, ready, ofJobs) // the cut takes a moment, in which the removal would still be seen
+		e.reaches(d, 0, ready, ofJobs)
 		e.remove(a1)
 		e.exceeds(d, retries, "workqueue_retries_total", "name=jobs.batch")
 		e.proxy.Intercept(nil)
@@ -240,8 +240,8 @@ func TestOverridingKubernetesOwnTTL(t *testing.T) {
 	overridden := []*object{parked(annotated), parked(inHeldNamespace), parked(held), parked(jobSet), parked(e.create(job("bad").TTL("1M")))}
 
 	// With a TTL of 0, only parking while it runs can save it.
-	running := e.create(job("running").State("running").TTL("1d").With("status: {startTime: '2020-01-01T00:00:00Z'}"))
-	_, err = e.SetStatus(e.ctx, parked(running), workload.Job("").With("status: {startTime: '2020-01-01T00:00:00Z'}").Object())
+	running := e.create(job("running").State("running").TTL("1d").FixedStart())
+	_, err = e.SetStatus(e.ctx, parked(running), workload.Job("").FixedStart().Object())
 	e.must(err)
 
 	// A guard keeps ttlgc off this one, so its going shows that Kubernetes' controller has run for 15 s.

@@ -117,7 +117,6 @@ func (h *history) record(event watch.Event) {
 func (e *env) churn(ctx context.Context, seed uint64, steps int, enough func() bool) error {
 	random, jobs := rand.New(rand.NewPCG(seed, seed)), e.Typed.BatchV1().Jobs(metav1.NamespaceDefault)
 	ttl := func() string { return []string{"0", "0", "1", "2", "4", "3600", "never", "1M"}[random.IntN(8)] }
-	const started = "status: {startTime: '2020-01-01T00:00:00Z'}"
 	pace := time.NewTicker(40 * time.Millisecond)
 	defer pace.Stop()
 	for step := 0; step < steps || !enough(); step++ {
@@ -128,7 +127,7 @@ func (e *env) churn(ctx context.Context, seed uint64, steps int, enough func() b
 			return err
 		}
 		var err error
-		switch fresh := workload.Job(name).TTL(ttl()).At(time.Now()).With(started); random.IntN(10) {
+		switch fresh := workload.Job(name).TTL(ttl()).At(time.Now()).FixedStart(); random.IntN(10) {
 		case 0:
 			_ = jobs.Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}) // it may not be there
 			fallthrough

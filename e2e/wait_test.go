@@ -27,10 +27,9 @@ func TestPluginWait(t *testing.T) {
 		})
 		return finish
 	}
-	const started = "status: {startTime: '2020-01-01T00:00:00Z'}"
-	running := func(name string) workload.Builder { return workload.Job(name).State("running").With(started) }
+	running := func(name string) workload.Builder { return workload.Job(name).State("running").FixedStart() }
 	end := func(e *env, job *object, state string) {
-		_, err := e.SetStatus(e.ctx, job, workload.Job("").State(state).With(started).Object())
+		_, err := e.SetStatus(e.ctx, job, workload.Job("").State(state).FixedStart().Object())
 		e.must(err)
 	}
 

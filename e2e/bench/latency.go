@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"time"
 
@@ -122,8 +121,6 @@ func (a *arena) behindBacklog(ctx context.Context, start contender, prefix strin
 	return wait, err
 }
 
-var discoveryPath = regexp.MustCompile(`^/(apis|api/v1|apis/[^/]+/[^/]+)$`)
-
 // idle counts the requests of a daemon that has nothing due.
 func idle(ctx context.Context, b *bench) error {
 	return inArena(ctx, cluster.Options{}, false, func(a *arena) error {
@@ -155,7 +152,7 @@ func idle(ctx context.Context, b *bench) error {
 			switch {
 			case request.Query.Has("watch"):
 				counts["watches"]++
-			case discoveryPath.MatchString(request.Path):
+			case request.IsDiscovery():
 				counts["discovery"]++
 			case request.Path == "/apis/coordination.k8s.io/v1/namespaces/"+cluster.HomeNamespace+"/leases/ttlgc":
 				counts["the Lease"]++

@@ -17,8 +17,6 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
-const pagedPath = "KUBE_FEATURE_WatchListClient=false"
-
 // waiting is a seeded population with nothing due.
 type waiting struct {
 	*arena
@@ -85,7 +83,7 @@ func (w waiting) report(ctx context.Context, peer footprint, population string) 
 	for _, path := range []struct {
 		name  string
 		start contender
-	}{{"streaming", w.ttlgc()}, {"paged", w.ttlgc(pagedPath)}} {
+	}{{"streaming", w.ttlgc()}, {"paged", w.ttlgc(cluster.PagedLists)}} {
 		ours, err := w.measure(ctx, path.start)
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -12,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 )
 
 // Where the shipped manifests put ttlgc.
@@ -20,6 +20,9 @@ const (
 	HomeNamespace = "ttlgc-system"
 	ConfigMapFlag = "--config-map=" + HomeNamespace + "/ttlgc"
 )
+
+// PagedLists, in the daemon's environment, turns streaming lists off.
+const PagedLists = "KUBE_FEATURE_WatchListClient=false"
 
 // Electing returns the arguments of a replica, as the shipped Deployment runs it.
 func Electing() []string {
@@ -50,10 +53,7 @@ func ConfigText(body string) string { return "apiVersion: ttlgc.dev/v1\nkind: Co
 
 // Configure replaces the installed config.
 func (c *Cluster) Configure(ctx context.Context, body string) error {
-	patch, err := yaml.Marshal(map[string]map[string]string{"data": {"config.yaml": ConfigText(body)}})
-	if err == nil {
-		patch, err = yaml.YAMLToJSON(patch)
-	}
+	patch, err := json.Marshal(map[string]map[string]string{"data": {"config.yaml": ConfigText(body)}})
 	if err == nil {
 		_, err = c.Typed.CoreV1().ConfigMaps(HomeNamespace).Patch(ctx, "ttlgc", types.MergePatchType, patch, metav1.PatchOptions{})
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -25,8 +26,19 @@ type Proxy struct {
 	mu        sync.Mutex
 	intercept Interceptor
 	requests  []Request
-	watches   context.Context // ends the watches that are open
-	cut       context.CancelFunc
+	watches   *openWatches
+}
+
+// openWatches are those that began since the last cut.
+type openWatches struct {
+	lifetime context.Context
+	cut      context.CancelFunc
+	serving  sync.WaitGroup
+}
+
+func newOpenWatches() *openWatches {
+	lifetime, cut := context.WithCancel(context.Background())
+	return &openWatches{lifetime: lifetime, cut: cut}
 }
 
 // Request is one that the proxy has seen.
@@ -35,6 +47,11 @@ type Request struct {
 	Query        url.Values
 	Accept       string
 }
+
+var discoveryPath = regexp.MustCompile(`^/(apis|api/v1|apis/[^/]+/[^/]+)$`)
+
+// IsDiscovery reports whether the request asks what the server serves.
+func (r Request) IsDiscovery() bool { return discoveryPath.MatchString(r.Path) }
 
 // IsWatch reports whether a request opens a watch.
 func IsWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
@@ -57,8 +74,7 @@ func (c *Cluster) StartProxy() (*Proxy, error) {
 	next := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet,
 	}
-	p := &Proxy{}
-	p.watches, p.cut = context.WithCancel(context.Background())
+	p := &Proxy{watches: newOpenWatches()}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, next) }))
 	p.server.EnableHTTP2, p.server.TLS, p.server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{certificate}}, quiet
 	p.server.StartTLS()
@@ -67,15 +83,17 @@ func (c *Cluster) StartProxy() (*Proxy, error) {
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	p.mu.Lock()
-	intercept, watches := p.intercept, p.watches
+	intercept := p.intercept
 	p.requests = append(p.requests, Request{r.Method, r.URL.Path, r.URL.Query(), r.Header.Get("Accept")})
-	p.mu.Unlock()
 	if IsWatch(r) {
+		p.watches.serving.Add(1)
+		defer p.watches.serving.Done()
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(watches, cancel)()
+		defer context.AfterFunc(p.watches.lifetime, cancel)()
 		r = r.WithContext(ctx)
 	}
+	p.mu.Unlock()
 	if intercept == nil {
 		next.ServeHTTP(w, r)
 	} else {
@@ -97,12 +115,14 @@ func (p *Proxy) Intercept(intercept Interceptor) {
 	p.intercept = intercept
 }
 
-// CutWatches breaks every open watch.
+// CutWatches breaks every open watch. Once it returns, none of them carries another event.
 func (p *Proxy) CutWatches() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.cut()
-	p.watches, p.cut = context.WithCancel(context.Background())
+	open := p.watches
+	p.watches = newOpenWatches()
+	p.mu.Unlock()
+	open.cut()
+	open.serving.Wait()
 }
 
 // Requests lists all that came so far.
@@ -114,8 +134,8 @@ func (p *Proxy) Requests() []Request {
 
 // Close ends the proxy and its connections.
 func (p *Proxy) Close() {
-	p.CutWatches()
 	_ = p.server.Listener.Close()
 	p.server.CloseClientConnections()
+	p.CutWatches()
 	p.server.Close()
 }

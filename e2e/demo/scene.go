@@ -22,12 +22,7 @@ type scene struct {
 	running, failed *cluster.Object
 }
 
-func finishedNow() *cluster.Object {
-	// A Job's start time cannot change, so it stays that of the running one.
-	return workload.Job("").At(time.Now()).With("status: {startTime: %q}", runningSince).Object()
-}
-
-const runningSince = "2020-01-01T00:00:00Z"
+func finishedNow() *cluster.Object { return workload.Job("").At(time.Now()).FixedStart().Object() }
 
 // stage creates objects as their controllers would have left them: no kubelet or operator runs here.
 func (d *demo) stage(ctx context.Context) (scene, error) {
@@ -53,7 +48,7 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 	now := time.Now()
 	report := create(workload.Job("report").At(now).TTL("3s"))
 	s := scene{
-		running: create(workload.Job("still-running").State("running").With("status: {startTime: %q}", runningSince).TTL("2s")),
+		running: create(workload.Job("still-running").State("running").FixedStart().TTL("2s")),
 		failed:  create(workload.Job("failed-import").State("failed").TTL("5s,failed=7d")),
 		expiring: []*cluster.Object{
 			report,

@@ -45,6 +45,9 @@ func (b Builder) State(state string) Builder { b.state = state; return b }
 // At sets the finish time.
 func (b Builder) At(end time.Time) Builder { b.end = end; return b }
 
+// FixedStart is for a Job that goes from one state to another, since its start time cannot change.
+func (b Builder) FixedStart() Builder { return b.With("status: {startTime: '2020-01-01T00:00:00Z'}") }
+
 // With merges in YAML.
 func (b Builder) With(format string, args ...any) Builder {
 	b.patches = append(slices.Clip(b.patches), fmt.Sprintf(format, args...))
