@@ -79,14 +79,18 @@ lint: $(GOLANGCI_LINT) ## run go vet and golangci-lint on every module
 check-api: $(APIDIFF) ## fail if an exported Go name of a release has changed incompatibly
 	@.ci/check-api '$(APIDIFF)' $(RELEASES)
 
-RENDER = { echo '\# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.'; \
-	KUBECONFIG=/dev/null '$(HELM)' template ttlgc deploy/helm/ttlgc --namespace ttlgc-system --kube-version 1.34.0; }
+# $(call render,HELM_ARGUMENTS) prints manifests.
+render = { echo '\# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.'; \
+	KUBECONFIG=/dev/null '$(HELM)' template ttlgc deploy/helm/ttlgc --namespace ttlgc-system --kube-version 1.34.0 $(1); }
+# $(call rendered,COMMAND) pipes each of the plain manifests to a command, with its path as the last argument.
+rendered = $(call render,--set crds.enabled=false) | $(1) deploy/kustomize/ttlgc.yaml && \
+	$(call render,--show-only templates/policies.yaml) | $(1) deploy/kustomize/components/policies/policies.yaml
 
 generate: $(HELM) ## render the plain manifests from the chart
-	@$(RENDER) > deploy/kustomize/ttlgc.yaml
+	@$(call rendered,cat >)
 
 verify: $(HELM) ## fail if the plain manifests have drifted from the chart
-	@$(RENDER) | diff -u deploy/kustomize/ttlgc.yaml - || { echo 'Run `make generate`.'; exit 1; }
+	@$(call rendered,diff -u -) || { echo 'Run `make generate`.'; exit 1; }
 
 image: ## build the OCI image into dist/image; IMAGE=registry/name also pushes it
 	@$(RELEASE) -platforms '$(IMAGE_PLATFORMS)' -push '$(IMAGE)' image

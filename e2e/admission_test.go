@@ -96,6 +96,7 @@ func TestAdmission(t *testing.T) {
 			{"ttl", "-", "0", true}, {"ttl", "1h", "1d", true}, {"ttl", "never", "-", true},
 			{"ttl", "1h", " Never", false}, {"ttl", "-", "failed=never", true},
 			{"spec-ttl", "-", "0", true}, {"ignore-guards", "-", "owned", true}, {"ignore-guards", "owned", "-", false},
+			{"owner", "-", "{}", true}, {"owner", "{}", "-", true}, {"owner", "team-a", "team-b", false},
 			{"hold", "-", "x", false}, {"hold", "x", "y", false}, {"hold", "x", "-", true},
 			{"hold-until", "-", "2020-01-01", false}, {"hold-until", "2999-01-01", "-", true},
 			{"hold-until", "2999-01-01", "2999-01-02t01:00:00z", false},
@@ -120,6 +121,15 @@ func TestAdmission(t *testing.T) {
 		}
 		e.failed(e.try("annotate job x ttlgc.dev/ttl=0 --as=editor"), 1, "needs the right to delete")
 		e.kubectl("annotate namespace kube-public ttlgc.dev/ttl=0 --as=editor")
+
+		// The right that counts on a scheduler is the one to delete its runs.
+		e.grant("{kind: User, name: editor}, {kind: User, name: owner}", "{apiGroups: [batch], resources: [cronjobs], verbs: ['*']}")
+		annotate := "annotate --overwrite cronjob/" + e.cronJob().GetName()
+		e.eventually("the rights are there", func() bool { return e.try(annotate+" ttlgc.dev/hold=x --as=editor").status == 0 })
+		e.failed(e.try(annotate+" ttlgc.dev/ttl=0 --as=editor"), 1, "a scheduler's runs")
+		e.failed(e.try(annotate+" ttlgc.dev/hold- --as=editor"), 1, "a scheduler's runs")
+		e.failed(e.try(annotate+" ttlgc.dev/ttl=1M --as=owner"), 1, "such as 90s")
+		e.kubectl(annotate + " ttlgc.dev/ttl=0 ttlgc.dev/hold- --as=owner")
 	})
 	e.run("whatever the daemon accepts, admission accepts", func(e *env) {
 		random := rand.New(rand.NewPCG(9, 10))
@@ -166,5 +176,7 @@ func TestAdmission(t *testing.T) {
 		e.runInstalled()
 		job := e.create(workload.Job("parked").NativeTTL(5).TTL("1d"))
 		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[policy.ParkedTTLAnnotation] == "5" })
+		run := e.create(workload.Job("detached").OwnedBy(e.cronJob()).Annotate("ttlgc.dev/hold", "x"))
+		e.eventually("it is detached", func() bool { return len(e.get(run).GetOwnerReferences()) == 0 })
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -188,8 +189,7 @@ func TestAnnotationsAndGuards(t *testing.T) {
 
 func (e *env) cronJob() *object {
 	e.t.Helper()
-	return e.createObject(workload.Parse(`{apiVersion: batch/v1, kind: CronJob, metadata: {generateName: cron-, namespace: default},
-		spec: {schedule: "@daily", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}}`))
+	return e.createObject(e.cronJobManifest("cron-"+rand.String(6), "", `schedule: "@daily"`))
 }
 
 func TestADryRunWritesNothing(t *testing.T) {

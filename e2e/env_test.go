@@ -40,6 +40,8 @@ type env struct {
 	proxy     *cluster.Proxy
 	asDaemon  *rest.Config
 	collector *cluster.Process
+	// controllers run beside the collector.
+	controllers []string
 }
 
 // bareEnv has an API server and nothing else.
@@ -81,7 +83,7 @@ func (e *env) prepare(crds ...*object) *env {
 func (e *env) startCollector() {
 	e.t.Helper()
 	var err error
-	e.collector, err = e.StartCollector(e.ctx)
+	e.collector, err = e.StartCollector(e.ctx, e.controllers...)
 	e.must(err)
 }
 

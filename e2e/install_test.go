@@ -83,7 +83,13 @@ func (e *env) rights() []string {
 }
 
 func rightsFor(patchable []string, resources ...string) []string {
-	rights := []string{"events: create", "namespaces: get list watch"}
+	rights := []string{"events: create", "namespaces: get list watch",
+		"retentionpolicies.ttlgc.dev: get list watch", "retentionpolicies/status.ttlgc.dev: patch"}
+	for _, scheduler := range kinds.Schedulers() {
+		if slices.Contains(resources, scheduler.Runs) {
+			rights = append(rights, scheduler.Resource+": get list watch")
+		}
+	}
 	for _, resource := range resources {
 		rights = append(rights, resource+": get list watch delete")
 	}
@@ -99,6 +105,9 @@ func TestPlainManifests(t *testing.T) {
 	e.equal("", e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize")).errOut)
 	e.equal(rightsFor([]string{"jobs.batch", "jobsets.jobset.x-k8s.io"}, kinds.BuiltIn().Resources()...), e.rights())
 	e.kubectl("-n ttlgc-system get service/ttlgc pdb/ttlgc")
+	e.failed(e.try("get crd retentionpolicies.ttlgc.dev"), 1, "not found")
+	e.contains(e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize", "components", "policies")).out,
+		"retentionpolicies.ttlgc.dev created", "ttlgc.policies.edit created")
 
 	// The Namespace enforces the restricted level, which the second Pod proves.
 	deployment, pods := e.installed(), e.Typed.CoreV1().Pods(cluster.HomeNamespace)
@@ -126,7 +135,10 @@ func TestHelmChart(t *testing.T) {
 	e.startCollector()
 
 	e.run("its kinds are the daemon's", func(e *env) {
-		var listed struct{ Kinds []kinds.Definition }
+		var listed struct {
+			Kinds      []kinds.Definition
+			Schedulers []kinds.Scheduler
+		}
 		e.must(yaml.Unmarshal(e.read(chart("files", "kinds.yaml")), &listed))
 		var want []kinds.Definition
 		for _, resource := range kinds.BuiltIn().Resources() {
@@ -134,6 +146,11 @@ func TestHelmChart(t *testing.T) {
 			want = append(want, kinds.Definition{Resource: resource, Kind: kind.Kind, ShortNames: kind.ShortNames})
 		}
 		e.equal(want, listed.Kinds)
+		var schedulers []kinds.Scheduler
+		for _, scheduler := range kinds.Schedulers() {
+			schedulers = append(schedulers, kinds.Scheduler{Resource: scheduler.Resource, Runs: scheduler.Runs})
+		}
+		e.equal(schedulers, listed.Schedulers)
 	})
 	e.run("bad values", func(e *env) {
 		e.failed(e.helmInstall("replcas: 3"), 1, "replcas")
@@ -148,7 +165,9 @@ func TestHelmChart(t *testing.T) {
 		e.failed(e.helmInstall("config: {resources: [deployments]}"), 1, `"deployments" is neither built in`)
 	})
 	e.run("everything on, with a kind of one's own", func(e *env) {
-		e.contains(e.succeeded(e.helmInstall("{}")).out, "deletes only what asks for it", "kubectl ttl plan", "grace: 24h")
+		e.contains(e.succeeded(e.helmInstall("crds: {enabled: false}")).out, "deletes only what asks for it",
+			"kubectl ttl plan", "grace: 24h")
+		e.failed(e.try("get crd retentionpolicies.ttlgc.dev"), 1, "not found")
 		e.succeeded(e.helmInstall(`
 serviceMonitor: {enabled: true, labels: {release: monitoring}}
 prometheusRule: {enabled: true, runbookURL: "https://wiki.example.com/ttlgc?a=$1"}
@@ -161,6 +180,7 @@ config:
   rules: [{resources: [backups], ttl: 1800}, {resources: [jobs], ttl: 31536000}]
   ` + strings.ReplaceAll(ownKinds, "\n", "\n  ")))
 		e.equal(rightsFor([]string{"jobs.batch"}, "jobs.batch", "jobs.batch.volcano.sh", "backups.example.com"), e.rights())
+		e.kubectl("get crd/retentionpolicies.ttlgc.dev clusterrole/ttlgc.policies.view")
 		e.kubectl("-n ttlgc-system get servicemonitor/ttlgc networkpolicy/ttlgc")
 		e.contains(e.kubectl("-n ttlgc-system get prometheusrule ttlgc -o yaml").out, "TtlgcNoLeader", "{{ $labels.resource }}",
 			"runbook_url: https://wiki.example.com/ttlgc?a=$1#ttlgcobjectsingrace")
@@ -191,6 +211,14 @@ config:
 		d.Terminate()
 		e.equal(0, d.ExitCode())
 	})
+	e.run("a second release leaves the CRD to the first", func(e *env) {
+		second := func(args ...string) result {
+			return e.succeeded(e.begin(e.Command(e.ctx, cluster.Tool("E2E_HELM"), append(args, "--namespace=second")...))())
+		}
+		second("install", "ttlgc", chart(), "--create-namespace")
+		e.equal(false, strings.Contains(second("get", "manifest", "ttlgc").out, "CustomResourceDefinition"))
+		second("uninstall", "ttlgc")
+	})
 	e.run("namespaced, with Roles alone", func(e *env) {
 		team := e.namespace("team", "")
 		e.succeeded(e.helmInstall("namespaces: [default, team]"))
@@ -202,6 +230,9 @@ config:
 		e.annotate(team, "ttl", "5m")
 		e.gone(inside)
 		e.untouched(outside)
+		byPolicy := e.create(workload.Job("by-policy").Label("app", "x"))
+		e.readiness(e.createObject(workload.Policy("default", "p", "{resources: [jobs], selector: app, ttl: 5m}")), "Accepted")
+		e.gone(byPolicy)
 
 		// One namespace's missing Role does not stop the other's.
 		e.remove(workload.Parse(fmt.Sprintf("{apiVersion: %s, kind: Role, metadata: {name: ttlgc, namespace: team}}",
@@ -212,6 +243,14 @@ config:
 		e.canary()
 		e.untouched(unread)
 	})
+	e.run("a Role gains no right on what is not served", func(e *env) {
+		e.kubectl("patch role ttlgc --type=merge --field-manager=helm", `--patch={"rules": []}`)
+		e.succeeded(e.helm("upgrade", "ttlgc", chart(), "--set=namespaces={default}", "--force-conflicts"))
+		rights := e.kubectl("get role ttlgc -o=jsonpath={.rules[*].resources[*]}").out
+		e.contains(rights, " cronjobs ", "retentionpolicies/status")
+		e.equal(false, strings.Contains(rights, "scaledjobs"))
+	})
 	e.succeeded(e.helm("uninstall", "ttlgc"))
+	e.kubectl("get retentionpolicy p")
 	e.equal("", e.kubectl("get roles,rolebindings,configmaps,deployments -A -o name -l app.kubernetes.io/name=ttlgc").out)
 }

@@ -106,7 +106,7 @@ func TestDashboardAndMetrics(t *testing.T) {
 		problems, err := promlint.NewWithMetricFamilies(slices.Collect(maps.Values(scrape))).Lint()
 		e.must(err)
 		e.equal(0, len(problems))
-		e.equal(12, len(scrape.Series(deletions, "resource=pods"))) // counters start at 0
+		e.equal(18, len(scrape.Series(deletions, "resource=pods"))) // counters start at 0
 	})
 }
 

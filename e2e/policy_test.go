@@ -242,7 +242,9 @@ func TestOverridingKubernetesOwnTTL(t *testing.T) {
 	e.untouched(append(overridden, running)...)
 
 	e.warnings(e.create(workload.New("VolcanoJob", "volcano").NativeTTL(5).TTL("1d")), "OverrideIneffective")
-	e.warnings(e.create(workload.Job("from-cron").OwnedBy(e.cronJob()).Annotate("ttlgc.dev/hold", "x")), "OverrideIneffective")
+	forgetful := e.createObject(e.cronJobManifest("forgetful", "", `schedule: "@daily", successfulJobsHistoryLimit: 0`))
+	e.warnings(e.create(workload.Job("from-cron").State("running").OwnedBy(forgetful).Annotate("ttlgc.dev/hold", "x")),
+		"OverrideIneffective")
 	e.patch(jobSet, `{"spec": {"ttlSecondsAfterFinished": 5}}`)
 	e.contains(e.warnings(jobSet, "OverrideIneffective")[0].Message, "was set again")
 	e.canary()

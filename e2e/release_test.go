@@ -51,6 +51,7 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	e := &env{t: t, ctx: t.Context()}
 	e.contains(e.runTool("demo"), "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
+		"data/etl-1: succeeded, TTL 2m from policy data/etl",
 		`ttlgc_deletions_total{outcome="succeeded",resource="jobs.batch",source="rule"} 1`)
 }
 

@@ -64,6 +64,8 @@ type Collector struct {
 	deleteWorkers  *semaphore.Weighted
 	namespaceReads *sharedReads[string, *policy.Namespace]
 	settingsReads  *sharedReads[struct{}, struct{}]
+	policyReads    *sharedReads[string, []*policy.RetentionPolicy]
+	schedulerReads *sharedReads[schedulerName, *policy.Scheduler]
 	memberReads    *sharedReads[*policy.Record, *policy.Record]
 
 	running  sync.WaitGroup
@@ -82,6 +84,8 @@ func New(options Options) *Collector {
 		deleteWorkers:  semaphore.NewWeighted(int64(options.Workers)),
 		namespaceReads: newSharedReads[string, *policy.Namespace](),
 		settingsReads:  newSharedReads[struct{}, struct{}](),
+		policyReads:    newSharedReads[string, []*policy.RetentionPolicy](),
+		schedulerReads: newSharedReads[schedulerName, *policy.Scheduler](),
 		memberReads:    newSharedReads[*policy.Record, *policy.Record](),
 	}
 	c.tracker = tracker.New(tracker.Options{
@@ -101,6 +105,10 @@ func (c *Collector) Run(ctx context.Context) {
 	c.running.Go(func() { c.keepHistory(ctx) })
 	c.running.Go(func() { c.runPatches(ctx) })
 	c.running.Go(func() { c.runLateSweeps(ctx) })
+	c.running.Go(func() { c.runPolicyStatuses(ctx) })
+	for range relabelWorkers {
+		c.running.Go(func() { c.runRelabelling(ctx) })
+	}
 	if c.options.ProbeNamespace != "" {
 		c.running.Go(func() { c.pacer.Run(ctx, c.probeGarbageCollector) })
 	}

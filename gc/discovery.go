@@ -47,7 +47,7 @@ func (w *watchedKinds) follow(ctx context.Context) {
 	defer w.stopStarting()
 	var failure apierr.Lasting
 	for {
-		served, err := c.client.Discover(ctx, c.tracker.Config().Kinds().Groups())
+		served, err := c.client.Discover(ctx, c.tracker.Config().Groups())
 		if ctx.Err() != nil {
 			return
 		}
@@ -99,7 +99,14 @@ func (w *watchedKinds) reconcile() {
 	if w.lifetime == nil {
 		return
 	}
-	catalog := w.collector.tracker.Config().Kinds()
+	config := w.collector.tracker.Config()
+	// Settings come first, so that no object is judged as if it had none.
+	w.reconcileSettings(policy.PolicyResource, nil, true)
+	for _, scheduler := range kinds.Schedulers() {
+		w.reconcileSettings(scheduler.Resource, scheduler, slices.Contains(config.Schedulers(), scheduler))
+	}
+	w.collector.tracker.SetDiscovered()
+	catalog := config.Kinds()
 	wanted := catalog.Resources()
 	for resource := range w.running {
 		if !slices.Contains(wanted, resource) {
@@ -108,6 +115,24 @@ func (w *watchedKinds) reconcile() {
 	}
 	for _, resource := range wanted {
 		w.reconcileKind(catalog, resource)
+	}
+}
+
+// reconcileSettings takes no scheduler for the policies.
+func (w *watchedKinds) reconcileSettings(resource string, scheduler *kinds.Scheduler, wanted bool) {
+	c, known := w.collector, []string{policy.PolicyVersion}
+	if scheduler != nil {
+		known = scheduler.Versions
+	}
+	switch api, served, err := w.served.Find(resource, known...); {
+	case wanted && err != nil:
+		c.tracker.SetSettingsUndiscovered(resource, scheduler, err)
+	case wanted && served && api.Namespaced:
+		for _, feed := range c.tracker.FollowSettings(resource, scheduler, api, w.scopes()) {
+			w.runFeed(feed.Lifetime(), func(ctx context.Context) { informers.Follow(ctx, c.client, feed.Query(), feed) })
+		}
+	default:
+		c.tracker.DropSettings(resource)
 	}
 }
 
@@ -176,17 +201,41 @@ func (w *watchedKinds) stop(resource string) {
 }
 
 func (w *watchedKinds) startFeeds(kind *tracker.Kind, definition *kinds.Kind, api informers.Resource) {
-	c, lifetime := w.collector, w.lifetime
-	namespaces := c.options.Namespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{""}
-	}
-	for _, feed := range kind.NewFeeds(definition, api, namespaces) {
-		c.running.Go(func() {
-			ctx, cancel := context.WithCancel(lifetime)
-			defer cancel()
-			defer context.AfterFunc(feed.Lifetime(), cancel)()
+	c := w.collector
+	for _, feed := range kind.NewFeeds(definition, api, w.scopes()) {
+		w.runFeed(feed.Lifetime(), func(ctx context.Context) {
+			c.awaitSettings(ctx)
 			informers.Follow(ctx, c.client, feed.Query(), feed)
 		})
 	}
+}
+
+// awaitSettings gives the policies a head start, since they say which labels a record must keep.
+// If they take longer, the namespaces that need it are listed a second time.
+func (c *Collector) awaitSettings(ctx context.Context) {
+	const longestWait = 2 * time.Second
+	for started := time.Now(); c.tracker.SettingsLoading() && time.Since(started) < longestWait; {
+		if !sleep(ctx, 5*time.Millisecond) {
+			return
+		}
+	}
+}
+
+// scopes are the namespaces to watch, where "" stands for the whole cluster.
+func (w *watchedKinds) scopes() []string {
+	if namespaces := w.collector.options.Namespaces; len(namespaces) > 0 {
+		return namespaces
+	}
+	return []string{""}
+}
+
+// runFeed runs follow until the feed is retired or the daemon stops.
+func (w *watchedKinds) runFeed(feedLifetime context.Context, follow func(context.Context)) {
+	lifetime := w.lifetime
+	w.collector.running.Go(func() {
+		ctx, cancel := context.WithCancel(lifetime)
+		defer cancel()
+		defer context.AfterFunc(feedLifetime, cancel)()
+		follow(ctx)
+	})
 }

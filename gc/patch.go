@@ -26,19 +26,22 @@ func (c *Collector) runPatches(ctx context.Context) {
 	queue, workers := c.tracker.Patches(), semaphore.NewWeighted(patchWorkers)
 	defer context.AfterFunc(ctx, queue.ShutDown)()
 	for claim := queue.Next(); claim != nil; claim = queue.Next() {
-		c.startWorker(ctx, workers, claim, func() tracker.Result { return c.moveNativeTTL(ctx, claim) })
+		c.startWorker(ctx, workers, claim, func() tracker.Result { return c.applyPatch(ctx, claim) })
 	}
 }
 
-// moveNativeTTL parks or restores an object's native TTL, if a fresh copy agrees with the tracker.
-func (c *Collector) moveNativeTTL(ctx context.Context, claim *tracker.Claim) tracker.Result {
-	const notMoved = "cannot move the native TTL; will retry"
+// applyPatch moves an object's native TTL or its owner reference, if a fresh copy agrees with the tracker.
+func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracker.Result {
+	moved, unmoved := "the native TTL", "park spec.ttlSecondsAfterFinished, so that field still applies"
+	if claim.Patch == policy.Detach || claim.Patch == policy.Attach {
+		moved, unmoved = "the owner reference", "detach it from its CronJob, so the history limit still applies"
+	}
+	notMoved := "cannot move " + moved + "; will retry"
 	fresh, err := c.readFresh(ctx, claim)
 	if err != nil {
 		return c.failed(ctx, claim, notMoved, err)
 	}
-	// Restoring lets Kubernetes delete, so it needs all that a delete does. Parking only protects.
-	if claim.Patch == policy.Restore {
+	if !claim.Patch.Protects() { // it lets Kubernetes delete, so it needs all that a delete does
 		if err := c.checkMayDelete(ctx, fresh); err != nil {
 			return c.failed(ctx, claim, notMoved, err)
 		}
@@ -48,7 +51,7 @@ func (c *Collector) moveNativeTTL(ctx context.Context, claim *tracker.Claim) tra
 		return tracker.Result{}
 	}
 	edit, now := claim.Patch, fresh.now(c.options.Clock.Now()) // a hold must have ended by both clocks
-	if fresh.record == nil || fresh.record.UID != claim.Record.UID ||
+	if fresh.record == nil || fresh.record.UID != claim.Record.UID || fresh.record.Scheduler() != claim.Record.Scheduler() ||
 		tracked.Config.Judge(fresh.record, fresh.namespace, tracked.Rank, now).Verdict().Patch != edit {
 		return tracker.Result{Retry: true}
 	}
@@ -56,17 +59,14 @@ func (c *Collector) moveNativeTTL(ctx context.Context, claim *tracker.Claim) tra
 	case err == nil:
 	case apierrors.IsConflict(err), apierr.IsGone(err):
 		return tracker.Result{Retry: true}
-	case edit == policy.Park && apierr.IsRefusal(err):
-		claim.Warn(policy.Warning{
-			Reason:  policy.OverrideIneffective,
-			Message: fmt.Sprintf("ttlgc cannot park spec.ttlSecondsAfterFinished, so that field still applies: %v", err),
-		})
+	case edit.Protects() && apierr.IsRefusal(err):
+		claim.Warn(policy.Warning{Reason: policy.OverrideIneffective, Message: fmt.Sprintf("ttlgc cannot %s: %v", unmoved, err)})
 		fallthrough
 	default:
 		return c.failed(ctx, claim, notMoved, err)
 	}
 	claim.Patched(edit, fresh.record)
-	c.log.Info("moved the native TTL", tracker.ObjectFields(fresh.record, zap.String("action", string(edit)))...)
+	c.log.Info("moved "+moved, tracker.ObjectFields(fresh.record, zap.String("action", string(edit)))...)
 	if edit == policy.Restore {
 		c.disownNativeTTL(ctx, claim.API, fresh.record)
 	}
@@ -74,11 +74,11 @@ func (c *Collector) moveNativeTTL(ctx context.Context, claim *tracker.Claim) tra
 }
 
 func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, record *policy.Record, edit policy.NativePatch) error {
-	body, err := edit.MergePatch(record)
+	format, body, err := edit.Body(record)
 	if err != nil {
 		return err
 	}
-	return c.sendPatch(ctx, api, record, types.MergePatchType, body)
+	return c.sendPatch(ctx, api, record, format, body)
 }
 
 // disownNativeTTL takes the restored field out of ttlgc's entry in managedFields, or a server-side

@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// reading is an object and its Namespace, as the API server has them now.
+// reading is an object, its Namespace, and the policies and scheduler that apply to it, as the API server has them now.
 type reading struct {
 	record    *policy.Record // nil if the object is gone
 	namespace *policy.Namespace
 	serverNow time.Time // zero if the reply had no Date header
+	doubt     error     // why a policy or the scheduler could not be read, which keeps only what would take a default
 }
 
 // now is the earlier of two clocks, so that neither alone can make anything early.
@@ -48,30 +48,21 @@ func (c *Collector) checkMayDelete(ctx context.Context, fresh reading) error {
 	return nil
 }
 
-// readFresh reads the object and its Namespace side by side.
+// readFresh reads all of them side by side.
 func (c *Collector) readFresh(ctx context.Context, claim *tracker.Claim) (reading, error) {
 	c.startNamespaceRead(ctx, claim.Record.Namespace())
-	record, serverNow, err := c.readRecord(ctx, claim, claim.Record.Name)
-	if record == nil {
-		return reading{}, err
+	c.startTeamRead(ctx, claim)
+	obj, serverNow, err := c.client.Get(ctx, claim.API, claim.Record.Namespace(), claim.Record.Name)
+	if err != nil {
+		return reading{}, ignoreGone(err)
 	}
-	namespace, err := c.startNamespaceRead(ctx, claim.Record.Namespace())() // anew, if the object took long
+	readTeam := c.startTeamRead(ctx, claim) // both anew, if the object took long
+	namespace, err := c.startNamespaceRead(ctx, claim.Record.Namespace())()
 	if err != nil {
 		return reading{}, fmt.Errorf("reading its Namespace: %w", err)
 	}
-	return reading{record: record, namespace: namespace, serverNow: serverNow}, nil
-}
-
-// readRecord reads an object of the claim's kind and namespace. It returns nil and no error if there is none.
-func (c *Collector) readRecord(ctx context.Context, claim *tracker.Claim, name string) (*policy.Record, time.Time, error) {
-	obj, serverNow, err := c.client.Get(ctx, claim.API, claim.Record.Namespace(), name)
-	switch {
-	case apierr.IsGone(err):
-		return nil, serverNow, nil
-	case err != nil:
-		return nil, serverNow, err
-	}
-	return claim.Slim(obj), serverNow, nil
+	settings, doubt := readTeam()
+	return reading{record: claim.Slim(obj, settings), namespace: namespace.With(settings), serverNow: serverNow, doubt: doubt}, nil
 }
 
 func (c *Collector) startNamespaceRead(ctx context.Context, name string) func() (*policy.Namespace, error) {
@@ -106,8 +97,11 @@ func (c *Collector) newerMembersExist(ctx context.Context, claim *tracker.Claim)
 	reads := make([]func() (*policy.Record, error), len(members))
 	for i, member := range members {
 		reads[i] = c.memberReads.start(member, func() (*policy.Record, error) {
-			fresh, _, err := c.readRecord(ctx, claim, member.Name)
-			return fresh, err
+			obj, _, err := c.client.Get(ctx, claim.API, member.Namespace(), member.Name)
+			if err != nil {
+				return nil, ignoreGone(err)
+			}
+			return claim.Slim(obj, claim.Settings()), nil
 		})
 	}
 	unchanged := true

@@ -26,6 +26,8 @@ type Report struct {
 	Config   *policy.Config
 	Pauses   []string // why deleting is paused
 	NotReady []string // the resources that are served but not watched
+	// Forbidden are the resources of schedulers that it may not read, and so disregards.
+	Forbidden []string
 	// InGrace is the number of objects that wait, and GraceEnds when the first of them goes, if it does unapproved.
 	InGrace, NamespacesInGrace int
 	GraceEnds                  time.Time
@@ -77,7 +79,10 @@ func (c *Collector) awaitChange(ctx context.Context) bool {
 
 func (c *Collector) report(history *policy.History) Report {
 	o := c.tracker.Overview()
-	report := Report{History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, NamespacesInGrace: len(o.InGrace)}
+	report := Report{
+		History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, Forbidden: o.Forbidden,
+		NamespacesInGrace: len(o.InGrace),
+	}
 	for _, waiting := range o.InGrace {
 		report.InGrace += waiting.Objects
 		if report.GraceEnds.IsZero() || waiting.Until.Before(report.GraceEnds) {

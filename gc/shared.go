@@ -40,7 +40,7 @@ func (s *sharedReads[K, V]) start(key K, read func() (V, error)) func() (V, erro
 	return result
 }
 
-// forget ends the sharing of a read that a watch has overtaken.
+// forget ends the sharing of a read that a watch has overtaken, or that is not recent enough.
 func (s *sharedReads[K, V]) forget(key K) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

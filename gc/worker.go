@@ -49,6 +49,8 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 	switch {
 	case averted == avertedClock: // Date is rounded down to the second
 		return c.averted(claim, averted, min(longestSkewWait, verdict.ExpiresAt.Sub(fresh.serverNow)-time.Second))
+	case averted == string(policy.ReasonError) && fresh.doubt != nil:
+		return c.deleteFailed(ctx, claim, "cannot read where a due object's default comes from, so it is kept for now", fresh.doubt)
 	case averted != "":
 		return c.averted(claim, averted, 0)
 	case !tracked.Wanted, ctx.Err() != nil: // for example, it was paused meanwhile
@@ -72,7 +74,9 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 	}
 	late := c.options.Clock.Since(verdict.ExpiresAt)
 	claim.Metrics.Deleted(fresh.record.Namespace(), string(verdict.Outcome), string(verdict.Source), late)
-	claim.Metrics.DeletedByRule(verdict.Rule)
+	if verdict.Source != policy.SourcePolicy { // teams can name rules without end
+		claim.Metrics.DeletedByRule(verdict.Rule)
+	}
 	c.log.Info("deleted", tracker.VerdictFields(fresh.record, &verdict)...)
 	c.followCascade(ctx, claim, fresh.record, permit)
 	return tracker.Result{}
@@ -115,6 +119,7 @@ func lastCheck(claimed *policy.Record, fresh reading, tracked tracker.Tracked, n
 	case v.State == policy.Kept:
 		return v, string(v.Reason)
 	case tracked.Record == nil, tracked.Record.ResourceVersion != fresh.record.ResourceVersion,
+		fresh.record.Scheduler() != claimed.Scheduler(), // which is the one that was read
 		tracked.Groups != config.GroupsOf(fresh.record, fresh.namespace):
 		return v, avertedConflict
 	}

@@ -38,6 +38,16 @@ func (s *Served) Resource(resource, version string) Resource {
 	return s.resources[resource][slices.Index(s.Versions(resource), version)]
 }
 
+// Find returns a resource at one of the known versions, or else at the preferred one.
+// It fails if the resource is not listed, but its group could not be read in full.
+func (s *Served) Find(resource string, knownVersions ...string) (_ Resource, served bool, _ error) {
+	all := s.resources[resource]
+	if len(all) == 0 {
+		return Resource{}, false, s.Failure(schema.ParseGroupResource(resource).Group)
+	}
+	return all[max(0, slices.IndexFunc(all, func(r Resource) bool { return slices.Contains(knownVersions, r.Version) }))], true, nil
+}
+
 // Expand returns the plural.group that a short name stands for, or "".
 func (s *Served) Expand(shortName string) string { return s.short[shortName] }
 

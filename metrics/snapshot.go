@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +12,8 @@ import (
 type Snapshot struct {
 	Leader, Paused, DryRun bool
 	Resources              []ResourceSnapshot
+	// FailingSettings are the resources of policies and schedulers that are served but cannot be watched.
+	FailingSettings []string
 }
 
 // ResourceSnapshot is the state of one watched resource.
@@ -66,6 +69,11 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	emit(g.leader, oneIf(snapshot.Leader))
 	emit(g.paused, oneIf(snapshot.Paused))
 	emit(g.dryRun, oneIf(snapshot.DryRun))
+	for _, resource := range snapshot.FailingSettings {
+		if !slices.ContainsFunc(snapshot.Resources, func(r ResourceSnapshot) bool { return r.Name == resource }) { // as a kind of one's own
+			emit(g.ready, 0, resource)
+		}
+	}
 	for _, resource := range snapshot.Resources {
 		emit(g.ready, oneIf(resource.Ready), resource.Name)
 		if !snapshot.Leader { // a standby sees the same objects, and a sum would count them twice

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -73,7 +74,7 @@ func (c *approveCommand) run(ctx context.Context) error {
 		return errors.New("nothing was approved; add --yes to go ahead without being asked")
 	}
 	if namespace != "" {
-		return c.write(ctx, target{servedKind: servedKind{api: informers.Namespaces()}, name: namespace}, timestamp(latest))
+		return c.approveNamespace(ctx, namespace, timestamp(latest))
 	}
 	return c.write(ctx, configMapTarget(c.facts.configMap), config.Hash())
 }
@@ -82,12 +83,7 @@ func (c *approveCommand) inGrace(ctx context.Context, j *judge, namespace string
 	if err := c.discover(ctx, j.config); err != nil {
 		return nil, err
 	}
-	err = c.survey(ctx, c.everyKind(j.config, namespace), func(t target, obj metav1.Object) {
-		subjects = append(subjects, j.subject(t.servedKind, obj, true))
-	})
-	c.readNamespaces(ctx, subjects)
-	j.rank(subjects, c.namespaces)
-	sortSubjects(subjects)
+	subjects, err = c.surveySubjects(ctx, j, c.everyKind(j.config, namespace))
 	return slices.DeleteFunc(subjects, func(one *subject) bool { return !j.verdict(one).Grace }), err
 }
 
@@ -111,6 +107,20 @@ func (c *approveCommand) released(j *judge, waiting []*subject, namespace string
 		}
 	}
 	return going, latest, nil
+}
+
+// approveNamespace writes on the Namespace, or on one of its policies for a tenant, who may not annotate that.
+func (c *approveCommand) approveNamespace(ctx context.Context, namespace, upTo string) error {
+	err := c.write(ctx, target{servedKind: servedKind{api: informers.Namespaces()}, name: namespace}, upTo)
+	api, served, _ := c.served.Find(policy.PolicyResource, policy.PolicyVersion)
+	if !apierrors.IsForbidden(err) || !served {
+		return err
+	}
+	policies := c.settings.in(namespace).Policies()
+	if len(policies) == 0 {
+		return fmt.Errorf("%w\nThe approval can also go on a RetentionPolicy, but this namespace has none; one with no rules will do", err)
+	}
+	return c.write(ctx, target{servedKind: servedKind{api: api}, namespace: namespace, name: policies[0].Name}, upTo)
 }
 
 func (c *approveCommand) confirmed(question string) bool {

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,34 +15,79 @@ func newCheckCommand(s *invocation) *cobra.Command {
 	var strict bool
 	cmd := &cobra.Command{
 		Use:   "check FILE",
-		Short: "Validate a config, with no cluster",
+		Short: "Validate a config or RetentionPolicies, with no cluster",
 		Long: "Validate a config, with no cluster. FILE is the config itself, a Helm values file, " +
-			"or manifests with its ConfigMap among them.",
+			"or manifests with its ConfigMap among them.\nRetentionPolicies among manifests are checked too: against that config, " +
+			"the one that --config or --config-map names, or else the default.",
 		Example: `  # Exit with status 1 and every error, or with 0
   kubectl ttl check config.yaml
 
   # In CI: what the chart would install, and no warnings either
   helm template ttlgc deploy/helm/ttlgc -f values.yaml | kubectl ttl check --strict -
 
+  # A team's policy
+  kubectl ttl check retention.yaml
+
   # The installed config
   kubectl -n ttlgc-system get configmap ttlgc -o yaml | kubectl ttl check -`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			config, _, err := s.loadFile(args[0])
-			if err != nil {
-				return err
-			}
-			s.printWarnings(args[0], config)
-			if warnings := len(config.Warnings()); strict && warnings > 0 {
-				return fmt.Errorf("%s is valid, but --strict refuses its %s", args[0], count(warnings, "warning"))
-			}
-			s.printf("%s is valid: %s, %s; its hash is %s", args[0],
-				count(config.RuleCount(), "rule"), count(len(config.Kinds().Resources()), "watched kind"), config.Hash())
-			return nil
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return s.checkFile(cmd.Context(), args[0], strict) },
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "Fail on warnings too")
 	return cmd
+}
+
+func (s *invocation) checkFile(ctx context.Context, path string, strict bool) error {
+	text, err := s.readText(path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	config, _, configErr := policy.LoadFromGit(bytes.NewReader(text))
+	against := config
+	if configErr != nil {
+		against = policy.Default()
+		if s.configFile != "" || s.configMap != "" {
+			if against, err = s.config(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	policies, err := against.CheckPolicies(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if configErr != nil && (len(policies) == 0 || !errors.Is(configErr, policy.ErrNoConfig)) {
+		return fmt.Errorf("invalid config in %s:\n%w", path, configErr)
+	}
+	var valid []string
+	var faults []error
+	warnings := 0
+	if config != nil {
+		s.printWarnings(path, config)
+		warnings = len(config.Warnings())
+		valid = append(valid, fmt.Sprintf("%s is valid: %s, %s; its hash is %s", path,
+			count(config.RuleCount(), "rule"), count(len(config.Kinds().Resources()), "watched kind"), config.Hash()))
+	}
+	for _, p := range policies {
+		for _, warning := range p.Warnings {
+			s.warnf("%s: %s", path, warning)
+		}
+		warnings += len(p.Warnings)
+		valid = append(valid, fmt.Sprintf("%s %s in %s is valid: %s", policy.PolicyKind, p.Name, path, count(p.Rules, "rule")))
+		if p.Err != nil {
+			faults = append(faults, fmt.Errorf("invalid %s %s in %s:\n%w", policy.PolicyKind, p.Name, path, p.Err))
+		}
+	}
+	if len(faults) > 0 {
+		return errors.Join(faults...)
+	}
+	if strict && warnings > 0 {
+		return fmt.Errorf("%s is valid, but --strict refuses its %s", path, count(warnings, "warning"))
+	}
+	for _, line := range valid {
+		s.printf("%s", line)
+	}
+	return nil
 }
 
 func (s *invocation) printWarnings(path string, config *policy.Config) {

@@ -20,10 +20,11 @@ import (
 	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
-// edit is a change to the annotations of objects or Namespaces.
+// edit is a change to the annotations of objects, or of what they inherit from: a scheduler, a policy or a Namespace.
 type edit struct {
 	annotations map[string]*string // nil removes one
 	detach      bool
+	attach      bool // puts back what detach took, where the daemon cannot
 	refusePast  bool
 	done        string
 }
@@ -43,7 +44,7 @@ type metadataPatch struct {
 // pendingEdit is an edit of one object that has passed the checks. Its obj shows the result.
 type pendingEdit struct {
 	found
-	before *subject // nil for a Namespace
+	before *subject // nil unless it is a workload
 	patch  metadataPatch
 }
 
@@ -60,7 +61,10 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 	if err := s.requireSelection(targets); err != nil {
 		return err
 	}
-	objects, err := s.fetch(ctx, targets)
+	if _, setsTTL := e.annotations[policy.TTLAnnotation]; setsTTL && slices.ContainsFunc(targets, target.isPolicy) {
+		return errors.New("a RetentionPolicy has its TTLs in its rules: change those with `kubectl edit retentionpolicy`")
+	}
+	objects, err := s.fetch(ctx, config, targets)
 	if err != nil {
 		return err
 	}
@@ -76,6 +80,9 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkNamespaceRights(ctx, e, pending); err != nil {
+		return err
+	}
 	if err := refusePast(e, pending, results); err != nil {
 		return err
 	}
@@ -85,10 +92,9 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 			failures = append(failures, fmt.Errorf("%s: %w", one.target, err))
 			continue
 		}
-		if cause := s.facts.notParking(); cause != "" && results[i].needsParking {
+		if cause := s.facts.notParking(); cause != "" && results[i].needs.Protects() {
 			s.printf("%s annotated, but NOT protected yet: %s", one.target, results[i].text)
-			s.warnf("%s, so nothing parks spec.ttlSecondsAfterFinished, and Kubernetes will still delete by it; see `kubectl ttl status`",
-				cause)
+			s.warnf("%s, so %s; see `kubectl ttl status`", cause, withoutDaemon(results[i].needs))
 		} else {
 			s.printf("%s %s: %s", one.target, e.done, results[i].text)
 		}
@@ -97,6 +103,14 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// withoutDaemon says what happens if the daemon does not make an edit.
+func withoutDaemon(patch policy.NativePatch) string {
+	if patch == policy.Detach {
+		return "nothing detaches it, and its CronJob's history limit will still delete it unless you add --detach"
+	}
+	return "nothing parks spec.ttlSecondsAfterFinished, and Kubernetes will still delete by it"
 }
 
 func refusePast(e edit, pending []pendingEdit, results []result) error {
@@ -117,7 +131,7 @@ func (s *invocation) prepare(ctx context.Context, j *judge, e edit, objects []fo
 	var refusals []error
 	for _, one := range objects {
 		var before *subject
-		if !one.isNamespace() {
+		if one.isWorkload() {
 			before = j.subject(one.servedKind, one.obj, true)
 		}
 		if owner := j.config.GoverningOwner(one.obj); owner != nil && before != nil && s.goesWithOwner(ctx, j, before) {
@@ -131,8 +145,12 @@ func (s *invocation) prepare(ctx context.Context, j *judge, e edit, objects []fo
 			}
 			s.warnf("%v", advice)
 		}
+		if before != nil && e.attach {
+			s.readNamespaces(ctx, []*subject{before})
+		}
+		copies, copiesErr := s.copiesOf(ctx, j, e, one)
 		patch, err := s.editLocalCopy(j, e, one)
-		pending, refusals = append(pending, pendingEdit{one, before, patch}), append(refusals, err)
+		pending, refusals = append(append(pending, pendingEdit{one, before, patch}), copies...), append(refusals, copiesErr, err)
 	}
 	if err := errors.Join(refusals...); err != nil || len(pending) > 0 {
 		return pending, err
@@ -163,22 +181,12 @@ func (s *invocation) editLocalCopy(j *judge, e edit, one found) (metadataPatch, 
 		}
 	}
 	annotate(one.obj, e.annotations)
-	if !e.detach {
-		return patch, nil
+	if e.attach {
+		s.attach(j, one, &patch)
 	}
-	owners := one.obj.GetOwnerReferences()
-	others := slices.DeleteFunc(slices.Clone(owners), func(ref metav1.OwnerReference) bool {
-		return ref.APIVersion == "batch/v1" && ref.Kind == "CronJob"
-	})
-	switch {
-	case one.isNamespace() || len(others) == len(owners):
-		s.warnf("%s: it has no CronJob to be detached from", one.target)
-	case j.config.Slim(one.definition, one.obj).Outcome() == "":
-		return patch, fmt.Errorf("%s is still running, and its CronJob would count it as active for good: "+
-			"hold it now, and detach it once it has finished", one.target)
-	default:
-		patch.OwnerReferences, patch.ResourceVersion = &others, one.obj.GetResourceVersion() // a merge patch replaces the whole list
-		one.obj.SetOwnerReferences(others)
+	if e.detach {
+		err := s.detach(j, one, &patch)
+		return patch, err
 	}
 	return patch, nil
 }

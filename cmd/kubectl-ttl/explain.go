@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,10 @@ func newExplainCommand(s *invocation) *cobra.Command {
 		Example: `  # An object in the cluster
   kubectl ttl explain job/nightly
 
-  # Test your rules and kinds with no cluster. Namespaces in the file count too
+  # What a CronJob asks for its runs, and where each of them stands
+  kubectl ttl explain cronjob/nightly
+
+  # Test your rules and kinds with no cluster. Namespaces, RetentionPolicies and CronJobs in the file count too
   kubectl ttl explain -f objects.yaml --config config.yaml --now 2030-01-31T12:00:00Z -o json`,
 		ValidArgsFunction: s.completeObjects,
 		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
@@ -78,11 +82,20 @@ func (c *explainCommand) run(ctx context.Context, args []string) (err error) {
 	if c.format.structured() {
 		return j.writeItems(c.out, c.format, subjects)
 	}
-	for i, one := range subjects {
+	workloads, schedulers := splitSchedulers(objects)
+	for i, one := range workloads {
 		if i > 0 {
 			c.printf("")
 		}
-		c.print(j, one, objects[i].obj)
+		c.print(j, subjects[i], one.obj)
+	}
+	for i, scheduler := range schedulers {
+		if i+len(workloads) > 0 {
+			c.printf("")
+		}
+		if err := c.printScheduler(j, scheduler, subjects[len(workloads):]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -101,14 +114,14 @@ func (c *explainCommand) fromCluster(ctx context.Context, j *judge, args []strin
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := cmp.Or(refuseNamespaces(targets), c.requireSelection(targets)); err != nil {
+	if err := cmp.Or(refuseUnjudged(targets), c.requireSelection(targets)); err != nil {
 		return nil, nil, err
 	}
-	objects, err := c.fetch(ctx, targets)
+	objects, err := c.fetch(ctx, j.config, targets)
 	if err != nil {
 		return nil, nil, err
 	}
-	subjects, err := c.subjectsOf(ctx, j, objects)
+	subjects, err := c.subjectsOrRuns(ctx, j, objects)
 	return objects, subjects, err
 }
 
@@ -118,6 +131,9 @@ func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subje
 	if err != nil {
 		return nil, nil, err
 	}
+	read = slices.DeleteFunc(read, func(obj *unstructured.Unstructured) bool {
+		return c.putSetting(j, obj, cmp.Or(*c.kube.Namespace, metav1.NamespaceDefault))
+	})
 	var unsure []string
 	for _, obj := range read {
 		gvk := obj.GroupVersionKind()
@@ -137,8 +153,8 @@ func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subje
 		if c.namespaces[obj.GetNamespace()] == nil {
 			c.namespaces[obj.GetNamespace()] = &policy.Namespace{}
 		}
-		kind := servedKind{definition,
-			informers.Resource{GroupVersionResource: gvk.GroupVersion().WithResource(definition.Plural()), Kind: gvk.Kind}}
+		kind := servedKind{definition: definition,
+			api: informers.Resource{GroupVersionResource: gvk.GroupVersion().WithResource(definition.Plural()), Kind: gvk.Kind}}
 		objects, subjects = append(objects, found{obj: obj}), append(subjects, j.subject(kind, obj, true))
 		if j.needsManagedFields(definition, obj) {
 			unsure = append(unsure, displayName(kind.api, obj.GetName()))
@@ -187,10 +203,26 @@ func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
 	for _, warning := range v.Warnings {
 		// The steps above cover rivals, caps, and whatever keeps the object.
 		covered := warning.Reason == policy.OverrideIneffective || warning.Reason == policy.TTLCapped || v.Reason != ""
-		if !covered || warning.Reason == policy.InvalidIgnoreGuards {
+		if covered = covered || warning.Reason == policy.HistoryLimit; !covered || warning.Reason == policy.InvalidIgnoreGuards {
 			c.printf("  Warning: %s.", warning.Message)
 		}
 	}
+}
+
+func (c *explainCommand) printScheduler(j *judge, scheduler found, subjects []*subject) error {
+	made := scheduler.madeRun()
+	runs := slices.DeleteFunc(slices.Clone(subjects), func(one *subject) bool { return !made(one) })
+	c.printf("%s in %s: %s", scheduler.target, scheduler.namespace, count(len(runs), "run"))
+	slim := policy.SlimScheduler(scheduler.scheduler, scheduler.obj)
+	for _, step := range slim.Explanation(j.now) {
+		c.printf("  %s", step)
+	}
+	if len(runs) == 0 {
+		return nil
+	}
+	c.printf("")
+	defer c.warnOfHistoryLimits(j, runs)
+	return (&listCommand{invocation: c.invocation}).printTable(c.out, j, runs)
 }
 
 func (j *judge) headline(v policy.Verdict) string {

@@ -36,7 +36,7 @@ func (s *invocation) readObjects(paths []string) ([]*unstructured.Unstructured, 
 	return all, nil
 }
 
-func (s *invocation) readFile(path string) ([]*unstructured.Unstructured, error) {
+func (s *invocation) readText(path string) ([]byte, error) {
 	source, err := s.open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
@@ -48,6 +48,14 @@ func (s *invocation) readFile(path string) ([]*unstructured.Unstructured, error)
 	}
 	if len(text) > largestFile {
 		return nil, fmt.Errorf("it is larger than %d MiB: split it, for example by namespace", largestFile>>20)
+	}
+	return text, nil
+}
+
+func (s *invocation) readFile(path string) ([]*unstructured.Unstructured, error) {
+	text, err := s.readText(path)
+	if err != nil {
+		return nil, err
 	}
 	// PowerShell's > writes UTF-16.
 	decoder := utilyaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)), 4096)

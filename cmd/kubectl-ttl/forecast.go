@@ -184,8 +184,8 @@ func fatesByUID(fates []fate) map[types.UID]fate {
 	return byUID
 }
 
-func (j *judge) unusedRules(subjects []*subject) []string {
-	unused := append([]string{}, j.config.RuleNames()...)
+func (j *judge) unusedRules(names []string, subjects []*subject) []string {
+	unused := slices.Clone(names)
 	for _, one := range subjects {
 		if len(unused) == 0 {
 			break

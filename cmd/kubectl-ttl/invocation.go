@@ -35,6 +35,7 @@ type invocation struct {
 	served            *informers.Served
 	namespaces        map[string]*policy.Namespace // nil for one that could not be read
 	namespaceSettings map[string][]otherSetting
+	settings          *teamSettings
 	facts             *daemonFacts // nil unless the installed config was read
 	warned            map[string]bool
 }
@@ -43,7 +44,7 @@ func newInvocation(in io.Reader, out, errOut io.Writer) *invocation {
 	return &invocation{
 		in: in, out: out, errOut: errOut, now: time.Now(),
 		kube: genericclioptions.NewConfigFlags(true), namespaces: map[string]*policy.Namespace{}, warned: map[string]bool{},
-		namespaceSettings: map[string][]otherSetting{},
+		namespaceSettings: map[string][]otherSetting{}, settings: newTeamSettings(),
 	}
 }
 
@@ -97,7 +98,7 @@ func (s *invocation) discover(ctx context.Context, configs ...*policy.Config) (e
 	}
 	var groups []string
 	for _, config := range configs {
-		groups = append(groups, config.KnownKinds().Groups()...)
+		groups = append(groups, config.WatchingAll().Groups()...)
 	}
 	s.served, err = s.client.Discover(ctx, groups)
 	return err
@@ -113,10 +114,11 @@ func (s *invocation) namespace() (string, error) {
 }
 
 // servedKind is a definition with the API version that it is read at.
-// The definition is nil for Namespaces, which can be annotated but not judged.
+// The definition is nil for Namespaces, policies and schedulers, which can be annotated but not judged.
 type servedKind struct {
 	definition *kinds.Kind
 	api        informers.Resource
+	scheduler  *kinds.Scheduler
 }
 
 var errNotServed = errors.New("this cluster does not serve it")
@@ -130,5 +132,5 @@ func (s *invocation) serve(catalog kinds.Catalog, resource string) (servedKind, 
 		return servedKind{}, errNotServed
 	}
 	api := s.served.Resource(resource, version)
-	return servedKind{definition, api}, definition.CheckKind(api.Kind)
+	return servedKind{definition: definition, api: api}, definition.CheckKind(api.Kind)
 }

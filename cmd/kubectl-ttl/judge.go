@@ -28,27 +28,35 @@ func (one *subject) String() string { return displayName(one.kind.api, one.recor
 type judge struct {
 	config *policy.Config
 	now    time.Time
+	// settings are those that have been read, or a copy with a change that is being tried.
+	settings *teamSettings
 	// doubtsOwners warns a child that asks to be kept even where its owner was not read.
 	doubtsOwners bool
 	kinds        map[servedKind]*servedKind // so that subjects share them
 }
 
 func (s *invocation) judge(config *policy.Config) *judge {
-	return &judge{config: config, now: s.now, kinds: map[servedKind]*servedKind{}}
+	return &judge{config: config, now: s.now, settings: s.settings, kinds: map[servedKind]*servedKind{}}
 }
 
 func (j *judge) subject(kind servedKind, obj metav1.Object, selected bool) *subject {
 	if j.kinds[kind] == nil {
 		j.kinds[kind] = new(kind)
 	}
-	return &subject{kind: j.kinds[kind], record: j.config.Slim(kind.definition, obj), selected: selected}
+	record := j.config.KeepLabels(j.config.Slim(kind.definition, obj), obj, j.settings.byNamespace[obj.GetNamespace()])
+	return &subject{kind: j.kinds[kind], record: record, selected: selected}
 }
 
-// rank gives each subject its Namespace and its rank in its groups.
+// rank gives each subject its Namespace, with the settings in it, and its rank in its groups.
 func (j *judge) rank(subjects []*subject, namespaces map[string]*policy.Namespace) {
 	rankings, places := policy.Rankings{}, make([]*policy.Place, len(subjects))
+	filled := map[string]*policy.Namespace{}
 	for i, one := range subjects {
-		one.namespace = namespaces[one.record.Namespace()]
+		name := one.record.Namespace()
+		if filled[name] == nil {
+			filled[name] = namespaces[name].With(j.settings.in(name))
+		}
+		one.namespace = filled[name]
 		places[i], _ = rankings.Add(one.record, j.groups(one))
 	}
 	for i, one := range subjects {
@@ -121,11 +129,11 @@ func (s *invocation) subjectsAndSiblings(ctx context.Context, j *judge, objects 
 	s.readNamespaces(ctx, subjects)
 	var grouped []target
 	for i, one := range subjects {
-		if j.config.GroupsOf(one.record, s.namespaces[one.record.Namespace()]).Any() {
+		if name := one.record.Namespace(); j.config.GroupsOf(one.record, s.namespaces[name].With(j.settings.in(name))).Any() {
 			grouped = append(grouped, objects[i].target)
 		}
 	}
-	err = s.survey(ctx, grouped, func(t target, obj metav1.Object) {
+	err = s.survey(ctx, j.config, grouped, func(t target, obj metav1.Object) {
 		if !own[identity{t.definition.Resource, obj.GetNamespace(), obj.GetName()}] {
 			siblings = append(siblings, j.subject(t.servedKind, obj, false))
 		}

@@ -34,6 +34,9 @@ func newListCommand(s *invocation) *cobra.Command {
 		Example: `  # Every kind in the current namespace
   kubectl ttl list
 
+  # The runs of one CronJob
+  kubectl ttl list cronjob/nightly
+
   # What will nothing ever clean up?
   kubectl ttl list -A --summary
 
@@ -74,6 +77,9 @@ func (c *listCommand) run(ctx context.Context, args []string) error {
 	if parking := j.parkingUnderWay(held); parking != "" {
 		c.warnf("%s", parking)
 	}
+	if !c.format.structured() {
+		c.warnOfHistoryLimits(j, subjects)
+	}
 	sortSubjects(subjects)
 	if !c.summary {
 		j.sortBy(sortColumn(c.sortBy), subjects)
@@ -84,22 +90,22 @@ func (c *listCommand) run(ctx context.Context, args []string) error {
 
 func (c *listCommand) read(ctx context.Context, j *judge, args []string) ([]*subject, error) {
 	targets, err := c.targets(ctx, j.config, args)
-	if err = errors.Join(err, refuseNamespaces(targets)); err != nil {
+	if err = errors.Join(err, refuseUnjudged(targets)); err != nil {
 		return nil, err
 	}
-	if len(targets) > 0 && targets[0].name != "" {
-		objects, err := c.fetch(ctx, targets)
+	if slices.ContainsFunc(targets, func(t target) bool { return t.name != "" || t.scheduler != nil }) {
+		objects, err := c.fetch(ctx, j.config, targets)
 		if err != nil {
 			return nil, err
 		}
-		return c.subjectsOf(ctx, j, objects)
+		return c.subjectsOrRuns(ctx, j, objects)
 	}
 	selector, err := c.labelSelector()
 	if err != nil {
 		return nil, err
 	}
 	var subjects []*subject
-	err = c.survey(ctx, targets, func(t target, obj metav1.Object) {
+	err = c.survey(ctx, j.config, targets, func(t target, obj metav1.Object) {
 		subjects = append(subjects, j.subject(t.servedKind, obj, selector.Matches(labels.Set(obj.GetLabels()))))
 	})
 	if err != nil {

@@ -52,7 +52,7 @@ func testJob(t *testing.T, j *judge, name, condition, metadata string) found {
 	obj.SetNamespace("ci")
 	api := informers.Resource{GroupVersionResource: obj.GroupVersionKind().GroupVersion().WithResource("jobs"), Kind: "Job",
 		Namespaced: true}
-	return found{target{servedKind: servedKind{j.config.Kinds()[0], api}, namespace: "ci", name: name}, obj}
+	return found{target{servedKind: servedKind{definition: j.config.Kinds()[0], api: api}, namespace: "ci", name: name}, obj}
 }
 
 func subjectsIn(j *judge, objects ...found) (subjects []*subject) {
@@ -141,7 +141,7 @@ func TestEditsOfChildrenAndOfACronJobsRuns(t *testing.T) {
 		"releasing a free child": {edit{annotations: release}, "Complete", ofJobSet, "use jobset.jobset.x-k8s.io/set"},
 		"releasing a held child": {edit{annotations: release}, "Complete", ofJobSet + "annotations: {ttlgc.dev/hold: x}",
 			"map[] with 1 owners"},
-		"detaching":          {edit{annotations: hold, detach: true}, "Failed", ofCronJob, "map[ttlgc.dev/hold:x] with 0 owners"},
+		"detaching":          {edit{annotations: hold, detach: true}, "Failed", ofCronJob, `"name":"cron","uid":""}] with 0 owners`},
 		"detaching too soon": {edit{annotations: hold, detach: true}, "", ofCronJob, "still running"},
 	} {
 		j := testJudge(t, "")

@@ -28,9 +28,12 @@ func newSetCommand(s *invocation) *cobra.Command {
 	var remove, force bool
 	cmd := &cobra.Command{
 		Use:   "set (KIND/NAME... | KIND -l SELECTOR | namespace/NAME) (TTL | --clear)",
-		Short: "Set or clear the TTL of objects, or the default of a Namespace",
+		Short: "Set or clear the TTL of objects, or the default of a CronJob or a Namespace",
 		Example: `  # Keep this Job for a week after it finished
   kubectl ttl set job/nightly 7d
+
+  # Every run of a CronJob, old and new
+  kubectl ttl set cronjob/nightly 1d,failed=14d
 
   # A default for a whole Namespace
   kubectl ttl set namespace/ci 1h,failed=2d
@@ -127,8 +130,11 @@ func newHoldCommand(s *invocation) *cobra.Command {
   # Everything in a Namespace, through a date
   kubectl ttl hold namespace/ci --until 2030-01-31
 
-  # A CronJob's Job, which the CronJob's history limit would otherwise delete
-  kubectl ttl hold job/backup-29012345 --reason "failed restore" --detach`,
+  # The same for a tenant, who may not annotate the Namespace
+  kubectl ttl hold retentionpolicy/default --until 2030-01-31
+
+  # A CronWorkflow's run, which its history limit would otherwise delete
+  kubectl ttl hold workflow/backup-1893456000 --reason "failed restore" --detach`,
 		ValidArgsFunction: s.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if e.annotations, err = flags.annotations(s); err != nil {
@@ -143,7 +149,7 @@ func newHoldCommand(s *invocation) *cobra.Command {
 	}
 	s.addSelectionFlags(cmd)
 	flags.addTo(cmd)
-	cmd.Flags().BoolVar(&e.detach, "detach", false, "Also remove a finished Job's reference to its CronJob")
+	cmd.Flags().BoolVar(&e.detach, "detach", false, "Also take a finished run out of its CronJob's or CronWorkflow's history")
 	return cmd
 }
 
@@ -154,7 +160,7 @@ func newReleaseCommand(s *invocation) *cobra.Command {
 		Example:           "  kubectl ttl release job/nightly",
 		ValidArgsFunction: s.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.apply(cmd.Context(), edit{annotations: noHolds(), done: "released"}, args)
+			return s.apply(cmd.Context(), edit{annotations: noHolds(), attach: true, done: "released"}, args)
 		},
 	}
 	s.addSelectionFlags(cmd)

@@ -75,7 +75,7 @@ func (s *invocation) fetchOne(ctx context.Context, j *judge, resource, namespace
 	if err != nil {
 		return found{}, err
 	}
-	all, err := s.fetch(ctx, []target{{servedKind: kind, namespace: namespace, name: name}})
+	all, err := s.fetch(ctx, j.config, []target{{servedKind: kind, namespace: namespace, name: name}})
 	if err != nil {
 		return found{}, err
 	}

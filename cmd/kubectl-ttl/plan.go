@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/policy"
@@ -22,21 +23,27 @@ type planCommand struct {
 	*invocation
 	format     outputFormat
 	maxDeletes int
-	settings   map[types.UID][]otherSetting
+	files      []string
+	onObjects  map[types.UID][]otherSetting
 }
 
 func newPlanCommand(s *invocation) *cobra.Command {
-	c := &planCommand{invocation: s, settings: map[types.UID][]otherSetting{}}
+	c := &planCommand{invocation: s, onObjects: map[types.UID][]otherSetting{}}
 	cmd := &cobra.Command{
-		Use:   "plan --config FILE",
-		Short: "Show what a config would delete, and how that differs from the installed one",
-		Long: "Show what a config would delete from the live cluster, and how that differs from the installed one.\n" +
-			"FILE is as for check. It looks in all namespaces unless -n names one, and deletes nothing.",
+		Use:   "plan (--config FILE | -f FILE)",
+		Short: "Show what a config or a RetentionPolicy would delete, and how that differs from today",
+		Long: "Show what a config or a RetentionPolicy would delete from the live cluster, " +
+			"and how that differs from today. It deletes nothing.\n" +
+			"The config's FILE is as for check, and plan then looks in all namespaces unless -n names one.\n" +
+			"With -f alone it looks in the namespaces of the file's policies and CronJobs, which replace those of the same name.",
 		Example: `  # Counts by namespace and kind
   kubectl ttl plan --config values.yaml
 
   # Also name each object whose fate changes
   kubectl ttl plan --config values.yaml -n ci -o wide
+
+  # A team's policy, before it is applied
+  kubectl ttl plan -f retention.yaml
 
   # Fail a CI job, with exit status 2
   kubectl ttl plan --config values.yaml --max-deletes 100`,
@@ -50,23 +57,30 @@ func newPlanCommand(s *invocation) *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces, as it does by default")
 	cmd.Flags().IntVar(&c.maxDeletes, "max-deletes", 0, "Fail if more than this `number` of objects would be overdue, in grace or not")
+	cmd.Flags().StringArrayVarP(&c.files, "filename", "f", nil,
+		"Try the RetentionPolicies and CronJobs in this `file` (- for standard input)")
 	c.format.addFlag(cmd, "wide", "json", "yaml")
 	return cmd
 }
 
 func (c *planCommand) run(ctx context.Context, limited bool) error {
+	proposals, err := c.readProposals()
+	if err != nil {
+		return err
+	}
 	configs, installedDeletes, err := c.configs(ctx)
 	if err != nil {
 		return err
 	}
-	judges, populations, err := c.read(ctx, configs)
+	judges, populations, err := c.read(ctx, configs, proposals)
 	if err != nil {
 		return err
 	}
 	fates := judges[0].fates(populations[0])
 	result := plan{
 		Hash: configs[0].Hash(), Summary: forecast(fates, c.now),
-		UnusedRules: judges[0].unusedRules(populations[0]), Exceptions: findExceptions(fates, c.settings, c.namespaceSettings),
+		UnusedRules: judges[0].unusedRules(c.proposedRules(judges[0], proposals), populations[0]),
+		Exceptions:  findExceptions(fates, c.onObjects, c.namespaceSettings),
 	}
 	switch {
 	case len(configs) == 1:
@@ -91,8 +105,12 @@ func (c *planCommand) run(ctx context.Context, limited bool) error {
 // configs returns the proposed config and, if it can be read, the installed one.
 // installedDeletes is false if the proposal ends a dry run, so that all its deletions are new.
 func (c *planCommand) configs(ctx context.Context) (configs []*policy.Config, installedDeletes bool, err error) {
+	if c.configFile == "" && len(c.files) == 0 {
+		return nil, false, errors.New("name the config to try with --config FILE, or the RetentionPolicy with -f FILE")
+	}
 	if c.configFile == "" {
-		return nil, false, errors.New("name the config to try with --config FILE")
+		installed, err := c.config(ctx)
+		return []*policy.Config{installed, installed}, true, err
 	}
 	proposed, approved, err := c.loadFile(c.configFile)
 	if err != nil {
@@ -118,29 +136,33 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Config, in
 }
 
 // read lists each kind once, and reduces each object once for each config that watches it.
-func (c *planCommand) read(ctx context.Context, configs []*policy.Config) (judges []*judge, populations [][]*subject, err error) {
+// The first judge also has the proposed policies and schedulers.
+func (c *planCommand) read(ctx context.Context, configs []*policy.Config,
+	proposals []*unstructured.Unstructured) (judges []*judge, populations [][]*subject, err error) {
 	if err := c.discover(ctx, configs...); err != nil {
 		return nil, nil, err
-	}
-	namespace := *c.kube.Namespace
-	if c.allNamespaces {
-		namespace = ""
 	}
 	var targets []target
 	watched := make([]map[informers.Resource]servedKind, len(configs))
 	for i, config := range configs {
 		judges, watched[i] = append(judges, c.judge(config)), map[informers.Resource]servedKind{}
-		for _, t := range c.everyKind(config, namespace) {
-			watched[i][t.api] = t.servedKind
-			if !slices.ContainsFunc(targets, func(other target) bool { return other.api == t.api }) {
-				targets = append(targets, t)
+		for _, namespace := range c.scopes(proposals) {
+			for _, t := range c.everyKind(config, namespace) {
+				watched[i][t.api] = t.servedKind
+				if !slices.ContainsFunc(targets, func(other target) bool { return other.api == t.api && other.namespace == t.namespace }) {
+					targets = append(targets, t)
+				}
 			}
 		}
 	}
+	c.readSettings(ctx, configs[0].WatchingAll(), targets)
+	if err := c.propose(judges[0], proposals); err != nil {
+		return nil, nil, err
+	}
 	populations = make([][]*subject, len(configs))
-	err = c.survey(ctx, targets, func(t target, obj metav1.Object) {
+	err = c.survey(ctx, configs[0], targets, func(t target, obj metav1.Object) {
 		if settings := otherSettings(obj); settings != nil {
-			c.settings[obj.GetUID()] = settings
+			c.onObjects[obj.GetUID()] = settings
 		}
 		for i, j := range judges {
 			if kind, found := watched[i][t.api]; found {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -17,13 +18,17 @@ func (p plan) total() *planRow {
 
 func (c *planCommand) print(result plan) error {
 	t := newTable(c.out)
-	c.printf("%s (hash %s) would delete:", c.configFile, result.Hash)
+	tried, approve := strings.Join(c.files, ", "), "run `kubectl ttl approve -n NAMESPACE` once it is applied"
+	if c.configFile != "" {
+		tried = strings.TrimSuffix(fmt.Sprintf("%s (hash %s) with %s", c.configFile, result.Hash, tried), " with ")
+		approve = fmt.Sprintf("ship `approved: %s` with this config", result.Hash)
+	}
+	c.printf("%s would delete:", tried)
 	c.printSummary(t, result)
 	err := t.Flush()
 	if total := result.total(); total.InGrace > 0 {
 		c.printf("")
-		c.printf("%s would be overdue and kept in grace. To let them go at once, ship `approved: %s` with this config.",
-			count(total.InGrace, "object"), result.Hash)
+		c.printf("%s would be overdue and kept in grace. To let them go at once, %s.", count(total.InGrace, "object"), approve)
 	}
 	if len(result.UnusedRules) > 0 {
 		c.printf("")
@@ -51,6 +56,10 @@ func (c *planCommand) printSummary(t table, result plan) {
 }
 
 func (c *planCommand) printChanges(t table, result plan) {
+	today := "the installed config"
+	if c.configFile == "" {
+		today = "what is applied now"
+	}
 	switch {
 	case result.Changes == nil && (c.format != "wide" || len(result.Deletions) == 0):
 	case result.Changes == nil:
@@ -58,10 +67,10 @@ func (c *planCommand) printChanges(t table, result plan) {
 		printEachChange(t, result.Deletions)
 	case len(result.Changes) == 0:
 		c.printf("")
-		c.printf("Nothing changes against the installed config.")
+		c.printf("Nothing changes against %s.", today)
 	default:
 		c.printf("")
-		c.printf("Changes against the installed config:")
+		c.printf("Changes against %s:", today)
 		if c.format == "wide" {
 			printEachChange(t, result.Changes)
 		} else {

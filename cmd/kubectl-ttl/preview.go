@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,18 +9,16 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 // result is what an edit will lead to.
 type result struct {
-	text         string
-	warnings     []string
-	deletesNow   bool // or might
-	needsParking bool
-	pushesOut    string // set if that is another member of one of its groups
+	text       string
+	warnings   []string
+	deletesNow bool               // or might
+	needs      policy.NativePatch // of the daemon, before the edit protects anything
+	pushesOut  string             // set if that is another member of one of its groups
 }
 
 // preview returns one result for each pending edit.
@@ -29,12 +28,12 @@ func (s *invocation) preview(ctx context.Context, j *judge, pending []pendingEdi
 	var before []*subject
 	var places []int
 	for i, one := range pending {
-		if !one.isNamespace() {
+		if one.isWorkload() {
 			objects, before, places = append(objects, one.found), append(before, one.before), append(places, i)
 			continue
 		}
 		var err error
-		if results[i], err = s.previewNamespace(ctx, j, one.obj); err != nil {
+		if results[i], err = s.previewInherited(ctx, j, one.found); err != nil {
 			return nil, err
 		}
 	}
@@ -79,11 +78,11 @@ func (j *judge) inGroupsOf(one *subject, others []*subject) (names []string) {
 func (j *judge) previewObject(one *subject, configKnown bool) result {
 	unread := one.namespace == nil && one.record.Namespace() != ""
 	if unread { // the daemon can read it, so that is no protection
-		one.namespace = &policy.Namespace{}
+		one.namespace = new(policy.Namespace).With(j.settings.in(one.record.Namespace()))
 	}
 	v := j.verdict(one)
 	r := result{text: j.headline(v), deletesNow: v.State == policy.Due, warnings: j.judgement(one).Rivals()}
-	r.needsParking = v.Patch == policy.Park
+	r.needs = v.Patch
 	switch {
 	case v.State == policy.Due:
 		r.text = fmt.Sprintf("expired %s, so ttlgc deletes it at once", j.when(v.ExpiresAt))
@@ -100,26 +99,51 @@ func (j *judge) previewObject(one *subject, configKnown bool) result {
 	return r
 }
 
-// previewNamespace judges what is in a Namespace before and after its edit.
-func (s *invocation) previewNamespace(ctx context.Context, j *judge, edited metav1.Object) (result, error) {
-	var subjects []*subject
-	err := s.survey(ctx, s.everyKind(j.config, edited.GetName()), func(t target, obj metav1.Object) {
-		subjects = append(subjects, j.subject(t.servedKind, obj, true))
-	})
+// previewInherited judges the objects that inherit from a Namespace, a policy or a scheduler, before and after its edit.
+// The judge has the edited policy or scheduler from then on.
+func (s *invocation) previewInherited(ctx context.Context, j *judge, edited found) (result, error) {
+	namespace := cmp.Or(edited.namespace, edited.name)
+	targets := s.everyKind(j.config, namespace)
+	if edited.scheduler != nil {
+		targets = slices.DeleteFunc(targets, func(t target) bool { return t.definition.Resource != edited.scheduler.Runs })
+	}
+	subjects, err := s.surveySubjects(ctx, j, targets)
 	if err != nil {
 		s.warnf("%v", err)
-		return result{text: "what is in it could not be listed", deletesNow: true}, ctx.Err()
+		return result{text: "what it applies to could not be listed", deletesNow: true}, ctx.Err()
 	}
-	s.readNamespaces(ctx, subjects)
-	j.rank(subjects, s.namespaces)
 	wasDue := map[*subject]bool{}
 	for _, one := range subjects {
 		wasDue[one] = j.verdict(one).State == policy.Due
 	}
 	after := maps.Clone(s.namespaces)
-	after[edited.GetName()] = policy.SlimNamespace(edited)
+	if edited.isNamespace() {
+		after[namespace] = policy.SlimNamespace(edited.obj)
+	} else {
+		j.settings.put(edited.obj)
+	}
 	j.rank(subjects, after)
+	deletesNow := slices.ContainsFunc(subjects, func(one *subject) bool { return !wasDue[one] && j.verdict(one).State == policy.Due })
+	if edited.scheduler != nil {
+		made := edited.madeRun()
+		subjects = slices.DeleteFunc(subjects, func(one *subject) bool { return !made(one) })
+		s.warnOfHistoryLimits(j, subjects)
+	}
+	r := j.summarizeAll(subjects)
+	r.deletesNow = deletesNow
+	if edited.scheduler != nil && len(subjects) == 0 {
+		r.text, r.warnings = "it has no runs yet", policy.SlimScheduler(edited.scheduler, edited.obj).Limits()
+	}
+	if edited.isNamespace() {
+		for _, warning := range j.config.NamespaceWarnings(namespace, after[namespace]) {
+			r.warnings = append(r.warnings, warning.Message)
+		}
+	}
+	return r, nil
+}
 
+// summarizeAll counts the subjects by state, and says what else will delete them.
+func (j *judge) summarizeAll(subjects []*subject) result {
 	var r result
 	states := map[policy.State]int{}
 	var next time.Time
@@ -130,7 +154,6 @@ func (s *invocation) previewNamespace(ctx context.Context, j *judge, edited meta
 		if v.Grace {
 			inGrace++
 		}
-		r.deletesNow = r.deletesNow || v.State == policy.Due && !wasDue[one]
 		if v.ExpiresAt.After(j.now) && (next.IsZero() || v.ExpiresAt.Before(next)) {
 			next = v.ExpiresAt
 		}
@@ -145,16 +168,13 @@ func (s *invocation) previewNamespace(ctx context.Context, j *judge, edited meta
 	if !next.IsZero() {
 		r.text += "; the next expires " + j.when(next)
 	}
-	for _, warning := range j.config.NamespaceWarnings(edited.GetName(), after[edited.GetName()]) {
-		r.warnings = append(r.warnings, warning.Message)
-	}
 	if parking := j.parkingUnderWay(subjects); parking != "" {
-		r.needsParking, r.warnings = true, append(r.warnings, parking)
+		r.needs, r.warnings = policy.Park, append(r.warnings, parking)
 	}
 	if ineffective > 0 {
 		r.warnings = append(r.warnings,
 			fmt.Sprintf("something else will delete %s in it all the same; `kubectl ttl list -o yaml` says what",
 				count(ineffective, "object")))
 	}
-	return r, nil
+	return r
 }

@@ -37,6 +37,7 @@ type statusReport struct {
 	InGrace     int      `json:"inGrace"`
 	GraceEndsAt string   `json:"graceEndsAt,omitempty"`
 	NotReady    []string `json:"notReady,omitempty"`
+	Forbidden   []string `json:"forbidden,omitempty"`
 }
 
 func newStatusCommand(s *invocation) *cobra.Command {
@@ -81,7 +82,7 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 		Problems: []string{}, Alive: f.unknown == nil && f.dead == "",
 		Leader: f.leader, Version: daemon.Version, Namespaces: daemon.Namespaces,
 		PausedBy: daemon.Pauses, DryRun: daemon.DryRun, ConfigHash: daemon.ConfigHash, ConfigError: daemon.ConfigError,
-		InGrace: daemon.InGrace, GraceEndsAt: timestamp(daemon.GraceEnds), NotReady: daemon.NotReady,
+		InGrace: daemon.InGrace, GraceEndsAt: timestamp(daemon.GraceEnds), NotReady: daemon.NotReady, Forbidden: daemon.Forbidden,
 	}
 	// The ConfigMap itself is newer than any report.
 	if hold := policy.HoldsOf(f.configMap).Describe(now); hold != "" && !slices.Contains(r.PausedBy, hold) {
@@ -133,5 +134,8 @@ func (s *invocation) printStatus(r statusReport) error {
 	t.row("Grace:", cmp.Or(r.Grace, "off"))
 	t.row("In grace:", waiting)
 	t.row("Kinds not ready:", cmp.Or(strings.Join(r.NotReady, ", "), "none"))
+	if len(r.Forbidden) > 0 {
+		t.row("No right to read:", strings.Join(r.Forbidden, ", ")+"; their TTLs and holds have no effect")
+	}
 	return t.Flush()
 }

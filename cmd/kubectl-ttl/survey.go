@@ -17,7 +17,8 @@ import (
 
 // survey pages through the targets' kinds and passes on every object, whatever the target's name
 // or the selector, since keepLast ranks among all of them. Callers keep slim records only.
-func (s *invocation) survey(ctx context.Context, targets []target, each func(t target, obj metav1.Object)) error {
+func (s *invocation) survey(ctx context.Context, config *policy.Config, targets []target, each func(t target, obj metav1.Object)) error {
+	s.readSettings(ctx, config, targets)
 	progress := s.startProgress()
 	var skipped skippedKinds
 	var listed []target
@@ -41,6 +42,17 @@ func (s *invocation) survey(ctx context.Context, targets []target, each func(t t
 		}
 	}
 	return skipped.report(s, len(listed))
+}
+
+// surveySubjects returns all the objects of the targets' kinds, ranked and sorted.
+func (s *invocation) surveySubjects(ctx context.Context, j *judge, targets []target) (subjects []*subject, err error) {
+	err = s.survey(ctx, j.config, targets, func(t target, obj metav1.Object) {
+		subjects = append(subjects, j.subject(t.servedKind, obj, true))
+	})
+	s.readNamespaces(ctx, subjects)
+	j.rank(subjects, s.namespaces)
+	sortSubjects(subjects)
+	return subjects, err
 }
 
 // skippedKinds are those that the caller did not name and may not list.
@@ -72,6 +84,7 @@ func (k *skippedKinds) report(s *invocation, tried int) error {
 
 // readNamespaces makes sure that each subject's Namespace has been looked for.
 func (s *invocation) readNamespaces(ctx context.Context, subjects []*subject) {
+	s.warnOfUnreadSchedulers(subjects)
 	missing := map[string]bool{}
 	for _, one := range subjects {
 		if _, tried := s.namespaces[one.record.Namespace()]; !tried && one.record.Namespace() != "" {

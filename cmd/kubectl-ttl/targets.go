@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -22,7 +24,11 @@ type target struct {
 	implied   bool // the kind was not named
 }
 
-func (t target) isNamespace() bool { return t.definition == nil }
+func (t target) isWorkload() bool { return t.definition != nil }
+
+func (t target) isNamespace() bool { return t.api == informers.Namespaces() }
+
+func (t target) isPolicy() bool { return t.api.GroupResource().String() == policy.PolicyResource }
 
 func (t target) String() string { return displayName(t.api, t.name) }
 
@@ -121,7 +127,17 @@ func (s *invocation) resolve(config *policy.Config, typed string) (servedKind, e
 	if slices.Contains([]string{"ns", "namespace", "namespaces"}, strings.ToLower(typed)) {
 		return servedKind{api: informers.Namespaces()}, nil
 	}
+	if name, _ := strings.CutSuffix(strings.ToLower(typed), "."+policy.PolicyGroup); slices.Contains(policyNames(), name) {
+		api, served, err := s.served.Find(policy.PolicyResource, policy.PolicyVersion)
+		if !served {
+			return servedKind{}, fmt.Errorf("%s: %w", policy.PolicyResource, cmp.Or(err, errNotServed))
+		}
+		return servedKind{api: api}, nil
+	}
 	resource, err := config.KnownKinds().Resolve(typed)
+	if scheduler := kinds.SchedulerNamed(typed); err != nil && scheduler != nil {
+		return s.resolveScheduler(config, scheduler)
+	}
 	if err != nil {
 		resource = s.served.Expand(strings.ToLower(typed))
 		if len(config.KnownKinds().Of(resource)) == 0 {
@@ -137,6 +153,8 @@ func (s *invocation) resolve(config *policy.Config, typed string) (servedKind, e
 	}
 	return kind, nil
 }
+
+func policyNames() []string { return []string{"retentionpolicy", "retentionpolicies", "ttlpolicy"} }
 
 func (s *invocation) labelSelector() (labels.Selector, error) {
 	selector, err := labels.Parse(s.selector)
@@ -154,9 +172,12 @@ func (s *invocation) requireSelection(targets []target) error {
 	return nil
 }
 
-func refuseNamespaces(targets []target) error {
+func refuseUnjudged(targets []target) error {
 	if slices.ContainsFunc(targets, target.isNamespace) {
 		return errors.New("ttlgc does not delete Namespaces; `kubectl ttl list -n NAME` shows what is in one")
+	}
+	if slices.ContainsFunc(targets, target.isPolicy) {
+		return errors.New("ttlgc does not delete RetentionPolicies; `kubectl ttl list` shows which of their rules applies to what")
 	}
 	return nil
 }
@@ -168,7 +189,8 @@ type found struct {
 }
 
 // fetch reads the targets' objects.
-func (s *invocation) fetch(ctx context.Context, targets []target) ([]found, error) {
+func (s *invocation) fetch(ctx context.Context, config *policy.Config, targets []target) ([]found, error) {
+	s.readSettings(ctx, config, targets)
 	var all []found
 	var skipped skippedKinds
 	for _, t := range targets {

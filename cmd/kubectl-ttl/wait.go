@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -118,7 +119,10 @@ func (c *waitCommand) run(ctx context.Context, args []string) error {
 func (c *waitCommand) awaited(ctx context.Context, config *policy.Config, args []string) ([]target, error) {
 	if len(c.files) == 0 {
 		targets, err := c.targets(ctx, config, args)
-		return targets, cmp.Or(err, refuseNamespaces(targets), c.requireSelection(targets))
+		if slices.ContainsFunc(targets, func(t target) bool { return t.scheduler != nil }) {
+			err = errors.New("a CronJob or the like never finishes: wait for one of its runs")
+		}
+		return targets, cmp.Or(err, refuseUnjudged(targets), c.requireSelection(targets))
 	}
 	if len(args) > 0 || c.selector != "" || c.allNamespaces {
 		return nil, errors.New("give -f, or names or a selector, not both")

@@ -65,7 +65,7 @@ func (w *statusWriter) Save(ctx context.Context, report gc.Report) error {
 		Version: version, Lease: w.lease, Namespaces: options.namespaces,
 		DryRunFlag: options.dryRun, DryRun: options.dryRun || report.Config.DryRun(),
 		Pauses: report.Pauses, ConfigHash: report.Config.Hash(), ConfigError: refusal, NotReady: report.NotReady,
-		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds,
+		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds, Forbidden: report.Forbidden,
 	}
 	if w.lease == "" {
 		daemon.Heartbeat = time.Now().UTC().Truncate(time.Second)

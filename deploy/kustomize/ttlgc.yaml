@@ -111,6 +111,30 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: ["batch"]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch.volcano.sh"]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: ["argoproj.io"]
+    resources: [cronworkflows]
+    verbs: [get, list, watch]
+  - apiGroups: ["ray.io"]
+    resources: [raycronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: ["keda.sh"]
+    resources: [scaledjobs]
+    verbs: [get, list, watch]
+  - apiGroups: ["sparkoperator.k8s.io"]
+    resources: [scheduledsparkapplications]
+    verbs: [get, list, watch]
+  - apiGroups: ["ttlgc.dev"]
+    resources: [retentionpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: ["ttlgc.dev"]
+    resources: [retentionpolicies/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -371,6 +395,34 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [trainjobs]
+      - apiGroups: ["batch"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs]
+      - apiGroups: ["batch.volcano.sh"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs]
+      - apiGroups: ["argoproj.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cronworkflows]
+      - apiGroups: ["ray.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [raycronjobs]
+      - apiGroups: ["keda.sh"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [scaledjobs]
+      - apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [scheduledsparkapplications]
+      - apiGroups: ["ttlgc.dev"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [retentionpolicies]
       - apiGroups: [""]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -460,6 +512,34 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [trainjobs, trainjobs/status]
+      - apiGroups: ["batch"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs, cronjobs/status]
+      - apiGroups: ["batch.volcano.sh"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs, cronjobs/status]
+      - apiGroups: ["argoproj.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [cronworkflows, cronworkflows/status]
+      - apiGroups: ["ray.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [raycronjobs, raycronjobs/status]
+      - apiGroups: ["keda.sh"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [scaledjobs, scaledjobs/status]
+      - apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [scheduledsparkapplications, scheduledsparkapplications/status]
+      - apiGroups: ["ttlgc.dev"]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [retentionpolicies, retentionpolicies/status]
       - apiGroups: [""]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -472,7 +552,7 @@ spec:
     - name: has-or-had-an-annotation
       expression: >-
         [object, oldObject].exists(o, o != null && has(o.metadata.annotations) &&
-          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
+          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
   variables:
     - name: after
       expression: object.metadata.?annotations.orValue({})
@@ -481,7 +561,7 @@ spec:
     # The keys that this request adds or changes, and those that it removes.
     - name: written
       expression: >-
-        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
+        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
           variables.after[?('ttlgc.dev/' + key)] != variables.before[?('ttlgc.dev/' + key)])
     # Argo and Tekton copy a template's annotations in an update, and retry for ever if it is refused.
     - name: checked
@@ -490,7 +570,7 @@ spec:
           !(request.resource.group in ['argoproj.io', 'tekton.dev']) || !request.userInfo.username.startsWith('system:serviceaccount:'))
     - name: removed
       expression: >-
-        ['ttl', 'hold', 'hold-until', 'spec-ttl'].filter(key,
+        ['ttl', 'hold', 'hold-until', 'spec-ttl', 'owner'].filter(key,
           ('ttlgc.dev/' + key) in variables.before && !(('ttlgc.dev/' + key) in variables.after))
     # A date holds through its day. Adding 24 hours would overflow on the last day of 9999.
     - name: holdEnds
@@ -499,9 +579,24 @@ spec:
           .map(text, size(text) == 10 ? timestamp(text + 'T23:59:59.999999999Z') : timestamp(text))
     - name: hastens
       expression: >-
-        size(variables.removed) > 0 || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        variables.removed.exists(key, key != 'owner') || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        'owner' in variables.written + variables.removed &&
+          [variables.before, variables.after].exists(annotations, string(annotations[?'ttlgc.dev/owner'].orValue('')).startsWith('{')) ||
         'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
         'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before && variables.holdEnds[1] < variables.holdEnds[0]
+    # What the annotations can have deleted: a scheduler's runs, and otherwise the object itself.
+    - name: runs
+      expression: >-
+        {
+          'cronjobs.batch': ['batch', 'jobs', ''],
+          'cronjobs.batch.volcano.sh': ['batch.volcano.sh', 'jobs', ''],
+          'cronworkflows.argoproj.io': ['argoproj.io', 'workflows', ''],
+          'raycronjobs.ray.io': ['ray.io', 'rayjobs', ''],
+          'scaledjobs.keda.sh': ['batch', 'jobs', ''],
+          'scheduledsparkapplications.sparkoperator.k8s.io': ['sparkoperator.k8s.io', 'sparkapplications', ''],
+          '': ['']
+        }[?(string(request.resource.resource) + '.' + string(request.resource.group))]
+          .orValue([string(request.resource.group), string(request.resource.resource), string(object.metadata.name)])
   validations:
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
@@ -526,12 +621,12 @@ spec:
     # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
     - expression: >-
         request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||
-        !variables.hastens ||
-        authorizer.group(request.resource.group).resource(request.resource.resource)
-          .namespace(object.metadata.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
+        request.resource.group == 'ttlgc.dev' || !variables.hastens ||
+        authorizer.group(variables.runs[0]).resource(variables.runs[1])
+          .namespace(object.metadata.?namespace.orValue('')).name(variables.runs[2]).check('delete').allowed()
       reason: Forbidden
       message: >-
-        this change could make ttlgc delete the object sooner, so it needs the right to delete the object;
+        this change could make ttlgc delete the object sooner, so it needs the right to delete the object, or a scheduler's runs;
         without that you can still set ttlgc.dev/ttl=never, or add or extend a hold
 ---
 # Source: ttlgc/templates/admission-spelling.yaml

@@ -42,6 +42,7 @@ func main() {
 	scenarios := []scenario{
 		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
+		{"policies", policyCost},
 	}
 	scenarios = append(scenarios, treeScenarios()...)
 	var names []string

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -83,6 +84,11 @@ func (s *samples) workflow(nodes int) ([]byte, error) {
 
 // seed writes copies of a sample straight into etcd, which is many times faster than the API.
 func (s *samples) seed(resourcePath string, sample []byte, copies int) cluster.Options {
+	return s.seedAcross(resourcePath, sample, copies, func(int) string { return metav1.NamespaceDefault })
+}
+
+// seedAcross is seed with a namespace for each copy.
+func (s *samples) seedAcross(resourcePath string, sample []byte, copies int, namespaceOf func(copy int) string) cluster.Options {
 	type put struct {
 		Key   []byte `json:"key"`
 		Value []byte `json:"value"`
@@ -94,10 +100,12 @@ func (s *samples) seed(resourcePath string, sample []byte, copies int) cluster.O
 			for i := first; i < min(copies, first+perRequest); i++ {
 				name := fmt.Sprintf("nightly-report-%08d", i)
 				value := bytes.ReplaceAll(sample, []byte(sampleName), []byte(name))
+				value = bytes.ReplaceAll(value, []byte(`"namespace":"default"`), []byte(`"namespace":"`+namespaceOf(i)+`"`))
 				for _, uid := range s.uids {
 					value = bytes.ReplaceAll(value, []byte(uid), []byte(uuid.NewUUID()))
 				}
-				puts = append(puts, map[string]put{"requestPut": {[]byte("/registry/" + resourcePath + "/default/" + name), value}})
+				puts = append(puts,
+					map[string]put{"requestPut": {[]byte("/registry/" + resourcePath + "/" + namespaceOf(i) + "/" + name), value}})
 			}
 			if err := post(ctx, etcdURL+"/v3/kv/txn", map[string][]map[string]put{"success": puts}); err != nil {
 				return err

@@ -141,9 +141,9 @@ func (c *Cluster) StartControllers(names ...string) (*Process, error) {
 	}, c.ControllerFlags...)...)
 }
 
-// StartCollector starts the cluster's garbage collector, and waits until it has finished a cascade.
-func (c *Cluster) StartCollector(ctx context.Context) (*Process, error) {
-	collector, err := c.StartControllers("garbagecollector")
+// StartCollector starts the cluster's garbage collector, and any other controllers, and waits until it has finished a cascade.
+func (c *Cluster) StartCollector(ctx context.Context, others ...string) (*Process, error) {
+	collector, err := c.StartControllers(append(others, "garbagecollector")...)
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -47,6 +49,56 @@ func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {
 		}
 	}
 	return c.AsServiceAccount(ctx, HomeNamespace, "ttlgc")
+}
+
+// InstallPolicies creates the shipped RetentionPolicy CRD, and the roles that go with it.
+func (c *Cluster) InstallPolicies(ctx context.Context) error {
+	objects, err := DecodeFile(Tool("E2E_ROOT", "deploy", "kustomize", "components", "policies", "policies.yaml"))
+	if err != nil {
+		return err
+	}
+	for _, role := range objects[1:] {
+		if _, err := c.Create(ctx, role); err != nil {
+			return err
+		}
+	}
+	return c.InstallCRDs(ctx, objects[0])
+}
+
+// AddTenant makes a ServiceAccount that has Kubernetes' admin role in one namespace and nothing else, and returns its kubeconfig.
+// The controller clusterrole-aggregation must be running.
+func (c *Cluster) AddTenant(ctx context.Context, namespace string) (kubeconfig string, err error) {
+	objects, err := Decode(fmt.Appendf(nil, `
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: %[1]s, name: tenant}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {namespace: %[1]s, name: tenant}
+roleRef: {kind: ClusterRole, name: admin}
+subjects: [{kind: ServiceAccount, namespace: %[1]s, name: tenant}]`, namespace))
+	for _, obj := range objects {
+		if err == nil {
+			_, err = c.Create(ctx, obj)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	connection, err := c.AsServiceAccount(ctx, namespace, "tenant")
+	if err == nil {
+		kubeconfig, err = c.WriteKubeconfig(connection)
+	}
+	if err == nil {
+		err = c.Kubectl(ctx, "--kubeconfig", kubeconfig, "config", "set-context", "--current", "--namespace", namespace).Run()
+	}
+	if err != nil {
+		return "", err
+	}
+	return kubeconfig, Poll(ctx, 2*time.Minute, func() bool {
+		return c.Kubectl(ctx, "--kubeconfig", kubeconfig, "auth", "can-i", "create", "retentionpolicies.ttlgc.dev").Run() == nil
+	})
 }
 
 // ConfigText puts the required header on the body of a config.

@@ -21,7 +21,8 @@ type demo struct {
 	*cluster.Cluster
 	daemon  *cluster.Daemon
 	started time.Time
-	shown   int // deletions printed so far
+	tenant  string // the path of a team's kubeconfig
+	shown   int    // deletions printed so far
 }
 
 func main() {
@@ -96,6 +97,9 @@ func (d *demo) play(ctx context.Context) error {
 	if err := d.mistype(ctx, scene.release); err != nil {
 		return err
 	}
+	if err := d.helpThemselves(ctx); err != nil {
+		return err
+	}
 	heading("What is left")
 	if err := d.kubectl(ctx, "ttl list -A"); err != nil {
 		return err
@@ -108,10 +112,7 @@ func (d *demo) mistype(ctx context.Context, atRisk *cluster.Object) error {
 		if err := d.Configure(ctx, text); err != nil {
 			return err
 		}
-		return d.daemon.Await(ctx, func() bool {
-			report, _ := d.Kubectl(ctx, "ttl", "status", "-o", "json").Output()
-			return strings.Contains(string(report), fmt.Sprintf(`"inGrace": %d`, inGrace))
-		})
+		return d.awaitInGrace(ctx, inGrace)
 	}
 	heading("Someone types failed=30m for failed=30d. What that makes overdue waits in grace")
 	if err := configure(strings.Replace(config, "failed=30d", "failed=30m", 1), 1); err != nil {
@@ -131,11 +132,22 @@ func (d *demo) mistype(ctx context.Context, atRisk *cluster.Object) error {
 	return nil
 }
 
+func (d *demo) awaitInGrace(ctx context.Context, objects int) error {
+	return d.daemon.Await(ctx, func() bool {
+		report, _ := d.Kubectl(ctx, "ttl", "status", "-o", "json").Output()
+		return strings.Contains(string(report), fmt.Sprintf(`"inGrace": %d`, objects))
+	})
+}
+
 func (d *demo) kubectl(ctx context.Context, lines ...string) error {
+	return d.kubectlAs(ctx, d.Kubeconfig, lines...)
+}
+
+func (d *demo) kubectlAs(ctx context.Context, kubeconfig string, lines ...string) error {
 	for _, line := range lines {
 		fmt.Println("$ kubectl", line)
-		command := d.Kubectl(ctx, strings.Fields(line)...)
-		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		command := d.Kubectl(ctx, append(strings.Fields(line), "--kubeconfig="+kubeconfig)...)
+		command.Dir, command.Stdout, command.Stderr = d.Dir, os.Stdout, os.Stderr
 		if err := command.Run(); err != nil {
 			return err
 		}

@@ -33,10 +33,10 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 		crds = append(crds, workload.KindOf(id).SmallCRD())
 	}
 	_, namespaceErr := d.Create(ctx, workload.Namespace("ci", ""))
-	if err := errors.Join(namespaceErr, d.InstallCRDs(ctx, crds...), d.Configure(ctx, config)); err != nil {
+	if err := errors.Join(namespaceErr, d.InstallPolicies(ctx), d.InstallCRDs(ctx, crds...), d.Configure(ctx, config)); err != nil {
 		return scene{}, err
 	}
-	_, err := d.StartCollector(ctx)
+	_, err := d.StartCollector(ctx, "clusterrole-aggregation")
 	create := func(b workload.Builder) *cluster.Object {
 		obj := b.Object()
 		if err == nil {

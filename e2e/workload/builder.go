@@ -115,6 +115,12 @@ func Namespace(name, metadata string) *cluster.Object {
 	return Parse(fmt.Sprintf("apiVersion: v1\nkind: Namespace\nmetadata: {name: %s, %s}", name, metadata))
 }
 
+// Policy returns a RetentionPolicy with rules given as YAML, such as "{resources: [jobs], ttl: 1h}".
+func Policy(namespace, name, rules string) *cluster.Object {
+	return Parse(fmt.Sprintf("apiVersion: ttlgc.dev/v1\nkind: RetentionPolicy\nmetadata: {namespace: %s, name: %s}\nspec: {rules: [%s]}",
+		namespace, name, rules))
+}
+
 // ConfigMap is New for a dependent of a kind that ttlgc does not watch.
 func ConfigMap(name string) Builder {
 	kind := Kind{ID: "ConfigMap", Base: map[string]any{"apiVersion": "v1", "kind": "ConfigMap"}, States: map[string]map[string]any{"": {}}}

@@ -139,13 +139,26 @@ func (c Catalog) closest(typed string, resourceOf map[string]string) string {
 	return resourceOf[withoutGroup]
 }
 
-func (k *Kind) aliases() []string {
+// Names maps each name that Resolve takes, in lower case, to its resource.
+func (c Catalog) Names() map[string]string {
+	names := map[string]string{}
+	for _, kind := range c {
+		for _, alias := range kind.aliases() {
+			if resource, err := c.Resolve(alias); err == nil {
+				names[alias] = resource
+			}
+		}
+	}
+	return names
+}
+
+func (d Definition) aliases() []string {
 	var aliases []string
-	for _, name := range append([]string{k.Plural(), k.Kind}, k.ShortNames...) {
+	for _, name := range append([]string{d.Plural(), d.Kind}, d.ShortNames...) {
 		name = strings.ToLower(name)
-		aliases = append(aliases, name, strings.TrimSuffix(name+"."+k.Group(), "."))
-		for _, version := range k.Versions {
-			aliases = append(aliases, name+"."+version+"."+k.Group())
+		aliases = append(aliases, name, strings.TrimSuffix(name+"."+d.Group(), "."))
+		for _, version := range d.Versions {
+			aliases = append(aliases, name+"."+version+"."+d.Group())
 		}
 	}
 	return aliases

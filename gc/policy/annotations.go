@@ -7,6 +7,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // The annotations that ttlgc reads.
@@ -16,6 +18,7 @@ const (
 	HoldUntilAnnotation    = "ttlgc.dev/hold-until"
 	IgnoreGuardsAnnotation = "ttlgc.dev/ignore-guards"
 	ParkedTTLAnnotation    = "ttlgc.dev/spec-ttl"
+	OwnerAnnotation        = "ttlgc.dev/owner"
 	ApprovedAnnotation     = "ttlgc.dev/approved"
 )
 
@@ -45,6 +48,19 @@ func readTTL(labels, annotations map[string]string) ttlSetting {
 		return ttlSetting{present: true, text: misspelt.value, problem: misspelt.fault(), misspelt: misspelt}
 	}
 	return ttlSetting{}
+}
+
+// meaning is what a digest covers of a setting: not its wording, nor that of its fault, which a release may change.
+func (s ttlSetting) meaning() (parts []string) {
+	if !s.present {
+		return nil
+	}
+	parts = append(parts, fmt.Sprint(s.problem == ""))
+	for _, outcome := range kinds.Outcomes() {
+		lifetime := s.value.of(outcome)
+		parts = append(parts, fmt.Sprint(lifetime.set, int64(lifetime.value)))
+	}
+	return parts
 }
 
 func parseSetting(text string) ttlSetting {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,6 +39,7 @@ func compileConfig(file configFile, found *problems) *Config {
 	c.checkNamespaces("excludeNamespaces", file.ExcludeNamespaces)
 	c.compileKinds()
 	c.compileOwners()
+	c.compilePolicyResources()
 	for i, key := range file.GitOpsLabels {
 		c.checkLabelKey(element("gitopsLabels", i), key)
 	}
@@ -152,6 +154,16 @@ func (c compiler) compileKinds() {
 	c.kinds = c.known
 	if watched := c.resolve("resources", c.file.Resources, c.known); len(watched) > 0 {
 		c.kinds = slices.DeleteFunc(slices.Clone(c.known), func(kind *kinds.Kind) bool { return !slices.Contains(watched, kind.Resource) })
+	}
+}
+
+func (c compiler) compilePolicyResources() {
+	c.resourceNames = sync.OnceValue(c.known.Names)
+	c.policyResources = c.resolve("policyResources", c.file.PolicyResources, c.kinds)
+	if c.file.PolicyResources == nil { // whereas an empty list means none
+		c.policyResources = slices.DeleteFunc([]string{jobResource, podResource}, func(name string) bool {
+			return len(c.kinds.Of(name)) == 0
+		})
 	}
 }
 

@@ -21,6 +21,7 @@ type configFile struct {
 	MaxDeletesPerSecond float64            `yaml:"maxDeletesPerSecond"`
 	MaxTerminating      int                `yaml:"maxTerminating"`
 	Resources           []string           `yaml:"resources"`
+	PolicyResources     []string           `yaml:"policyResources"`
 	ExcludeNamespaces   []string           `yaml:"excludeNamespaces"`
 	SafeOwners          []string           `yaml:"safeOwners"`
 	GitOpsLabels        []string           `yaml:"gitopsLabels"`
@@ -72,6 +73,9 @@ type Config struct {
 	ranks        bool               // some rule has keepLast or keepAtMost
 	warnings     []string
 	installation Installation // its History is nil unless InstalledAs made this copy
+
+	policyResources []string                 // those that RetentionPolicies may reach
+	resourceNames   func() map[string]string // of the known kinds; made when a policy first needs it
 }
 
 // Default is the config in force when none is given: every built-in kind, and no rules.
@@ -120,6 +124,15 @@ func (c *Config) Kinds() kinds.Catalog { return c.kinds }
 
 // KnownKinds are the built-in kinds and the config's own, watched or not.
 func (c *Config) KnownKinds() kinds.Catalog { return c.known }
+
+// Groups lists the API groups to discover, with repeats: those of the watched kinds, the schedulers and the policies.
+func (c *Config) Groups() []string {
+	groups := append(c.kinds.Groups(), PolicyGroup)
+	for _, scheduler := range kinds.Schedulers() {
+		groups = append(groups, scheduler.Group())
+	}
+	return groups
+}
 
 // WatchingAll returns a copy whose Kinds are all the known ones, for finding objects by name.
 // It gives no true verdicts.

@@ -21,14 +21,21 @@ func (c *Config) GroupOf(r *Record, ns *Namespace) Group { return c.GroupsOf(r, 
 
 // GroupsOf returns the groups in which keepLast and keepAtMost rank the record.
 func (c *Config) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
-	if !c.ranks || r.Terminating() {
+	if !c.ranks && (ns == nil || len(ns.settings.policies) == 0) || r.Terminating() {
 		return Groups{}
 	}
 	j := c.judge(r, ns, Rank{}, time.Time{})
 	groupBy := func(o offer, keep int) Group {
-		group := Group{resource: j.resource, namespace: j.namespace, outcome: j.outcome, rule: o.rule.name, keep: keep}
-		group.value = string(r.owner)
-		if o.rule.spec.GroupBy != "" {
+		group := Group{
+			resource: j.resource, namespace: j.namespace, outcome: j.outcome, policy: o.rule.policy, rule: o.rule.name, keep: keep,
+			policies: j.ns.settings.policiesDigest,
+		}
+		switch {
+		case o.rule.spec.GroupBy == "":
+			group.value = string(r.owner)
+		case o.source == SourcePolicy:
+			group.value = j.labels.Get(o.rule.spec.GroupBy)
+		default:
 			group.value = j.rules.groupValue(o.ruleIndex)
 		}
 		return group
@@ -47,9 +54,15 @@ func (c *Config) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
 // with a number for the outcome, unless anything ahead of it has a TTL for the object, be it an earlier rule.
 func (j *judgement) keepAtMost() (counting offer, most int) {
 	byTTL := j.byTTL
-	aboveTheRules := j.ttl.present || byTTL.source != "" && byTTL.source != SourceRule
+	aboveThePolicies := j.ttl.present || byTTL.source == SourceSpec || byTTL.source == SourceScheduler || byTTL.doubt
 	// What can never go by itself must not push others out.
-	if j.outcome == "" || aboveTheRules || j.keeps(ReasonChild) || j.keeps(ReasonReplica) {
+	if j.outcome == "" || aboveThePolicies || j.keeps(ReasonChild) || j.keeps(ReasonReplica) {
+		return offer{}, 0
+	}
+	if r := j.policyWithCount(); r != nil {
+		return offer{source: SourcePolicy, rule: r}, r.keepAtMost.of(j.outcome).value
+	}
+	if byTTL.source != "" && byTTL.source != SourceRule {
 		return offer{}, 0
 	}
 	for i, r := range j.config.rules[j.resource] {
@@ -76,15 +89,24 @@ func (j *judgement) applyKeepAtMost() resolution {
 	return resolution{offer: counting, lifetime: counting.value, surplus: true, ranked: j.byTTL.ranked}
 }
 
+// keepLastFor is how long after its finish keepLast may spare the object. A team's cannot outlast maxTTL.
+func (j *judgement) keepLastFor() Lifetime {
+	ranked := j.winner.ranked
+	if ranked.source != SourcePolicy {
+		return ranked.rule.keepLastFor
+	}
+	return min(ranked.rule.keepLastFor, j.longestAllowed(j.offers(nil, j.outcome)))
+}
+
 // sparedUntil is when keepLast stops keeping the object: zero if it does not, and endOfTime without keepLastFor.
 func (j *judgement) sparedUntil() time.Time {
 	switch ranked := j.winner.ranked; {
 	case !j.rank.Newest || ranked.keepLast() == 0:
 		return time.Time{}
-	case ranked.rule.keepLastFor == forever || j.finishedAt.IsZero():
+	case j.keepLastFor() == forever || j.finishedAt.IsZero():
 		return endOfTime
 	default:
-		return j.after(ranked.rule.keepLastFor)
+		return j.after(j.keepLastFor())
 	}
 }
 
@@ -102,17 +124,20 @@ func (j *judgement) overdueFrom() time.Time {
 		return from
 	case j.rank.Newest:
 		return laterOf(from, j.sparedUntil())
-	case ranked.rule.keepLastFor != forever:
-		return laterOf(from, earlierOf(j.rank.OverflowedAt, j.after(ranked.rule.keepLastFor)))
+	case j.keepLastFor() != forever:
+		return laterOf(from, earlierOf(j.rank.OverflowedAt, j.after(j.keepLastFor())))
 	}
 	return laterOf(from, j.rank.OverflowedAt)
 }
 
 func (j *judgement) whySpared() string {
 	r := j.winner.ranked.rule
-	text := fmt.Sprintf("it is among the newest %d of its group, which rule %q keeps", r.spec.KeepLast, r.name)
-	if r.keepLastFor != forever {
-		text += fmt.Sprintf(" for up to %s after their finish", r.keepLastFor)
+	text := fmt.Sprintf("it is among the newest %d of its group, which %s keeps", r.spec.KeepLast, r)
+	if limit := j.keepLastFor(); limit != forever {
+		text += fmt.Sprintf(" for up to %s after their finish", limit)
+	}
+	if j.keepLastFor() < r.keepLastFor {
+		text += ", as maxTTL allows"
 	}
 	return text
 }
@@ -120,7 +145,7 @@ func (j *judgement) whySpared() string {
 func (j *judgement) explainCounts() (steps []string) {
 	if counting, most := j.keepAtMost(); most > 0 && !j.rank.Surplus {
 		steps = append(steps, fmt.Sprintf("It is among the newest %d of its group, and goes sooner if it drops out of those, "+
-			"by the keepAtMost of rule %q.", most, counting.rule.name))
+			"by the keepAtMost of %s.", most, counting.rule))
 	}
 	if until := j.sparedUntil(); !until.IsZero() && !j.now.Before(until) {
 		steps = append(steps, sentence(j.whySpared()+", and that ended at "+timestamp(until)))

@@ -47,15 +47,23 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if budget := maxConfigWeight; !fits(root, &budget, 0) {
-		return nil, errors.New("the config's YAML aliases expand too far, or it nests too deeply")
+	return root, prepareNode(root, linesOf(data))
+}
+
+// prepareNode makes a parsed node safe to decode. It takes the lines of the file.
+func prepareNode(node *yaml.Node, lines [][]rune) error {
+	if budget := maxConfigWeight; !fits(node, &budget, 0) {
+		return errors.New("the config's YAML aliases expand too far, or it nests too deeply")
 	}
-	var lines [][]rune
+	restoreBareTags(node, lines)
+	return nil
+}
+
+func linesOf(data []byte) (lines [][]rune) {
 	for _, line := range lineBreak.Split(string(data), -1) {
 		lines = append(lines, []rune(line))
 	}
-	restoreBareTags(root, lines)
-	return root, nil
+	return lines
 }
 
 // restoreBareTags marks values written after a lone "!", which the parser drops without trace.

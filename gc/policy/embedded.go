@@ -15,6 +15,9 @@ import (
 // maxManifestBytes bounds the manifests that a config is looked for in.
 const maxManifestBytes = 16 << 20
 
+// ErrNoConfig is for manifests that are all something else.
+var ErrNoConfig = errors.New("none of its manifests is a ConfigMap with a config of ttlgc under " + configMapKey)
+
 // LoadFromGit reads a config as it may lie in a repository: by itself, under config in a Helm values
 // file, or in a ConfigMap among other manifests. It also returns the approval that is shipped with it.
 func LoadFromGit(r io.Reader) (config *Config, approved string, err error) {
@@ -35,7 +38,7 @@ func LoadFromGit(r io.Reader) (config *Config, approved string, err error) {
 	case len(configMaps) > 1:
 		return nil, "", fmt.Errorf("it has %d ConfigMaps with a config of ttlgc; give only one", len(configMaps))
 	case manifests:
-		return nil, "", fmt.Errorf("none of its manifests is a ConfigMap with a config of ttlgc under %s", configMapKey)
+		return nil, "", ErrNoConfig
 	}
 	root, err := parseDocument(data)
 	if err != nil {
@@ -61,20 +64,30 @@ func loadValues(node *yaml.Node) (*Config, error) {
 
 // findConfigMaps returns those with a config of ttlgc, and whether data is Kubernetes manifests at all.
 func findConfigMaps(data []byte) (configMaps []*yaml.Node, manifests bool) {
+	objects, _ := manifestNodes(data) // Load names a fault better
+	for _, obj := range objects {
+		manifests = manifests || nodeAt(obj, "metadata").Kind != 0 && nodeAt(obj, "kind").Value != configKind ||
+			nodeAt(obj, "kind").Value == PolicyKind
+		ours := nodeAt(obj, "metadata", "name").Value == "ttlgc" ||
+			strings.Contains(nodeAt(obj, "data", configMapKey).Value, configAPIVersion)
+		if nodeAt(obj, "kind").Value == "ConfigMap" && nodeAt(obj, "data", configMapKey).Kind != 0 && ours {
+			configMaps = append(configMaps, obj)
+		}
+	}
+	return configMaps, manifests
+}
+
+// manifestNodes returns each document, and each item of a List, up to the first fault.
+func manifestNodes(data []byte) (objects []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
-		if decoder.Decode(&document) != nil { // Load names a fault better
-			return configMaps, manifests
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return objects, err
 		}
 		for _, root := range document.Content {
-			for _, obj := range append([]*yaml.Node{root}, nodeAt(root, "items").Content...) {
-				manifests = manifests || nodeAt(obj, "metadata").Kind != 0 && nodeAt(obj, "kind").Value != configKind
-				ours := nodeAt(obj, "metadata", "name").Value == "ttlgc" ||
-					strings.Contains(nodeAt(obj, "data", configMapKey).Value, configAPIVersion)
-				if nodeAt(obj, "kind").Value == "ConfigMap" && nodeAt(obj, "data", configMapKey).Kind != 0 && ours {
-					configMaps = append(configMaps, obj)
-				}
-			}
+			objects = append(append(objects, root), nodeAt(root, "items").Content...)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +39,9 @@ func (judged *Judgement) Summary() string {
 		if v.Grace {
 			text += "; it is overdue, and waits in grace after a change"
 		}
+		if len(j.explainUncounted()) > 0 {
+			text += fmt.Sprintf("; it waits for %s to count it", j.run)
+		}
 		return text
 	}
 }
@@ -50,7 +52,7 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 	v := j.verdict()
 	steps := []string{j.explainOutcome(kind)}
 	if j.outcome != "" {
-		steps = slices.Concat(steps, j.explainLevels(), j.explainCounts())
+		steps = slices.Concat(steps, j.explainLevels(), j.explainCounts(), j.explainUncounted())
 		for _, reason := range Reasons() {
 			if j.keeps(reason) {
 				steps = append(steps, fmt.Sprintf("It is kept (%s): %s.", reason, j.why(reason)))
@@ -122,6 +124,7 @@ func (j *judgement) explainLevels() []string {
 	}
 	for i, o := range offers {
 		switch {
+		case o.doubt: // if that matters, it is a reason for keeping the object
 		case i == 0 && o.valid():
 			steps = append(steps, fmt.Sprintf("Its TTL is %s.", j.describeTTL()))
 		case i == 0 && !o.misspelt:
@@ -187,10 +190,12 @@ func (j *judgement) describeSource(o offer) string {
 		return "its annotation " + TTLAnnotation
 	case SourceSpec:
 		return "its spec"
+	case SourceScheduler:
+		return fmt.Sprintf("the annotation %s on %s", TTLAnnotation, j.run)
 	case SourceNamespace:
 		return fmt.Sprintf("the annotation %s on Namespace %s", TTLAnnotation, j.namespace)
 	default:
-		return fmt.Sprintf("rule %q", o.rule.name)
+		return o.rule.String()
 	}
 }
 
@@ -243,6 +248,8 @@ func (j *judgement) whyError() string {
 		return "an expression failed: " + j.problem
 	case j.nsUnread:
 		return fmt.Sprintf("Namespace %s could not be read, and it may carry a hold", j.namespace)
+	case j.winner.doubt:
+		return j.winner.problem
 	}
 	return fmt.Sprintf("an expression failed: waitFor of rule %q: %s", j.matched.failed.name, j.rules.problem)
 }
@@ -253,27 +260,6 @@ func (j *judgement) whyChild() string {
 		text += "; a rule with ignoreGuards: [child] lets it go by itself"
 	}
 	return text
-}
-
-func (j *judgement) whyMisspelt() string {
-	for _, own := range [...]misspeltKey{j.holds.misspelt, j.ttl.misspelt} {
-		if own.found() {
-			return own.describe(j.target())
-		}
-	}
-	inherited := cmp.Or(j.ns.holds.misspelt, j.ns.ttl.misspelt)
-	return fmt.Sprintf("on Namespace %s, %s", j.namespace, inherited.describe(namespaceTarget(j.namespace)))
-}
-
-func (j *judgement) whyHeld() string {
-	var parts []string
-	if own := j.holds.wellSpelt().Describe(j.now); own != "" {
-		parts = append(parts, "it is held by "+own)
-	}
-	if inherited := j.ns.holds.wellSpelt().Describe(j.now); inherited != "" {
-		parts = append(parts, fmt.Sprintf("Namespace %s is held by %s", j.namespace, inherited))
-	}
-	return strings.Join(parts, ", and ") + "; `kubectl ttl release` ends a hold"
 }
 
 func (j *judgement) whyGated() string {

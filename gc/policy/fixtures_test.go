@@ -1,13 +1,20 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 const header = "apiVersion: ttlgc.dev/v1\nkind: Config\n"
@@ -44,4 +51,52 @@ func finishedJob(meta metav1.ObjectMeta, condition batchv1.JobConditionType, at 
 
 func slimJob(config *Config, job *batchv1.Job) *Record {
 	return config.Slim(config.Kinds().Of("jobs.batch")[0], job)
+}
+
+func object(t testing.TB, text string) *unstructured.Unstructured {
+	t.Helper()
+	obj := &unstructured.Unstructured{}
+	if err := utilyaml.Unmarshal([]byte(text), &obj.Object); err != nil {
+		t.Fatal(err)
+	}
+	return obj
+}
+
+// policyFrom takes rules for Jobs, with semicolons between them, or else the policy's metadata.
+func policyFrom(t testing.TB, name, text string) *RetentionPolicy {
+	t.Helper()
+	if strings.HasPrefix(text, "annotations:") {
+		return SlimPolicy(object(t, fmt.Sprintf("metadata: {name: %s, %s}", name, text)))
+	}
+	var entries []string
+	for i, entry := range strings.Split(text, ";") {
+		if !strings.Contains(entry, "resources:") {
+			entry += ", resources: [jobs]"
+		}
+		entries = append(entries, fmt.Sprintf("{name: r%d, %s}", i+1, entry))
+	}
+	return SlimPolicy(object(t, fmt.Sprintf("{metadata: {name: %s}, spec: {rules: [%s]}}", name, strings.Join(entries, ", "))))
+}
+
+// settingsFrom names the policies a, b and so on.
+func settingsFrom(t testing.TB, cronJob string, policies ...string) (settings Settings) {
+	t.Helper()
+	for i, text := range policies {
+		if name := string(rune('a' + i)); text == "unread" {
+			settings = settings.WithUnread(PolicyResource, "no answer")
+		} else {
+			settings = settings.WithPolicy(name, policyFrom(t, name, text))
+		}
+	}
+	switch cronJob {
+	case "":
+		return settings
+	case "unread":
+		return settings.WithUnread(cronJobResource, "no answer")
+	}
+	obj := object(t, "{"+cronJob+"}")
+	obj.SetName("o")
+	obj.SetUID(cmp.Or(obj.GetUID(), "o"))
+	scheduler := SlimScheduler(kinds.SchedulerNamed("cronjob"), obj)
+	return settings.WithScheduler(scheduler.SchedulerRef, scheduler)
 }

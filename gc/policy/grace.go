@@ -1,13 +1,9 @@
 package policy
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -47,39 +43,6 @@ func (c *Config) digest(dryRun bool) string {
 	return c.hash
 }
 
-// readApproval returns the time in a Namespace's ApprovedAnnotation, in Unix seconds.
-// It returns 0 if there is none, and also for one that is later than its own write.
-func readApproval(obj metav1.Object) (upTo int64, problem string) {
-	text, present := obj.GetAnnotations()[ApprovedAnnotation]
-	if !present {
-		return 0, ""
-	}
-	approved, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
-	if err != nil {
-		return 0, fmt.Sprintf("%q is not an RFC 3339 time", shorten(text))
-	}
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Time != nil && approved.After(entry.Time.Add(approvalSlack)) && Manages(entry, ApprovedAnnotation) {
-			return 0, fmt.Sprintf("%s is later than its own write", timestamp(approved))
-		}
-	}
-	return approved.Unix(), ""
-}
-
-// Manages reports whether an entry of managedFields covers a field, label or annotation of that name.
-func Manages(entry metav1.ManagedFieldsEntry, name string) bool {
-	fields, _ := json.Marshal(entry.FieldsV1)
-	return bytes.Contains(fields, []byte(`"f:`+name+`"`))
-}
-
-// approvedUpTo is 0 unless the Namespace has an approval that counts.
-func (n *Namespace) approvedUpTo(entry Change, now time.Time) int64 {
-	if n.approved == entry.Premature || n.approved > now.Add(approvalSlack).Unix() {
-		return 0
-	}
-	return n.approved
-}
-
 // Unapproved is the latest change of each source that nobody has approved for an object, or zero.
 type Unapproved struct {
 	Config, Namespace time.Time
@@ -105,7 +68,7 @@ func (j *judgement) unapproved() (u Unapproved) {
 	}
 	if j.namespace != "" {
 		change, recorded := history.changeOf(&j.ns)
-		approvedUpTo = j.ns.approvedUpTo(change, j.now)
+		approvedUpTo, _ = j.ns.approvals(change, j.now)
 		u.Namespace = since(change, recorded)
 	}
 	if strings.TrimSpace(installation.Approved) != j.config.hash {
@@ -138,8 +101,11 @@ func (j *judgement) graceEnd(deadline time.Time) (time.Time, Unapproved) {
 
 // applyGrace postpones a verdict's expiry to the end of its grace.
 func (j *judgement) applyGrace(v *Verdict) {
+	if v.ExpiresAt.IsZero() || j.config.grace == 0 {
+		return
+	}
 	end, changes := j.graceEnd(j.overdueFrom())
-	if v.ExpiresAt.IsZero() || !end.After(j.now) {
+	if !end.After(j.now) {
 		return
 	}
 	if v.Reason == "" {

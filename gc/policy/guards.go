@@ -5,16 +5,17 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-const cronJobOwner = "CronJob.batch"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
 
 // builtInSafeOwners are known not to run a finished child again when it is deleted.
 func builtInSafeOwners() []string {
-	return []string{
-		cronJobOwner, "CronWorkflow.argoproj.io", "CronJob.batch.volcano.sh",
-		"ScheduledSparkApplication.sparkoperator.k8s.io", "RayCronJob.ray.io", "ScaledJob.keda.sh", "ReplicaSet.apps",
+	owners := []string{"ReplicaSet.apps"}
+	for _, scheduler := range kinds.Schedulers() {
+		owners = append(owners, scheduler.Kind+"."+scheduler.Group())
 	}
+	return owners
 }
 
 // guardMarks names what trips each guard; an empty field means that nothing does.
@@ -28,7 +29,6 @@ type guardMarks struct {
 	helmRelease bool
 	hook        bool // of Helm or Argo CD
 	orphaning   bool // carries the orphan finalizer
-	cronJob     bool // a Job under a CronJob's history limits
 	lifted      guardSet
 	badLift     string // an entry of ignore-guards that lifts nothing
 }
@@ -76,7 +76,6 @@ func (c *Config) readGuards(tools toolMarks, owners []metav1.OwnerReference) gua
 			marks.ownedBy = owner
 		}
 		marks.podOfPods = marks.podOfPods && owner == "Pod"
-		marks.cronJob = marks.cronJob || owner == cronJobOwner
 	}
 	for name := range strings.SplitSeq(tools.annotations[IgnoreGuardsAnnotation], ",") {
 		lifted := guardsNamed(name) &^ guardChild

@@ -12,7 +12,15 @@ import (
 func (c *Config) Hash() string { return c.hash }
 
 // hashOf starts with a letter, so that no YAML parser takes it for a number.
-func hashOf(file configFile) string { return "c" + shortHash(settingsOf(reflect.ValueOf(file))) }
+func hashOf(file configFile) string { return "c" + shortHash(file.settings()) }
+
+func (f configFile) settings() map[string]string {
+	settings := settingsOf(reflect.ValueOf(f))
+	if f.PolicyResources != nil && len(f.PolicyResources) == 0 { // the one list for which empty is not the same as unset
+		settings["policyResources"] = "[]"
+	}
+	return settings
+}
 
 // settingsOf gives a struct's values by their keys. It leaves out those that are not set,
 // so that a key which a later release adds does not change the hash of an older config.
@@ -36,7 +44,7 @@ func settingsOf(value reflect.Value) map[string]string {
 
 // ChangesSince names the rules and other keys that differ from an earlier config's.
 func (c *Config) ChangesSince(earlier *Config) (changes []string) {
-	before, after := settingsOf(reflect.ValueOf(earlier.file)), settingsOf(reflect.ValueOf(c.file))
+	before, after := earlier.file.settings(), c.file.settings()
 	rulesDiffer := before["rules"] != after["rules"]
 	delete(before, "rules")
 	delete(after, "rules")

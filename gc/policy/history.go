@@ -1,13 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // mostNamespaces bounds the entries of a History, which has to fit in a ConfigMap.
@@ -51,18 +51,17 @@ func (h *History) Observe(config *Config, dryRun bool, namespaces []*Namespace, 
 	for _, ns := range namespaces {
 		entry, hasEntry := h.Namespaces[ns.key]
 		// The old digests are compared by the old labels: which labels count is the config's change, not the Namespace's.
-		digest, asBefore := ns.digest(next.LabelKeys), ns.digest(h.LabelKeys)
-		if ns.approved > now.Add(approvalSlack).Unix() {
-			entry.Premature = ns.approved
-		}
-		latestApproval = max(latestApproval, ns.approvedUpTo(entry, now))
+		recorded := cmp.Or(entry.Digest, h.restDigests[ns.key])
+		digest, asBefore := ns.digest(next.LabelKeys, recorded), ns.digest(h.LabelKeys, recorded)
+		approvedUpTo, premature := ns.approvals(entry, now)
+		entry.Premature, latestApproval = cmp.Or(premature, entry.Premature), max(latestApproval, approvedUpTo)
 		if !hasEntry && (h.Rest.Digest != "" || room == 0) {
 			rest[ns.key] = digest
 			restChanged = restChanged || h.restDigests != nil && h.restDigests[ns.key] != asBefore || h.Rest.Digest == "" && asBefore != ""
 			continue
 		}
 		if entry.Digest != asBefore && !first {
-			entry.At = changeTime(now, ns.approvedUpTo(entry, now))
+			entry.At = changeTime(now, approvedUpTo)
 		}
 		entry.Digest = digest
 		if entry != (Change{}) {
@@ -101,9 +100,9 @@ func (h *History) changeOf(ns *Namespace) (entry Change, recorded bool) {
 	case h.Config.Digest == "": // before the first start, all belongs to the config's first change
 		return Change{}, true
 	case hasEntry || h.Rest.Digest == "":
-		return entry, entry.Digest == ns.digest(h.LabelKeys)
+		return entry, entry.Digest == ns.digest(h.LabelKeys, entry.Digest)
 	}
-	return h.Rest, h.restDigests == nil || h.restDigests[ns.key] == ns.digest(h.LabelKeys)
+	return h.Rest, h.restDigests == nil || h.restDigests[ns.key] == ns.digest(h.LabelKeys, h.restDigests[ns.key])
 }
 
 // SameFor reports whether both histories give a Namespace's objects the same verdicts.
@@ -116,22 +115,28 @@ func (h *History) SameFor(other *History, ns *Namespace) bool {
 	return mine == theirs && recorded == alsoRecorded
 }
 
-// digest covers the Namespace's own settings. It is empty if there are none.
-func (n *Namespace) digest(labelKeys []string) string {
-	var settings []string
-	if n.ttl.present {
-		settings = append(settings, fmt.Sprint(n.ttl.problem == "")) // not its wording, which a release may change
-		for _, outcome := range kinds.Outcomes() {
-			lifetime := n.ttl.value.of(outcome)
-			settings = append(settings, fmt.Sprint(lifetime.set, int64(lifetime.value)))
-		}
-	}
+// digest covers the namespace's own settings, and is empty if there are none. It has up to three parts, with dots between:
+// for the Namespace, its policies and its schedulers. A part that this reader cannot know is taken from the recorded digest.
+func (n *Namespace) digest(labelKeys []string, recorded string) string {
+	own := n.ttl.meaning()
 	for _, key := range labelKeys {
 		if value, found := n.labels[key]; found {
-			settings = append(settings, key+"="+value)
+			own = append(own, key+"="+value)
 		}
 	}
-	if settings == nil {
+	parts := []string{digestOf(own), n.settings.policiesDigest, n.settings.schedulersDigest}
+	before := strings.Split(recorded+"..", ".")
+	if n.settings.policiesHidden || n.settings.unread[PolicyResource] != "" {
+		parts[1] = before[1]
+	}
+	if n.settings.schedulersHidden {
+		parts[2] = before[2]
+	}
+	return strings.TrimRight(strings.Join(parts, "."), ".")
+}
+
+func digestOf(settings []string) string {
+	if len(settings) == 0 {
 		return ""
 	}
 	return shortHash(settings)

@@ -17,6 +17,7 @@ type offer struct {
 	text      string
 	problem   string
 	misspelt  bool // the problem is the key
+	doubt     bool // the problem is that the level is not known
 }
 
 func (o offer) valid() bool { return o.source != "" && o.problem == "" }
@@ -42,6 +43,15 @@ func (j *judgement) offers(all []offer, outcome kinds.Outcome) []offer {
 	native := j.native.setting()
 	add(offer{source: SourceObject}, &j.ttl)
 	add(offer{source: SourceSpec}, &native)
+	if j.doubt.source != "" {
+		return append(all, j.doubt)
+	}
+	if j.scheduler != nil {
+		add(offer{source: SourceScheduler}, &j.scheduler.ttl)
+	}
+	if r := j.policyWithTTL(outcome); r != nil {
+		add(offer{source: SourcePolicy, rule: r}, &r.ttl)
+	}
 	add(offer{source: SourceNamespace}, &j.ns.ttl)
 	for i, r := range j.config.rules[j.resource] {
 		if j.ruleAnswer(i, r) != ruleMissed && add(offer{source: SourceRule, rule: r, ruleIndex: i}, &r.ttl) {
@@ -62,7 +72,7 @@ type resolution struct {
 
 // resolve takes the first offer, so a bad value never falls through to a lower level.
 func (j *judgement) resolve(outcome kinds.Outcome) resolution {
-	return j.resolveAmong(j.offers(make([]offer, 0, 4), outcome))
+	return j.resolveAmong(j.offers(make([]offer, 0, len(sources)), outcome))
 }
 
 func (j *judgement) resolveAmong(offers []offer) resolution {
@@ -76,8 +86,10 @@ func (j *judgement) resolveAmong(offers []offer) resolution {
 	if r.source.isDefault() {
 		r.lifetime = max(r.lifetime, j.minTTL())
 	}
-	if r.source == SourceRule {
+	if r.rule != nil {
 		r.ranked = r.offer
+	}
+	if r.source == SourceRule {
 		return r
 	}
 	// Asking for more must never give less than not asking. So maxTTL cuts no lower than the rule,
@@ -87,7 +99,7 @@ func (j *judgement) resolveAmong(offers []offer) resolution {
 	if r.lifetime <= limit || r.value == forever && !j.givesDeadline(j.resolveAmong(lower)) {
 		return r
 	}
-	r.lifetime, r.capped, r.ranked = limit, true, ruleBeneath(lower, limit)
+	r.lifetime, r.capped, r.ranked = limit, true, ruleBeneath(offers, limit)
 	return r
 }
 
@@ -95,7 +107,7 @@ func (j *judgement) resolveAmong(offers []offer) resolution {
 func (j *judgement) longestAllowed(offers []offer) Lifetime {
 	limit := max(j.maxTTL(), j.minTTL())
 	for _, o := range offers {
-		if o.source == SourceRule && !o.valid() {
+		if o.doubt || o.source == SourceRule && !o.valid() {
 			return forever
 		}
 		if o.source == SourceRule {
@@ -109,10 +121,11 @@ func (j *judgement) givesDeadline(r resolution) bool {
 	return r.valid() && r.lifetime != forever && !j.helmGuards(r.source)
 }
 
-// ruleBeneath returns the rule among the offers, unless a level above it has a value within the limit.
+// ruleBeneath returns the first rule among the offers whose keepLast would count,
+// unless a level above it has a value within the limit.
 func ruleBeneath(offers []offer, limit Lifetime) offer {
 	for _, o := range offers {
-		if o.source == SourceRule {
+		if o.source == SourceRule || o.keepLast() > 0 {
 			return o
 		}
 		if o.valid() && o.value <= limit {
@@ -123,7 +136,7 @@ func ruleBeneath(offers []offer, limit Lifetime) offer {
 }
 
 func (j *judgement) ruleAnswer(index int, r *rule) byte {
-	if r.namespaceSelector != nil && (j.namespace == "" || !r.namespaceSelector.Matches(j.ns.labels)) {
+	if !r.selectsNamespace(j.namespace, &j.ns) {
 		return ruleMissed
 	}
 	return j.rules.matches[index]

@@ -64,14 +64,20 @@ func (n nativeTTL) setting() ttlSetting {
 	return setting
 }
 
-// NativePatch is an edit that keeps an object's native TTL from defeating an override.
+// NativePatch is an edit that keeps another controller's own clean-up from defeating an override.
 type NativePatch string
 
-// The edits. Each moves the value between the field and ParkedTTLAnnotation.
+// The edits. The first two move the native TTL between its field and ParkedTTLAnnotation,
+// and the others a Job's reference to its CronJob between the owners and OwnerAnnotation.
 const (
 	Park    NativePatch = "park"
 	Restore NativePatch = "restore"
+	Detach  NativePatch = "detach"
+	Attach  NativePatch = "attach"
 )
+
+// Protects is true for the edits that can only keep an object for longer. The others let Kubernetes delete it.
+func (p NativePatch) Protects() bool { return p == Park || p == Detach }
 
 // wantsParked reports whether the native TTL is to be kept out of its field. If time alone
 // will end that, other than by the end of a hold, it also says when.
@@ -105,10 +111,13 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 		return "", time.Time{}
 	}
 	wanted, until := j.wantsParked()
-	switch graceEnd, _ := j.graceEnd(j.after(j.winner.lifetime)); {
-	case !wanted && n.parkedPresent && graceEnd.After(j.now): // or a mistaken maxTTL would have Kubernetes delete it
-		return "", graceEnd
-	case !wanted && n.parkedPresent && (n.parked.set || n.field.set) && !j.nsUnread:
+	if !wanted && n.parkedPresent { // in grace it stays parked, or a mistaken maxTTL would have Kubernetes delete it
+		if graceEnd, _ := j.graceEnd(j.after(j.winner.lifetime)); graceEnd.After(j.now) {
+			return "", graceEnd
+		}
+	}
+	switch {
+	case !wanted && n.parkedPresent && (n.parked.set || n.field.set) && !j.holdsInDoubt():
 		return Restore, time.Time{}
 	case !wanted:
 		return "", time.Time{}
@@ -125,7 +134,7 @@ func (j *judgement) soonestNativeDeadline() time.Time {
 	return cmp.Or(j.finishedAt, j.now).Add(time.Duration(j.native.setting().value.bare.value))
 }
 
-// MergePatch is the JSON merge patch that makes the edit, provided that the object
+// MergePatch is the JSON merge patch that parks or restores, provided that the object
 // is still the version that r was made from.
 func (p NativePatch) MergePatch(r *Record) ([]byte, error) {
 	var patch struct {

@@ -32,10 +32,11 @@ func (c *Config) GoesWithOwner(r *Record, ns *Namespace) bool {
 // OwnerOf names the only owner of a child, where that can matter to OwnerWarning.
 // Both results are empty otherwise.
 func (c *Config) OwnerOf(r *Record) (resource, name string) {
-	if r.ownerName == "" {
+	owner := valueOf(r.parent)
+	if owner.Name == "" || owner.Kind != nil {
 		return "", ""
 	}
-	return c.watchedKinds[r.facts.Value().guards.childOf], r.ownerName
+	return c.watchedKinds[r.facts.Value().guards.childOf], owner.Name
 }
 
 // AsksToBeKept reports whether a child has a hold or a TTL of its own, which its owner may defeat.

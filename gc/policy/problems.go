@@ -34,7 +34,10 @@ func (p *problems) locate(path string, line int) {
 }
 
 // given reports whether the file has the key, even with an empty value.
-func (p *problems) given(path string) bool { return p.lines[path] > 0 }
+func (p *problems) given(path string) bool {
+	_, found := p.lines[path] // the line is 0 for an object from the cluster
+	return found
+}
 
 // addf records a fault. A second one at the same place would only follow from the first.
 func (p *problems) addf(path, format string, args ...any) {

@@ -13,10 +13,13 @@ type Group struct {
 	resource  string
 	namespace string
 	outcome   kinds.Outcome
+	policy    string // empty for a rule of the config
 	rule      string
 	value     string
 	keep      int
 	atMost    bool // keep is the rule's keepAtMost, and not its keepLast
+	// policies is the digest of the namespace's. They decide who else is a member, so a rank holds under these alone.
+	policies string
 }
 
 // Ranking knows the newest members of one group. Adding and removing take logarithmic time,

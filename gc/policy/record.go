@@ -2,14 +2,12 @@ package policy
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -22,9 +20,19 @@ type Record struct {
 	UID             types.UID
 	ResourceVersion string
 	owner           types.UID // the controller, else the first owner
-	ownerName       string    // only where OwnerOf needs it
 	finishedMicros  int64     // Unix microseconds; 0 if the object does not say
 	facts           unique.Handle[facts]
+	// These vary more than the facts do, and so are interned apart from them.
+	parent unique.Handle[parent]
+	labels unique.Handle[keptLabels]
+}
+
+// parent is the scheduler that made an object, or else its owner's name where OwnerOf needs that.
+type parent struct {
+	SchedulerRef
+	uid        types.UID // empty if the scheduler knows its runs by a label
+	controller bool
+	detached   bool // the reference is in OwnerAnnotation
 }
 
 func (r *Record) finishedAt() time.Time {
@@ -59,12 +67,17 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 	obj := kinds.NewObject(decoded)
 	objectLabels, annotations, owners := obj.GetLabels(), obj.GetAnnotations(), obj.GetOwnerReferences()
 	status, err := kind.Evaluate(obj)
+	soleOwner := len(owners) == 1
+	detached := readDetachedOwner(kind, annotations, owners)
+	if detached != nil {
+		owners = append(slices.Clip(owners), *detached)
+	}
 	f := facts{
 		resource:  kind.Resource,
 		namespace: obj.GetNamespace(),
 		outcome:   status.Outcome,
 		waiting:   status.Waiting,
-		soleOwner: len(owners) == 1,
+		soleOwner: soleOwner,
 		finalized: slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool { return name != metav1.FinalizerDeleteDependents }),
 		ttl:       readTTL(objectLabels, annotations),
 		native:    readNative(kind, status, annotations),
@@ -91,7 +104,10 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 	}
 	// Pods are the most numerous records, and hardly ever stand between a child and its topmost owner.
 	if f.soleOwner && f.guards.childOf != "" && (kind.Resource != podResource || f.hasOwnRequest()) {
-		record.ownerName = owners[0].Name
+		record.parent = intern(parent{SchedulerRef: SchedulerRef{Name: owners[0].Name}})
+	}
+	if f.guards.childOf == "" {
+		record.parent = intern(readScheduler(kind, objectLabels, owners, detached != nil))
 	}
 	for i, ref := range owners {
 		if i == 0 || ref.Controller != nil && *ref.Controller {
@@ -150,8 +166,8 @@ func (r *Record) IsHook() bool { return r.facts.Value().guards.hook }
 func (r *Record) Matters() bool {
 	f := r.facts.Value()
 	return f.outcome != "" || f.problem != "" || f.deletedAt != 0 || f.native.field.set || f.native.parkedPresent ||
-		f.ttl.problem != "" || f.holds.unreadable || f.holds.misspelt.found() || f.guards.badLift != "" || f.guards.cronJob ||
-		f.operatorCleanup != ttl{}
+		f.ttl.problem != "" || f.holds.unreadable || f.holds.misspelt.found() || f.guards.badLift != "" ||
+		f.operatorCleanup != ttl{} || r.Scheduler().Kind != nil
 }
 
 // SoleOwner is the object's only owner, and is empty if it has none or several.
@@ -168,32 +184,4 @@ func (c *Config) Sweepable(r *Record, now time.Time) bool {
 	f := r.facts.Value()
 	return f.outcome != "" && f.problem == "" && f.deletedAt == 0 && !f.waiting &&
 		!f.guards.orphaning && f.guards.replicaOf == "" && !f.holds.Active(now) && !c.excludes(f.namespace)
-}
-
-// Namespace is all that a verdict needs to know of an object's Namespace.
-type Namespace struct {
-	labels labels.Set
-	ttl    ttlSetting
-	holds  Holds
-
-	key             string // in a History
-	approved        int64  // Unix seconds
-	approvalProblem string
-}
-
-// SlimNamespace reduces a Namespace. The result fits every config.
-func SlimNamespace(obj metav1.Object) *Namespace {
-	ns := &Namespace{labels: obj.GetLabels(), ttl: readTTL(obj.GetLabels(), obj.GetAnnotations()),
-		holds: HoldsOf(obj), key: shortHash(obj.GetUID())}
-	ns.approved, ns.approvalProblem = readApproval(obj)
-	return ns
-}
-
-// Equal reports whether both give the same verdicts. Either may be nil.
-func (n *Namespace) Equal(other *Namespace) bool {
-	if n == nil || other == nil {
-		return n == other
-	}
-	return n.ttl == other.ttl && n.holds == other.holds && maps.Equal(n.labels, other.labels) &&
-		n.key == other.key && n.approved == other.approved && n.approvalProblem == other.approvalProblem
 }

@@ -99,7 +99,7 @@ func (j *judgement) operatorCleanupProblem() string {
 	case j.resource == rayJobResource:
 		return "its spec.deletionStrategy has the policy DeleteSelf, so KubeRay will delete it whatever ttlgc's annotations say; " +
 			"remove that policy"
-	case j.ns.holds.Active(j.now): // which reaches the Jobs themselves, and parks their field
+	case j.anyNamespaceHold(func(h Holds) bool { return h.Active(j.now) }): // which reaches the Jobs themselves, and parks their field
 		return ""
 	}
 	return fmt.Sprintf("its Jobs have their own ttlSecondsAfterFinished, so Kubernetes deletes them and their Pods %s after they finish; "+
@@ -150,9 +150,11 @@ func (j *judgement) explainRivals(v Verdict) []string {
 	if problem := j.operatorCleanupProblem(); problem != "" {
 		steps = append(steps, sentence(problem))
 	}
+	if step := j.explainScheduler(); step != "" {
+		steps = append(steps, step)
+	}
 	switch {
-	case j.guards.cronJob:
-		steps = append(steps, "Its CronJob's history limit may delete it sooner; `kubectl ttl hold --detach` takes it out of that history.")
+	case j.run.Kind != nil:
 	case j.keeps(ReasonChild) && j.requestedUntil().After(j.now):
 		steps = append(steps, sentence(j.goesWithOwner()))
 	case j.soleOwner && !j.keeps(ReasonChild):

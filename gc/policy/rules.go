@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
-// rule is a compiled entry of the config's rules.
+// rule is a compiled entry of the rules of the config, or of a RetentionPolicy.
 type rule struct {
 	spec              ruleSpec
 	name              string
@@ -25,6 +26,25 @@ type rule struct {
 	waitFor           *kinds.Predicate
 	lifted            guardSet
 	propagation       metav1.DeletionPropagation
+
+	policy    string   // the name of its RetentionPolicy, if it is in one
+	labelKeys []string // that it then reads
+}
+
+// String names the rule in a sentence.
+func (r *rule) String() string {
+	if r.policy == "" {
+		return fmt.Sprintf("rule %q", r.name)
+	}
+	return fmt.Sprintf("rule %q of %s %s", r.name, PolicyKind, r.policy)
+}
+
+// fullName names the rule in a Verdict.
+func (r *rule) fullName() string {
+	if r.policy == "" {
+		return r.name
+	}
+	return r.policy + "/" + r.name
 }
 
 // ruleAnswers is what one object answered to the rules of its resource.
@@ -84,6 +104,10 @@ func (r *rule) coversNamespace(namespace string) bool {
 		return slices.Contains(r.spec.Namespaces, namespace)
 	}
 	return len(r.spec.Namespaces) == 0 || matchesAny(r.spec.Namespaces, namespace)
+}
+
+func (r *rule) selectsNamespace(name string, ns *Namespace) bool {
+	return r.namespaceSelector == nil || name != "" && r.namespaceSelector.Matches(ns.labels)
 }
 
 func matchesAny(patterns []string, name string) bool {

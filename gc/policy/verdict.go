@@ -3,9 +3,11 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
@@ -59,15 +61,19 @@ type Source string
 const (
 	SourceObject    Source = "object"
 	SourceSpec      Source = "spec"
+	SourceScheduler Source = "scheduler"
+	SourcePolicy    Source = "policy"
 	SourceNamespace Source = "namespace"
 	SourceRule      Source = "rule"
 )
 
+var sources = [...]Source{SourceObject, SourceSpec, SourceScheduler, SourcePolicy, SourceNamespace, SourceRule}
+
 // Sources lists every source, highest first.
-func Sources() []Source { return []Source{SourceObject, SourceSpec, SourceNamespace, SourceRule} }
+func Sources() []Source { return slices.Clone(sources[:]) }
 
 // isDefault is true for the levels that the object itself did not ask for.
-func (s Source) isDefault() bool { return s == SourceNamespace || s == SourceRule }
+func (s Source) isDefault() bool { return s != "" && s != SourceObject && s != SourceSpec }
 
 // Verdict is the decision on one object at one time.
 type Verdict struct {
@@ -79,7 +85,7 @@ type Verdict struct {
 	ExpiresAt time.Time
 	DeletedAt time.Time // set if Terminating
 	Source    Source    // the level that decides, even with a bad value
-	Rule      string    // set if Source is SourceRule
+	Rule      string    // set if Source is SourceRule, and as POLICY/RULE if it is SourcePolicy
 	TTL       Lifetime
 	HasTTL    bool
 	Capped    bool // maxTTL cut the source's value down to TTL
@@ -126,6 +132,11 @@ func (judged *Judgement) MatchedRules() (names []string) {
 			names = append(names, r.name)
 		}
 	}
+	for r := range j.config.policyRules(j.ns.settings, j.resource) {
+		if j.matchesPolicyRule(r) {
+			names = append(names, r.fullName())
+		}
+	}
 	return names
 }
 
@@ -134,18 +145,23 @@ type judgement struct {
 	facts
 	config     *Config
 	name       string
+	uid        types.UID
 	finishedAt time.Time
-	ns         Namespace // empty if unread or cluster-scoped
+	labels     keptLabels
+	run        parent     // zero unless a scheduler made the object
+	scheduler  *Scheduler // nil unless that one is known
+	ns         Namespace  // empty if unread or cluster-scoped
 	nsUnread   bool
 	rank       Rank
 	now        time.Time
 	matched    matchedRules
+	doubt      offer      // see defaultsInDoubt
 	byTTL      resolution // before keepAtMost
 	winner     resolution
 }
 
 func (c *Config) judge(r *Record, ns *Namespace, rank Rank, now time.Time) judgement {
-	j := judgement{facts: r.facts.Value(), config: c, name: r.Name, finishedAt: r.finishedAt(), rank: rank, now: now}
+	j := judgement{facts: r.facts.Value(), config: c, name: r.Name, uid: r.UID, finishedAt: r.finishedAt(), rank: rank, now: now}
 	switch {
 	case j.namespace == "":
 	case ns == nil:
@@ -153,7 +169,14 @@ func (c *Config) judge(r *Record, ns *Namespace, rank Rank, now time.Time) judge
 	default:
 		j.ns = *ns
 	}
-	j.matched = j.matchRules()
+	if ref := r.Scheduler(); ref.Kind != nil {
+		j.run = valueOf(r.parent)
+		if s := j.ns.settings.Scheduler(ref); r.IsRunOf(s) {
+			j.scheduler = s
+		}
+	}
+	j.labels = valueOf(r.labels)
+	j.matched, j.doubt = j.matchRules(), j.defaultsInDoubt()
 	if j.outcome != "" {
 		j.byTTL = j.resolve(j.outcome)
 		j.winner = j.applyKeepAtMost()
@@ -169,7 +192,7 @@ func (j *judgement) after(lifetime Lifetime) time.Time {
 func (j *judgement) verdict() Verdict {
 	v := Verdict{State: Unfinished, Outcome: j.outcome, FinishedAt: j.finishedAt, Source: j.winner.source}
 	if j.winner.rule != nil {
-		v.Rule = j.winner.rule.name
+		v.Rule = j.winner.rule.fullName()
 	}
 	if j.winner.valid() {
 		v.HasTTL, v.TTL, v.Capped, v.Surplus = true, j.winner.lifetime, j.winner.capped, j.winner.surplus
@@ -194,8 +217,11 @@ func (j *judgement) verdict() Verdict {
 	if !j.config.excludes(j.namespace) {
 		patch, patchAgainAt := j.nativePatch()
 		v.Patch, v.Recheck = patch, earlierOf(v.Recheck, patchAgainAt)
-		if patch == Park {
+		switch patch {
+		case Park:
 			v.ParkBy = j.soonestNativeDeadline()
+		case "":
+			v.Patch = j.ownerPatch()
 		}
 		v.Warnings = j.warnings(&v)
 	}
@@ -214,7 +240,7 @@ func (j *judgement) settle(v *Verdict) {
 		expires = expires && j.endsInTime(reason)
 	}
 	if expires {
-		v.ExpiresAt = laterOf(j.after(v.TTL), laterOf(j.heldUntil(), j.sparedUntil()))
+		v.ExpiresAt = laterOf(laterOf(j.after(v.TTL), j.uncountedUntil()), laterOf(j.heldUntil(), j.sparedUntil()))
 	}
 	j.applyGrace(v)
 	switch {
@@ -232,17 +258,17 @@ func (j *judgement) keeps(reason Reason) bool {
 	case ReasonExcluded:
 		return j.config.excludes(j.namespace)
 	case ReasonError:
-		return j.problem != "" || j.nsUnread || j.matched.failed != nil
+		return j.problem != "" || j.nsUnread || j.matched.failed != nil || j.winner.doubt && !j.keeps(ReasonChild)
 	case ReasonHold:
-		return j.holds.wellSpelt().Active(j.now) || j.ns.holds.wellSpelt().Active(j.now)
+		return j.anyHold(func(h Holds) bool { return h.wellSpelt().Active(j.now) })
 	case ReasonChild:
 		return j.guards.childOf != "" && (!j.guards.podOfPods || !j.lifted(guardChild))
 	case ReasonReplica:
 		return j.guards.replicaOf != ""
 	case ReasonMisspeltKey:
-		return j.winner.misspelt || j.holds.misspelt.found() || j.ns.holds.misspelt.found()
+		return j.winner.misspelt || j.anyHold(func(h Holds) bool { return h.misspelt.found() })
 	case ReasonInvalidTTL:
-		return j.winner.problem != "" && !j.winner.misspelt
+		return j.winner.problem != "" && !j.winner.misspelt && !j.winner.doubt
 	case ReasonNoTTL:
 		return j.winner.source == ""
 	case ReasonNever:
@@ -266,12 +292,6 @@ func (j *judgement) keeps(reason Reason) bool {
 func (j *judgement) endsInTime(reason Reason) bool {
 	return reason == ReasonHold && !j.heldIndefinitely() || reason == ReasonKeepLast && !j.sparedUntil().Equal(endOfTime)
 }
-
-func (j *judgement) held() bool { return j.holds.Active(j.now) || j.ns.holds.Active(j.now) }
-
-func (j *judgement) heldIndefinitely() bool { return j.holds.indefinite() || j.ns.holds.indefinite() }
-
-func (j *judgement) heldUntil() time.Time { return laterOf(j.holds.until, j.ns.holds.until) }
 
 func (j *judgement) propagation() metav1.DeletionPropagation {
 	switch {

@@ -15,7 +15,10 @@ type scenario struct {
 	config, job, namespace string
 	condition              batchv1.JobConditionType
 	native                 *int32
-	newest                 bool
+	newest, surplus        bool
+	// policies are the rules of each, and cronJob is the fields of the one named o. Either may be "unread".
+	policies []string
+	cronJob  string
 	// want is the state or reason, then what applies of: the TTL and its source, a patch, Background, warnings.
 	want string
 }
@@ -29,8 +32,10 @@ func (s scenario) check(t *testing.T) {
 	if s.namespace == "unread" {
 		ns = nil
 	}
-	record := slimJob(config, job)
-	v := config.Decide(record, ns, s.newest, one)
+	settings := settingsFrom(t, s.cronJob, s.policies...)
+	record := config.KeepLabels(slimJob(config, job), job, settings)
+	judged := config.Judge(record, ns.With(settings), Rank{Newest: s.newest, Surplus: s.surplus}, one)
+	v := judged.Verdict()
 	got := []string{cmp.Or(string(v.Reason), string(v.State))}
 	if v.HasTTL {
 		got = append(got, v.TTL.String(), cmp.Or(v.Rule, string(v.Source)))
@@ -39,12 +44,12 @@ func (s scenario) check(t *testing.T) {
 	for _, warning := range v.Warnings {
 		got = append(got, warning.Reason)
 	}
-	explanation := strings.Join(config.Explain(config.Kinds()[0], record, ns, s.newest, one), "\n")
+	explanation := strings.Join(judged.Explanation(config.Kinds()[0]), "\n")
 	if text := strings.Join(strings.Fields(strings.Join(got, " ")), " "); text != s.want {
 		t.Errorf("got %q, want %q\n%s", text, s.want, explanation)
 	}
 	if v.Reason != "" &&
-		!strings.Contains(explanation, fmt.Sprintf("It is kept (%s): %s", v.Reason, config.Summarize(record, ns, s.newest, one))) {
+		!strings.Contains(explanation, fmt.Sprintf("It is kept (%s): %s", v.Reason, judged.Summary())) {
 		t.Errorf("the explanation does not give the reason %s:\n%s", v.Reason, explanation)
 	}
 }

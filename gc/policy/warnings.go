@@ -49,10 +49,13 @@ func (j *judgement) warnings(v *Verdict) []Warning {
 	if v.Source == SourceObject && (v.Reason == ReasonOwned || v.Reason == ReasonGitOps) {
 		warnings = append(warnings, warningf("TTLGuarded", "%s has no effect: %s", TTLAnnotation, j.why(v.Reason)))
 	}
-	for _, problem := range []string{j.nativeProblem(v), j.operatorCleanupProblem(), j.historyLimitProblem()} {
+	for _, problem := range []string{j.nativeProblem(v), j.operatorCleanupProblem(), j.heldInVain()} {
 		if problem != "" {
 			warnings = append(warnings, Warning{OverrideIneffective, problem})
 		}
+	}
+	if warning, shortens := j.historyLimitWarning(); shortens && v.State != Due {
+		warnings = append(warnings, warning)
 	}
 	return warnings
 }
@@ -99,23 +102,13 @@ func (j *judgement) nativeProblem(v *Verdict) string {
 	return ""
 }
 
-func (j *judgement) historyLimitProblem() string {
-	if !j.guards.cronJob || !j.held() {
-		return ""
-	}
-	return "its CronJob's history limit will delete it despite the hold; `kubectl ttl hold --detach` takes it out of that history"
-}
-
 // NamespaceWarnings lists the faults in a Namespace's own annotations.
 func (c *Config) NamespaceWarnings(name string, ns *Namespace) []Warning {
 	if c.excludes(name) {
 		return nil
 	}
 	warnings := annotationWarnings(&ns.ttl, &ns.holds, func() string { return namespaceTarget(name) })
-	if ns.approvalProblem != "" {
-		warnings = append(warnings, warningf("InvalidApproval", "%s approves nothing: %s; use `kubectl ttl approve -n %s`",
-			ApprovedAnnotation, ns.approvalProblem, name))
-	}
+	warnings = append(warnings, ns.approval.warnings(name)...)
 	lowestCap := c.lowestCapIn(name, ns)
 	if slices.ContainsFunc(kinds.Outcomes(), func(outcome kinds.Outcome) bool { return ns.ttl.value.of(outcome).value > lowestCap }) {
 		warnings = append(warnings,
@@ -131,7 +124,7 @@ func (c *Config) lowestCapIn(name string, ns *Namespace) Lifetime {
 	for _, resource := range c.kinds.Resources() {
 		forAll, forSome := c.maxTTL, forever
 		for _, r := range c.rules[resource] {
-			if !r.maxTTL.set || !r.coversNamespace(name) || r.namespaceSelector != nil && !r.namespaceSelector.Matches(ns.labels) {
+			if !r.maxTTL.set || !r.coversNamespace(name) || !r.selectsNamespace(name, ns) {
 				continue
 			}
 			if r.selector.Empty() { // it hides the later rules and the config's own

@@ -53,6 +53,7 @@ type Daemon struct {
 	ConfigHash  string   `json:"configHash"`
 	ConfigError string   `json:"configError,omitempty"` // why a newer config was refused
 	NotReady    []string `json:"notReady,omitempty"`
+	Forbidden   []string `json:"forbidden,omitempty"` // the schedulers that it may not read
 
 	InGrace           int       `json:"inGrace,omitempty"`
 	NamespacesInGrace int       `json:"namespacesInGrace,omitempty"`

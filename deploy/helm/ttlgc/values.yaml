@@ -19,6 +19,14 @@ approved: ""
 # Work in these namespaces only, with Roles instead of a ClusterRole.
 namespaces: []
 
+crds:
+  # The RetentionPolicy CRD, and the roles that let teams write one. true, false, or auto: on unless
+  # `namespaces` is set, or something else has installed the CRD.
+  enabled: auto
+
+# Schedulers on which the daemon gets no rights, such as scaledjobs.keda.sh, for an installer who cannot grant them.
+omitRights: []
+
 replicas: 2
 logLevel: info
 metricsByNamespace: false

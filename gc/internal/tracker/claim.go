@@ -113,9 +113,9 @@ func (q *Queue) claim(e *entry) *Claim {
 // rankTrusted is false while the watch may have missed the removal of newer members of e's groups.
 func (e *entry) rankTrusted() bool { return e.place == nil || e.partition.feed().caughtUp() }
 
-// Slim reduces a fresh copy of the object in the same way as the tracked one.
-func (c *Claim) Slim(obj metav1.Object) *policy.Record {
-	return c.feed.config.Slim(c.feed.definition, obj)
+// Slim reduces a fresh copy of the object in the same way as the tracked one, with the labels that those settings need.
+func (c *Claim) Slim(obj metav1.Object, settings policy.Settings) *policy.Record {
+	return c.queue.tracker.Config().KeepLabels(c.feed.config.Slim(c.feed.definition, obj), obj, settings)
 }
 
 // Warn raises an Event on the object.

@@ -76,6 +76,8 @@ func (c *Claim) Patched(edit policy.NativePatch, before *policy.Record) {
 	}
 	if edit == policy.Restore {
 		p.parks = 0
+	}
+	if edit != policy.Park {
 		return
 	}
 	t.reviewAfter(e, &p.parkBackOff, backOffAfter(p.parks))

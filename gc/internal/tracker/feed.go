@@ -66,21 +66,23 @@ func (f *Feed) covers(p *partition) bool {
 
 // Slim reuses the record of an unchanged object, so that a re-list costs little memory.
 func (f *Feed) Slim(obj metav1.Object) (*policy.Record, bool) {
-	record := f.unchangedRecord(obj)
+	record, settings, config := f.lookUp(obj)
 	if record == nil {
 		record = f.config.Slim(f.definition, obj)
 	}
-	return record, record.Matters()
+	return config.KeepLabels(record, obj, settings), record.Matters()
 }
 
-func (f *Feed) unchangedRecord(obj metav1.Object) *policy.Record {
-	f.tracker.mu.Lock()
-	defer f.tracker.mu.Unlock()
+// lookUp returns the object's record if it is unchanged, and what says which of its labels are to be kept.
+func (f *Feed) lookUp(obj metav1.Object) (unchanged *policy.Record, _ policy.Settings, _ *policy.Config) {
+	t := f.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	e := f.kind.find(obj.GetNamespace(), obj.GetName())
-	if e == nil || !f.synced || f.retired() || e.record.UID != obj.GetUID() || e.record.ResourceVersion != obj.GetResourceVersion() {
-		return nil
+	if e != nil && f.synced && !f.retired() && e.record.UID == obj.GetUID() && e.record.ResourceVersion == obj.GetResourceVersion() {
+		unchanged = e.record
 	}
-	return e.record
+	return unchanged, t.settings[obj.GetNamespace()], t.config
 }
 
 // Replace applies a whole list.
@@ -128,7 +130,7 @@ func (f *Feed) Update(obj metav1.Object) {
 		f.kind.metrics.Recreated()
 		t.options.Events.Raise(f.kind.reference(record), recreatedWarning(record), &events.Raised{}, t.dryRun())
 	}
-	t.update(f.kind, obj.GetNamespace(), obj.GetName(), ifItMatters(record))
+	t.update(f.kind, obj.GetNamespace(), obj.GetName(), ifItMatters(t.keepLabels(record, obj)))
 }
 
 func ifItMatters(record *policy.Record) *policy.Record {

@@ -19,11 +19,11 @@ func (t *Tracker) signalChange() {
 	}
 }
 
-// Term identifies this spell as leader. It is 0 on a standby, and until the Namespaces have been read.
+// Term identifies this spell as leader. It is 0 on a standby, and until the Namespaces and their settings have been read.
 func (t *Tracker) Term() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.leader || !t.namespacesRead {
+	if !t.leader || !t.namespacesRead || !t.discovered || t.settingsLoading() != "" {
 		return 0
 	}
 	return t.term
@@ -73,8 +73,10 @@ func (t *Tracker) SetApproved(hash string) {
 type Overview struct {
 	Config   *policy.Config
 	Pauses   []string
-	NotReady []string           // resources
-	InGrace  map[string]Waiting // by namespace
+	NotReady []string // resources
+	// Forbidden are the schedulers that this daemon may not read.
+	Forbidden []string
+	InGrace   map[string]Waiting // by namespace
 }
 
 // Waiting is the objects of one namespace that are in grace.
@@ -94,6 +96,8 @@ func (t *Tracker) Overview() Overview {
 			o.NotReady = append(o.NotReady, resource)
 		}
 	}
+	o.NotReady = append(o.NotReady, t.settingsResources((*SettingsFeed).failing)...)
+	o.Forbidden = t.settingsResources((*SettingsFeed).forbidden)
 	for name, waiting := range o.InGrace {
 		// The count is whole only once every kind is listed.
 		if known := t.namespaces[name]; known != nil && !waiting.changes.Unrecorded && t.synced() == nil && !t.dryRun() {

@@ -160,6 +160,9 @@ func (t *Tracker) synced() error {
 	if !t.namespacesRead || len(t.namespaces) == 0 {
 		return errors.New("waiting to read Namespaces")
 	}
+	if resource := t.settingsLoading(); resource != "" {
+		return fmt.Errorf("waiting for %s to sync", resource)
+	}
 	for _, kind := range t.kinds {
 		waiting := len(kind.feeds) == 0 && !kind.unwatchable
 		for _, f := range kind.feeds {

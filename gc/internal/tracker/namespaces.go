@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,8 +24,23 @@ func SlimNamespace(obj metav1.Object) Namespace {
 }
 
 type knownNamespace struct {
-	Namespace
+	Namespace              // its record has the settings in it
+	settings               policy.Settings
 	warnings, graceNotices events.Raised
+	settingWarnings        map[types.UID]*events.Raised // of its policies and schedulers
+}
+
+func (n *knownNamespace) setSettings(settings policy.Settings) {
+	n.settings, n.record = settings, n.record.With(settings)
+}
+
+func (n *knownNamespace) warningsDue(now time.Time) bool {
+	for _, raised := range n.settingWarnings {
+		if raised.Due(now) {
+			return true
+		}
+	}
+	return n.warnings.Due(now)
 }
 
 // namespace returns nil for a Namespace that has not been read, which keeps its objects.
@@ -45,6 +62,7 @@ func (t *Tracker) SetNamespace(ns Namespace) (changed bool) {
 		t.namespaces[ns.Name] = &knownNamespace{}
 	}
 	t.namespaces[ns.Name].Namespace = ns
+	t.namespaces[ns.Name].setSettings(t.settingsIn(ns.Name))
 	t.signalChange()
 	t.warnNamespace(t.namespaces[ns.Name])
 	t.refreshNamespace(ns.Name)
@@ -83,6 +101,10 @@ func (t *Tracker) warnNamespace(known *knownNamespace) {
 	}
 	for _, warning := range t.config.NamespaceWarnings(known.Name, known.record) {
 		t.options.Events.Raise(known.reference(), warning, &known.warnings, t.dryRun())
+	}
+	t.reportPolicies(known.Name)
+	for scheduler := range known.settings.Schedulers() {
+		t.reportScheduler(known.Name, scheduler)
 	}
 }
 

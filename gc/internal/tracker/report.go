@@ -26,7 +26,11 @@ func (t *Tracker) report(e *entry, v *policy.Verdict) {
 		}
 	}
 	for _, warning := range v.Warnings {
-		t.warn(e, warning)
+		if warning.Reason == policy.HistoryLimit {
+			t.warnOfHistoryLimit(e, v.Source, warning)
+		} else {
+			t.warn(e, warning)
+		}
 	}
 	t.warnDoomedChildren(e, 0)
 }
@@ -68,7 +72,7 @@ func (t *Tracker) renewWarnings(now time.Time) {
 		}
 	}
 	for _, known := range t.namespaces {
-		if known.warnings.Due(now) {
+		if known.warningsDue(now) {
 			t.warnNamespace(known)
 		}
 	}

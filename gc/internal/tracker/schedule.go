@@ -28,6 +28,9 @@ func (t *Tracker) review(e *entry) {
 		t.unschedule(e)
 		return
 	}
+	if t.lacksLabels(e) {
+		t.unlabelled.Add(e.partition)
+	}
 	v := t.verdict(e)
 	t.report(e, &v)
 	t.enqueue(e, &v)
@@ -50,7 +53,7 @@ func (t *Tracker) taskFor(e *entry, v *policy.Verdict) task {
 	// A parked TTL goes back before the delete, in case that is refused; but a refused patch must not stop the delete.
 	restoreFirst := v.Patch == policy.Restore && (e.progress == nil || !e.progress.patchFailed)
 	switch {
-	case t.paused() && v.Patch == policy.Park: // parking only protects, whereas restoring would let Kubernetes delete
+	case t.paused() && v.Patch.Protects():
 		return patchTask
 	case t.paused():
 		return noTask
@@ -101,6 +104,8 @@ func (t *Tracker) urgency(e *entry, v *policy.Verdict) int64 {
 		return v.ExpiresAt.Unix()
 	case v.Patch == policy.Park && (p == nil || !p.patchFailed):
 		return v.ParkBy.Unix()
+	case v.Patch == policy.Detach && (p == nil || !p.patchFailed):
+		return v.FinishedAt.Unix()
 	}
 	return afterAllDeadlines
 }

@@ -16,6 +16,7 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 	for _, kind := range t.kinds {
 		snapshot.Resources = append(snapshot.Resources, kind.snapshot(t.clock.Now()))
 	}
+	snapshot.FailingSettings = t.settingsResources((*SettingsFeed).failing)
 	return snapshot
 }
 

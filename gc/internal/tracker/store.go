@@ -64,21 +64,30 @@ func (t *Tracker) remove(e *entry) {
 }
 
 func (t *Tracker) index(e *entry) {
-	owner := e.record.SoleOwner()
-	if owner == "" {
-		return
+	if owner := e.record.SoleOwner(); owner != "" {
+		addTo(t.childrenOf, owner, e)
 	}
-	if t.childrenOf[owner] == nil {
-		t.childrenOf[owner] = map[*entry]struct{}{}
+	if ref := e.record.Scheduler(); ref.Kind != nil {
+		addTo(t.runsOf, schedulerKey{e.partition.namespace, ref}, e)
 	}
-	t.childrenOf[owner][e] = struct{}{}
 }
 
 func (t *Tracker) unindex(e *entry) {
-	owner := e.record.SoleOwner()
-	delete(t.childrenOf[owner], e)
-	if len(t.childrenOf[owner]) == 0 {
-		delete(t.childrenOf, owner)
+	removeFrom(t.childrenOf, e.record.SoleOwner(), e)
+	removeFrom(t.runsOf, schedulerKey{e.partition.namespace, e.record.Scheduler()}, e)
+}
+
+func addTo[K comparable](index map[K]map[*entry]struct{}, key K, e *entry) {
+	if index[key] == nil {
+		index[key] = map[*entry]struct{}{}
+	}
+	index[key][e] = struct{}{}
+}
+
+func removeFrom[K comparable](index map[K]map[*entry]struct{}, key K, e *entry) {
+	delete(index[key], e)
+	if len(index[key]) == 0 {
+		delete(index, key)
 	}
 }
 

@@ -42,6 +42,8 @@ type Tracker struct {
 	clock          clock.Clock
 	log            *zap.Logger
 	patches        *Queue
+	statuses       *fairqueue.Queue[types.NamespacedName] // the policies whose status is out of date
+	unlabelled     *fairqueue.Queue[*partition]           // those with records that lack a label
 	sourcesChanged chan struct{}
 	lastTick       atomic.Pointer[time.Time]
 
@@ -54,6 +56,10 @@ type Tracker struct {
 	kinds           map[string]*Kind  // by resource
 	namespaces      map[string]*knownNamespace
 	namespacesRead  bool
+	discovered      bool                       // the resources of settings are known
+	settings        map[string]policy.Settings // by namespace, known or not
+	settingsFeeds   map[string][]*SettingsFeed // by resource
+	runsOf          map[schedulerKey]map[*entry]struct{}
 	childrenOf      map[types.UID]map[*entry]struct{} // by sole owner
 	delay           *delayHeap
 	recreations     *recreations
@@ -72,6 +78,9 @@ func New(options Options) *Tracker {
 		pauses:         map[string]string{},
 		kinds:          map[string]*Kind{},
 		namespaces:     map[string]*knownNamespace{},
+		settings:       map[string]policy.Settings{},
+		settingsFeeds:  map[string][]*SettingsFeed{},
+		runsOf:         map[schedulerKey]map[*entry]struct{}{},
 		childrenOf:     map[types.UID]map[*entry]struct{}{},
 		delay:          newDelayHeap(),
 		recreations:    newRecreations(),
@@ -79,11 +88,15 @@ func New(options Options) *Tracker {
 	}
 	t.config = options.Config.InstalledAs(t.installation)
 	t.patches = t.newQueue(patchTask, fairqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
+	t.statuses = fairqueue.New(fairqueue.Options[types.NamespacedName]{
+		Namespace: func(name types.NamespacedName) string { return name.Namespace },
+	})
+	t.unlabelled = fairqueue.New(fairqueue.Options[*partition]{Namespace: func(p *partition) string { return p.namespace }})
 	t.lastTick.Store(new(time.Now()))
 	return t
 }
 
-// Patches gives the objects whose native TTL is to be parked or restored.
+// Patches gives the objects whose native TTL or owner reference is to be moved.
 func (t *Tracker) Patches() *Queue { return t.patches }
 
 // Config is the one in force.

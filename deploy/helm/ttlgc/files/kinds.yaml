@@ -17,3 +17,12 @@ kinds:
   - {resource: sparkapplications.sparkoperator.k8s.io, kind: SparkApplication, shortNames: [sparkapp]}
   - {resource: rayjobs.ray.io, kind: RayJob}
   - {resource: broadcastjobs.apps.kruise.io, kind: BroadcastJob, shortNames: [bcj]}
+
+# The daemon's schedulers. Each is read if its runs are watched.
+schedulers:
+  - {resource: cronjobs.batch, runs: jobs.batch}
+  - {resource: cronworkflows.argoproj.io, runs: workflows.argoproj.io}
+  - {resource: cronjobs.batch.volcano.sh, runs: jobs.batch.volcano.sh}
+  - {resource: scheduledsparkapplications.sparkoperator.k8s.io, runs: sparkapplications.sparkoperator.k8s.io}
+  - {resource: raycronjobs.ray.io, runs: rayjobs.ray.io}
+  - {resource: scaledjobs.keda.sh, runs: jobs.batch}

@@ -5,7 +5,7 @@
 {{- if or (eq $mode "true") (and (eq $mode "auto") $served (empty .Values.namespaces)) }}true{{ end }}
 {{- end }}
 
-{{/* A policy on the watched kinds and Namespaces, up to its conditions. With status, on that subresource too. */}}
+{{/* A policy on the watched kinds, their schedulers, RetentionPolicies and Namespaces, up to its conditions. With status, on that subresource too. */}}
 {{- define "ttlgc.policyHead" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -21,6 +21,13 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [{{ join ", " $plurals }}{{ if $.status }}, {{ join "/status, " $plurals }}/status{{ end }}]
+      {{- end }}
+      {{- range $resource := append (include "ttlgc.schedulers" .root | fromJson | keys | sortAlpha) "retentionpolicies.ttlgc.dev" }}
+      {{- $plural := splitList "." $resource | first }}
+      - apiGroups: [{{ trimPrefix (print $plural ".") $resource | quote }}]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [{{ $plural }}{{ if $.status }}, {{ $plural }}/status{{ end }}]
       {{- end }}
       - apiGroups: [""]
         apiVersions: ["*"]

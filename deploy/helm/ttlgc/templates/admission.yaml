@@ -9,7 +9,7 @@
     - name: has-or-had-an-annotation
       expression: >-
         [object, oldObject].exists(o, o != null && has(o.metadata.annotations) &&
-          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
+          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
   variables:
     - name: after
       expression: object.metadata.?annotations.orValue({})
@@ -18,7 +18,7 @@
     # The keys that this request adds or changes, and those that it removes.
     - name: written
       expression: >-
-        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
+        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
           variables.after[?('ttlgc.dev/' + key)] != variables.before[?('ttlgc.dev/' + key)])
     # Argo and Tekton copy a template's annotations in an update, and retry for ever if it is refused.
     - name: checked
@@ -27,7 +27,7 @@
           !(request.resource.group in ['argoproj.io', 'tekton.dev']) || !request.userInfo.username.startsWith('system:serviceaccount:'))
     - name: removed
       expression: >-
-        ['ttl', 'hold', 'hold-until', 'spec-ttl'].filter(key,
+        ['ttl', 'hold', 'hold-until', 'spec-ttl', 'owner'].filter(key,
           ('ttlgc.dev/' + key) in variables.before && !(('ttlgc.dev/' + key) in variables.after))
     # A date holds through its day. Adding 24 hours would overflow on the last day of 9999.
     - name: holdEnds
@@ -36,9 +36,22 @@
           .map(text, size(text) == 10 ? timestamp(text + 'T23:59:59.999999999Z') : timestamp(text))
     - name: hastens
       expression: >-
-        size(variables.removed) > 0 || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        variables.removed.exists(key, key != 'owner') || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        'owner' in variables.written + variables.removed &&
+          [variables.before, variables.after].exists(annotations, string(annotations[?'ttlgc.dev/owner'].orValue('')).startsWith('{')) ||
         'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
         'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before && variables.holdEnds[1] < variables.holdEnds[0]
+    # What the annotations can have deleted: a scheduler's runs, and otherwise the object itself.
+    - name: runs
+      expression: >-
+        {
+          {{- range $resource, $runs := include "ttlgc.schedulers" . | fromJson }}
+          {{- $plural := splitList "." $runs | first }}
+          '{{ $resource }}': ['{{ trimPrefix (print $plural ".") $runs }}', '{{ $plural }}', ''],
+          {{- end }}
+          '': ['']
+        }[?(string(request.resource.resource) + '.' + string(request.resource.group))]
+          .orValue([string(request.resource.group), string(request.resource.resource), string(object.metadata.name)])
   validations:
     {{- /* Each pattern admits all that the daemon does, which takes any Unicode space as a space. */}}
     {{- $_ := `[\s\v\x{85}\pZ]*` }}
@@ -69,12 +82,12 @@
     # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
     - expression: >-
         request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||
-        !variables.hastens ||
-        authorizer.group(request.resource.group).resource(request.resource.resource)
-          .namespace(object.metadata.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
+        request.resource.group == 'ttlgc.dev' || !variables.hastens ||
+        authorizer.group(variables.runs[0]).resource(variables.runs[1])
+          .namespace(object.metadata.?namespace.orValue('')).name(variables.runs[2]).check('delete').allowed()
       reason: Forbidden
       message: >-
-        this change could make ttlgc delete the object sooner, so it needs the right to delete the object;
+        this change could make ttlgc delete the object sooner, so it needs the right to delete the object, or a scheduler's runs;
         without that you can still set ttlgc.dev/ttl=never, or add or extend a hold
 ---
 {{- include "ttlgc.policyBinding" (dict "root" . "name" $name "action" "Deny") }}

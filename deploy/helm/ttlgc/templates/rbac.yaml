@@ -14,6 +14,8 @@ metadata:
     {{- include "ttlgc.labels" $ | nindent 4 }}
 rules:
   {{- include "ttlgc.workloadRules" $ | trim | nindent 2 }}
+  {{- $role := lookup "rbac.authorization.k8s.io/v1" "Role" $namespace $name }}
+  {{- include "ttlgc.settingsRules" (dict "root" $ "role" $role) | trim | nindent 2 }}
   - apiGroups: [""]
     resources: [namespaces]
     resourceNames: [{{ quote $namespace }}]
@@ -38,6 +40,7 @@ metadata:
     {{- include "ttlgc.labels" $ | nindent 4 }}
 rules:
   {{- include "ttlgc.workloadRules" $ | trim | nindent 2 }}
+  {{- include "ttlgc.settingsRules" (dict "root" $) | trim | nindent 2 }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]

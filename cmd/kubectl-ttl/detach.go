@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+// detach moves a finished run's reference to its scheduler into an annotation, on the local copy and in the patch.
+func (s *invocation) detach(j *judge, one found, patch *metadataPatch) error {
+	var record *policy.Record
+	if one.isWorkload() {
+		record = j.config.Slim(one.definition, one.obj)
+	}
+	if record == nil || record.Scheduler().Kind == nil {
+		s.warnf("%s: it has no CronJob to be detached from", one.target)
+		return nil
+	}
+	ref, owners := record.Scheduler(), one.obj.GetOwnerReferences()
+	index := slices.IndexFunc(owners, func(owner metav1.OwnerReference) bool {
+		return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == schema.GroupKind{Group: ref.Kind.Group(),
+			Kind: ref.Kind.Kind}
+	})
+	switch {
+	case ref.Kind.Label != "":
+		return fmt.Errorf("%s cannot be detached: %s knows its runs by a label; raise its history limit instead", one.target, ref)
+	case index < 0: // it is detached already
+		return nil
+	case record.Outcome() == "":
+		return fmt.Errorf("%s is still running, and %s would count it as active for good: "+
+			"hold it now, and detach it once it has finished", one.target, ref)
+	case j.settings.in(one.namespace).Scheduler(ref).IsActive(record.UID):
+		return fmt.Errorf("%s has yet to see %s finish, and would count it as active for good: try again in a few seconds", ref, one.target)
+	}
+	moveOwner(one.obj, patch, new(policy.OwnerAnnotationValue(owners[index])), slices.Delete(slices.Clone(owners), index, index+1))
+	return nil
+}
+
+// attach undoes detach, if that very scheduler is still there. A Job is left to the daemon, which also sees a hold end by itself.
+func (s *invocation) attach(j *judge, one found, patch *metadataPatch) {
+	if !one.isWorkload() || one.definition.Resource == "jobs.batch" {
+		return
+	}
+	owner, subject := policy.DetachedOwner(one.definition, one.obj), j.subject(one.servedKind, one.obj, true)
+	if owner != nil && j.config.MayAttach(subject.record, s.namespaces[one.namespace].With(j.settings.in(one.namespace)), j.now) {
+		moveOwner(one.obj, patch, nil, append(one.obj.GetOwnerReferences(), *owner))
+	}
+}
+
+func moveOwner(obj metav1.Object, patch *metadataPatch, annotation *string, owners []metav1.OwnerReference) {
+	patch.Annotations = maps.Clone(patch.Annotations)
+	patch.Annotations[policy.OwnerAnnotation] = annotation
+	patch.OwnerReferences, patch.ResourceVersion = &owners, obj.GetResourceVersion() // a merge patch replaces the whole list
+	annotate(obj, patch.Annotations)
+	obj.SetOwnerReferences(owners)
+}

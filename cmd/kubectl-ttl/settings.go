@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+// teamSettings are the RetentionPolicies and schedulers that have been read.
+type teamSettings struct {
+	byNamespace map[string]policy.Settings
+	scopes      map[string]bool  // the namespaces that have been asked, or "" for all
+	failures    map[string]error // by resource
+}
+
+func newTeamSettings() *teamSettings {
+	return &teamSettings{byNamespace: map[string]policy.Settings{}, scopes: map[string]bool{}, failures: map[string]error{}}
+}
+
+func (t *teamSettings) in(namespace string) policy.Settings {
+	settings := t.byNamespace[namespace]
+	for resource, err := range t.failures {
+		if apierrors.IsForbidden(err) {
+			settings = settings.WithHidden(resource)
+		} else {
+			settings = settings.WithUnread(resource, err.Error())
+		}
+	}
+	return settings
+}
+
+func (t *teamSettings) clone() *teamSettings {
+	return &teamSettings{maps.Clone(t.byNamespace), maps.Clone(t.scopes), maps.Clone(t.failures)}
+}
+
+// put adds or replaces a policy or a scheduler, and disregards anything else.
+func (t *teamSettings) put(obj metav1.Object) {
+	u, isUnstructured := obj.(*unstructured.Unstructured)
+	if !isUnstructured {
+		return
+	}
+	settings, kind := t.byNamespace[obj.GetNamespace()], u.GroupVersionKind().GroupKind()
+	switch scheduler := kinds.SchedulerOf(kind); {
+	case scheduler != nil:
+		slim := policy.SlimScheduler(scheduler, obj)
+		settings = settings.WithScheduler(slim.SchedulerRef, slim)
+	case isPolicy(kind):
+		settings = settings.WithPolicy(obj.GetName(), policy.SlimPolicy(obj))
+	}
+	t.byNamespace[obj.GetNamespace()] = settings
+}
+
+// putSetting gives a judge a policy or a scheduler from a file, and returns false for anything else.
+func (s *invocation) putSetting(j *judge, obj *unstructured.Unstructured, defaultNamespace string) bool {
+	kind := obj.GroupVersionKind().GroupKind()
+	if !isPolicy(kind) && kinds.SchedulerOf(kind) == nil {
+		return false
+	}
+	obj.SetNamespace(cmp.Or(obj.GetNamespace(), defaultNamespace))
+	j.settings.put(obj)
+	if isPolicy(kind) {
+		s.warnOfPolicy(j.config, obj.GetNamespace(), j.settings.in(obj.GetNamespace()).Policy(obj.GetName()))
+	}
+	return true
+}
+
+func isPolicy(kind schema.GroupKind) bool {
+	return kind == schema.GroupKind{Group: policy.PolicyGroup, Kind: policy.PolicyKind}
+}
+
+// readSettings makes sure that those of the targets' namespaces have been looked for.
+// It must come before their objects are reduced, since the policies say which labels to keep.
+func (s *invocation) readSettings(ctx context.Context, config *policy.Config, targets []target) {
+	for _, t := range targets {
+		if !t.api.Namespaced || s.settings.scopes[""] || s.settings.scopes[t.namespace] {
+			continue
+		}
+		s.settings.scopes[t.namespace] = true
+		s.readPolicies(ctx, config, t.namespace)
+		for _, scheduler := range config.Schedulers() {
+			if !s.facts.disregards(scheduler) {
+				s.readSchedulers(ctx, scheduler, t.namespace)
+			}
+		}
+	}
+}
+
+func (s *invocation) readPolicies(ctx context.Context, config *policy.Config, namespace string) {
+	api, served, err := s.served.Find(policy.PolicyResource, policy.PolicyVersion)
+	if served {
+		_, err = s.client.List(ctx, informers.Query{Resource: api, Namespace: namespace}, func(obj metav1.Object) {
+			s.settings.put(obj)
+			s.warnOfPolicy(config, obj.GetNamespace(), s.settings.byNamespace[obj.GetNamespace()].Policy(obj.GetName()))
+		})
+	}
+	if err != nil {
+		s.settings.failures[policy.PolicyResource] = err
+		s.warnf("cannot read RetentionPolicies, so the daemon may judge otherwise: %v", err)
+	}
+}
+
+func (s *invocation) warnOfPolicy(config *policy.Config, namespace string, p *policy.RetentionPolicy) {
+	if problem, found := config.PolicyProblem(p); found {
+		s.warnf("%s %s in %s: %s", policy.PolicyKind, p.Name, namespace, problem.Message)
+	}
+}
+
+// readSchedulers says nothing of a failure, which matters only if a run of that kind turns up.
+func (s *invocation) readSchedulers(ctx context.Context, kind *kinds.Scheduler, namespace string) {
+	listed := map[string][]*policy.Scheduler{}
+	api, served, err := s.served.Find(kind.Resource, kind.Versions...)
+	if served {
+		query := informers.Query{Resource: api, Namespace: namespace, Fields: informers.SelectFields(kind.Paths())}
+		_, err = s.client.List(ctx, query, func(obj metav1.Object) {
+			listed[obj.GetNamespace()] = append(listed[obj.GetNamespace()], policy.SlimScheduler(kind, obj))
+		})
+	}
+	if err != nil {
+		s.settings.failures[kind.Resource] = err
+	}
+	for name, schedulers := range listed {
+		s.settings.byNamespace[name] = s.settings.byNamespace[name].WithSchedulers(kind, schedulers)
+	}
+}
+
+func (s *invocation) warnOfUnreadSchedulers(subjects []*subject) {
+	for _, one := range subjects {
+		if kind := one.record.Scheduler().Kind; kind != nil && s.settings.failures[kind.Resource] != nil {
+			s.warnf("cannot read %s, so the daemon may judge their runs otherwise: %v", kind.Resource, s.settings.failures[kind.Resource])
+		}
+	}
+}
+
+// disregards reports whether the daemon has said that it may not read those schedulers.
+func (f *daemonFacts) disregards(scheduler *kinds.Scheduler) bool {
+	return f != nil && f.Daemon != nil && slices.Contains(f.Daemon.Forbidden, scheduler.Resource)
+}

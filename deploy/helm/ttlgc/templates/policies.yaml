@@ -1,0 +1,167 @@
+{{- if include "ttlgc.crdsEnabled" . }}
+{{- /*
+A TTL is a number or a string, so it is checked by patterns: a CEL rule on such a field is over the API server's cost limit.
+The API server quotes a pattern that fails, so each starts with advice, in an alternative that can never match.
+*/}}
+{{- $unit := `(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)` }}
+{{- $number := `[0-9]*\.?[0-9]+` }}
+{{- $duration := print `(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(` $number ` *((h|hrs?|hours?) *` $number ` *m|` $unit `) *)+) *` }}
+{{- $outcome := ` *((succeeded|failed|cancell?ed) *= *)?` }}
+{{- $noCommaInNumber := `$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$` }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: retentionpolicies.ttlgc.dev
+  labels:
+    {{- include "ttlgc.labels" . | nindent 4 }}
+  annotations:
+    # Removing it would remove every team's policies.
+    helm.sh/resource-policy: keep
+spec:
+  group: ttlgc.dev
+  scope: Namespaced
+  names:
+    kind: RetentionPolicy
+    listKind: RetentionPolicyList
+    plural: retentionpolicies
+    singular: retentionpolicy
+    shortNames: [ttlpolicy]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Rules, type: integer, jsonPath: .status.rules}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          description: How long ttlgc keeps the finished jobs of one namespace. Whoever may write one can have those jobs deleted.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              properties:
+                rules:
+                  description: The first matching rule with a value for an object's outcome applies. Between policies, the longer TTL does.
+                  type: array
+                  maxItems: 50
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required: [resources]
+                    x-kubernetes-validations:
+                      - {rule: has(self.ttl) || has(self.keepAtMost), message: a rule needs a ttl or a keepAtMost}
+                      - rule: '!has(self.keepLast) || self.keepLast == 0 || has(self.ttl)'
+                        message: keepLast needs a ttl in the same rule, for the objects beyond the newest
+                      - rule: '!has(self.keepLastFor) || has(self.keepLast) && self.keepLast > 0'
+                        message: keepLastFor has no effect without keepLast
+                      - rule: '!has(self.groupBy) || has(self.keepAtMost) || has(self.keepLast) && self.keepLast > 0'
+                        message: groupBy has no effect without keepLast or keepAtMost
+                      - rule: '!has(self.keepAtMost) || !has(self.keepLast) || type(self.keepAtMost) != int || self.keepAtMost >= self.keepLast'
+                        message: keepAtMost cannot be under keepLast
+                    properties:
+                      name:
+                        description: Shown in verdicts and logs.
+                        type: string
+                        maxLength: 63
+                      resources:
+                        description: Kinds as kubectl names them, such as jobs, or "*" for all that policies may reach.
+                        type: array
+                        minItems: 1
+                        maxItems: 30
+                        items: {type: string, minLength: 1, maxLength: 317}
+                      selector:
+                        description: Labels of the objects, as for kubectl -l. Without it the rule matches all of them.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        # Or the API server would drop a key with no value, which would widen the rule.
+                        nullable: true
+                      ttl:
+                        description: How long an object stays after it has finished, such as 90s, 7d, never or 1d,failed=14d.
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        maxLength: 256
+                        pattern: {{ print `$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^(` $outcome $duration `,)*` $outcome $duration `$` | squote }}
+                        allOf:
+                          - pattern: {{ squote $noCommaInNumber }}
+                      keepLast:
+                        description: So many of the newest of each group outlive the TTL.
+                        type: integer
+                        format: int32
+                        minimum: 0
+                      keepLastFor:
+                        description: keepLast keeps an object for no longer than this after its finish.
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        maxLength: 256
+                        pattern: {{ print `$. write one duration such as 90d |(?i)^ *` $duration `$` | squote }}
+                      keepAtMost:
+                        description: No more than so many of each group stay, whatever the TTL. It is a number, or as in 100,failed=500.
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maxLength: 256
+                        pattern: {{ print `$. write a number above 0, or 100,failed=500 |(?i)^(` $outcome `[1-9][0-9]* *,)*` $outcome `[1-9][0-9]* *$` | squote }}
+                        allOf:
+                          - pattern: {{ squote $noCommaInNumber }}
+                      groupBy:
+                        description: The label whose value forms the groups. Without it, the objects of one owner form a group.
+                        type: string
+                        minLength: 1
+                        maxLength: 317
+                        nullable: true
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                rules: {type: integer, description: How many rules it has.}
+                conditions:
+                  description: Ready is False if the policy is invalid, or names a kind that policies may not reach.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+                      reason: {type: string}
+                      message: {type: string}
+{{- range $role := list "view" "edit" "admin" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ttlgc.policies.{{ $role }}
+  labels:
+    {{- include "ttlgc.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+    {{- if eq $role "edit" }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- end }}
+rules:
+  - apiGroups: [ttlgc.dev]
+    {{- if eq $role "view" }}
+    resources: [retentionpolicies]
+    verbs: [get, list, watch]
+    {{- else if eq $role "edit" }}
+    resources: [retentionpolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+    {{- else }}
+    # Only so that a namespace's admin can grant this to a ttlgc of their own.
+    resources: [retentionpolicies/status]
+    verbs: [patch]
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,182 @@
+# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.
+---
+# Source: ttlgc/templates/policies.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: retentionpolicies.ttlgc.dev
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    # Removing it would remove every team's policies.
+    helm.sh/resource-policy: keep
+spec:
+  group: ttlgc.dev
+  scope: Namespaced
+  names:
+    kind: RetentionPolicy
+    listKind: RetentionPolicyList
+    plural: retentionpolicies
+    singular: retentionpolicy
+    shortNames: [ttlpolicy]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Rules, type: integer, jsonPath: .status.rules}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          description: How long ttlgc keeps the finished jobs of one namespace. Whoever may write one can have those jobs deleted.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              properties:
+                rules:
+                  description: The first matching rule with a value for an object's outcome applies. Between policies, the longer TTL does.
+                  type: array
+                  maxItems: 50
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required: [resources]
+                    x-kubernetes-validations:
+                      - {rule: has(self.ttl) || has(self.keepAtMost), message: a rule needs a ttl or a keepAtMost}
+                      - rule: '!has(self.keepLast) || self.keepLast == 0 || has(self.ttl)'
+                        message: keepLast needs a ttl in the same rule, for the objects beyond the newest
+                      - rule: '!has(self.keepLastFor) || has(self.keepLast) && self.keepLast > 0'
+                        message: keepLastFor has no effect without keepLast
+                      - rule: '!has(self.groupBy) || has(self.keepAtMost) || has(self.keepLast) && self.keepLast > 0'
+                        message: groupBy has no effect without keepLast or keepAtMost
+                      - rule: '!has(self.keepAtMost) || !has(self.keepLast) || type(self.keepAtMost) != int || self.keepAtMost >= self.keepLast'
+                        message: keepAtMost cannot be under keepLast
+                    properties:
+                      name:
+                        description: Shown in verdicts and logs.
+                        type: string
+                        maxLength: 63
+                      resources:
+                        description: Kinds as kubectl names them, such as jobs, or "*" for all that policies may reach.
+                        type: array
+                        minItems: 1
+                        maxItems: 30
+                        items: {type: string, minLength: 1, maxLength: 317}
+                      selector:
+                        description: Labels of the objects, as for kubectl -l. Without it the rule matches all of them.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        # Or the API server would drop a key with no value, which would widen the rule.
+                        nullable: true
+                      ttl:
+                        description: How long an object stays after it has finished, such as 90s, 7d, never or 1d,failed=14d.
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        maxLength: 256
+                        pattern: '$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^( *((succeeded|failed|cancell?ed) *= *)?(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+ *((h|hrs?|hours?) *[0-9]*\.?[0-9]+ *m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)) *)+) *,)* *((succeeded|failed|cancell?ed) *= *)?(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+ *((h|hrs?|hours?) *[0-9]*\.?[0-9]+ *m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)) *)+) *$'
+                        allOf:
+                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$'
+                      keepLast:
+                        description: So many of the newest of each group outlive the TTL.
+                        type: integer
+                        format: int32
+                        minimum: 0
+                      keepLastFor:
+                        description: keepLast keeps an object for no longer than this after its finish.
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        maxLength: 256
+                        pattern: '$. write one duration such as 90d |(?i)^ *(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+ *((h|hrs?|hours?) *[0-9]*\.?[0-9]+ *m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)) *)+) *$'
+                      keepAtMost:
+                        description: No more than so many of each group stay, whatever the TTL. It is a number, or as in 100,failed=500.
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maxLength: 256
+                        pattern: '$. write a number above 0, or 100,failed=500 |(?i)^( *((succeeded|failed|cancell?ed) *= *)?[1-9][0-9]* *,)* *((succeeded|failed|cancell?ed) *= *)?[1-9][0-9]* *$'
+                        allOf:
+                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$'
+                      groupBy:
+                        description: The label whose value forms the groups. Without it, the objects of one owner form a group.
+                        type: string
+                        minLength: 1
+                        maxLength: 317
+                        nullable: true
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                rules: {type: integer, description: How many rules it has.}
+                conditions:
+                  description: Ready is False if the policy is invalid, or names a kind that policies may not reach.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+                      reason: {type: string}
+                      message: {type: string}
+---
+# Source: ttlgc/templates/policies.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ttlgc.policies.view
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [ttlgc.dev]
+    resources: [retentionpolicies]
+    verbs: [get, list, watch]
+---
+# Source: ttlgc/templates/policies.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ttlgc.policies.edit
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [ttlgc.dev]
+    resources: [retentionpolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Source: ttlgc/templates/policies.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ttlgc.policies.admin
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [ttlgc.dev]
+    # Only so that a namespace's admin can grant this to a ttlgc of their own.
+    resources: [retentionpolicies/status]
+    verbs: [patch]

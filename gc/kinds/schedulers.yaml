@@ -1,0 +1,67 @@
+# The owners that make runs and prune them. The type Scheduler describes the form.
+
+- resource: cronjobs.batch
+  kind: CronJob
+  versions: [v1]
+  shortNames: [cj]
+  runs: jobs.batch
+  active: status.active
+  schedules: [spec.schedule]
+  # The API server fills in both limits. The defaults here serve a manifest in a file.
+  limits:
+    succeeded: {field: spec.successfulJobsHistoryLimit, default: 3}
+    failed: {field: spec.failedJobsHistoryLimit, default: 1}
+
+- resource: cronworkflows.argoproj.io
+  kind: CronWorkflow
+  versions: [v1alpha1]
+  shortNames: [cwf, cronwf]
+  runs: workflows.argoproj.io
+  # The controller counts finished runs in a poll. One that is gone by then never reaches its stopStrategy.
+  active: status.active
+  schedules: [spec.schedule, spec.schedules]
+  limits:
+    succeeded: {field: spec.successfulJobsHistoryLimit, default: 3}
+    failed: {field: spec.failedJobsHistoryLimit, default: 1}
+    cancelled: {field: spec.failedJobsHistoryLimit, default: 1}
+
+- resource: cronjobs.batch.volcano.sh
+  kind: CronJob
+  versions: [v1alpha1]
+  shortNames: [cronvcjob, cronvj]
+  runs: jobs.batch.volcano.sh
+  active: status.active
+  schedules: [spec.schedule]
+  # It prunes nothing without a limit, and never a Terminated job.
+  limits:
+    succeeded: {field: spec.successfulJobsHistoryLimit}
+    failed: {field: spec.failedJobsHistoryLimit}
+
+- resource: scheduledsparkapplications.sparkoperator.k8s.io
+  kind: ScheduledSparkApplication
+  versions: [v1beta2]
+  shortNames: [scheduledsparkapp]
+  runs: sparkapplications.sparkoperator.k8s.io
+  label: sparkoperator.k8s.io/scheduled-app-name
+  schedules: [spec.schedule]
+  limits:
+    succeeded: {field: spec.successfulRunHistoryLimit, default: 1}
+    failed: {field: spec.failedRunHistoryLimit, default: 1}
+
+# It keeps no list of its runs, and prunes none.
+- resource: raycronjobs.ray.io
+  kind: RayCronJob
+  versions: [v1]
+  runs: rayjobs.ray.io
+
+- resource: scaledjobs.keda.sh
+  kind: ScaledJob
+  versions: [v1alpha1]
+  shortNames: [sj]
+  runs: jobs.batch
+  label: scaledjob.keda.sh/name
+  copiesAnnotations: true
+  interval: {field: spec.pollingInterval, default: 30}
+  limits:
+    succeeded: {field: spec.successfulJobsHistoryLimit, default: 100}
+    failed: {field: spec.failedJobsHistoryLimit, default: 100}

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// approval is the ApprovedAnnotation of a Namespace or a RetentionPolicy.
+type approval struct {
+	upTo    int64 // Unix seconds; 0 if there is none, and also for one that is later than its own write
+	problem string
+}
+
+func readApproval(obj metav1.Object) approval {
+	text, present := obj.GetAnnotations()[ApprovedAnnotation]
+	if !present {
+		return approval{}
+	}
+	approved, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
+	if err != nil {
+		return approval{problem: fmt.Sprintf("%q is not an RFC 3339 time", shorten(text))}
+	}
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Time != nil && approved.After(entry.Time.Add(approvalSlack)) && Manages(entry, ApprovedAnnotation) {
+			return approval{problem: fmt.Sprintf("%s is later than its own write", timestamp(approved))}
+		}
+	}
+	return approval{upTo: approved.Unix()}
+}
+
+// Manages reports whether an entry of managedFields covers a field, label or annotation of that name.
+func Manages(entry metav1.ManagedFieldsEntry, name string) bool {
+	fields, _ := json.Marshal(entry.FieldsV1)
+	return bytes.Contains(fields, []byte(`"f:`+name+`"`))
+}
+
+func (a approval) warnings(namespace string) []Warning {
+	if a.problem == "" {
+		return nil
+	}
+	return []Warning{warningf("InvalidApproval", "%s approves nothing: %s; use `kubectl ttl approve -n %s`",
+		ApprovedAnnotation, a.problem, namespace)}
+}
+
+// approvals sorts those of the Namespace and its policies. Each result is 0 if there is none: the latest
+// approval that counts, and the first that still lies in the future.
+func (n *Namespace) approvals(entry Change, now time.Time) (upTo, premature int64) {
+	take := func(a approval) {
+		switch {
+		case a.upTo > now.Add(approvalSlack).Unix():
+			if premature == 0 || a.upTo < premature {
+				premature = a.upTo
+			}
+		case a.upTo != entry.Premature:
+			upTo = max(upTo, a.upTo)
+		}
+	}
+	take(n.approval)
+	for _, p := range n.settings.policies {
+		take(p.approval)
+	}
+	return upTo, premature
+}

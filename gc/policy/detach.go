@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+// A CronJob prunes the Jobs that name it as their owner. So while a finished Job is held,
+// that reference waits in OwnerAnnotation, and verdicts take the annotation for it.
+
+const cronJobResource = "cronjobs.batch"
+
+// DetachedOwner returns the reference in a run's OwnerAnnotation, or nil if there is none that counts.
+func DetachedOwner(kind *kinds.Kind, obj metav1.Object) *metav1.OwnerReference {
+	if ref := readDetachedOwner(kind, obj.GetAnnotations(), obj.GetOwnerReferences()); ref != nil && schedulerOfRuns(kind, *ref) != nil {
+		return ref
+	}
+	return nil
+}
+
+// readDetachedOwner disregards text that is no JSON object, which is someone's own use of the key.
+// Any other reference than a scheduler's becomes one of an unknown owner, which keeps the object.
+func readDetachedOwner(kind *kinds.Kind, annotations map[string]string, owners []metav1.OwnerReference) *metav1.OwnerReference {
+	text := annotations[OwnerAnnotation]
+	if !strings.HasPrefix(text, "{") || slices.ContainsFunc(owners, func(ref metav1.OwnerReference) bool {
+		return ref.Controller != nil && *ref.Controller || schedulerOfRuns(kind, ref) != nil
+	}) {
+		return nil
+	}
+	var ref metav1.OwnerReference
+	err := json.Unmarshal([]byte(text), &ref)
+	if s := schedulerOfRuns(kind, ref); err != nil || s == nil || s.Label != "" || ref.Name == "" || ref.UID == "" {
+		return &metav1.OwnerReference{Kind: "thing that its annotation " + OwnerAnnotation + " does not name properly"}
+	}
+	ref.BlockOwnerDeletion = nil // setting it can need a right on the owner
+	return &ref
+}
+
+// OwnerAnnotationValue is the text that stands for a reference in OwnerAnnotation.
+func OwnerAnnotationValue(ref metav1.OwnerReference) string {
+	ref.BlockOwnerDeletion = nil
+	text, _ := json.Marshal(ref) // it always encodes
+	return string(text)
+}
+
+// detachesOnceFinished is true only under the Job's own hold: a hold on much more would fill the namespace with Jobs.
+func (j *judgement) detachesOnceFinished() bool {
+	return j.scheduler != nil && j.run.Kind.Resource == cronJobResource && j.holds.Active(j.now)
+}
+
+// ownerPatch returns the edit of the owner reference that is needed now.
+func (j *judgement) ownerPatch() NativePatch {
+	if j.scheduler == nil || j.run.Kind.Resource != cronJobResource || j.outcome == "" || j.deletedAt != 0 || j.schedulerUnread() != "" {
+		return ""
+	}
+	switch {
+	// A CronJob would count a Job that it lost while active as running for good, and under Forbid never start another.
+	case !j.run.detached && j.detachesOnceFinished() && !j.scheduler.IsActive(j.uid):
+		return Detach
+	case j.mayAttach():
+		return Attach
+	}
+	return ""
+}
+
+// MayAttach reports whether a detached run can go back to its scheduler: nothing holds it, and that very scheduler is live.
+func (c *Config) MayAttach(r *Record, ns *Namespace, now time.Time) bool {
+	j := c.judge(r, ns, Rank{}, now)
+	return j.mayAttach()
+}
+
+func (j *judgement) mayAttach() bool {
+	return j.run.detached && j.scheduler != nil && !j.scheduler.terminating && !j.held() && !j.holdsInDoubt()
+}
+
+// ownerPatchBody is a strategic merge patch, which leaves a Job's other owners alone.
+func (p NativePatch) ownerPatchBody(r *Record) ([]byte, error) {
+	type reference struct {
+		metav1.OwnerReference
+		Directive string `json:"$patch,omitempty"`
+	}
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion"`
+			Annotations     map[string]*string `json:"annotations"`
+			OwnerReferences []reference        `json:"ownerReferences"`
+		} `json:"metadata"`
+	}
+	run := valueOf(r.parent)
+	ref := reference{OwnerReference: metav1.OwnerReference{APIVersion: "batch/v1", Kind: run.Kind.Kind, Name: run.Name, UID: run.uid}}
+	if run.controller {
+		ref.Controller = new(true)
+	}
+	var annotation *string // null removes a key
+	if p == Detach {
+		annotation, ref.Directive = new(OwnerAnnotationValue(ref.OwnerReference)), "delete"
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.OwnerReferences = r.ResourceVersion, []reference{ref}
+	patch.Metadata.Annotations = map[string]*string{OwnerAnnotation: annotation}
+	return json.Marshal(patch)
+}
+
+// Body is the patch that makes any of the edits, provided that the object is still the version that r was made from.
+func (p NativePatch) Body(r *Record) (format types.PatchType, body []byte, err error) {
+	if p == Detach || p == Attach {
+		body, err = p.ownerPatchBody(r)
+		return types.StrategicMergePatchType, body, err
+	}
+	body, err = p.MergePatch(r)
+	return types.MergePatchType, body, err
+}

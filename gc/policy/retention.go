@@ -1,0 +1,173 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The names of the RetentionPolicy resource.
+const (
+	PolicyGroup    = "ttlgc.dev"
+	PolicyVersion  = "v1"
+	PolicyKind     = "RetentionPolicy"
+	PolicyResource = "retentionpolicies." + PolicyGroup
+)
+
+// policySpec is the spec of a RetentionPolicy. The chart's CRD mirrors it.
+type policySpec struct {
+	Rules []policyRuleSpec `yaml:"rules"`
+}
+
+// policyRuleSpec has those keys of a rule that a tenant may use.
+type policyRuleSpec struct {
+	Name        string   `yaml:"name"`
+	Resources   []string `yaml:"resources"`
+	Selector    string   `yaml:"selector"`
+	TTL         string   `yaml:"ttl"`
+	KeepLast    int      `yaml:"keepLast"`
+	KeepLastFor string   `yaml:"keepLastFor"`
+	KeepAtMost  string   `yaml:"keepAtMost"`
+	GroupBy     string   `yaml:"groupBy"`
+}
+
+// RetentionPolicy is a team's own rules for its namespace. It never changes once made, and fits every
+// config: the names of its resources are resolved with each verdict.
+type RetentionPolicy struct {
+	Name       string
+	UID        types.UID
+	generation int64
+	reported   metav1.Condition // Ready, as its status has it
+
+	rules    []*rule
+	faults   []string // with any, the rules do not count
+	digest   string
+	holds    Holds
+	approval approval
+}
+
+// SlimPolicy reduces an unstructured RetentionPolicy. A faulty one keeps what would take a default in its namespace.
+func SlimPolicy(obj metav1.Object) *RetentionPolicy {
+	var spec yaml.Node
+	var content map[string]any
+	if u, isUnstructured := obj.(*unstructured.Unstructured); isUnstructured {
+		content = u.Object
+	}
+	found := &problems{}
+	if err := spec.Encode(content["spec"]); err != nil {
+		found.addf("spec", "%v", err)
+	}
+	p := compilePolicy(obj.GetName(), &spec, found)
+	p.UID, p.generation, p.reported = obj.GetUID(), obj.GetGeneration(), readReady(content)
+	p.holds, p.approval = HoldsOf(obj), readApproval(obj)
+	return p
+}
+
+// compilePolicy checks all that does not depend on the config.
+func compilePolicy(name string, node *yaml.Node, found *problems) *RetentionPolicy {
+	var spec policySpec
+	if node.Kind != 0 && !isNull(node) {
+		decodeNode(node, reflect.ValueOf(&spec).Elem(), "spec", found)
+	}
+	p := &RetentionPolicy{Name: name, digest: shortHash(settingsOf(reflect.ValueOf(spec)))}
+	for i, ruleSpec := range spec.Rules {
+		r := compiler{problems: found}.compilePolicyRule(i, ruleSpec)
+		if slices.ContainsFunc(p.rules, func(other *rule) bool { return other.name == r.name }) {
+			found.addf(policyRulePath(i)+".name", "another rule is also named %q", r.name)
+		}
+		r.policy = name
+		p.rules = append(p.rules, r)
+	}
+	p.faults = describeProblems(found.list)
+	return p
+}
+
+// RuleNames lists the rules in order, as verdicts name them.
+func (p *RetentionPolicy) RuleNames() (names []string) {
+	for _, r := range p.rules {
+		names = append(names, r.fullName())
+	}
+	return names
+}
+
+func policyRulePath(index int) string { return element("spec.rules", index) }
+
+func (c compiler) compilePolicyRule(index int, spec policyRuleSpec) *rule {
+	at := policyRulePath(index)
+	if len(spec.Resources) == 0 {
+		c.addf(at+".resources", `is required; write ["*"] for every kind that policies may reach`)
+	}
+	if !c.given(at+".ttl") && !c.given(at+".keepAtMost") {
+		c.addf(at, "has no effect: give it a ttl or a keepAtMost")
+	}
+	if setting := parseSetting(spec.TTL); c.given(at+".ttl") && setting.problem != "" { // even a merely ambiguous one
+		c.addf(at+".ttl", "%q is invalid: %s", setting.text, setting.problem)
+	}
+	resources := make([]string, len(spec.Resources))
+	for i, name := range spec.Resources {
+		resources[i] = strings.ToLower(strings.TrimSpace(name))
+	}
+	r := c.compileRule(at, ruleSpec{
+		Name: cmp.Or(spec.Name, element("rules", index)), Resources: resources, Selector: spec.Selector, TTL: spec.TTL,
+		KeepLast: spec.KeepLast, KeepLastFor: spec.KeepLastFor, KeepAtMost: spec.KeepAtMost, GroupBy: spec.GroupBy,
+	})
+	if r.selector != nil {
+		requirements, _ := r.selector.Requirements()
+		for _, requirement := range requirements {
+			r.labelKeys = append(r.labelKeys, requirement.Key())
+		}
+	}
+	if spec.GroupBy != "" {
+		r.labelKeys = append(r.labelKeys, spec.GroupBy)
+	}
+	return r
+}
+
+// reaches reports whether a policy's rule applies to a resource.
+func (c *Config) reaches(r *rule, resource string) bool {
+	return slices.Contains(c.policyResources, resource) &&
+		slices.ContainsFunc(r.spec.Resources, func(name string) bool { return name == "*" || c.resourceNames()[name] == resource })
+}
+
+// faultOf says what makes a policy unusable under this config, or is empty.
+func (c *Config) faultOf(p *RetentionPolicy) string {
+	if len(p.faults) > 0 {
+		return strings.Join(p.faults, "; ")
+	}
+	for i, r := range p.rules {
+		for _, name := range r.spec.Resources {
+			if name != "*" && c.resourceNames()[name] == "" { // a verdict cannot afford the search for what was meant
+				return fmt.Sprintf("%s.resources: unknown resource %.80q", policyRulePath(i), name)
+			}
+		}
+	}
+	return ""
+}
+
+// outOfReach says which kinds a policy names in vain, or is empty.
+func (c *Config) outOfReach(p *RetentionPolicy) string {
+	var refused []string
+	for _, r := range p.rules {
+		for _, name := range r.spec.Resources {
+			resource := c.resourceNames()[name]
+			if name == "*" && len(c.policyResources) == 0 {
+				resource = "any kind"
+			}
+			if resource != "" && !slices.Contains(c.policyResources, resource) && !slices.Contains(refused, resource) {
+				refused = append(refused, resource)
+			}
+		}
+	}
+	if len(refused) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it has no effect on %s, which the cluster's administrator would have to add to policyResources in ttlgc's config",
+		strings.Join(refused, ", "))
+}

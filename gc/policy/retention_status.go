@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const readyCondition = "Ready"
+
+// The reasons of the Ready condition. Those for False are also the reasons of Events.
+const (
+	policyAccepted     = "Accepted"
+	InvalidPolicy      = "InvalidPolicy"
+	resourceNotAllowed = "ResourceNotAllowed"
+)
+
+type policyStatus struct {
+	ObservedGeneration int64              `json:"observedGeneration"`
+	Rules              int                `json:"rules"` // for a printer column
+	Conditions         []metav1.Condition `json:"conditions"`
+}
+
+func readReady(policy map[string]any) metav1.Condition {
+	var status policyStatus
+	fields, _ := policy["status"].(map[string]any)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status) != nil || len(status.Conditions) != 1 {
+		return metav1.Condition{}
+	}
+	return status.Conditions[0]
+}
+
+// PolicyProblem says what is wrong with a policy, if anything is.
+func (c *Config) PolicyProblem(p *RetentionPolicy) (Warning, bool) {
+	const longest = 900 // bytes; an Event's message should stay under 1 KiB
+	if fault := c.faultOf(p); fault != "" {
+		return warningf(InvalidPolicy, "%.*s; until that is mended, ttlgc deletes nothing in this namespace by a default",
+			longest, fault), true
+	}
+	refused := c.outOfReach(p)
+	return Warning{resourceNotAllowed, refused}, refused != ""
+}
+
+// PolicyWarnings lists the faults in a policy and in its annotations.
+func (c *Config) PolicyWarnings(namespace string, p *RetentionPolicy) []Warning {
+	if c.excludes(namespace) {
+		return nil
+	}
+	warnings := annotationWarnings(&ttlSetting{}, &p.holds, func() string { return kubectlTarget(PolicyResource, namespace, p.Name) })
+	if problem, found := c.PolicyProblem(p); found {
+		warnings = append(warnings, problem)
+	}
+	return append(warnings, p.approval.warnings(namespace)...)
+}
+
+// StatusPatch is the merge patch that brings a policy's status up to date, or nil if none is needed.
+// A policy in an excluded namespace gets none, since another release may be in charge there.
+func (c *Config) StatusPatch(namespace string, p *RetentionPolicy, now time.Time) []byte {
+	ready := metav1.Condition{
+		Type: readyCondition, Status: metav1.ConditionTrue, ObservedGeneration: p.generation,
+		Reason: policyAccepted, Message: "its rules are in force", LastTransitionTime: p.reported.LastTransitionTime,
+	}
+	if problem, found := c.PolicyProblem(p); found {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, problem.Reason, problem.Message
+	}
+	if ready == p.reported || c.excludes(namespace) {
+		return nil
+	}
+	if ready.Status != p.reported.Status {
+		ready.LastTransitionTime = metav1.NewTime(now)
+	}
+	var patch struct {
+		Metadata struct {
+			UID types.UID `json:"uid"` // keeps it from landing on another policy of that name
+		} `json:"metadata"`
+		Status policyStatus `json:"status"`
+	}
+	patch.Metadata.UID, patch.Status = p.UID, policyStatus{p.generation, len(p.rules), []metav1.Condition{ready}}
+	body, _ := json.Marshal(patch) // these types always encode
+	return body
+}

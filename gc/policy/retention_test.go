@@ -1,0 +1,178 @@
+package policy
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func policies(texts ...string) []string { return texts }
+
+func TestPolicyLevel(t *testing.T) {
+	rule, ns, data := rules("ttl: 0"), annotated("ttl", "0"), "labels: {team: data},"
+	run(t, map[string]scenario{
+		"before the Namespace": {policies: policies("ttl: 2h"), namespace: ns, config: rule, want: "scheduled 2h a/r1"},
+		"after the spec":       {policies: policies("ttl: 2h"), native: new(int32(5)), want: "due 5s spec"},
+		"the first match": {policies: policies("selector: team=ml, ttl: 1d; selector: team, ttl: 2h; ttl: 3d"),
+			job: data, want: "scheduled 2h a/r2"},
+		"a missing label": {policies: policies("selector: '!team', ttl: 2h; ttl: 0"), want: "scheduled 2h a/r1"},
+		"an empty label": {policies: policies("selector: '!team', ttl: 0; ttl: 2h"), job: "labels: {team: ''}",
+			want: "scheduled 2h a/r2"},
+		"a longer key": {policies: policies("selector: 'team.x=data', ttl: 0; selector: team, ttl: 2h"),
+			job: data, want: "scheduled 2h a/r2"},
+		"another outcome":     {policies: policies("ttl: failed=7d"), config: rule, want: "due 2m r1"},
+		"the longer":          {policies: policies("ttl: 2h", "ttl: 3h", "ttl: 1h"), want: "scheduled 3h b/r1"},
+		"then the name":       {policies: policies("ttl: 120m", "ttl: 2h"), want: "scheduled 2h a/r1"},
+		"minTTL raises it":    {policies: policies("ttl: 0"), want: "due 2m a/r1"},
+		"maxTTL caps it":      {policies: policies("ttl: 7d"), config: "maxTTL: 30m", want: "due 30m a/r1"},
+		"never alone":         {policies: policies("ttl: never"), config: "maxTTL: 30m", want: "never never a/r1"},
+		"never over a rule":   {policies: policies("ttl: never"), config: "maxTTL: 30m\n" + rule, want: "due 30m a/r1"},
+		"guards stay":         {policies: policies("ttl: 0"), job: annotated("meta.helm.sh/release-name", "x"), want: "helm 2m a/r1"},
+		"out of reach":        {policies: policies("ttl: 0"), config: "policyResources: [pods]", want: "no-ttl"},
+		"reaching nothing":    {policies: policies("resources: ['*'], ttl: 0"), config: "policyResources: []", want: "no-ttl"},
+		"partly out of reach": {policies: policies("resources: [wf, Job], ttl: 0"), want: "due 2m a/r1"},
+		"a hold on one":       {policies: policies(annotated("hold", "x")), job: annotated("ttl", "0"), want: "hold 0s object"},
+		"a misspelt hold":     {policies: policies(annotated("hodl", "x")), config: rule, want: "misspelt-key 2m r1"},
+		"a hold parks":        {policies: policies(annotated("hold", "x")), native: new(int32(9)), want: "hold 9s spec park"},
+	})
+}
+
+func TestPoliciesInDoubt(t *testing.T) {
+	scenarios := map[string]scenario{
+		"no restoring": {policies: policies("unread"), job: annotated("spec-ttl", "7200"), want: "scheduled 2h spec"},
+	}
+	for _, faulty := range []string{
+		"unread", "ttl: 1M", "ttl: 'failed=1,5d'", "ttl: 0, selector: 'a b'", "ttl: 0, selector: null", "resources: [jbos], ttl: 0",
+		"ttl: 0, ignoreGuards: [gitops]", "ttl: 0, propagation: Background", "ttl: 0, waitFor: 'true'", "keepLast: 1", "selector: a",
+		"ttl: 0, keepLast: 3, keepAtMost: 2",
+	} {
+		both := policies("ttl: 0", faulty)
+		scenarios[faulty] = scenario{policies: both, namespace: annotated("ttl", "0"), config: rules("ttl: 0"),
+			surplus: true, want: "error"}
+		scenarios[faulty+", own TTL"] = scenario{policies: both, job: annotated("ttl", "0"), want: "due 0s object"}
+		scenarios[faulty+", no cap"] = scenario{policies: both, job: annotated("ttl", "2h"), config: "maxTTL: 5m",
+			want: "scheduled 2h object"}
+	}
+	run(t, scenarios)
+}
+
+func TestPolicyCounts(t *testing.T) {
+	run(t, map[string]scenario{
+		"keepLast":       {policies: policies("ttl: 0, keepLast: 1"), newest: true, want: "keep-last 2m a/r1"},
+		"keepLastFor":    {policies: policies("ttl: 0, keepLast: 1, keepLastFor: 30m"), newest: true, want: "due 2m a/r1"},
+		"maxTTL ends it": {policies: policies("ttl: 0, keepLast: 1"), config: "maxTTL: 30m", newest: true, want: "due 2m a/r1"},
+		"but not under a rule": {policies: policies("ttl: 0, keepLast: 1"), config: "maxTTL: 30m\n" + rules("ttl: 2h"),
+			newest: true, want: "keep-last 2m a/r1"},
+		"keepAtMost": {policies: policies("ttl: 7d, keepAtMost: 1"), surplus: true, want: "due 2m a/r1"},
+		"over a lower level": {policies: policies("keepAtMost: 1"), namespace: annotated("ttl", "7d"),
+			surplus: true, want: "due 2m a/r1"},
+		"beside another":   {policies: policies("keepAtMost: 1", "ttl: 7d"), surplus: true, want: "due 2m a/r1"},
+		"not a loser's":    {policies: policies("ttl: 1d, keepAtMost: 1", "ttl: 7d"), surplus: true, want: "scheduled 7d b/r1"},
+		"not after a TTL":  {policies: policies("ttl: 7d; keepAtMost: 1"), surplus: true, want: "scheduled 7d a/r1"},
+		"not the config's": {policies: policies("ttl: 7d"), config: rules("keepAtMost: 1"), surplus: true, want: "scheduled 7d a/r1"},
+		"not an annotation": {policies: policies("keepAtMost: 1"), job: annotated("ttl", "7d"),
+			surplus: true, want: "scheduled 7d object"},
+		"a rule's keepLast wins": {policies: policies("keepAtMost: 1"), config: rules("ttl: 7d, keepLast: 2"),
+			newest: true, surplus: true, want: "keep-last 2m a/r1"},
+	})
+}
+
+// A record may be older than the policies that it is judged by.
+func TestAnOlderRecordIsKeptOrJudgedAlike(t *testing.T) {
+	config, random := mustLoad(t, rules("ttl: 10m")), rand.New(rand.NewPCG(21, 22))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	someSettings := func() Settings {
+		rule := func() string {
+			return pick("", "selector: a=1, ", "selector: '!ab', ", "selector: 'b in (1,2),a', ") + pick("ttl: 5m",
+				"ttl: 2h", "ttl: never") +
+				pick("", "", ", keepLast: 1, groupBy: b", ", keepAtMost: 2, groupBy: ab")
+		}
+		return settingsFrom(t, "", rule()+";"+rule())
+	}
+	fitted := 0
+	for range 1000 {
+		job := finishedJob(metadata(t, "labels: {"+pick("", "a: '1',", "a: '2',")+pick("", "ab: '1',")+pick("", "b: '1'", "b: ''")+"}"),
+			batchv1.JobComplete, noon)
+		before, after := someSettings(), someSettings()
+		ns, old := new(Namespace).With(after), config.KeepLabels(slimJob(config, job), job, before)
+		fresh := config.KeepLabels(old, job, after)
+		got, want := config.Decide(old, ns, false, one), config.Decide(fresh, ns, false, one)
+		switch {
+		case want.Reason == ReasonError:
+			t.Fatalf("%v: the fresh record does not fit", job.Labels)
+		case !config.HasLabelsFor(old, after) && (got.Reason != ReasonError || config.GroupsOf(old, ns).Any()):
+			t.Fatalf("%v lacks a label, but is %+v", job.Labels, got)
+		case config.HasLabelsFor(old, after):
+			if fitted++; fmt.Sprint(got) != fmt.Sprint(want) || config.GroupsOf(old, ns) != config.GroupsOf(fresh, ns) {
+				t.Fatalf("%v: got %+v, want %+v", job.Labels, got, want)
+			}
+		}
+	}
+	if fitted < 200 || fitted > 800 {
+		t.Errorf("%d of 1000 fitted, so the test shows little", fitted)
+	}
+}
+
+func TestGraceCoversTeamSettings(t *testing.T) {
+	config, run := mustLoad(t, "grace: 24h\n"+rules("ttl: 30d")), ownedBy("batch/v1", "CronJob")
+	job := slimJob(config, finishedJob(metadata(t, run), batchv1.JobComplete, noon))
+	bare, changed := SlimNamespace(&metav1.ObjectMeta{UID: "ns"}), noon.Add(48*time.Hour)
+	short, approved := "metadata: {"+annotated("ttl", "5m")+"}", annotated("approved", timestamp(changed))
+	long := settingsFrom(t, "", "ttl: 7d")
+	for name, test := range map[string]struct {
+		before, after, judged Settings
+		grace                 bool
+	}{
+		"a policy's typo":      {long, settingsFrom(t, "", "ttl: 7m"), settingsFrom(t, "", "ttl: 7m"), true},
+		"not yet recorded":     {long, long, settingsFrom(t, "", "ttl: 7m"), true},
+		"approved on a policy": {long, settingsFrom(t, "", "ttl: 7m"), settingsFrom(t, "", "ttl: 7m", approved), false},
+		"a removal": {settingsFrom(t, "", "ttl: 7m", "ttl: 7d"), settingsFrom(t, "", "ttl: 7m"),
+			settingsFrom(t, "", "ttl: 7m"), true},
+		"a CronJob's TTL": {long, settingsFrom(t, short, "ttl: 7d"), settingsFrom(t, short, "ttl: 7d"), true},
+		"no change": {settingsFrom(t, short), settingsFrom(t, short+", status: {active: [{uid: x}]}"),
+			settingsFrom(t, short), false},
+		"unread for a while": {settingsFrom(t, "", "ttl: 7m"), settingsFrom(t, "", "unread"), settingsFrom(t, "", "ttl: 7m"), false},
+		"hidden from the user": {settingsFrom(t, short, "ttl: 7m"), settingsFrom(t, short, "ttl: 7m"),
+			settingsFrom(t, "", "ttl: 7m").WithHidden(cronJobResource), false},
+	} {
+		history := new(History).Observe(config, false, []*Namespace{bare.With(test.before)}, noon)
+		history = history.Observe(config, false, []*Namespace{bare.With(test.after)}, changed)
+		v := config.InstalledAs(Installation{History: history}).Decide(job, bare.With(test.judged), false, changed.Add(time.Minute))
+		if v.Grace != test.grace || (v.State == Due) == test.grace {
+			t.Errorf("%s: %+v", name, v)
+		}
+	}
+}
+
+func TestCheckingPolicies(t *testing.T) {
+	const head = "apiVersion: ttlgc.dev/v1\nkind: RetentionPolicy\nmetadata: {name: a}\nspec:\n  rules:\n  - resources: [jobs]\n"
+	for text, want := range map[string]string{
+		head + "    ttl: 1d":                  "",
+		head + "    ttl: 1d\n    selecter: a": "line 8: spec.rules[0].selecter: unknown key: did you mean selector?",
+		head + "    ttl: 1d\n    selector: ! keep": "line 8: spec.rules[0].selector: " +
+			"a value that starts with ! needs quotes",
+		head + "    ttl: 1 month":                                   "line 7: spec.rules[0].ttl: \"1 month\" is invalid: months vary",
+		head + "    ttl: 7":                                         "line 7: spec.rules[0].ttl: 7 has no unit",
+		head + "    ttl: 1d\n  - {resources: [jbos], ttl: 1d}":      "did you mean jobs.batch?",
+		head + "    ttl: 1d\n  - {resources: [wf], ttl: 1d}":        "no effect on workflows.argoproj.io",
+		head + "    ttl: 1d\n  - {resources: [job], ttl: 2d}":       "never applies",
+		head + "    ttl: 1d\nrules: []":                             "line 8: rules: unknown key",
+		"kind: Job\n---\n" + strings.Replace(head, "/v1", "/v2", 1): "line 3: apiVersion: must be ttlgc.dev/v1",
+	} {
+		checked, err := Default().CheckPolicies([]byte(text))
+		if err != nil || len(checked) != 1 {
+			t.Fatalf("%s: %v, %v", text, checked, err)
+		}
+		if got := fmt.Sprint(checked[0].Err, checked[0].Warnings); !strings.Contains(got, want) || want == "" && got != "<nil> []" {
+			t.Errorf("%s\ngot %s, want %s", text, got, want)
+		}
+	}
+	if mustLoad(t, "policyResources: []").Hash() == mustLoad(t, "").Hash() {
+		t.Error("taking all kinds from the teams is no change, so grace would not cover it")
+	}
+}

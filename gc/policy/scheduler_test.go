@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+)
+
+const (
+	yearly   = "spec: {schedule: '@yearly'},"
+	minutely = "spec: {schedule: '* * * * *'},"
+)
+
+func cronJobWith(pairs ...string) string { return "metadata: {" + annotated(pairs...) + "}," }
+
+func TestSchedulerLevel(t *testing.T) {
+	job, rule := ownedBy("batch/v1", "CronJob"), rules("ttl: 0")
+	run(t, map[string]scenario{
+		"before a policy": {job: job, cronJob: yearly + cronJobWith("ttl", "2h"), policies: policies("ttl: 0"),
+			want: "scheduled 2h scheduler"},
+		"after the spec":  {job: job, cronJob: yearly + cronJobWith("ttl", "2h"), native: new(int32(5)), want: "due 5s spec"},
+		"minTTL":          {job: job, cronJob: cronJobWith("ttl", "0"), want: "due 2m scheduler"},
+		"maxTTL":          {job: job, cronJob: cronJobWith("ttl", "7d"), config: "maxTTL: 5m", want: "due 5m scheduler"},
+		"another outcome": {job: job, cronJob: cronJobWith("ttl", "failed=7d"), config: rule, want: "due 2m r1"},
+		"invalid":         {job: job, cronJob: cronJobWith("ttl", "1M"), config: rule, want: "invalid-ttl"},
+		"misspelt":        {job: job, cronJob: cronJobWith("tll", "7d"), config: rule, want: "misspelt-key"},
+		"not counted": {job: job, cronJob: yearly + cronJobWith("ttl", "2h"), config: rules("keepAtMost: 1"),
+			surplus: true, want: "scheduled 2h scheduler"},
+		"a namesake":      {job: job, cronJob: "metadata: {uid: other, " + annotated("ttl", "0") + "}", want: "no-ttl"},
+		"another's Job":   {cronJob: cronJobWith("ttl", "0"), want: "no-ttl"},
+		"unread":          {job: job, cronJob: "unread", config: rule, want: "error"},
+		"unread, own TTL": {job: job + annotated("ttl", "0"), cronJob: "unread", want: "due 0s object"},
+		"unread, no run":  {cronJob: "unread", config: rule, want: "due 2m r1"},
+		"unread, parked":  {job: job + annotated("spec-ttl", "7200"), cronJob: "unread", want: "scheduled 2h spec"},
+		"its hold":        {job: job, cronJob: cronJobWith("hold", "x"), config: rule, want: "hold 2m r1 OverrideIneffective"},
+	})
+}
+
+func TestDetaching(t *testing.T) {
+	const reference = `{"apiVersion": "batch/v1", "kind": "CronJob", "name": "o", "uid": "o"}`
+	held, rule := ownedBy("batch/v1", "CronJob")+annotated("hold", "x")+"uid: j,", rules("ttl: 2h")
+	detached := annotated("owner", reference)
+	run(t, map[string]scenario{
+		"held":         {job: held, cronJob: yearly, want: "hold detach"},
+		"parked first": {job: held, cronJob: yearly, native: new(int32(9)), want: "hold 9s spec park"},
+		"still active": {job: held, cronJob: "status: {active: [{uid: j}]}", want: "hold"},
+		"running":      {job: held, cronJob: yearly, condition: batchv1.JobSuspended, want: "unfinished"},
+		"a limit of 0": {job: held, cronJob: "spec: {failedJobsHistoryLimit: 0}",
+			condition: batchv1.JobSuspended, want: "unfinished OverrideIneffective"},
+		"CronJob unread": {job: held, cronJob: "unread", want: "error"},
+		"a Namespace hold": {job: ownedBy("batch/v1", "CronJob"), namespace: annotated("hold", "x"),
+			cronJob: yearly, want: "hold OverrideIneffective"},
+		"detached":         {job: annotated("owner", reference, "hold", "x"), cronJob: minutely, want: "hold"},
+		"released":         {job: detached, cronJob: cronJobWith("ttl", "2h"), want: "scheduled 2h scheduler attach"},
+		"still held above": {job: detached, cronJob: cronJobWith("hold", "x"), want: "hold"},
+		"holds in doubt":   {job: detached, cronJob: yearly, policies: policies("unread"), want: "error"},
+		"CronJob gone":     {job: detached, config: rule, want: "scheduled 2h r1"},
+		"a namesake":       {job: detached, cronJob: "metadata: {uid: other}", want: "no-ttl"},
+		"CronJob going":    {job: detached, cronJob: "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}", want: "no-ttl"},
+		"guards see it":    {job: detached + "labels: {argocd.argoproj.io/instance: x}", config: rule, want: "scheduled 2h r1"},
+		"damaged":          {job: annotated("owner", reference[:20]), config: rule, want: "owned 2h r1"},
+		"no scheduler":     {job: annotated("owner", strings.Replace(reference, "CronJob", "Job", 1)), config: rule, want: "owned 2h r1"},
+		"someone's own":    {job: annotated("owner", "team-data"), config: rule, want: "scheduled 2h r1"},
+	})
+}
+
+func TestARunWaitsToBeCounted(t *testing.T) {
+	config := Default()
+	record := slimJob(config,
+		finishedJob(metadata(t, ownedBy("batch/v1", "CronJob")+annotated("ttl", "0")+"uid: j"), batchv1.JobComplete, noon))
+	for cronJob, want := range map[string]time.Time{
+		"status: {active: [{uid: j}]}": noon.Add(5 * time.Minute), "unread": noon.Add(5 * time.Minute),
+		"status: {active: [{uid: k}]}": noon,
+	} {
+		v := config.Decide(record, new(Namespace).With(settingsFrom(t, cronJob)), false, noon)
+		if !v.ExpiresAt.Equal(want) || (v.State == Due) != want.Equal(noon) {
+			t.Errorf("%s: %+v", cronJob, v)
+		}
+	}
+}
+
+func TestHistoryLimitWarnings(t *testing.T) {
+	for _, test := range []struct{ cronJob, rule, want string }{
+		{minutely, "ttl: 2h", "as little as 3m, whatever their TTL of 2h: raise its spec.successfulJobsHistoryLimit to at least 120"},
+		{"spec: {schedule: '* * * * *', successfulJobsHistoryLimit: 120}", "ttl: 2h", ""},
+		{yearly, "ttl: 60d", ""},
+		{yearly, "ttl: never", "whatever their TTL of never: raise its spec.successfulJobsHistoryLimit"},
+		{yearly, "ttl: 2h, keepLast: 5", "whatever keepLast, 5: raise its spec.successfulJobsHistoryLimit to at least 5"},
+		{minutely, "ttl: 2h, keepAtMost: 3", ""},
+		{"spec: {successfulJobsHistoryLimit: 0}", "ttl: 2h", "keeps no succeeded runs"},
+		{minutely, "ttl: failed=2h", ""},
+	} {
+		config := mustLoad(t, rules(test.rule))
+		record := slimJob(config, finishedJob(metadata(t, ownedBy("batch/v1", "CronJob")), batchv1.JobComplete, noon))
+		got := ""
+		for _, warning := range config.Decide(record, new(Namespace).With(settingsFrom(t, test.cronJob)), false, one).Warnings {
+			got += warning.Message
+		}
+		if !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
+			t.Errorf("%s under %s: got %q, want %q", test.cronJob, test.rule, got, test.want)
+		}
+	}
+}
