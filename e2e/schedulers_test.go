@@ -48,8 +48,10 @@ func (e *env) startRun(c *realCronJob) *object {
 	e.t.Helper()
 	c.minute = c.minute.Add(time.Minute)
 	name := fmt.Sprint(c.GetName(), "-", c.minute.Unix()/60)
-	e.patch(c.object, `{"spec": {"suspend": false, "schedule": "%d %d * * *"}}`, c.minute.Minute(), c.minute.Hour())
-	e.patch(c.object, `{"metadata": {"labels": {"run": %q}}}`, name) // a new schedule alone is looked at only when it next fires
+	// No write may follow the one that starts the run: it could make the controller's own write of the active list conflict.
+	e.patch(c.object, `{"spec": {"suspend": true, "schedule": "%d %d * * *"}}`, c.minute.Minute(), c.minute.Hour())
+	e.eventually("the last run is counted", func() bool { return len(e.activeRuns(c)) == 0 })
+	e.patch(c.object, `{"spec": {"suspend": false}}`)
 	e.eventually(name+" is active", func() bool { return fmt.Sprint(e.activeRuns(c)) == "["+name+"]" })
 	return e.get(workload.Job(name).Object())
 }
