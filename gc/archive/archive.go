@@ -1,0 +1,144 @@
+// Package archive is the format of a deleted job's record, and the stores that hold it: a bucket or a directory.
+// It knows nothing of the cluster. docs/archive-format.md describes the format.
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// ErrNotFound is for a record, or a part of one, that is not in the store.
+var ErrNotFound = errors.New("it is not in the archive")
+
+// store holds files under keys with slashes. The keys come from key.go alone.
+type store interface {
+	// put makes the whole file appear at once. If the key exists, it changes nothing and succeeds.
+	put(ctx context.Context, key string, content *io.SectionReader) error
+	exists(ctx context.Context, key string) (bool, error)
+	open(ctx context.Context, key string) (file, error)
+	// list gives the files of one folder in the order of their names, and folders gives the folders in it.
+	list(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error]
+	folders(ctx context.Context, folder string) ([]string, error)
+	remove(ctx context.Context, key string) error
+	// tidy makes the store ready for writing, and removes what a crash has left.
+	tidy() error
+}
+
+type file interface {
+	io.ReaderAt
+	io.Closer
+	size() int64
+}
+
+type listOptions struct {
+	prefix, after string // of names
+	pageSize      int    // a hint; 0 for the largest
+	withTimes     bool
+}
+
+type listed struct {
+	name    string
+	written time.Time
+}
+
+// Archive is safe for concurrent use.
+type Archive struct {
+	store store
+	name  string
+}
+
+const urlForms = "write s3://BUCKET/PREFIX or file:///PATH"
+
+// Open takes s3://bucket/prefix or file:///path. It makes no request, so a store that is down stops nothing from starting.
+func Open(location string) (*Archive, error) {
+	u, err := url.Parse(location)
+	switch {
+	case err != nil: // whose text would repeat any password
+		return nil, errors.New("it is not a URL: " + urlForms)
+	case u.User != nil:
+		return nil, errors.New("the URL holds credentials, which logs would show: use AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	case u.Fragment != "":
+		return nil, errors.New("the URL has a # in it: write that as %23")
+	}
+	a := &Archive{name: u.Scheme + "://" + u.Host + u.Path}
+	switch u.Scheme {
+	case "file":
+		a.store, err = openDirectory(u)
+	case "s3":
+		a.store, err = openBucket(u)
+	default:
+		err = fmt.Errorf("%.100q is neither a bucket nor a directory: %s", strings.Split(location, "?")[0], urlForms)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// String is the URL without its options.
+func (a *Archive) String() string { return a.name }
+
+// Prepare is for the writer. It creates a directory that is missing, and removes the temporary files of a crash.
+func (a *Archive) Prepare() error { return a.store.tidy() }
+
+// Has reports whether a record counts as written: both it and its marker are there.
+func (a *Archive) Has(ctx context.Context, key Key) (bool, error) {
+	for _, name := range []string{key.markerPath(), key.recordPath()} {
+		if found, err := a.store.exists(ctx, name); err != nil || !found {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Written gives the keys of a scope's records, the newest first, as far back as those that finished at oldest.
+func (a *Archive) Written(ctx context.Context, scope Scope, oldest time.Time) iter.Seq2[Key, error] {
+	return a.byTime(ctx, scope, listOptions{}, oldest.Unix())
+}
+
+func (a *Archive) byTime(ctx context.Context, scope Scope, options listOptions, oldest int64) iter.Seq2[Key, error] {
+	return func(yield func(Key, error) bool) {
+		for marker, err := range a.store.list(ctx, scope.path(byTimeFolder), options) {
+			if err != nil {
+				yield(Key{}, err)
+				return
+			}
+			if key, ok := parseMarker(scope, marker.name); ok && (key.finish < oldest || !yield(key, nil)) {
+				return
+			}
+		}
+	}
+}
+
+// Namespaces names those that have records. Cluster-scoped objects are under the empty name.
+func (a *Archive) Namespaces(ctx context.Context) (names []string, err error) {
+	folders, err := a.store.folders(ctx, formatFolder)
+	for _, name := range folders {
+		if name == clusterFolder {
+			names = append(names, "")
+		} else if isSegment(name) {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// Scopes lists each Namespace that has had a name, and has left records.
+func (a *Archive) Scopes(ctx context.Context, namespace string) (scopes []Scope, err error) {
+	if namespace == "" {
+		return []Scope{{}}, nil
+	}
+	uids, err := a.store.folders(ctx, formatFolder+"/"+segment(namespace, longestName))
+	for _, uid := range uids {
+		if isSegment(uid) {
+			scopes = append(scopes, Scope{namespace, uid})
+		}
+	}
+	return scopes, err
+}

@@ -1,0 +1,298 @@
+package archive
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+)
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal(t *testing.T, want, got any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func inDirectory(t *testing.T, path string) *Archive {
+	t.Helper()
+	path, err := filepath.Abs(path)
+	check(t, err)
+	return &Archive{store: directory(path)}
+}
+
+func identity(name string, minute int) Identity {
+	return Identity{"jobs.batch", "ci", "ns-uid", name, "uid-" + name, "succeeded", noon.Add(time.Duration(minute) * time.Minute)}
+}
+
+func save(t *testing.T, a *Archive, id Identity, fill func(*Draft)) {
+	t.Helper()
+	obj := &unstructured.Unstructured{}
+	obj.SetName(id.Name)
+	draft := NewDraft(id, obj, false, noon)
+	defer draft.Discard()
+	if fill != nil {
+		fill(draft)
+	}
+	_, err := a.Save(t.Context(), draft)
+	check(t, err)
+}
+
+func logOf(t *testing.T, a *Archive, run *Run, index int) (string, error) {
+	t.Helper()
+	logs, err := a.OpenLogs(t.Context(), run.Scope(), run.ID)
+	check(t, err)
+	defer logs.Close()
+	var text strings.Builder
+	err = logs.Copy(&text, run.Containers[index])
+	return text.String(), err
+}
+
+// The files were written by the first release that had an archive. They must never be changed or made again.
+func TestVersionOneStillOpens(t *testing.T) {
+	a := inDirectory(t, "testdata/version1")
+	scopes, err := a.Scopes(t.Context(), "default")
+	check(t, err)
+	runs, _, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
+	check(t, err)
+	if len(runs) != 1 {
+		t.Fatalf("found %+v", runs)
+	}
+	run, err := a.Get(t.Context(), scopes[0], runs[0].ID)
+	check(t, err)
+	var want Run
+	text, err := os.ReadFile("testdata/version1.json")
+	check(t, errors.Join(err, json.Unmarshal(text, &want)))
+	for _, manifest := range []*json.RawMessage{&want.Manifest, &run.Manifest} {
+		*manifest, err = json.Marshal(manifest) // which drops the layout
+		check(t, err)
+	}
+	equal(t, &want, run)
+	log, err := logOf(t, a, run, 2)
+	check(t, err)
+	equal(t, "first line\noutput of nightly-pod/main, previous: false\n", log)
+	if found, err := a.Has(t.Context(), run.Key()); !found || err != nil {
+		t.Errorf("its key is no longer the same: %v", err)
+	}
+}
+
+func TestNoNameLeadsOutside(t *testing.T) {
+	outer := t.TempDir()
+	a := inDirectory(t, filepath.Join(outer, "a", "b", "store"))
+	check(t, a.Prepare())
+	names := []string{"..", ".", "../../x", "/etc/passwd", "a/b", `a\b`, "a_b", "a_b_c", "%2e%2e", "A", "a\x00", "\xff", "x-", "-", "",
+		strings.Repeat("n", 253), strings.Repeat("n", 252) + "m", strings.Repeat("../", 99)}
+	for _, name := range names {
+		id := Identity{name, "ns" + name, name, name, name, "failed", noon}
+		save(t, a, id, func(d *Draft) {
+			_, err := d.AddLog(Container{Pod: name, Name: name}, strings.NewReader(name), 1000)
+			check(t, err)
+		})
+		o, err := a.open(t.Context(), id.Key())
+		if name == "\xff" { // no API server allows it, and JSON cannot hold it
+			continue
+		}
+		check(t, err)
+		for _, member := range o.zip.File {
+			if !fs.ValidPath(member.Name) || strings.ContainsAny(member.Name, `\`) || len(filepath.Base(member.Name)) > 255 {
+				t.Errorf("%q gives the member %q", name, member.Name)
+			}
+		}
+		check(t, o.Close())
+		runs, _, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+		if check(t, err); len(runs) != 1 || runs[0].Name != name {
+			t.Errorf("%q: found %+v", name, runs)
+		}
+		if _, err := a.Get(t.Context(), id.Scope(), name); !errors.Is(err, ErrNotFound) {
+			t.Errorf("the ID %q: %v", name, err)
+		}
+	}
+	var files []string
+	check(t, fs.WalkDir(os.DirFS(outer), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && strings.HasPrefix(path, "a/b/store/v1/") {
+			files = append(files, path)
+		} else if err == nil && !entry.IsDir() {
+			t.Errorf("%s lies outside", path)
+		}
+		return err
+	}))
+	equal(t, 2*len(names), len(files))
+}
+
+func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
+	root, elsewhere := t.TempDir(), t.TempDir()
+	a, id := inDirectory(t, root), identity("x", 0)
+	save(t, a, id, func(d *Draft) {
+		for _, file := range []string{"logs/../../../etc/passwd", "/etc/passwd", "record.json"} {
+			d.AddContainer(Container{Log: Log{State: Complete, File: file}})
+		}
+	})
+	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	check(t, err)
+	for i := range run.Containers {
+		if text, err := logOf(t, a, run, i); text != "" || !errors.Is(err, ErrDamaged) {
+			t.Errorf("%s: %q, %v", run.Containers[i].Log.File, text, err)
+		}
+	}
+	path := filepath.Join(root, id.Key().recordPath())
+	check(t, errors.Join(os.Rename(path, filepath.Join(elsewhere, "x.zip")), os.Symlink(filepath.Join(elsewhere, "x.zip"), path)))
+	if _, err := a.Get(t.Context(), id.Scope(), run.ID); !errors.Is(err, ErrDamaged) {
+		t.Errorf("a link out of the store: %v", err)
+	}
+}
+
+func TestAWriteNeverReplacesARecord(t *testing.T) {
+	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	for _, gap := range []string{"first", "second"} {
+		save(t, a, id, func(d *Draft) { d.AddGap("%s", gap) })
+	}
+	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	check(t, err)
+	equal(t, []string{"first"}, run.Gaps)
+}
+
+func TestPagesAgreeWithSorting(t *testing.T) {
+	a, random := inDirectory(t, t.TempDir()), rand.New(rand.NewPCG(31, 32))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	var all []Identity
+	for i := range 60 {
+		all = append(all, Identity{
+			pick("pods", "jobs.batch"), pick("a", "a-b"), "uid", pick("x", "x-1", "x.y"), fmt.Sprint("u", i), pick("succeeded", "failed"),
+			noon.Add(time.Duration(random.IntN(8)) * time.Hour),
+		})
+		save(t, a, all[i], nil)
+	}
+	check(t, a.store.remove(t.Context(), all[0].Key().recordPath())) // it has expired, and its marker not yet
+	for range 60 {
+		filter := Filter{Resource: pick("", "pods"), Outcome: pick("", "failed"),
+			Since: noon.Add(time.Duration(random.IntN(5)) * time.Hour)}
+		if filter.Resource != "" {
+			filter.Name = pick("", "x")
+		}
+		var want, got []Identity
+		for _, id := range all[1:] {
+			if strings.HasPrefix(id.Resource, filter.Resource) && strings.HasPrefix(id.Outcome, filter.Outcome) &&
+				(filter.Name == "" || id.Name == filter.Name) && !id.FinishedAt.Before(filter.Since) {
+				want = append(want, id)
+			}
+		}
+		slices.SortFunc(want, func(a, b Identity) int { return strings.Compare(a.Key().position(), b.Key().position()) })
+		query := Query{Filter: filter, Scopes: []Scope{{"a", "uid"}, {"a-b", "uid"}}, Limit: 1 + random.IntN(9)}
+		for more := true; more; more = query.After != "" {
+			runs, next, err := a.Find(t.Context(), query)
+			if check(t, err); len(runs) > query.Limit || next != "" && len(runs) < query.Limit {
+				t.Fatalf("%+v: a page of %d", query, len(runs))
+			}
+			for _, run := range runs {
+				got = append(got, run.Identity)
+			}
+			query.After = next
+		}
+		equal(t, want, got)
+		if !slices.IsSortedFunc(got, func(a, b Identity) int { return b.FinishedAt.Compare(a.FinishedAt) }) {
+			t.Errorf("%+v: not the newest first", query)
+		}
+	}
+}
+
+func TestTheEndOfALogIsKept(t *testing.T) {
+	random, text := rand.New(rand.NewPCG(33, 34)), make([]byte, 3*spoolInMemory)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(text)
+	for range 200 {
+		scale := []int{20, len(text)}[random.IntN(2)]
+		log, end := text[:random.IntN(scale)], &tail{limit: 1 + random.Int64N(int64(scale))}
+		for chunk := range slices.Chunk(log, 1+random.IntN(scale)) {
+			_, err := end.Write(chunk)
+			check(t, err)
+		}
+		got, err := io.ReadAll(end.reader())
+		if check(t, err); !bytes.Equal(got, log[max(0, int64(len(log))-end.limit):]) {
+			t.Fatalf("the last %d of %d bytes are wrong", end.limit, len(log))
+		}
+		end.ring.close()
+	}
+	draft := NewDraft(identity("x", 0), &unstructured.Unstructured{}, false, noon)
+	if _, err := draft.AddLog(Container{}, iotest.TimeoutReader(bytes.NewReader(text)), 100); err == nil ||
+		len(draft.record.Containers) > 0 {
+		t.Error("a log that was cut off passed for a whole one")
+	}
+}
+
+func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
+	content, requests := make([]byte, 20*endBytes), 0
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	f := &remoteFile{length: int64(len(content)), end: content[len(content)-endBytes:], get: func(from, to int64) (io.ReadCloser, error) {
+		requests++
+		return io.NopCloser(bytes.NewReader(content[from : to+1])), nil
+	}}
+	got, err := io.ReadAll(io.NewSectionReader(f, 1000, f.size()))
+	check(t, err)
+	equal(t, true, bytes.Equal(got, content[1000:]))
+	equal(t, 1, requests)
+	check(t, iotest.TestReader(io.NewSectionReader(f, f.size()-endBytes-500, 1000), content[len(content)-endBytes-500:][:1000]))
+}
+
+func TestManifestsHoldNoSecret(t *testing.T) {
+	const manifest = `
+metadata:
+  labels: {env: kept-label}
+  annotations:
+    kapp.k14s.io/original: '{"spec": {"env":[{"name": "A", "value": "SECRET"}]}}'
+    note: "the env: kept-prose"
+spec:
+  template:
+    metadata: {managedFields: [{manager: SECRET}], annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET}}
+    spec: {containers: [{env: [{name: kept-name, value: SECRET}, {name: B, valueFrom: {secretKeyRef: {name: kept-reference}}}]}]}
+  driver: {envVars: {A: SECRET}}
+  sparkConf: {spark.executorEnv.A: SECRET, spark.kubernetes.driverEnv.B: SECRET, spark.app.name: kept-conf}
+  runtimeEnvYAML: "pip: [SECRET]"
+  podSpecPatch: "containers:\n- name: main\n  env:\n  - {name: A, value: SECRET}"
+  steps: [{env: [A=SECRET]}, {manifest: "kind: Secret\ndata: {a: EMBEDDED}"}, {kind: Secret, stringData: {a: EMBEDDED}}]`
+	for _, keepEnv := range []bool{false, true} {
+		var obj map[string]any
+		check(t, utilyaml.Unmarshal([]byte(manifest), &obj))
+		clean(obj, keepEnv)
+		text := fmt.Sprint(obj)
+		equal(t, 5, strings.Count(text, "kept-"))
+		equal(t, 0, strings.Count(text, "EMBEDDED"))
+		equal(t, map[bool]int{true: 8}[keepEnv], strings.Count(text, "SECRET"))
+	}
+}
+
+func TestBadURLs(t *testing.T) {
+	t.Setenv("AWS_ACCESS_KEY_ID", "static")
+	for location, cause := range map[string]string{
+		"/var/records": "file:///PATH", "gs://bucket": "s3://BUCKET", "file://var/records": "three slashes", "file:records": "absolute",
+		"s3://key:hunter2@bucket": "holds credentials", "s3://key:hunter2%@bucket": "not a URL", "s3://": "empty",
+		"s3://host:9000/bucket": "goes in ?endpoint=", "s3://bucket?endpiont=x": "unknown option", "s3://bucket?endpoint=": "is empty",
+		"s3://bucket/a/../b": "..", "s3://bucket?endpoint=ftp://127.0.0.1": "a server alone",
+		"s3://bucket?ca=testdata/version1.json": "PEM",
+	} {
+		if _, err := Open(location); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %s", location, err, cause)
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// readsAtOnce bounds the requests of one search.
+const readsAtOnce = 8
+
+// Filter selects records. Empty fields select all, and Name needs a Resource.
+type Filter struct {
+	Resource, Name, Outcome string
+	UID                     string    // or its start
+	Since                   time.Time // of the finish
+}
+
+// Query is one page of a search.
+type Query struct {
+	Filter
+	Scopes []Scope
+	Limit  int    // above 0
+	After  string // as the last page returned it
+	// Visible, if set, says whether the reader may see a resource in a namespace. It is called concurrently.
+	Visible func(namespace, resource string) bool
+}
+
+// position orders records, the newest first.
+func (k Key) position() string {
+	return strings.Join([]string{countdown(k.finish), k.resource, k.name, k.uid, k.scope.Namespace, k.scope.UID}, "_")
+}
+
+// Find returns the newest records first, without their lists of objects and containers, and where the next page starts,
+// if there may be one. A damaged record comes with an Error.
+func (a *Archive) Find(ctx context.Context, query Query) (runs []Run, next string, err error) {
+	for next = query.After; len(runs) < query.Limit; {
+		wanted := query.Limit - len(runs)
+		keys, err := a.newestKeys(ctx, query, next, wanted+1) // the last shows that there is more
+		if err != nil {
+			return nil, "", err
+		}
+		page, err := a.summaries(ctx, query, keys[:min(wanted, len(keys))])
+		if runs = append(runs, page...); err != nil || len(keys) <= wanted {
+			return runs, "", err
+		}
+		next = keys[wanted-1].position()
+	}
+	return runs, next, nil
+}
+
+func (a *Archive) newestKeys(ctx context.Context, query Query, after string, count int) (newest []Key, _ error) {
+	var mu sync.Mutex
+	searching, ctx := errgroup.WithContext(ctx)
+	searching.SetLimit(readsAtOnce)
+	for _, scope := range query.Scopes {
+		searching.Go(func() error {
+			keys, err := a.keysIn(ctx, query, scope, after, count)
+			mu.Lock()
+			defer mu.Unlock()
+			newest = firstKeys(append(newest, keys...), count)
+			return err
+		})
+	}
+	err := searching.Wait()
+	return newest, err
+}
+
+func firstKeys(keys []Key, count int) []Key {
+	slices.SortFunc(keys, func(a, b Key) int {
+		if a.finish != b.finish { // which spares making their positions
+			return cmp.Compare(b.finish, a.finish)
+		}
+		return cmp.Compare(a.position(), b.position())
+	})
+	return keys[:min(count, len(keys))]
+}
+
+func (a *Archive) keysIn(ctx context.Context, query Query, scope Scope, after string, count int) (keys []Key, _ error) {
+	options := listOptions{}
+	if parts := strings.Split(after, "_"); len(parts) > 4 {
+		options.after = strings.Join(parts[:4], "_") // what a position and a marker's name have in common
+	}
+	if query.Resource == "" && query.Outcome == "" {
+		options.pageSize = count + 1
+	}
+	all := a.byTime(ctx, scope, options, query.Since.Unix())
+	if query.Name != "" {
+		all = a.byName(ctx, scope, segment(query.Resource, longestResource), segment(query.Name, longestName)+"_")
+	}
+	for key, err := range all {
+		if err != nil {
+			return nil, err
+		}
+		if query.mayMatch(key) && key.position() > after {
+			keys = append(keys, key)
+		}
+		switch {
+		case query.Name == "" && len(keys) == count:
+			return keys, nil
+		case len(keys) > 2*count+100: // a name's runs come oldest first
+			keys = firstKeys(keys, count)
+		}
+	}
+	return keys, nil
+}
+
+// mayMatch judges by the key alone.
+func (q Query) mayMatch(key Key) bool {
+	shortened := strings.Contains(key.resource, "~")
+	return (q.Resource == "" || key.resource == segment(q.Resource, longestResource)) && key.finish >= q.Since.Unix() &&
+		(q.Outcome == "" || key.outcome == "" || key.outcome == q.Outcome) && strings.HasPrefix(key.uid, q.UID) &&
+		(q.Visible == nil || shortened || q.Visible(key.scope.Namespace, key.resource))
+}
+
+// byName gives the keys of one resource's records whose names start in a certain way. They have no outcome.
+func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix string) iter.Seq2[Key, error] {
+	return func(yield func(Key, error) bool) {
+		for record, err := range a.store.list(ctx, scope.path(runsFolder)+"/"+resource, listOptions{prefix: prefix}) {
+			name, isZIP := strings.CutSuffix(record.name, ".zip")
+			if key, ok := parseBaseName(scope, resource, name); (err != nil || ok && isZIP) && !yield(key, err) {
+				return
+			}
+		}
+	}
+}
+
+func (a *Archive) summaries(ctx context.Context, query Query, keys []Key) (runs []Run, _ error) {
+	found := make([]*Run, len(keys))
+	reading, ctx := errgroup.WithContext(ctx)
+	reading.SetLimit(readsAtOnce)
+	for i, key := range keys {
+		reading.Go(func() (err error) {
+			found[i], err = a.summary(ctx, query, key)
+			return err
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, err
+	}
+	for _, run := range found {
+		if run != nil {
+			runs = append(runs, *run)
+		}
+	}
+	return runs, nil
+}
+
+// summary returns nil for a record that has expired, or that turns out not to match.
+func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, _ error) {
+	switch o, err := a.open(ctx, key); {
+	case errors.Is(err, ErrDamaged):
+		run = &Run{ID: key.id(), Error: err.Error()}
+		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.finishedAt()}
+	case errors.Is(err, ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	default:
+		defer o.Close()
+		run = a.runOf(ctx, o)
+	}
+	visible := func(resource string) bool { return query.Visible == nil || query.Visible(run.Namespace, resource) }
+	if !visible(run.Resource) || query.Outcome != "" && run.Outcome != "" && run.Outcome != query.Outcome {
+		return nil, nil
+	}
+	run.Restrict(visible)
+	run.Objects, run.Containers = nil, nil
+	return run, nil
+}

@@ -1,0 +1,140 @@
+package archive
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	formatFolder  = "v1"
+	clusterFolder = "_cluster" // no Namespace can have this name
+	runsFolder    = "runs"
+	byTimeFolder  = "by-time"
+	deletedFolder = "deleted"
+
+	// A marker's name holds all three, and file systems allow 255 bytes.
+	longestName     = 100
+	longestResource = 70
+	longestUID      = 40
+
+	timeLayout = "20060102T150405Z"
+	// lastSecond is the end of the year 9999. Markers count down to it, since a bucket lists only in rising order.
+	lastSecond = 253402300799
+)
+
+var (
+	plainSegment = regexp.MustCompile(`^[a-z0-9][-a-z0-9.]*$`)
+	anySegment   = regexp.MustCompile(`^[a-z0-9][-a-z0-9.]*(~[0-9a-f]{16})?$`)
+	notPlain     = regexp.MustCompile(`[^-a-z0-9]`)
+)
+
+// segment makes any text safe as a part of a key or of a file's name. What is long or unusual is cut, and gets a hash.
+func segment(text string, longest int) string {
+	if len(text) <= longest && plainSegment.MatchString(text) {
+		return text
+	}
+	sum := sha256.Sum256([]byte(text))
+	hash := fmt.Sprintf("~%x", sum[:8])
+	if !plainSegment.MatchString(text) {
+		text = "x" + notPlain.ReplaceAllString(text, "-")
+	}
+	return text[:min(len(text), longest-len(hash))] + hash
+}
+
+func isSegment(text string) bool { return len(text) <= longestName && anySegment.MatchString(text) }
+
+// Scope is one Namespace. Its UID keeps the next tenant of a name from the records of the last.
+// The zero Scope is that of cluster-scoped objects.
+type Scope struct{ Namespace, UID string }
+
+func (s Scope) path(folder string) string {
+	if s.Namespace == "" {
+		return strings.Join([]string{formatFolder, clusterFolder, clusterFolder, folder}, "/")
+	}
+	return strings.Join([]string{formatFolder, segment(s.Namespace, longestName), segment(s.UID, longestUID), folder}, "/")
+}
+
+// Key says where the record of one run is. Equal keys are the same record.
+type Key struct {
+	scope               Scope
+	resource, name, uid string // as segments
+	finish              int64  // Unix seconds; a retried Workflow keeps its UID
+	outcome             string // only the marker has it
+}
+
+// Scope is the run's Namespace.
+func (id Identity) Scope() Scope { return Scope{id.Namespace, id.NamespaceUID} }
+
+// Key is made of the identity alone, so that any process finds the same.
+func (id Identity) Key() Key {
+	return Key{
+		scope:    id.Scope(),
+		resource: segment(id.Resource, longestResource), name: segment(id.Name, longestName), uid: segment(id.UID, longestUID),
+		finish: min(max(id.FinishedAt.Unix(), 0), lastSecond), outcome: segment(id.Outcome, longestUID),
+	}
+}
+
+// UID is the object's, unless that was no plain one.
+func (k Key) UID() string { return k.uid }
+
+func (k Key) finishedAt() time.Time { return time.Unix(k.finish, 0).UTC() }
+
+func (k Key) baseName() string { return k.name + "_" + k.finishedAt().Format(timeLayout) + "_" + k.uid }
+
+func (k Key) recordPath() string {
+	return k.scope.path(runsFolder) + "/" + k.resource + "/" + k.baseName() + ".zip"
+}
+
+func (k Key) deletionPath() string {
+	return k.scope.path(deletedFolder) + "/" + k.resource + "/" + k.baseName() + ".json"
+}
+
+func (k Key) markerName() string {
+	return strings.Join([]string{countdown(k.finish), k.resource, k.name, k.uid, k.outcome}, "_")
+}
+
+func countdown(finish int64) string { return fmt.Sprintf("%012d", lastSecond-finish) }
+
+func (k Key) markerPath() string { return k.scope.path(byTimeFolder) + "/" + k.markerName() }
+
+// id names a record within its namespace. The start of the UID is enough to tell runs of one name and second apart.
+func (k Key) id() string {
+	const uidLength = 8
+	return strings.Join([]string{k.resource, k.name, k.finishedAt().Format(timeLayout), k.uid[:min(uidLength, len(k.uid))]}, "_")
+}
+
+// splitSegments returns nil unless text is so many segments, with underscores between. The one at timeAt is a time instead.
+func splitSegments(text string, count, timeAt int) []string {
+	parts := strings.Split(text, "_")
+	for i, part := range parts {
+		if len(parts) != count || i != timeAt && !isSegment(part) {
+			return nil
+		}
+	}
+	return parts
+}
+
+func parseMarker(scope Scope, name string) (Key, bool) {
+	parts := splitSegments(name, 5, 0)
+	if parts == nil {
+		return Key{}, false
+	}
+	left, err := strconv.ParseInt(parts[0], 10, 64)
+	key := Key{scope: scope, finish: lastSecond - left, resource: parts[1], name: parts[2], uid: parts[3], outcome: parts[4]}
+	return key, err == nil && key.markerName() == name
+}
+
+// parseBaseName takes the name of a record or of a note of deletion, without its extension.
+func parseBaseName(scope Scope, resource, name string) (Key, bool) {
+	parts := splitSegments(name, 3, 1)
+	if parts == nil || !isSegment(resource) {
+		return Key{}, false
+	}
+	finish, err := time.Parse(timeLayout, parts[1])
+	key := Key{scope: scope, resource: resource, name: parts[0], finish: finish.Unix(), uid: parts[2]}
+	return key, err == nil && key.baseName() == name
+}

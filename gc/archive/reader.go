@@ -1,0 +1,194 @@
+package archive
+
+import (
+	"archive/zip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+)
+
+// largestJSON bounds what is decoded of one member, in bytes, since a ZIP can claim any size.
+const largestJSON = 16 << 20
+
+// ErrDamaged is for a record that is there, but cannot be read.
+var ErrDamaged = errors.New("the record is damaged")
+
+// opened is a record's ZIP. Members are only ever looked up by name, and never unpacked.
+type opened struct {
+	file
+	key    Key
+	zip    *zip.Reader
+	record Record
+}
+
+// storeFailure marks an error that came from the store, and not from what the record holds.
+type storeFailure struct{ error }
+
+func (f storeFailure) Unwrap() error { return f.error }
+
+func (o *opened) damaged(err error) error {
+	if failure, found := errors.AsType[storeFailure](err); found {
+		return failure.error
+	}
+	return fmt.Errorf("%w: %s: %w", ErrDamaged, o.key.recordPath(), err)
+}
+
+func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
+	content, err := a.store.open(ctx, key.recordPath())
+	if err != nil {
+		return nil, err
+	}
+	o := &opened{file: content, key: key}
+	if o.zip, err = zip.NewReader(content, content.size()); err == nil {
+		err = o.decode(recordMember, &o.record)
+	}
+	switch {
+	case err != nil:
+	case o.record.FormatVersion != formatVersion:
+		err = fmt.Errorf("it is in version %d of the format, and this program reads version %d", o.record.FormatVersion, formatVersion)
+	case o.record.Key().recordPath() != key.recordPath():
+		err = errors.New("it is the record of another object")
+	}
+	if err != nil {
+		_ = content.Close()
+		return nil, o.damaged(err)
+	}
+	return o, nil
+}
+
+func (o *opened) member(name string) (io.ReadCloser, error) {
+	for _, member := range o.zip.File {
+		if member.Name == name {
+			return member.Open()
+		}
+	}
+	return nil, fmt.Errorf("its member %.300q: %w", name, fs.ErrNotExist)
+}
+
+func (o *opened) decode(name string, into any) error {
+	member, err := o.member(name)
+	if err != nil {
+		return err
+	}
+	defer member.Close()
+	text, err := io.ReadAll(io.LimitReader(member, largestJSON+1))
+	if err == nil && len(text) > largestJSON {
+		err = fmt.Errorf("it is over %d MiB", largestJSON>>20)
+	}
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil {
+		return fmt.Errorf("its member %.300q: %w", name, err)
+	}
+	return nil
+}
+
+func (a *Archive) runOf(ctx context.Context, o *opened) *Run {
+	run := &Run{ID: o.key.id(), Record: o.record}
+	run.summarize()
+	if content, err := a.store.open(ctx, o.key.deletionPath()); err == nil { // the note is a courtesy, so no failure counts
+		defer content.Close()
+		var note Deletion
+		if json.NewDecoder(io.NewSectionReader(content, 0, min(content.size(), largestJSON))).Decode(&note) == nil {
+			run.Deletion = &note
+		}
+	}
+	return run
+}
+
+// ResourceOf returns the resource that an ID names. It is shortened if it is very long, and then ends in a hash after a ~.
+func ResourceOf(id string) (resource string, valid bool) {
+	resource, rest, _ := strings.Cut(id, "_")
+	_, valid = parseBaseName(Scope{}, resource, rest)
+	return resource, valid
+}
+
+func (a *Archive) openID(ctx context.Context, scope Scope, id string) (*opened, error) {
+	resource, valid := ResourceOf(id)
+	if !valid {
+		return nil, ErrNotFound
+	}
+	for key, err := range a.byName(ctx, scope, resource, strings.TrimPrefix(id, resource+"_")) {
+		if err != nil {
+			return nil, err
+		}
+		if key.id() == id {
+			return a.open(ctx, key)
+		}
+	}
+	return nil, ErrNotFound
+}
+
+// Get returns all of a record but its logs and its descendants' manifests.
+func (a *Archive) Get(ctx context.Context, scope Scope, id string) (*Run, error) {
+	o, err := a.openID(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	defer o.Close()
+	run := a.runOf(ctx, o)
+	if len(run.Objects) == 0 {
+		return nil, o.damaged(errors.New("it lists no manifest"))
+	}
+	if err := o.decode(run.Objects[0].File, &run.Manifest); err != nil {
+		return nil, o.damaged(err)
+	}
+	if err := o.decode(eventsMember, &run.Events); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, o.damaged(err)
+	}
+	return run, nil
+}
+
+// Logs are those of one record. Close must follow.
+type Logs struct{ opened *opened }
+
+// OpenLogs reads a record's table of contents once, for any number of its logs.
+func (a *Archive) OpenLogs(ctx context.Context, scope Scope, id string) (*Logs, error) {
+	o, err := a.openID(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	return &Logs{o}, nil
+}
+
+// Record lists the containers.
+func (l *Logs) Record() Record { return l.opened.record }
+
+// Close ends the reading.
+func (l *Logs) Close() error { return l.opened.Close() }
+
+// Copy writes the log of one of the record's containers.
+func (l *Logs) Copy(out io.Writer, c Container) error {
+	if !strings.HasPrefix(c.Log.File, "logs/") { // or a forged record could pass a manifest off as a log
+		return l.opened.damaged(fmt.Errorf("%.300q is no log", c.Log.File))
+	}
+	member, err := l.opened.member(c.Log.File)
+	if err != nil {
+		return l.opened.damaged(err)
+	}
+	defer member.Close()
+	source := &watchedReader{Reader: member}
+	if _, err = io.Copy(out, source); source.err != nil {
+		return l.opened.damaged(source.err)
+	}
+	return err
+}
+
+// watchedReader tells a failure to read from one to write.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(data []byte) (int, error) {
+	n, err := r.Reader.Read(data)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}

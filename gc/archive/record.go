@@ -1,0 +1,107 @@
+package archive
+
+import "time"
+
+// formatVersion is in every record. A reader disregards fields that it does not know, so adding one needs no new version.
+const formatVersion = 1
+
+// The members of the ZIP that have fixed names.
+const (
+	recordMember = "record.json"
+	eventsMember = "events.json"
+)
+
+// Identity is which run a record is of.
+type Identity struct {
+	Resource     string    `json:"resource"`
+	Namespace    string    `json:"namespace,omitempty"`
+	NamespaceUID string    `json:"namespaceUID,omitempty"`
+	Name         string    `json:"name"`
+	UID          string    `json:"uid"`
+	Outcome      string    `json:"outcome"`
+	FinishedAt   time.Time `json:"finishedAt"`
+}
+
+// Record is the content of record.json.
+type Record struct {
+	FormatVersion int `json:"formatVersion"`
+	Identity
+	APIVersion string    `json:"apiVersion,omitempty"`
+	Kind       string    `json:"kind,omitempty"`
+	CreatedAt  time.Time `json:"createdAt,omitzero"`
+	SavedAt    time.Time `json:"savedAt,omitzero"`
+	// Reason and Message are the object's own account of its end.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+
+	Objects    []Object    `json:"objects,omitempty"` // the object itself, and then its descendants
+	Containers []Container `json:"containers,omitempty"`
+	// Gaps say what the record lacks, and why.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+// Object is one that has its manifest in the record.
+type Object struct {
+	Resource string `json:"resource"`
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
+	UID      string `json:"uid"`
+	File     string `json:"file"`
+}
+
+// Container is one attempt of one container.
+type Container struct {
+	Pod        string    `json:"pod"`
+	Name       string    `json:"name"`
+	Init       bool      `json:"init,omitempty"`
+	Previous   bool      `json:"previous,omitempty"` // the attempt before its last restart
+	Node       string    `json:"node,omitempty"`
+	ExitCode   *int32    `json:"exitCode,omitempty"` // nil if it had not ended
+	Reason     string    `json:"reason,omitempty"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	Log        Log       `json:"log"`
+}
+
+// LogState is how much of a log a record has.
+type LogState string
+
+// The states of a log.
+const (
+	Complete    LogState = "complete"
+	Truncated   LogState = "truncated"
+	Unavailable LogState = "unavailable"
+)
+
+// LogStates lists them all.
+func LogStates() []LogState { return []LogState{Complete, Truncated, Unavailable} }
+
+// Log is what a record has of a container's output.
+type Log struct {
+	State LogState `json:"state"`
+	Why   string   `json:"why,omitempty"` // unless it is complete
+	File  string   `json:"file,omitempty"`
+	Bytes int64    `json:"bytes,omitempty"`
+}
+
+// Event is a Kubernetes Event about one of a record's objects. events.json is a list of them, the oldest first.
+type Event struct {
+	UID     string    `json:"uid"` // of that object
+	Kind    string    `json:"kind"`
+	Name    string    `json:"name"`
+	Type    string    `json:"type"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Count   int32     `json:"count,omitempty"`
+	At      time.Time `json:"at"`
+}
+
+// Deletion is the note that ttlgc leaves beside a record once it has deleted the object.
+type Deletion struct {
+	At     time.Time `json:"at"`
+	TTL    string    `json:"ttl"`
+	Source string    `json:"source"`
+	Rule   string    `json:"rule,omitempty"`
+	// CappedBy is maxTTL or keepAtMost, if one of them cut the TTL.
+	CappedBy string `json:"cappedBy,omitempty"`
+}

@@ -1,0 +1,78 @@
+package archive
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Run is a record as readers get it.
+type Run struct {
+	ID string `json:"id"` // within its namespace
+	Record
+	// Cause and Logs sum up the containers.
+	Cause    string           `json:"cause,omitempty"`
+	Logs     map[LogState]int `json:"logs,omitempty"`
+	Deletion *Deletion        `json:"deletion,omitempty"`
+	// Error says why the record cannot be read. The identity is then as much as its key has.
+	Error string `json:"error,omitempty"`
+
+	Events   []Event         `json:"events,omitempty"`
+	Manifest json.RawMessage `json:"manifest,omitempty"`
+}
+
+// Restrict leaves out the descendants of the resources that a reader may not see, with their containers and Events.
+func (r *Run) Restrict(visible func(resource string) bool) {
+	var hidden []string
+	r.Objects = slices.DeleteFunc(r.Objects, func(obj Object) bool {
+		if !visible(obj.Resource) && !slices.Contains(hidden, obj.Resource) {
+			hidden = append(hidden, obj.Resource)
+		}
+		return slices.Contains(hidden, obj.Resource)
+	})
+	if len(r.Containers) > 0 && !visible("pods") {
+		r.Containers = nil
+	}
+	shown := map[string]bool{}
+	for _, obj := range r.Objects {
+		shown[obj.UID] = true
+	}
+	r.Events = slices.DeleteFunc(r.Events, func(event Event) bool { return !shown[event.UID] })
+	if len(hidden) > 0 {
+		r.Gaps = append(r.Gaps, "you may not read "+strings.Join(hidden, " or ")+" here, so those are left out")
+	}
+	r.summarize()
+}
+
+func (r *Run) summarize() {
+	r.Cause, r.Logs = r.Reason, nil
+	for _, c := range r.Containers {
+		if r.Logs == nil {
+			r.Logs = map[LogState]int{}
+		}
+		r.Logs[c.Log.State]++
+		if c.ExitCode != nil && *c.ExitCode != 0 && r.Outcome != "succeeded" {
+			r.Cause = strings.TrimSuffix(fmt.Sprintf("exit %d, %s", *c.ExitCode, c.Reason), ", ")
+		}
+	}
+}
+
+// DescribeCause is for a table's cell.
+func (r *Run) DescribeCause() string {
+	if r.Error != "" {
+		return "(damaged record)"
+	}
+	return r.Cause
+}
+
+// DescribeLogs is for a table's cell, as in "2 complete, 1 truncated".
+func (r *Run) DescribeLogs() string {
+	var counts []string
+	for _, state := range LogStates() {
+		if r.Logs[state] > 0 {
+			counts = append(counts, fmt.Sprint(r.Logs[state], " ", state))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
