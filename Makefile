@@ -8,13 +8,14 @@ DIST    ?= dist
 IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
 DIST_PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-# Pinned tools. Point any of K8S_BIN, ETCD, HELM, PROMETHEUS and GOLANGCI_LINT at your own instead.
+# Pinned tools. Point any of K8S_BIN, ETCD, HELM, PROMETHEUS, WEED and GOLANGCI_LINT at your own instead.
 K8S   ?= 1.34.3
 TOOLS := $(CURDIR)/.tools
 K8S_BIN       ?= $(TOOLS)/kubernetes-$(K8S)/bin
 ETCD          ?= $(TOOLS)/etcd-3.6.17/etcd
 HELM          ?= $(TOOLS)/kubernetes-helm-4.2.0/bin/helm
 PROMETHEUS    ?= $(TOOLS)/prometheus-2.34.0/bin/prometheus
+WEED          ?= $(TOOLS)/seaweedfs-4.18/bin/weed
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 APIDIFF       := $(TOOLS)/apidiff
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
@@ -29,7 +30,7 @@ RACE    := CGO_ENABLED=1
 STAMP   := -ldflags '-s -w -X main.version=$(VERSION)'
 MODULES := . e2e deploy/release
 CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
-E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_ROOT='$(CURDIR)'
+E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' E2E_ROOT='$(CURDIR)'
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
 .PHONY: build install demo test test-unit test-e2e fuzz soak bench lint check-api generate verify image dist clean help
@@ -52,7 +53,7 @@ test: verify test-unit test-e2e ## run every test, with the race detector
 test-unit: ## run the tests that need no API server
 	$(RACE) go test -race -vet=off ./...
 
-test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) build ## run the tests on a real control plane; RUN=regexp picks some
+test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) build ## run the tests on a real control plane; RUN=regexp picks some
 	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
 	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_HELM='$(abspath $(HELM))' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' \
@@ -69,7 +70,7 @@ SEED       ?= 1
 soak: $(CONTROL_PLANE) build ## churn Jobs under faults, and judge each deletion from etcd's history
 	$(E2E) E2E_BIN='$(CURDIR)/bin' go -C e2e test -count=1 -timeout 3h -v -run '^TestSoak$$' . -operations $(OPERATIONS) -seed $(SEED)
 
-bench: $(CONTROL_PLANE) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
+bench: $(CONTROL_PLANE) $(WEED) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
 	@go -C e2e build -o '$(TOOLS)/bench' ./bench
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/bench' $(BENCH)
 
@@ -118,6 +119,9 @@ $(TOOLS)/kubernetes-%/bin/kube-apiserver:
 
 $(TOOLS)/prometheus-%/bin/prometheus:
 	$(call fetch,prometheus=$*,PROMETHEUS)
+
+$(TOOLS)/seaweedfs-%/bin/weed:
+	$(call fetch,seaweedfs=$*,WEED)
 
 $(TOOLS)/golangci-lint-%/bin/golangci-lint:
 	$(call fetch,golangci-lint=$*,GOLANGCI_LINT)

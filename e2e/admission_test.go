@@ -96,6 +96,7 @@ func TestAdmission(t *testing.T) {
 			{"ttl", "-", "0", true}, {"ttl", "1h", "1d", true}, {"ttl", "never", "-", true},
 			{"ttl", "1h", " Never", false}, {"ttl", "-", "failed=never", true},
 			{"spec-ttl", "-", "0", true}, {"ignore-guards", "-", "owned", true}, {"ignore-guards", "owned", "-", false},
+			{"archive", "-", "false", true}, {"archive", "-", "true", false}, {"archive", "false", "-", false},
 			{"owner", "-", "{}", true}, {"owner", "{}", "-", true}, {"owner", "team-a", "team-b", false},
 			{"hold", "-", "x", false}, {"hold", "x", "y", false}, {"hold", "x", "-", true},
 			{"hold-until", "-", "2020-01-01", false}, {"hold-until", "2999-01-01", "-", true},

@@ -211,6 +211,29 @@ config:
 		d.Terminate()
 		e.equal(0, d.ExitCode())
 	})
+	e.run("an archive, with only the rights that were asked for", func(e *env) {
+		s := e.directoryStore("archive")
+		values := func(more string) string {
+			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {%s}\narchive: {url: %q, %s}", archiveAll, s.url, more)
+		}
+		e.failed(e.helmInstall(values("")), 1, "archive.volume is needed")
+		e.succeeded(e.helmInstall(values("volume: {emptyDir: {}}, events: false")))
+		e.equal(rightsFor([]string{"jobs.batch", "jobsets.jobset.x-k8s.io"}, kinds.BuiltIn().Resources()...), e.rights())
+		d := e.runInstalled()
+		e.contains(fmt.Sprint(e.saved(s, e.create(workload.Job("no-events"))).Gaps), "no right to list Events")
+		d.Terminate()
+		e.equal(0, d.ExitCode())
+
+		e.succeeded(e.helmInstall(values("volume: {emptyDir: {}}, logs: true, logBytes: 2000000, env: true, keep: 90d, " +
+			"credentialsSecret: keys, caConfigMap: ca")))
+		e.contains(e.kubectl("-n ttlgc-system get deployment/ttlgc serviceaccount/ttlgc -o yaml").out,
+			"name: keys", "AWS_CA_BUNDLE", "mountPath: /tmp", "mountPath: "+strings.TrimPrefix(s.url, "file://"), "role: x")
+		e.startKubelet()
+		d = e.runInstalled()
+		e.contains(fmt.Sprint(e.saved(s, e.eventfulJob("default", "whole")).members), "output of whole-pod/main", "it gave up", "hunter2")
+		d.Terminate()
+		e.equal(0, d.ExitCode())
+	})
 	e.run("a second release leaves the CRD to the first", func(e *env) {
 		second := func(args ...string) result {
 			return e.succeeded(e.begin(e.Command(e.ctx, cluster.Tool("E2E_HELM"), append(args, "--namespace=second")...))())

@@ -74,7 +74,7 @@ func TestDashboardAndMetrics(t *testing.T) {
 				}
 			}
 		}
-		e.equal(23, len(queries))
+		e.equal(29, len(queries))
 		e.eventually("two replicas count each object once", func() bool {
 			total := p.query("sum(" + queries["Finished objects"] + ")")
 			return len(total) == 1 && total[0].Value == 2
@@ -164,6 +164,9 @@ func TestAlerts(t *testing.T) {
 		errors      = "ttlgc_deletion_errors_total pod=a resource=pods code=403"
 		waiting     = "ttlgc_objects_in_grace pod=a resource=pods"
 		deleted     = "ttlgc_deletions_total pod=a resource=pods"
+		unsavedFor  = "ttlgc_archive_oldest_unsaved_seconds pod=a resource=pods"
+		toSave      = "ttlgc_archive_unsaved_objects pod=a resource=pods"
+		lost        = "ttlgc_archive_lost_total pod=a resource=pods"
 		unbounded   = "ttlgc_objects pod=a resource=pods state=kept reason=no-ttl"
 	)
 	// growing is a count that rises by so much each minute, and by a burst five minutes before the end.
@@ -194,6 +197,11 @@ func TestAlerts(t *testing.T) {
 		{"a busy cluster's bump", map[string]values{deleted: growing(50, 283)}, ""},
 		{"unbounded growth", map[string]values{unbounded: growing(10, 0)}, "TtlgcUnboundedGrowth"},
 		{"a few more that are kept", map[string]values{unbounded: growing(1, 0)}, ""},
+		{"a store that is down", map[string]values{unsavedFor: always(900), toSave: growing(1, 0)}, "TtlgcArchiveStalled"},
+		{"one log that cannot be had", map[string]values{unsavedFor: always(900), toSave: always(1)}, "TtlgcArchiveStalled"},
+		{"a first backlog being saved", map[string]values{unsavedFor: always(900), toSave: growing(-100, 0)}, ""},
+		{"another cleaner comes first", map[string]values{lost: growing(1, 0)}, "TtlgcArchiveLosses"},
+		{"a few deleted by hand", map[string]values{lost: growing(0, 3)}, ""},
 		{"stuck", map[string]values{terminating: always(3600)}, "TtlgcStuckTerminating"},
 		{"slow to go", map[string]values{terminating: always(600)}, ""},
 		{"not ready", map[string]values{watching: lastFor(20, 1, 0)}, "TtlgcResourceNotReady"},

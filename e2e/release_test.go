@@ -51,7 +51,7 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	e := &env{t: t, ctx: t.Context()}
 	e.contains(e.runTool("demo"), "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
-		"data/etl-1: succeeded, TTL 2m from policy data/etl",
+		"data/etl-1: succeeded, TTL 2m from policy data/etl", "exited with 1 (Error)", "row 17,204 has 11 columns",
 		`ttlgc_deletions_total{outcome="succeeded",resource="jobs.batch",source="rule"} 1`)
 }
 
@@ -62,6 +62,7 @@ func TestSmallBenchmark(t *testing.T) {
 	}
 	t.Parallel()
 	e := &env{t: t, ctx: t.Context()}
-	e.contains(e.runTool("bench", "-small", "-only=drain,fairness,pods,pipelines"),
-		"Jobs gone per second", "PipelineRuns gone per second", "behind another namespace's backlog", "paged: peak RSS")
+	e.contains(e.runTool("bench", "-small", "-only=drain,fairness,pods,pipelines,archive"),
+		"Jobs gone per second", "PipelineRuns gone per second", "behind another namespace's backlog",
+		"paged: peak RSS", "Jobs saved per second")
 }

@@ -41,6 +41,7 @@ type Options struct {
 	// ProbeNamespace is where a Lease may be made to time the cluster's garbage collector.
 	// Without it, background deletes go at a flat rate.
 	ProbeNamespace string
+	Archive        *ArchiveOptions // nil without one, and a rule that asks for records then keeps its objects
 }
 
 // Settings is where the config and the causes of a pause come from.
@@ -59,6 +60,7 @@ type Collector struct {
 	pacer      *pacer.Pacer
 	events     *events.Sender
 	kinds      *watchedKinds
+	saver      *saver // nil without an archive
 	lateSweeps *workqueue.Typed[lateSweep]
 
 	deleteWorkers  *semaphore.Weighted
@@ -80,6 +82,7 @@ func New(options Options) *Collector {
 		log:            options.Logger,
 		pacer:          pacer.New(options.Config, options.Logger),
 		events:         events.NewSender(options.Client, options.Clock, options.Logger),
+		saver:          newSaver(options),
 		lateSweeps:     workqueue.NewTyped[lateSweep](),
 		deleteWorkers:  semaphore.NewWeighted(int64(options.Workers)),
 		namespaceReads: newSharedReads[string, *policy.Namespace](),
@@ -89,10 +92,11 @@ func New(options Options) *Collector {
 		memberReads:    newSharedReads[*policy.Record, *policy.Record](),
 	}
 	c.tracker = tracker.New(tracker.Options{
-		Config: options.Config, DryRun: options.DryRun,
+		Config: options.Config, DryRun: options.DryRun, Archive: options.Archive != nil,
 		Clock: options.Clock, Logger: options.Logger, Metrics: options.Metrics, Events: c.events,
 	})
 	c.kinds = newWatchedKinds(c)
+	c.warnOfNoArchive(options.Config)
 	options.Metrics.Observe(c.tracker.Snapshot)
 	return c
 }
@@ -112,12 +116,33 @@ func (c *Collector) Run(ctx context.Context) {
 	if c.options.ProbeNamespace != "" {
 		c.running.Go(func() { c.pacer.Run(ctx, c.probeGarbageCollector) })
 	}
+	if c.saver != nil {
+		c.runArchive(ctx)
+	}
 	c.tracker.Run(ctx)
 	c.running.Wait()
 }
 
+func (c *Collector) runArchive(ctx context.Context) {
+	c.running.Go(func() { c.runSaves(ctx) })
+	for range noteWorkers {
+		c.running.Go(func() { c.runDeletionNotes(ctx) })
+	}
+	if c.saver.Keep > 0 {
+		c.running.Go(func() { c.runRecordExpiry(ctx) })
+	}
+}
+
+// warnOfNoArchive says why a config's objects will all be kept.
+func (c *Collector) warnOfNoArchive(config *policy.Config) {
+	if config.Archives() && c.saver == nil {
+		c.log.Warn("a rule has archive: true, but ttlgc runs without --archive, so it keeps all that the rule matches")
+	}
+}
+
 // SetConfig puts a config in force. No deletion is confirmed under the old one once it returns.
 func (c *Collector) SetConfig(config *policy.Config) {
+	c.warnOfNoArchive(config)
 	c.pacer.Configure(config)
 	c.kinds.setConfig(config)
 }

@@ -28,6 +28,8 @@ type Report struct {
 	NotReady []string // the resources that are served but not watched
 	// Forbidden are the resources of schedulers that it may not read, and so disregards.
 	Forbidden []string
+	// ArchiveFailing says that objects wait for a store that fails.
+	ArchiveFailing bool
 	// InGrace is the number of objects that wait, and GraceEnds when the first of them goes, if it does unapproved.
 	InGrace, NamespacesInGrace int
 	GraceEnds                  time.Time
@@ -81,6 +83,8 @@ func (c *Collector) report(history *policy.History) Report {
 	o := c.tracker.Overview()
 	report := Report{
 		History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, Forbidden: o.Forbidden,
+		ArchiveFailing: o.ArchiveFailing,
+
 		NamespacesInGrace: len(o.InGrace),
 	}
 	for _, waiting := range o.InGrace {

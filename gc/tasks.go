@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -18,7 +19,7 @@ import (
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
-// This file has what deletes and patches share: how an attempt is started, counted and retried.
+// This file has what deletes, patches and saves share: how an attempt is started, counted and retried.
 
 // startWorker waits for a free worker, which makes the attempt and then finishes the claim.
 // The attempt is made even after ctx has ended, so that it can give back what it holds.
@@ -84,7 +85,9 @@ func vocabulary() metrics.Vocabulary {
 		Outcomes: asStrings(kinds.Outcomes()),
 		Sources:  asStrings(policy.Sources()),
 		AvertedReasons: append(asStrings(policy.Reasons()),
-			avertedGone, avertedReplaced, avertedUnfinished, avertedTerminating, avertedExtended, avertedClock, avertedConflict),
+			avertedGone, avertedReplaced, avertedUnfinished, avertedTerminating, avertedExtended, avertedClock, avertedConflict,
+			avertedUnsaved),
+		LogStates:  asStrings(archive.LogStates()),
 		ErrorCodes: []string{"400", "403", "422", "429", "500", "503", codeTimeout, codeOther},
 	}
 }

@@ -18,6 +18,11 @@ import (
 func (c *Collector) runDeletes(ctx context.Context, due *tracker.Queue) {
 	defer context.AfterFunc(ctx, due.ShutDown)()
 	for claim := due.Next(); claim != nil; claim = due.Next() {
+		if c.awaitsSlowStore(claim) {
+			claim.RecordMissing()
+			claim.Finish(tracker.Result{})
+			continue
+		}
 		permit := c.pacer.Admit(due.Lifetime(), c.demandOf(claim))
 		if permit == nil { // this namespace's cascades are stuck, so the others go first
 			claim.Finish(tracker.Result{SkipNamespace: time.Second})
@@ -32,6 +37,11 @@ func (c *Collector) runDeletes(ctx context.Context, due *tracker.Queue) {
 func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permit *pacer.Permit) tracker.Result {
 	defer permit.ReleaseIfUnused()
 
+	if !c.recordExists(ctx, claim) {
+		claim.RecordMissing()
+		claim.Metrics.Averted(avertedUnsaved)
+		return tracker.Result{}
+	}
 	fresh, err := c.readForDelete(ctx, claim)
 	if err != nil {
 		return c.deleteFailed(ctx, claim, "cannot read a due object, so it is kept for now", err)
@@ -55,6 +65,8 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 		return c.averted(claim, averted, 0)
 	case !tracked.Wanted, ctx.Err() != nil: // for example, it was paused meanwhile
 		return tracker.Result{}
+	case verdict.Archive && (claim.Save == nil || claim.Save.Identity != tracker.IdentityOf(fresh.record, fresh.namespace)):
+		return c.averted(claim, avertedUnsaved, 0) // no record of this very run was looked for
 	case verdict.Propagation != claim.Propagation: // which the permit was not given for
 		return tracker.Result{Retry: true}
 	}
@@ -78,6 +90,7 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 		claim.Metrics.DeletedByRule(verdict.Rule)
 	}
 	c.log.Info("deleted", tracker.VerdictFields(fresh.record, &verdict)...)
+	c.noteDeletion(claim, &verdict)
 	c.followCascade(ctx, claim, fresh.record, permit)
 	return tracker.Result{}
 }
@@ -94,6 +107,7 @@ const (
 	avertedExtended    = "extended"
 	avertedClock       = "clock"
 	avertedConflict    = "conflict"
+	avertedUnsaved     = "unsaved"
 )
 
 // lastCheck judges the fresh copy of a claimed object, and says why it must not be deleted, or "".

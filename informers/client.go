@@ -15,6 +15,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -38,6 +39,14 @@ func Namespaces() Resource {
 // ConfigMaps is the resource of ConfigMaps.
 func ConfigMaps() Resource {
 	return Resource{corev1.SchemeGroupVersion.WithResource("configmaps"), "ConfigMap", true}
+}
+
+// Pods is the resource of Pods.
+func Pods() Resource { return Resource{corev1.SchemeGroupVersion.WithResource("pods"), "Pod", true} }
+
+// Events is the resource of the core API's Events.
+func Events() Resource {
+	return Resource{corev1.SchemeGroupVersion.WithResource("events"), "Event", true}
 }
 
 // Leases is the resource of Leases.
@@ -87,10 +96,33 @@ func versionPath(version schema.GroupVersion) string {
 // Get reads an object from storage rather than from the server's cache, with no retry.
 // It also returns the server's clock, from the Date header, or zero if the reply had none.
 func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (metav1.Object, time.Time, error) {
+	return get(ctx, c.Request(http.MethodGet, resource, namespace), resource, name)
+}
+
+// GetWhole is Get for an object with its spec, whatever its kind.
+func (c *Client) GetWhole(ctx context.Context, resource Resource, namespace, name string) (*unstructured.Unstructured, error) {
+	obj, _, err := get(ctx, c.Request(http.MethodGet, resource, namespace).SetHeader("Accept", runtime.ContentTypeJSON), resource, name)
+	whole, isJSON := obj.(*unstructured.Unstructured)
+	if err == nil && !isJSON {
+		err = errNotFromTheAPI
+	}
+	return whole, err
+}
+
+// Log opens a container's log, or with previous that of its attempt before the last.
+func (c *Client) Log(ctx context.Context, namespace, pod, container string, previous bool) (io.ReadCloser, error) {
+	request := c.Request(http.MethodGet, Pods(), namespace).Name(pod).SubResource("log").Param("container", container)
+	if previous {
+		request.Param("previous", "true")
+	}
+	return request.SetHeader("Accept", runtime.ContentTypeJSON+", */*").MaxRetries(0).Stream(ctx)
+}
+
+func get(ctx context.Context, request *rest.Request, resource Resource, name string) (metav1.Object, time.Time, error) {
 	ctx, reply := recordHeaders(ctx)
 	ctx, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
-	body, err := c.Request(http.MethodGet, resource, namespace).Name(name).MaxRetries(0).Stream(ctx)
+	body, err := request.Name(name).MaxRetries(0).Stream(ctx)
 	date := reply.date()
 	if err != nil {
 		return nil, date, reply.addRetryAfter(err)

@@ -30,6 +30,7 @@ type Metrics struct {
 	delay       *prometheus.HistogramVec
 	removal     *prometheus.HistogramVec
 	queues      *queueMetrics
+	archive     archiveMetrics
 }
 
 // New builds the registry. With byNamespace, the metrics of objects carry their namespace.
@@ -64,7 +65,7 @@ func New(version string, byNamespace bool) *Metrics {
 		Name: "ttlgc_build_info", Help: "Always 1; the labels describe the build.",
 		ConstLabels: prometheus.Labels{"version": version, "go_version": runtime.Version()},
 	}).Set(1)
-	m.queues = newQueueMetrics(with)
+	m.queues, m.archive = newQueueMetrics(with), newArchiveMetrics(counter)
 	return m
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Vocabulary lists the label values whose counters start at 0, so that rate() sees a first increase.
-type Vocabulary struct{ Outcomes, Sources, AvertedReasons, ErrorCodes []string }
+type Vocabulary struct{ Outcomes, Sources, AvertedReasons, ErrorCodes, LogStates []string }
 
 // Resource is the counters and histograms of one watched resource.
 type Resource struct {
@@ -35,6 +35,7 @@ func (m *Metrics) AddResource(name string, words Vocabulary) *Resource {
 	for _, code := range words.ErrorCodes {
 		m.errors.WithLabelValues(name, code)
 	}
+	m.archive.start(name, words.LogStates)
 	m.recreations.WithLabelValues(name)
 	m.delay.WithLabelValues(name)
 	m.removal.WithLabelValues(name)
@@ -52,6 +53,7 @@ func (r *Resource) Remove() {
 			vec.DeletePartialMatch(prometheus.Labels{resourceLabel: r.name})
 		}
 		m.queues.remove(r.name)
+		m.archive.remove(r.name)
 	})
 }
 

@@ -23,6 +23,8 @@ type ResourceSnapshot struct {
 	Objects                      map[Standing]int
 	InGrace                      int
 	OldestDue, OldestTerminating time.Duration
+	Unsaved                      int
+	OldestUnsaved                time.Duration
 }
 
 // Standing is a class of finished objects.
@@ -46,6 +48,8 @@ func (m *Metrics) Observe(take func() Snapshot) {
 			resourceLabel),
 		due:         describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
 		terminating: describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
+		unsaved:     describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
+		unsavedFor:  describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
 	})
 }
 
@@ -53,10 +57,12 @@ type gauges struct {
 	metrics                                                           *Metrics
 	take                                                              func() Snapshot
 	leader, paused, dryRun, ready, objects, inGrace, due, terminating *prometheus.Desc
+	unsaved, unsavedFor                                               *prometheus.Desc
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.leader, g.paused, g.dryRun, g.ready, g.objects, g.inGrace, g.due, g.terminating} {
+	for _, desc := range []*prometheus.Desc{g.leader, g.paused, g.dryRun, g.ready, g.objects, g.inGrace,
+		g.due, g.terminating, g.unsaved, g.unsavedFor} {
 		out <- desc
 	}
 }
@@ -82,6 +88,8 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		emit(g.inGrace, float64(resource.InGrace), resource.Name)
 		emit(g.due, resource.OldestDue.Seconds(), resource.Name)
 		emit(g.terminating, resource.OldestTerminating.Seconds(), resource.Name)
+		emit(g.unsaved, float64(resource.Unsaved), resource.Name)
+		emit(g.unsavedFor, resource.OldestUnsaved.Seconds(), resource.Name)
 		counts := map[Standing]int{}
 		for class, count := range resource.Objects {
 			if !g.metrics.byNamespace {

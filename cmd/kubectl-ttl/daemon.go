@@ -82,6 +82,7 @@ func (f *daemonFacts) installation() policy.Installation {
 	installation := policy.Installation{History: f.History, Approved: f.configMap.GetAnnotations()[policy.ApprovedAnnotation]}
 	if f.Daemon != nil {
 		installation.DryRun, installation.Namespaces = f.Daemon.DryRunFlag, f.Daemon.Namespaces
+		installation.NoArchive = !f.Daemon.Archive
 	}
 	return installation
 }

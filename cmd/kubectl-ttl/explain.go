@@ -43,6 +43,7 @@ func newExplainCommand(s *invocation) *cobra.Command {
 		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	}
 	s.addSelectionFlags(cmd)
+	s.addArchiveFlags(cmd)
 	c.format.addFlag(cmd, "json", "yaml")
 	cmd.Flags().StringArrayVarP(&c.files, "filename", "f", nil, "Judge the objects in this `file` (- for standard input), with no cluster")
 	cmd.Flags().StringVar(&c.at, "now", "", "Judge as of this RFC 3339 `time`, or the start of this date in UTC")
@@ -64,6 +65,9 @@ func (c *explainCommand) run(ctx context.Context, args []string) (err error) {
 		c.noConfig = true
 	}
 	config, err := c.config(ctx)
+	if err != nil && !offline && c.archiveURL() != "" { // the whole cluster may be gone
+		return c.explainFromRecord(ctx, args, errors.New(err.Error())) // which must not pass for the object's NotFound
+	}
 	if err != nil {
 		return err
 	}
@@ -73,8 +77,8 @@ func (c *explainCommand) run(ctx context.Context, args []string) (err error) {
 	var subjects []*subject
 	if offline {
 		objects, subjects, err = c.fromFiles(j)
-	} else {
-		objects, subjects, err = c.fromCluster(ctx, j, args)
+	} else if objects, subjects, err = c.fromCluster(ctx, j, args); err != nil {
+		return c.explainFromRecord(ctx, args, err)
 	}
 	if err != nil {
 		return err

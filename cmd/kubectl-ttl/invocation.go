@@ -30,6 +30,7 @@ type invocation struct {
 	noConfig      bool
 	allNamespaces bool
 	selector      string
+	archive       archiveFlags
 
 	client            *informers.Client
 	served            *informers.Served

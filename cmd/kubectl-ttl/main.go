@@ -67,7 +67,7 @@ func newRootCommand(s *invocation) *cobra.Command {
 	root.AddCommand(
 		newListCommand(s), newExplainCommand(s), newPlanCommand(s), newCheckCommand(s), newKindsCommand(s), newWaitCommand(s),
 		newSetCommand(s), newHoldCommand(s), newReleaseCommand(s), newPauseCommand(s), newResumeCommand(s),
-		newStatusCommand(s), newApproveCommand(s),
+		newStatusCommand(s), newApproveCommand(s), newHistoryCommand(s), newShowCommand(s), newLogsCommand(s),
 	)
 	return root
 }

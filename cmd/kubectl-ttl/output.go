@@ -27,6 +27,7 @@ type item struct {
 	State      policy.State  `json:"state"`
 	Reason     policy.Reason `json:"reason,omitempty"`
 	Grace      bool          `json:"grace,omitempty"`
+	Archive    bool          `json:"archive,omitempty"`
 	Outcome    kinds.Outcome `json:"outcome,omitempty"`
 	FinishedAt string        `json:"finishedAt,omitempty"`
 	ExpiresAt  string        `json:"expiresAt,omitempty"`
@@ -41,7 +42,7 @@ func (j *judge) item(one *subject) item {
 	v := j.verdict(one)
 	result := item{
 		Resource: one.record.Resource(), Namespace: one.record.Namespace(), Name: one.record.Name,
-		State: v.State, Reason: v.Reason, Grace: v.Grace, Outcome: v.Outcome,
+		State: v.State, Reason: v.Reason, Grace: v.Grace, Archive: v.Archive, Outcome: v.Outcome,
 		FinishedAt: timestamp(v.FinishedAt), ExpiresAt: timestamp(v.ExpiresAt),
 		Source: v.Source, Rule: v.Rule, Message: printable(j.summary(one)),
 	}

@@ -127,6 +127,10 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Config, in
 	}
 	wasDryRun := installation.DryRun || unread == nil && installed.DryRun()
 	installation.Approved, installation.DryRun = cmp.Or(approved, installation.Approved), false
+	if installation.NoArchive && proposed.Archives() {
+		c.warnf("the daemon runs without --archive; this is what the config would delete once it has one")
+	}
+	installation.NoArchive = false
 	configs = []*policy.Config{proposed.InstalledAs(installation)}
 	if unread != nil {
 		c.warnf("no changes are shown: %v", unread)

@@ -38,6 +38,7 @@ type statusReport struct {
 	GraceEndsAt string   `json:"graceEndsAt,omitempty"`
 	NotReady    []string `json:"notReady,omitempty"`
 	Forbidden   []string `json:"forbidden,omitempty"`
+	Archive     string   `json:"archive"` // off, working, failing, or missing where a rule needs one
 }
 
 func newStatusCommand(s *invocation) *cobra.Command {
@@ -50,7 +51,7 @@ func newStatusCommand(s *invocation) *cobra.Command {
 Exit status:
   0  it is working, be it in a dry run
   1  an error
-  2  no leader is alive, deleting is paused, the config is invalid, or a kind is not ready`,
+  2  no leader is alive, deleting is paused, the config is invalid, a kind is not ready, or records cannot be saved`,
 		Example: "  kubectl ttl status",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return s.showStatus(cmd.Context(), format) },
@@ -98,6 +99,16 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 			r.Grace = policy.Lifetime(grace).String()
 		}
 	}
+	switch {
+	case daemon.ArchiveFailing:
+		r.Archive = "failing"
+	case daemon.Archive:
+		r.Archive = "working"
+	case config != nil && config.Archives():
+		r.Archive = "missing"
+	default:
+		r.Archive = "off"
+	}
 	r.Paused, r.ConfigValid = len(r.PausedBy) > 0, r.ConfigError == ""
 	problem := func(applies bool, text string) {
 		if applies {
@@ -109,6 +120,8 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 	problem(r.Paused, "deleting is paused")
 	problem(!r.ConfigValid, "the config is invalid")
 	problem(r.Alive && len(r.NotReady) > 0, "it cannot watch "+strings.Join(r.NotReady, ", "))
+	problem(r.Alive && r.Archive == "failing", "it cannot save to the archive; its log says why")
+	problem(r.Alive && r.Archive == "missing", "a rule has archive: true, but the daemon runs without --archive")
 	r.Working = len(r.Problems) == 0
 	return r
 }
@@ -133,6 +146,7 @@ func (s *invocation) printStatus(r statusReport) error {
 	}
 	t.row("Grace:", cmp.Or(r.Grace, "off"))
 	t.row("In grace:", waiting)
+	t.row("Archive:", r.Archive)
 	t.row("Kinds not ready:", cmp.Or(strings.Join(r.NotReady, ", "), "none"))
 	if len(r.Forbidden) > 0 {
 		t.row("No right to read:", strings.Join(r.Forbidden, ", ")+"; their TTLs and holds have no effect")

@@ -40,6 +40,7 @@ type options struct {
 	logLevel             zapcore.Level
 	logFormat            string
 	version              bool
+	archive              archiveFlags
 }
 
 func parseFlags(args []string, help io.Writer) (*options, error) {
@@ -60,6 +61,7 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	flags.StringVar(&o.leaderElectNamespace, "leader-elect-namespace", "", "`namespace` of the Lease (default: the Pod's or the context's)")
 	flags.IntVar(&o.workers, "workers", 16, "deletions being checked and sent at once")
 	flags.BoolVar(&o.metricsByNamespace, "metrics-by-namespace", false, "add the label object_namespace to the metrics of objects")
+	o.archive.addTo(flags)
 	level := flags.String("log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "json", "`format`: json or console")
 	flags.BoolVar(&o.version, "version", false, "print the version and exit")
@@ -81,7 +83,7 @@ func (o *options) validate(flags *pflag.FlagSet, level string) error {
 	// `--dry-run false` is a dry run and a stray argument, so arguments must not pass unnoticed.
 	check(flags.NArg() == 0, "unexpected argument %q", flags.Arg(0))
 	// An unset shell variable must not quietly mean every namespace, another cluster or no config.
-	for _, name := range []string{"kubeconfig", "context", "config", "config-map", "listen"} {
+	for _, name := range []string{"kubeconfig", "context", "config", "config-map", "listen", "archive"} {
 		check(!flags.Changed(name) || flags.Lookup(name).Value.String() != "", "--%s is empty", name)
 	}
 	check(!flags.Changed("namespace") || len(o.namespaces) > 0, "--namespace is empty")
@@ -95,7 +97,7 @@ func (o *options) validate(flags *pflag.FlagSet, level string) error {
 	check(o.workers >= 1, "--workers must be at least 1")
 	check(o.logLevel.Set(level) == nil && o.logLevel <= zapcore.ErrorLevel, "--log-level: %q is not debug, info, warn or error", level)
 	check(o.logFormat == "json" || o.logFormat == "console", "--log-format: %q is not json or console", o.logFormat)
-	return errors.Join(errs...)
+	return errors.Join(append(errs, o.archive.parse(flags))...)
 }
 
 func (o *options) configMapName() (namespace, name string) {

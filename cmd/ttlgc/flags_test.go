@@ -12,13 +12,16 @@ import (
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	for line, causes := range map[string][]string{
-		"--dry-run false":                          {`unexpected argument "false"`},
-		"--namespace=":                             {"--namespace is empty"},
-		"--namespace=a,,b":                         {"not a namespace name"},
-		"--context= --config=":                     {"--context is empty", "--config is empty"},
-		"--config=a --config-map=ttlgc":            {"not both", "not namespace/name"},
-		"--workers=0 --log-level=x --log-format=y": {"--workers", "--log-level", "--log-format"},
-		"--dryrun":                                 {"unknown flag"},
+		"--dry-run false":                                      {`unexpected argument "false"`},
+		"--namespace=":                                         {"--namespace is empty"},
+		"--namespace=a,,b":                                     {"not a namespace name"},
+		"--context= --config=":                                 {"--context is empty", "--config is empty"},
+		"--config=a --config-map=ttlgc":                        {"not both", "not namespace/name"},
+		"--workers=0 --log-level=x --log-format=y":             {"--workers", "--log-level", "--log-format"},
+		"--archive-logs --archive-keep=1d":                     {"--archive-logs needs --archive", "--archive-keep needs"},
+		"--archive=":                                           {"--archive is empty"},
+		"--archive=/a --archive-log-bytes=0 --archive-keep=90": {"file:///PATH", "not a size", "with a unit"},
+		"--dryrun":                                             {"unknown flag"},
 	} {
 		_, err := parseFlags(strings.Fields(line), io.Discard)
 		for _, cause := range causes {

@@ -82,7 +82,9 @@ func run(ctx context.Context, options *options) error {
 	engine := gc.Options{
 		Client: client, Config: config, Namespaces: options.namespaces, Workers: options.workers, DryRun: options.dryRun,
 		Clock: clock.RealClock{}, Logger: log, Metrics: registry, Settings: source, ProbeNamespace: cmp.Or(configNamespace, ownNamespace),
+		Archive: options.archive.options,
 	}
+	options.archive.prepare(log)
 	if configNamespace != "" {
 		reports := &statusWriter{source: source, namespace: configNamespace}
 		if election != nil {

@@ -66,6 +66,7 @@ func (w *statusWriter) Save(ctx context.Context, report gc.Report) error {
 		DryRunFlag: options.dryRun, DryRun: options.dryRun || report.Config.DryRun(),
 		Pauses: report.Pauses, ConfigHash: report.Config.Hash(), ConfigError: refusal, NotReady: report.NotReady,
 		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds, Forbidden: report.Forbidden,
+		Archive: options.archive.url != "", ArchiveFailing: report.ArchiveFailing,
 	}
 	if w.lease == "" {
 		daemon.Heartbeat = time.Now().UTC().Truncate(time.Second)

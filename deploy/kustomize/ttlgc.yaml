@@ -552,7 +552,7 @@ spec:
     - name: has-or-had-an-annotation
       expression: >-
         [object, oldObject].exists(o, o != null && has(o.metadata.annotations) &&
-          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
+          ['ttl', 'hold', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner', 'archive'].exists(key, ('ttlgc.dev/' + key) in o.metadata.annotations))
   variables:
     - name: after
       expression: object.metadata.?annotations.orValue({})
@@ -561,7 +561,7 @@ spec:
     # The keys that this request adds or changes, and those that it removes.
     - name: written
       expression: >-
-        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
+        ['ttl', 'hold-until', 'ignore-guards', 'spec-ttl', 'owner', 'archive'].filter(key, ('ttlgc.dev/' + key) in variables.after &&
           variables.after[?('ttlgc.dev/' + key)] != variables.before[?('ttlgc.dev/' + key)])
     # Argo and Tekton copy a template's annotations in an update, and retry for ever if it is refused.
     - name: checked
@@ -580,6 +580,7 @@ spec:
     - name: hastens
       expression: >-
         variables.removed.exists(key, key != 'owner') || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
+        'archive' in variables.written && string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() != 'true' ||
         'owner' in variables.written + variables.removed &&
           [variables.before, variables.after].exists(annotations, string(annotations[?'ttlgc.dev/owner'].orValue('')).startsWith('{')) ||
         'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
@@ -618,6 +619,10 @@ spec:
         !('ignore-guards' in variables.checked) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
         string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*(owned|gitops|helm)?[\s\v\x{85}\pZ]*$'))
       message: ttlgc.dev/ignore-guards must be one or more of owned, gitops and helm, with commas between
+    - expression: >-
+        !('archive' in variables.checked) || size(variables.after['ttlgc.dev/archive']) <= 256 &&
+        string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() in ['true', 'false', 'no', 'off']
+      message: ttlgc.dev/archive must be "false", to keep an object out of the archive, or "true"
     # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
     - expression: >-
         request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||

@@ -42,7 +42,7 @@ func main() {
 	scenarios := []scenario{
 		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
-		{"policies", policyCost},
+		{"policies", policyCost}, {"archive", archiving}, {"archive-backlog", archiveBacklog},
 	}
 	scenarios = append(scenarios, treeScenarios()...)
 	var names []string

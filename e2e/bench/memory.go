@@ -166,7 +166,7 @@ func (w waiting) measure(ctx context.Context, start contender) (footprint, error
 	if syncs := strings.Count(process.Log(), `"synced","resource":"`+w.resource+`"`); syncs == 1 {
 		return result, errors.New("ttlgc did not list again")
 	}
-	result.peakMB, err = peakMB(process)
+	result.peakMB, err = process.PeakMB()
 	return result, err
 }
 
@@ -194,18 +194,6 @@ func (w waiting) awaitDelete(ctx context.Context, process *cluster.Process, obj 
 	})
 }
 
-// peakMB is the kernel's high-water mark of resident memory, in millions of bytes.
-func peakMB(process *cluster.Process) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
-	if err != nil {
-		return 0, fmt.Errorf("measuring memory needs Linux: %w", err)
-	}
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	_, err = fmt.Sscan(line, &kibibytes)
-	return kibibytes * 1024 / 1e6, err
-}
-
 // reportAllDue measures the first day after installing, when the whole population is queued at once.
 func (a *arena) reportAllDue(ctx context.Context, jobs int) error {
 	if err := a.Configure(ctx, "maxTTL: 1s"); err != nil {
@@ -226,7 +214,7 @@ func (a *arena) reportAllDue(ctx context.Context, jobs int) error {
 	if err != nil {
 		return err
 	}
-	peak, err := peakMB(daemon.Process)
+	peak, err := daemon.PeakMB()
 	if err == nil {
 		report(0, peak, "%d Jobs, all due: peak RSS once they are queued, MB", jobs)
 	}

@@ -7,16 +7,16 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
-// The second rule matches every Job, and ranks it twice, which is the costliest case.
-const threeRules = `{resources: [jobs], selector: team=ml, ttl: 60d},
-  {resources: [jobs], selector: team=data, ttl: 30d, keepLast: 3, keepAtMost: 500, groupBy: app.kubernetes.io/name},
+// threeRules takes further keys for the second rule, which is the one that matches every Job.
+func threeRules(counts string) string {
+	return `{resources: [jobs], selector: team=ml, ttl: 60d}, {resources: [jobs], selector: team=data, ttl: 30d` + counts + `},
   {resources: ["*"], ttl: 90d}`
+}
 
 var nativeTTL = regexp.MustCompile(`,"ttlSecondsAfterFinished":\d+`)
 
@@ -25,32 +25,42 @@ func policyCost(ctx context.Context, b *bench) error {
 	jobs, namespaces := b.size(100_000), b.size(1000)
 	namespaceOf := func(i int) string { return fmt.Sprint("team-", i%namespaces) }
 	options := b.samples.seedAcross("jobs", nativeTTL.ReplaceAll(b.samples.job, nil), jobs, namespaceOf)
-	return inArena(ctx, options, false, func(a *arena) (err error) {
-		createAll := func(object func(namespace string) *cluster.Object) {
-			for i := 0; i < namespaces && err == nil; i++ {
-				_, err = a.Create(ctx, object(namespaceOf(i)))
-			}
-		}
-		err = a.InstallPolicies(ctx)
-		createAll(func(namespace string) *cluster.Object { return workload.Namespace(namespace, "") })
-		w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
-		var without, with footprint
-		if err == nil {
-			without, err = w.measure(ctx, a.ttlgc())
-		}
-		createAll(func(namespace string) *cluster.Object { return workload.Policy(namespace, "team", threeRules) })
-		if err == nil {
-			with, err = w.measure(ctx, a.ttlgc())
-		}
-		if err != nil {
+	return inArena(ctx, options, false, func(a *arena) error {
+		if err := a.InstallPolicies(ctx); err != nil {
 			return err
 		}
-		report(0, without.peakMB, "%d Jobs in %d namespaces: peak RSS with a re-list, MB", jobs, namespaces)
-		report(0, without.firstDelete, "  start to first delete, s")
-		report(0, with.peakMB, "The same with three rules in each namespace, MB")
-		report(0, with.firstDelete, "  start to first delete, s")
+		w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
+		for _, step := range []struct {
+			measure string
+			object  func(namespace string) *cluster.Object
+		}{
+			{fmt.Sprintf("%d Jobs in %d namespaces: peak RSS with a re-list", jobs, namespaces),
+				func(namespace string) *cluster.Object { return workload.Namespace(namespace, "") }},
+			{"the same with three rules in each namespace",
+				func(namespace string) *cluster.Object { return workload.Policy(namespace, "team", threeRules("")) }},
+			{"the same, and each Job is ranked by keepLast and by keepAtMost", func(namespace string) *cluster.Object {
+				return workload.Policy(namespace, "team", threeRules(", keepLast: 3, keepAtMost: 500, groupBy: app.kubernetes.io/name"))
+			}},
+		} {
+			for i := range namespaces {
+				if err := a.apply(ctx, step.object(namespaceOf(i))); err != nil {
+					return err
+				}
+			}
+			measured, err := w.measure(ctx, a.ttlgc())
+			if err != nil {
+				return err
+			}
+			report(0, measured.peakMB, "%s, MB", step.measure)
+			report(0, measured.firstDelete, "  start to first delete, s")
+		}
 		return w.timeEdit(ctx, namespaceOf(0), jobs)
 	})
+}
+
+func (a *arena) apply(ctx context.Context, obj *cluster.Object) error {
+	_, err := a.For(obj).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "bench"})
+	return err
 }
 
 // timeEdit adds a policy that goes by a new label, so that its namespace has to be read again.
@@ -69,8 +79,7 @@ func (w waiting) timeEdit(ctx context.Context, namespace string, jobs int) error
 	}
 	edited := workload.Policy(namespace, "team", "{resources: [jobs], selector: new, ttl: 1h}")
 	started := time.Now()
-	patch, _ := edited.MarshalJSON()
-	if _, err := w.For(edited).Patch(ctx, edited.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if err := w.apply(ctx, edited); err != nil {
 		return err
 	}
 	err = w.awaitDelete(ctx, daemon.Process, job)

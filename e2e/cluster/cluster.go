@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,6 +46,7 @@ type Cluster struct {
 	etcd      *Process
 	apiServer *Process
 	processes []*Process
+	servers   []*httptest.Server
 }
 
 // Tool returns the path that an E2E_* variable holds.
@@ -114,7 +116,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	file := func(name string) string { return filepath.Join(c.Dir, name) }
 	c.apiServer, err = c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-apiserver"), append([]string{
 		"--etcd-servers=" + c.etcdURL, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-		"--secure-port=" + c.Admin.Host[strings.LastIndex(c.Admin.Host, ":")+1:], "--endpoint-reconciler-type=none",
+		"--secure-port=" + portOf(strings.TrimPrefix(c.Admin.Host, "https://")), "--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + file(certFile), "--tls-private-key-file=" + file(keyFile), "--token-auth-file=" + file(tokenFile),
 		"--service-account-key-file=" + file(keyFile), "--service-account-signing-key-file=" + file(keyFile),
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.0.0.0/24",
@@ -157,6 +159,10 @@ func (c *Cluster) StartCollector(ctx context.Context, others ...string) (*Proces
 func (c *Cluster) Stop() {
 	for _, process := range slices.Backward(c.processes) {
 		process.Kill()
+	}
+	for _, server := range c.servers {
+		server.CloseClientConnections()
+		server.Close()
 	}
 	_ = os.RemoveAll(c.Dir)
 }

@@ -51,6 +51,14 @@ func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {
 	return c.AsServiceAccount(ctx, HomeNamespace, "ttlgc")
 }
 
+// AllowArchiving gives the daemon the rights that the chart adds for an archive with logs and Events.
+func (c *Cluster) AllowArchiving(ctx context.Context) error {
+	_, err := c.Typed.RbacV1().ClusterRoles().Patch(ctx, "ttlgc", types.JSONPatchType, []byte(`[
+		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}},
+		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}}]`), metav1.PatchOptions{})
+	return err
+}
+
 // InstallPolicies creates the shipped RetentionPolicy CRD, and the roles that go with it.
 func (c *Cluster) InstallPolicies(ctx context.Context) error {
 	objects, err := DecodeFile(Tool("E2E_ROOT", "deploy", "kustomize", "components", "policies", "policies.yaml"))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -29,7 +30,7 @@ func (c *Cluster) environment(extra ...string) []string {
 // Command prepares a short-lived program, such as kubectl, to run as the administrator.
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, args...)
-	command.Env = c.environment("KUBECONFIG=" + c.Kubeconfig)
+	command.Env = c.environment(append(S3Environment(), "KUBECONFIG="+c.Kubeconfig)...)
 	return command
 }
 
@@ -93,6 +94,18 @@ func (p *Process) ExitCode() int {
 
 // Terminate sends SIGTERM and does not wait.
 func (p *Process) Terminate() { _ = p.command.Process.Signal(syscall.SIGTERM) }
+
+// PeakMB is the kernel's high-water mark of resident memory, in millions of bytes.
+func (p *Process) PeakMB() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		return 0, fmt.Errorf("measuring memory needs Linux: %w", err)
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(line, &kibibytes)
+	return kibibytes * 1024 / 1e6, err
+}
 
 // Kill sends SIGKILL and waits.
 func (p *Process) Kill() {

@@ -78,7 +78,7 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	heading("Starting ttlgc")
 	d.started = time.Now()
-	if d.daemon, err = d.SpawnDaemon(connection, nil, cluster.ConfigMapFlag); err != nil {
+	if d.daemon, err = d.SpawnDaemon(connection, nil, cluster.ConfigMapFlag, "--archive="+d.archiveURL(), "--archive-logs"); err != nil {
 		return err
 	}
 	if err := d.awaitGone(ctx, scene.expiring...); err != nil {
@@ -98,6 +98,9 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	if err := d.helpThemselves(ctx); err != nil {
+		return err
+	}
+	if err := d.readARecord(ctx); err != nil {
 		return err
 	}
 	heading("What is left")

@@ -11,6 +11,7 @@ import (
 
 const config = `grace: 24h
 rules:
+  - {name: records, resources: [jobs], namespaces: [data], archive: true}
   - name: ci
     resources: [jobs, pipelineruns]
     namespaces: [ci]
@@ -33,7 +34,8 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 		crds = append(crds, workload.KindOf(id).SmallCRD())
 	}
 	_, namespaceErr := d.Create(ctx, workload.Namespace("ci", ""))
-	if err := errors.Join(namespaceErr, d.InstallPolicies(ctx), d.InstallCRDs(ctx, crds...), d.Configure(ctx, config)); err != nil {
+	if err := errors.Join(namespaceErr, d.AllowArchiving(ctx), d.InstallPolicies(ctx), d.InstallCRDs(ctx, crds...),
+		d.Configure(ctx, config)); err != nil {
 		return scene{}, err
 	}
 	_, err := d.StartCollector(ctx, "clusterrole-aggregation")

@@ -72,6 +72,15 @@ func (b Builder) NativeTTL(seconds int) Builder {
 	return b.With("spec: {ttlSecondsAfterFinished: %d}", seconds)
 }
 
+// OnNode is for a Pod, whose log then comes from that Node.
+func (b Builder) OnNode(name string) Builder { return b.With("spec: {nodeName: %s}", name) }
+
+// Exited gives a Pod's one container an exit code and a reason.
+func (b Builder) Exited(code int, reason string) Builder {
+	return b.With(`status: {containerStatuses: [{name: main, image: i, imageID: i, ready: false, restartCount: 0,
+  state: {terminated: {exitCode: %d, reason: %s, finishedAt: $END}}}]}`, code, reason)
+}
+
 // Finalizer gives the object that one finalizer.
 func (b Builder) Finalizer(name string) Builder { return b.With("metadata: {finalizers: [%q]}", name) }
 

@@ -19,6 +19,7 @@ const (
 	IgnoreGuardsAnnotation = "ttlgc.dev/ignore-guards"
 	ParkedTTLAnnotation    = "ttlgc.dev/spec-ttl"
 	OwnerAnnotation        = "ttlgc.dev/owner"
+	ArchiveAnnotation      = "ttlgc.dev/archive"
 	ApprovedAnnotation     = "ttlgc.dev/approved"
 )
 

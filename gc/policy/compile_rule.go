@@ -53,7 +53,7 @@ func (c compiler) compileRule(at string, spec ruleSpec) *rule {
 	c.compileBounds(at, r)
 	c.compileCounts(at, r)
 	if !r.hasEffect() {
-		c.addf(at, "has no effect: give it a ttl, keepAtMost, minTTL, maxTTL, waitFor, ignoreGuards or propagation")
+		c.addf(at, "has no effect: give it a ttl, keepAtMost, minTTL, maxTTL, waitFor, ignoreGuards, propagation or archive")
 	}
 	return r
 }
@@ -145,7 +145,7 @@ func parseCounts(text string) (byOutcome[int], error) {
 
 func (r *rule) hasEffect() bool {
 	spec := r.spec
-	return r.ttl.present || len(spec.IgnoreGuards) > 0 || spec.KeepLast != 0 ||
+	return r.ttl.present || len(spec.IgnoreGuards) > 0 || spec.KeepLast != 0 || spec.Archive ||
 		cmp.Or(spec.KeepAtMost, spec.KeepLastFor, spec.GroupBy, spec.MinTTL, spec.MaxTTL, spec.WaitFor, spec.Propagation) != ""
 }
 

@@ -45,6 +45,7 @@ type ruleSpec struct {
 	WaitFor           string   `yaml:"waitFor"`
 	IgnoreGuards      []string `yaml:"ignoreGuards"`
 	Propagation       string   `yaml:"propagation"`
+	Archive           bool     `yaml:"archive"`
 }
 
 const (

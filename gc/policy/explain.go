@@ -61,6 +61,7 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 	} else {
 		steps = append(steps, j.explainPending(kind)...)
 	}
+	steps = append(steps, j.explainArchive()...)
 	switch {
 	case v.State == Terminating:
 		steps = append(steps, fmt.Sprintf("It has been terminating since %s; ttlgc does not delete it again.", timestamp(v.DeletedAt)))
@@ -238,6 +239,8 @@ func (j *judgement) why(reason Reason) string {
 		return "it does not say when it finished, and creation time is never used"
 	case ReasonKeepLast:
 		return j.whySpared()
+	case ReasonNoArchive:
+		return fmt.Sprintf("%s wants it saved first, but the daemon runs without --archive", j.matched.archivedBy)
 	}
 	return string(reason)
 }

@@ -18,6 +18,7 @@ type Installation struct {
 	History    *History // nil counts as empty: the config is then a change that is being made now
 	Approved   string   // the value of ApprovedAnnotation on the daemon's ConfigMap
 	DryRun     bool     // by its flag
+	NoArchive  bool     // it has no store for records
 	Namespaces []string // all that it works in, or empty for the whole cluster
 }
 

@@ -11,11 +11,11 @@ import (
 // keptLabels is what an object said of the labels that its namespace's policies read, as in "app=etl,team,".
 // A key without a value is one that the object lacks, and a key that is missing was never asked for.
 // So a record shows by itself whether it fits a policy, and only a policy that reads a new key needs it made again.
-type keptLabels string
+type keptLabels struct{ text unique.Handle[string] }
 
 // find returns the text after the key: "=value", or "".
 func (k keptLabels) find(key string) (rest string, asked bool) {
-	for entry := range strings.SplitSeq(string(k), ",") {
+	for entry := range strings.SplitSeq(valueOf(k.text), ",") {
 		if rest, found := strings.CutPrefix(entry, key); found && (rest == "" || rest[0] == '=') {
 			return rest, true
 		}
@@ -61,19 +61,18 @@ func (c *Config) KeepLabels(r *Record, obj metav1.Object, settings Settings) *Re
 		}
 		text.WriteByte(',')
 	}
-	kept := keptLabels(text.String())
-	if kept == valueOf(r.labels) {
+	if text.String() == valueOf(r.labels.text) {
 		return r
 	}
 	relabelled := *r
-	relabelled.labels = intern(kept)
+	relabelled.labels = keptLabels{intern(text.String())}
 	return &relabelled
 }
 
 // HasLabelsFor is false if a policy reads a label that the record was made without. The object then takes no default.
 func (c *Config) HasLabelsFor(r *Record, settings Settings) bool {
 	for rule := range c.policyRules(settings, r.Resource()) {
-		if !valueOf(r.labels).asked(rule.labelKeys) {
+		if !r.labels.asked(rule.labelKeys) {
 			return false
 		}
 	}

@@ -146,6 +146,7 @@ func (j *judgement) ruleAnswer(index int, r *rule) byte {
 type matchedRules struct {
 	waitingFor  *rule
 	failed      *rule // the first whose waitFor failed
+	archivedBy  *rule // the first with archive
 	lifted      guardSet
 	propagation metav1.DeletionPropagation
 	// The first that set a minTTL and a maxTTL, which replace the config's.
@@ -179,6 +180,9 @@ func (j *judgement) matchRules() matchedRules {
 		}
 		matched.lifted |= r.lifted
 		matched.propagation = cmp.Or(matched.propagation, r.propagation)
+		if r.spec.Archive {
+			matched.archivedBy = cmp.Or(matched.archivedBy, r)
+		}
 		if r.minTTL.set {
 			matched.minFrom = cmp.Or(matched.minFrom, r)
 		}

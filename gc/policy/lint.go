@@ -43,6 +43,10 @@ func (c compiler) lintRule(at, name string, spec ruleSpec) {
 	c.lintBareNumbers(at+".ttl", spec.TTL)
 	c.lintBareNumbers(at+".keepLastFor", spec.KeepLastFor)
 	c.lintBareNumbers(at+".maxTTL", spec.MaxTTL)
+	if c.given(at+".archive") && !spec.Archive && c.Archives() {
+		c.warnf(at+".archive", "false exempts nothing from another rule's archive: narrow that rule, or annotate %s=false",
+			ArchiveAnnotation)
+	}
 	const shadowed = "never applies, because the earlier rule %q matches all the same objects: "
 	if earlier := c.shadowing(name, (*rule).hasTTL, (*rule).hasTTL); earlier != nil {
 		c.warnf(at+".ttl", shadowed+"put the narrower rule first", earlier.name)

@@ -9,19 +9,21 @@ import (
 
 // Namespace is all that a verdict needs to know of an object's Namespace, and of the settings in it.
 type Namespace struct {
-	labels   labels.Set
-	ttl      ttlSetting
-	holds    Holds
-	approval approval
-	key      string // in a History
-	settings Settings
+	labels    labels.Set
+	ttl       ttlSetting
+	holds     Holds
+	approval  approval
+	noArchive bool
+	uid       string
+	key       string // in a History
+	settings  Settings
 }
 
 // SlimNamespace reduces a Namespace. The result fits every config.
 func SlimNamespace(obj metav1.Object) *Namespace {
 	return &Namespace{
 		labels: obj.GetLabels(), ttl: readTTL(obj.GetLabels(), obj.GetAnnotations()), holds: HoldsOf(obj),
-		approval: readApproval(obj), key: shortHash(obj.GetUID()),
+		approval: readApproval(obj), noArchive: OptsOutOfArchive(obj), uid: string(obj.GetUID()), key: shortHash(obj.GetUID()),
 	}
 }
 
@@ -41,5 +43,13 @@ func (n *Namespace) Equal(other *Namespace) bool {
 		return n == other
 	}
 	return n.ttl == other.ttl && n.holds == other.holds && maps.Equal(n.labels, other.labels) &&
-		n.key == other.key && n.approval == other.approval
+		n.key == other.key && n.approval == other.approval && n.noArchive == other.noArchive
+}
+
+// UID is empty for nil.
+func (n *Namespace) UID() string {
+	if n == nil {
+		return ""
+	}
+	return n.uid
 }

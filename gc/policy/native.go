@@ -111,6 +111,8 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 		return "", time.Time{}
 	}
 	wanted, until := j.wantsParked()
+	forRecord, forRecordFrom := j.parksForRecord()
+	wanted = wanted || forRecord
 	if !wanted && n.parkedPresent { // in grace it stays parked, or a mistaken maxTTL would have Kubernetes delete it
 		if graceEnd, _ := j.graceEnd(j.after(j.winner.lifetime)); graceEnd.After(j.now) {
 			return "", graceEnd
@@ -120,10 +122,10 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 	case !wanted && n.parkedPresent && (n.parked.set || n.field.set) && !j.holdsInDoubt():
 		return Restore, time.Time{}
 	case !wanted:
-		return "", time.Time{}
+		return "", forRecordFrom
 	// With both the field and the annotation there, the manifest was applied again.
-	// Only a hold is worth contending with whatever applies it.
-	case n.field.set && (!n.parkedPresent || j.holdOutlasts(n.setting().value)):
+	// Only a hold or a missing record is worth contending with whatever applies it.
+	case n.field.set && (!n.parkedPresent || forRecord || j.holdOutlasts(n.setting().value)):
 		return Park, until
 	}
 	return "", until

@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Rank is where an object stands in its groups. The zero Rank is that of an object with none.
 type Rank struct {
@@ -35,8 +38,12 @@ func (all Rankings) Add(r *Record, groups Groups) (place *Place, moved []*Record
 		}
 		return all[group]
 	}
-	place = &Place{join(groups.keepLast), join(groups.keepAtMost)}
-	return place, moved
+	wanted := Place{join(groups.keepLast), join(groups.keepAtMost)}
+	first := cmp.Or(wanted.keepLast, wanted.keepAtMost)
+	if first.lastPlace == nil || *first.lastPlace != wanted {
+		first.lastPlace = new(wanted)
+	}
+	return first.lastPlace, moved
 }
 
 // Remove undoes Add, and likewise returns the records that have changed sides.
@@ -80,10 +87,10 @@ func (p *Place) Rank(r *Record) (rank Rank) {
 	}
 	rank.Newest = p.keepLast.Newest(r)
 	if p.keepLast.pushedOut(r) {
-		rank.OverflowedAt = p.keepLast.overflow.finishedAt()
+		rank.OverflowedAt = p.keepLast.overflow.FinishedAt()
 	}
 	if p.keepAtMost.pushedOut(r) {
-		rank.Surplus, rank.SurplusAt = true, p.keepAtMost.overflow.finishedAt()
+		rank.Surplus, rank.SurplusAt = true, p.keepAtMost.overflow.FinishedAt()
 	}
 	return rank
 }

@@ -30,6 +30,8 @@ type Ranking struct {
 	// overflow is the member with exactly as many older ones as the group keeps, or nil.
 	// Its finish pushed out the oldest.
 	overflow *Record
+	// lastPlace is given out again, since the members of a group are as a rule in the same other group too.
+	lastPlace *Place
 }
 
 // NewRanking returns an empty ranking.

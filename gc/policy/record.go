@@ -24,7 +24,7 @@ type Record struct {
 	facts           unique.Handle[facts]
 	// These vary more than the facts do, and so are interned apart from them.
 	parent unique.Handle[parent]
-	labels unique.Handle[keptLabels]
+	labels keptLabels
 }
 
 // parent is the scheduler that made an object, or else its owner's name where OwnerOf needs that.
@@ -35,7 +35,8 @@ type parent struct {
 	detached   bool // the reference is in OwnerAnnotation
 }
 
-func (r *Record) finishedAt() time.Time {
+// FinishedAt is zero if the object does not say.
+func (r *Record) FinishedAt() time.Time {
 	if r.finishedMicros == 0 {
 		return time.Time{}
 	}
@@ -53,6 +54,7 @@ type facts struct {
 	deletedAt int64  // Unix seconds; 0 unless terminating
 	soleOwner bool
 	finalized bool // carries another controller's finalizer
+	noArchive bool // opts out
 	ttl       ttlSetting
 	native    nativeTTL
 	holds     Holds
@@ -79,6 +81,7 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 		waiting:   status.Waiting,
 		soleOwner: soleOwner,
 		finalized: slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool { return name != metav1.FinalizerDeleteDependents }),
+		noArchive: optsOut(annotations),
 		ttl:       readTTL(objectLabels, annotations),
 		native:    readNative(kind, status, annotations),
 		holds:     readHolds(objectLabels, annotations),

@@ -44,6 +44,7 @@ const (
 	ReasonHelm         Reason = "helm"
 	ReasonNoFinishTime Reason = "no-finish-time"
 	ReasonKeepLast     Reason = "keep-last"
+	ReasonNoArchive    Reason = "no-archive"
 )
 
 // Reasons lists every reason. Where several apply, a verdict gives the first.
@@ -51,6 +52,7 @@ func Reasons() []Reason {
 	return []Reason{
 		ReasonExcluded, ReasonError, ReasonHold, ReasonChild, ReasonReplica, ReasonMisspeltKey, ReasonInvalidTTL,
 		ReasonNoTTL, ReasonNever, ReasonGate, ReasonOwned, ReasonGitOps, ReasonHelm, ReasonNoFinishTime, ReasonKeepLast,
+		ReasonNoArchive,
 	}
 }
 
@@ -97,9 +99,12 @@ type Verdict struct {
 	OverdueSince time.Time
 	Unapproved   Unapproved
 
+	// Archive says that the object has finished, and is not to be deleted without its record.
+	Archive bool
+
 	Propagation metav1.DeletionPropagation
 	Patch       NativePatch
-	// ParkBy, if Patch is Park, is the soonest that the native TTL could delete the object.
+	// ParkBy, with Park or Archive, is the soonest that the native TTL could delete the object, if it has one.
 	ParkBy   time.Time
 	Warnings []Warning
 	// Recheck is when time alone changes this verdict next, or zero if it never does.
@@ -153,6 +158,7 @@ type judgement struct {
 	ns         Namespace  // empty if unread or cluster-scoped
 	nsUnread   bool
 	rank       Rank
+	saving     Saving
 	now        time.Time
 	matched    matchedRules
 	doubt      offer      // see defaultsInDoubt
@@ -161,7 +167,7 @@ type judgement struct {
 }
 
 func (c *Config) judge(r *Record, ns *Namespace, rank Rank, now time.Time) judgement {
-	j := judgement{facts: r.facts.Value(), config: c, name: r.Name, uid: r.UID, finishedAt: r.finishedAt(), rank: rank, now: now}
+	j := judgement{facts: r.facts.Value(), config: c, name: r.Name, uid: r.UID, finishedAt: r.FinishedAt(), rank: rank, now: now}
 	switch {
 	case j.namespace == "":
 	case ns == nil:
@@ -175,7 +181,7 @@ func (c *Config) judge(r *Record, ns *Namespace, rank Rank, now time.Time) judge
 			j.scheduler = s
 		}
 	}
-	j.labels = valueOf(r.labels)
+	j.labels = r.labels
 	j.matched, j.doubt = j.matchRules(), j.defaultsInDoubt()
 	if j.outcome != "" {
 		j.byTTL = j.resolve(j.outcome)
@@ -213,14 +219,14 @@ func (j *judgement) verdict() Verdict {
 			v.Recheck = stuckAt
 		}
 	}
-	v.Propagation = j.propagation()
+	v.Propagation, v.Archive = j.propagation(), j.outcome != "" && !j.finishedAt.IsZero() && j.needsRecord()
 	if !j.config.excludes(j.namespace) {
 		patch, patchAgainAt := j.nativePatch()
 		v.Patch, v.Recheck = patch, earlierOf(v.Recheck, patchAgainAt)
-		switch patch {
-		case Park:
+		if patch == Park || v.Archive && j.native.field.set {
 			v.ParkBy = j.soonestNativeDeadline()
-		case "":
+		}
+		if patch == "" {
 			v.Patch = j.ownerPatch()
 		}
 		v.Warnings = j.warnings(&v)
@@ -285,6 +291,8 @@ func (j *judgement) keeps(reason Reason) bool {
 		return j.finishedAt.IsZero()
 	case ReasonKeepLast:
 		return j.now.Before(j.sparedUntil())
+	case ReasonNoArchive:
+		return j.config.installation.NoArchive && j.needsRecord()
 	}
 	return true // a reason with no test keeps everything, so the omission cannot go unnoticed
 }

@@ -55,6 +55,9 @@ type Daemon struct {
 	NotReady    []string `json:"notReady,omitempty"`
 	Forbidden   []string `json:"forbidden,omitempty"` // the schedulers that it may not read
 
+	Archive        bool `json:"archive,omitempty"` // it has a store, whose URL is not for everyone to read
+	ArchiveFailing bool `json:"archiveFailing,omitempty"`
+
 	InGrace           int       `json:"inGrace,omitempty"`
 	NamespacesInGrace int       `json:"namespacesInGrace,omitempty"`
 	GraceEnds         time.Time `json:"graceEnds,omitzero"`

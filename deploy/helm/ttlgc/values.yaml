@@ -27,6 +27,28 @@ crds:
 # Schedulers on which the daemon gets no rights, such as scaledjobs.keda.sh, for an installer who cannot grant them.
 omitRights: []
 
+# Where rules with `archive: true` save a record of each finished job.
+archive:
+  # s3://bucket/prefix?endpoint=...&region=..., or file:///path together with `volume`. Empty is off.
+  url: ""
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For web identity, use serviceAccount.annotations instead.
+  credentialsSecret: ""
+  # A ConfigMap whose key ca.crt holds the CA of the store's certificate.
+  caConfigMap: ""
+  # A volume source that all replicas can write, such as {persistentVolumeClaim: {claimName: records}}. It is mounted at the URL's path.
+  volume: {}
+  # Each of these two adds a right: to read every Pod's log, and to list Events.
+  logs: false
+  events: true
+  logBytes: 1Mi
+  # Keep literal env values, instead of masking them.
+  env: false
+  # Such as 90d. Without it, give the bucket a lifecycle rule.
+  keep: ""
+
+serviceAccount:
+  annotations: {}
+
 replicas: 2
 logLevel: info
 metricsByNamespace: false

@@ -27,6 +27,9 @@ func (r *Raised) find(id [12]byte) (warning *raisedWarning, isNew bool) {
 	return warning, true
 }
 
+// Empty reports that no warning was ever raised.
+func (r *Raised) Empty() bool { return len(r.warnings) == 0 }
+
 // Due reports whether raising one of the warnings again would send an Event.
 func (r *Raised) Due(now time.Time) bool {
 	return slices.ContainsFunc(r.warnings, func(w *raisedWarning) bool { return w.due(now) })

@@ -144,7 +144,6 @@ func (s *Sender) send(ctx context.Context, event *pendingEvent) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	events := informers.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Namespaced: true}
-	return s.client.Send(ctx, s.client.Request(http.MethodPost, events, cmp.Or(event.about.Namespace, metav1.NamespaceDefault)).
+	return s.client.Send(ctx, s.client.Request(http.MethodPost, informers.Events(), cmp.Or(event.about.Namespace, metav1.NamespaceDefault)).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 }

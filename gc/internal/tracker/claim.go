@@ -55,7 +55,8 @@ type Claim struct {
 	Patch       policy.NativePatch
 	Children    []Child
 	PodsKnown   bool
-	Retried     bool // an earlier attempt did not succeed
+	Save        *Save // nil unless the task is to save, or to delete what needs a record
+	Retried     bool  // an earlier attempt did not succeed
 
 	queue *Queue
 	entry *entry
@@ -84,7 +85,7 @@ func (q *Queue) claim(e *entry) *Claim {
 	if !e.gone && e.partition.synced() {
 		v = t.verdict(e)
 	}
-	if t.queueFor(e, &v) != q {
+	if q.task == saveTask && (!t.needsSaving(e, &v) || !t.maySave(e)) || q.task != saveTask && t.queueFor(e, &v) != q {
 		q.entries.Done(e)
 		t.review(e)
 		return nil
@@ -100,13 +101,22 @@ func (q *Queue) claim(e *entry) *Claim {
 		t.review(e)
 		return nil
 	}
+	var save *Save
+	switch {
+	case q.task == saveTask:
+		if save = q.claimSave(e); save == nil {
+			return nil
+		}
+	case q.task == deleteTask && v.Archive:
+		save = &Save{Identity: t.identity(e), Found: e.progress != nil && time.Since(e.progress.recordFoundAt) < confirmationLasts}
+	}
 	e.claimed |= q.task
 	q.entries.Remove(e) // in case it was added again meanwhile
 	kind := e.partition.kind
 	return &Claim{
 		Record: e.record, API: kind.api, Metrics: kind.metrics, Propagation: v.Propagation, Patch: v.Patch,
 		Children: t.descendants(e.record, 0), PodsKnown: t.podsKnown(e), Retried: e.progress != nil && e.progress.attempts > 0,
-		queue: q, entry: e, feed: e.partition.feed(),
+		Save: save, queue: q, entry: e, feed: e.partition.feed(),
 	}
 }
 
@@ -131,6 +141,7 @@ type Result struct {
 	Retry   bool          // after a back-off that grows with each attempt in a row
 	AtLeast time.Duration // of that back-off
 	Failed  bool          // the API server refused, or did not answer
+	Saved   bool          // the record is in the archive
 	// SkipNamespace is how long the queue is to leave out the object's whole namespace.
 	SkipNamespace time.Duration
 }
@@ -144,7 +155,9 @@ func (c *Claim) Finish(result Result) {
 	if result.Failed && c.queue.task == patchTask {
 		e.ensureProgress().patchFailed = true
 	}
-	if result.Retry && !e.gone {
+	if c.queue.task == saveTask {
+		c.finishSave(result)
+	} else if result.Retry && !e.gone {
 		t.backOff(e, result.AtLeast)
 	}
 	c.queue.entries.Finish(e, result.Failed, result.SkipNamespace)

@@ -13,6 +13,7 @@ type Tracked struct {
 	Groups policy.Groups
 	Rank   policy.Rank
 	Patch  policy.NativePatch
+	Saving policy.Saving
 	// Wanted says that the tracker's own verdict still asks for the claimed task, on this replica.
 	Wanted bool
 }
@@ -33,6 +34,7 @@ func (c *Claim) Confirm(fresh *policy.Record) (Tracked, bool) {
 	}
 	v := t.verdict(e)
 	tracked.Record, tracked.Groups, tracked.Rank, tracked.Patch = e.record, e.place.Groups(), e.rank(), v.Patch
+	tracked.Saving = t.savingOf(e)
 	tracked.Wanted = t.taskFor(e, &v) == c.queue.task && (c.queue.task != deleteTask || e.rankTrusted())
 	return tracked, true
 }

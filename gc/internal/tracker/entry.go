@@ -16,12 +16,13 @@ type entry struct {
 	place     *policy.Place // nil outside the groups of keepLast and keepAtMost
 	progress  *progress     // nil until there is something to remember
 	shownAs   unique.Handle[gaugeClass]
-	since     int64 // Unix seconds at which it became due or terminating
-	wakeAt    int64 // Unix milliseconds
-	position  int32 // in the delay heap, from 1; 0 if it is not there
-	claimed   task  // the tasks that workers have in hand
-	expired   bool  // has been counted as an expiration
-	listed    bool  // seen by the list that is being applied
+	wakeAt    int64  // Unix milliseconds
+	since     uint32 // Unix seconds at which it became due or terminating
+	position  int32  // in the delay heap, from 1; 0 if it is not there
+	claimed   task   // the tasks that workers have in hand
+	expired   bool   // has been counted as an expiration
+	listed    bool   // seen by the list that is being applied
+	saved     bool   // its present run has a record in the archive
 	gone      bool
 }
 
@@ -34,6 +35,22 @@ type progress struct {
 	parks       int         // in a row, each undone by someone else
 	parkBackOff *time.Timer // which no change of the object cuts short
 	removal     *removal    // set once a delete was accepted
+
+	saveBackOff   *time.Timer // while it runs, the entry is not queued to be saved
+	recordFoundAt time.Time   // when its record was last seen while it was due
+}
+
+// idle reports that there is nothing to remember.
+func (p *progress) idle() bool {
+	return p.warnings.Empty() && p.attempts == 0 && p.parks == 0 && !p.patchFailed &&
+		p.backOff == nil && p.parkBackOff == nil && p.saveBackOff == nil && p.removal == nil
+}
+
+func (p *progress) endSaveBackOff() {
+	if p.saveBackOff != nil {
+		p.saveBackOff.Stop()
+		p.saveBackOff = nil
+	}
 }
 
 func (e *entry) ensureProgress() *progress {

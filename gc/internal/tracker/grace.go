@@ -76,7 +76,9 @@ type Overview struct {
 	NotReady []string // resources
 	// Forbidden are the schedulers that this daemon may not read.
 	Forbidden []string
-	InGrace   map[string]Waiting // by namespace
+	// ArchiveFailing says that objects wait for a store that fails.
+	ArchiveFailing bool
+	InGrace        map[string]Waiting // by namespace
 }
 
 // Waiting is the objects of one namespace that are in grace.
@@ -97,6 +99,7 @@ func (t *Tracker) Overview() Overview {
 		}
 	}
 	o.NotReady = append(o.NotReady, t.settingsResources((*SettingsFeed).failing)...)
+	o.ArchiveFailing = t.storeFailing && len(t.unsaved) > 0
 	o.Forbidden = t.settingsResources((*SettingsFeed).forbidden)
 	for name, waiting := range o.InGrace {
 		// The count is whole only once every kind is listed.

@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 	"unique"
@@ -14,7 +15,7 @@ import (
 // report makes a verdict visible: in the gauges, the count of expirations and Events.
 func (t *Tracker) report(e *entry, v *policy.Verdict) {
 	class, since := classify(e, v)
-	e.shownAs, e.since = unique.Make(class), since
+	e.shownAs, e.since = unique.Make(class), uint32(min(max(since, 0), math.MaxUint32))
 	if !t.leader {
 		return
 	}
@@ -91,14 +92,22 @@ func VerdictFields(record *policy.Record, v *policy.Verdict) []zap.Field {
 	fields := ObjectFields(record,
 		zap.String("outcome", string(v.Outcome)), zap.Time("finishedAt", v.FinishedAt), zap.Stringer("ttl", v.TTL),
 		zap.String("source", string(v.Source)), zap.Time("expiresAt", v.ExpiresAt), zap.String("propagation", string(v.Propagation)))
-	if v.Capped {
-		fields = append(fields, zap.String("cappedBy", "maxTTL"))
-	}
-	if v.Surplus {
-		fields = append(fields, zap.String("cappedBy", "keepAtMost"))
+	if bound := CappedBy(v); bound != "" {
+		fields = append(fields, zap.String("cappedBy", bound))
 	}
 	if v.Rule != "" {
 		fields = append(fields, zap.String("rule", v.Rule))
 	}
 	return fields
+}
+
+// CappedBy names the key that cut a verdict's TTL, or is empty.
+func CappedBy(v *policy.Verdict) string {
+	switch {
+	case v.Surplus:
+		return "keepAtMost"
+	case v.Capped:
+		return "maxTTL"
+	}
+	return ""
 }

@@ -16,10 +16,11 @@ const (
 	noTask     task = 0
 	deleteTask task = 1 << iota
 	patchTask
+	saveTask
 )
 
 func (t *Tracker) verdict(e *entry) policy.Verdict {
-	return t.config.Judge(e.record, t.namespace(e.partition.namespace), e.rank(), t.clock.Now()).Verdict()
+	return t.config.Judge(e.record, t.namespace(e.partition.namespace), e.rank(), t.clock.Now()).While(t.savingOf(e)).Verdict()
 }
 
 // review takes the verdict on e again. It is called whenever anything changes that the verdict rests on.
@@ -34,6 +35,7 @@ func (t *Tracker) review(e *entry) {
 	v := t.verdict(e)
 	t.report(e, &v)
 	t.enqueue(e, &v)
+	t.reviewSaving(e, &v)
 	if v.Recheck.IsZero() {
 		t.delay.Remove(e)
 	} else {
@@ -44,6 +46,7 @@ func (t *Tracker) review(e *entry) {
 func (t *Tracker) unschedule(e *entry) {
 	t.delay.Remove(e)
 	t.dequeue(e, nil)
+	t.saves.entries.Remove(e)
 }
 
 func (t *Tracker) taskFor(e *entry, v *policy.Verdict) task {
@@ -57,8 +60,10 @@ func (t *Tracker) taskFor(e *entry, v *policy.Verdict) task {
 		return patchTask
 	case t.paused():
 		return noTask
-	case v.State == policy.Due && !restoreFirst:
+	case v.State == policy.Due && !restoreFirst && (e.saved || !v.Archive):
 		return deleteTask
+	case v.Patch == policy.Attach && v.Archive && !e.saved: // its CronJob would delete it
+		return noTask
 	case v.Patch != "":
 		return patchTask
 	}

@@ -27,11 +27,15 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 	}
 	type tally struct {
 		count  int
-		oldest int64
+		oldest uint32
 	}
+	uptime := k.tracker.uptime()
 	for namespace, p := range k.partitions {
 		tallies := map[unique.Handle[gaugeClass]]*tally{}
 		for _, e := range p.entries {
+			if state, needed := k.tracker.unsaved[namespace][e]; needed {
+				snapshot.Unsaved, snapshot.OldestUnsaved = snapshot.Unsaved+1, max(snapshot.OldestUnsaved, uptime-state.since)
+			}
 			if e.shownAs == (unique.Handle[gaugeClass]{}) {
 				continue // not judged yet
 			}
@@ -43,7 +47,7 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 			sum.count, sum.oldest = sum.count+1, min(sum.oldest, e.since)
 		}
 		for handle, sum := range tallies {
-			class, age := handle.Value(), now.Sub(time.Unix(sum.oldest, 0))
+			class, age := handle.Value(), now.Sub(time.Unix(int64(sum.oldest), 0))
 			if class.grace {
 				snapshot.InGrace += sum.count
 			}

@@ -32,6 +32,9 @@ func (t *Tracker) put(kind *Kind, record *policy.Record) *entry {
 	case e != nil && e.record.UID == record.UID:
 		t.unrank(e)
 		t.unindex(e)
+		if e.record.Outcome() != record.Outcome() || !e.record.FinishedAt().Equal(record.FinishedAt()) {
+			t.endRun(e)
+		}
 		e.record = record
 		e.endBackOff()
 	default:
@@ -47,6 +50,7 @@ func (t *Tracker) put(kind *Kind, record *policy.Record) *entry {
 }
 
 func (t *Tracker) remove(e *entry) {
+	t.endRun(e)
 	e.gone = true
 	e.endBackOff()
 	t.unrank(e)

@@ -30,6 +30,7 @@ const patchesPerNamespace = 4
 type Options struct {
 	Config  *policy.Config // until SetConfig
 	DryRun  bool           // whatever the config says
+	Archive bool           // there is a store for records
 	Clock   clock.Clock    // gives deadlines; back-offs use real time
 	Logger  *zap.Logger
 	Metrics *metrics.Metrics
@@ -41,7 +42,8 @@ type Tracker struct {
 	options        Options
 	clock          clock.Clock
 	log            *zap.Logger
-	patches        *Queue
+	created        time.Time
+	patches, saves *Queue
 	statuses       *fairqueue.Queue[types.NamespacedName] // the policies whose status is out of date
 	unlabelled     *fairqueue.Queue[*partition]           // those with records that lack a label
 	sourcesChanged chan struct{}
@@ -61,6 +63,8 @@ type Tracker struct {
 	settingsFeeds   map[string][]*SettingsFeed // by resource
 	runsOf          map[schedulerKey]map[*entry]struct{}
 	childrenOf      map[types.UID]map[*entry]struct{} // by sole owner
+	unsaved         map[string]map[*entry]unsaved     // by namespace
+	storeFailing    bool
 	delay           *delayHeap
 	recreations     *recreations
 	warned          map[*entry]struct{} // those whose warnings may need to be sent again
@@ -73,7 +77,9 @@ func New(options Options) *Tracker {
 		options:        options,
 		clock:          options.Clock,
 		log:            options.Logger,
-		installation:   policy.Installation{History: &policy.History{}, DryRun: options.DryRun},
+		installation:   policy.Installation{History: &policy.History{}, DryRun: options.DryRun, NoArchive: !options.Archive},
+		created:        time.Now(),
+		unsaved:        map[string]map[*entry]unsaved{},
 		sourcesChanged: make(chan struct{}, 1),
 		pauses:         map[string]string{},
 		kinds:          map[string]*Kind{},
@@ -88,6 +94,7 @@ func New(options Options) *Tracker {
 	}
 	t.config = options.Config.InstalledAs(t.installation)
 	t.patches = t.newQueue(patchTask, fairqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
+	t.saves = t.newQueue(saveTask, fairqueue.NewMetrics("archive", options.Metrics.Queues()), savesPerNamespace)
 	t.statuses = fairqueue.New(fairqueue.Options[types.NamespacedName]{
 		Namespace: func(name types.NamespacedName) string { return name.Namespace },
 	})

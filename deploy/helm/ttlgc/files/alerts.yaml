@@ -87,3 +87,20 @@ groups:
         annotations:
           summary: ttlgc has been in a dry run for three days, and deletes nothing.
           runbook: docs/operations.md#ttlgcdryrunforlong
+      - alert: TtlgcArchiveStalled
+        # A first backlog is old for a while too, but it shrinks.
+        expr: >-
+          max by (namespace, resource) (ttlgc_archive_oldest_unsaved_seconds) > 600
+          unless sum by (namespace, resource) (ttlgc_archive_unsaved_objects)
+          < sum by (namespace, resource) (ttlgc_archive_unsaved_objects offset 5m)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: One of {{ $labels.resource }} has waited {{ $value | humanizeDuration }} for its record, and its logs may go meanwhile.
+          runbook: docs/operations.md#ttlgcarchivestalled
+      - alert: TtlgcArchiveLosses
+        expr: sum by (namespace, resource) (increase(ttlgc_archive_lost_total[1h])) > 10
+        labels: {severity: info}
+        annotations:
+          summary: Something else deleted {{ $value | humanize }} {{ $labels.resource }} in an hour before they were saved.
+          runbook: docs/operations.md#ttlgcarchivelosses

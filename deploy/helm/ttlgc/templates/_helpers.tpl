@@ -69,6 +69,7 @@ labels:
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+{{- include "ttlgc.archiveRules" . }}
 {{- end }}
 
 {{- define "ttlgc.subjects" -}}

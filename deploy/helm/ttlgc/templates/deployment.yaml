@@ -45,6 +45,7 @@ spec:
             {{- if .Values.metricsByNamespace }}
             - --metrics-by-namespace
             {{- end }}
+            {{- with include "ttlgc.archiveArgs" . }}{{ trim . | nindent 12 }}{{ end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -55,6 +56,16 @@ spec:
                   fieldPath: metadata.namespace
             - name: GOMEMLIMIT
               value: {{ include "ttlgc.goMemLimit" . }}
+            {{- with include "ttlgc.storeEnv" . }}{{ trim . | nindent 12 }}{{ end }}
+          {{- if (.Values.archive).url }}
+          {{- with .Values.archive.credentialsSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
+          volumeMounts:
+            - {name: spool, mountPath: /tmp}
+            {{- with include "ttlgc.storeMounts" (dict "root" . "readOnly" false) }}{{ trim . | nindent 12 }}{{ end }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
@@ -73,6 +84,11 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+      {{- if (.Values.archive).url }}
+      volumes:
+        - {name: spool, emptyDir: {}}
+        {{- with include "ttlgc.storeVolumes" . }}{{ trim . | nindent 8 }}{{ end }}
+      {{- end }}
 {{- if and .Values.podDisruptionBudget.enabled (gt (int .Values.replicas) 1) }}
 ---
 apiVersion: policy/v1

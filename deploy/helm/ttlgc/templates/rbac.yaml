@@ -2,6 +2,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "ttlgc.metadata" . | nindent 2 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- $name := include "ttlgc.globalName" . }}
 {{- range $namespace := uniq .Values.namespaces }}
 ---

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/ttlgc/ttlgc/gc"
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+type archiveFlags struct {
+	url, logBytes, keep string
+	logs, keepEnv       bool
+
+	options *gc.ArchiveOptions // set by parse; nil without a URL
+}
+
+func (a *archiveFlags) addTo(flags *pflag.FlagSet) {
+	flags.StringVar(&a.url, "archive", "", "`URL` of the store for records: s3://bucket/prefix or file:///path")
+	flags.BoolVar(&a.logs, "archive-logs", false, "put the containers' logs in records")
+	flags.StringVar(&a.logBytes, "archive-log-bytes", "1Mi", "keep this `size` of the end of each log")
+	flags.BoolVar(&a.keepEnv, "archive-env", false, "keep literal env values in records, instead of masking them")
+	flags.StringVar(&a.keep, "archive-keep", "", "remove records this `duration` after they were written, such as 90d")
+}
+
+func (a *archiveFlags) parse(flags *pflag.FlagSet) error {
+	var errs []error
+	if a.url == "" {
+		for _, name := range []string{"archive-logs", "archive-log-bytes", "archive-env", "archive-keep"} {
+			if flags.Changed(name) {
+				errs = append(errs, fmt.Errorf("--%s needs --archive", name))
+			}
+		}
+		return errors.Join(errs...)
+	}
+	store, err := archive.Open(a.url)
+	if err != nil {
+		errs = append(errs, fmt.Errorf("--archive: %w", err))
+	}
+	a.options = &gc.ArchiveOptions{Store: store, Logs: a.logs, KeepEnv: a.keepEnv}
+	const largestLog = 1 << 30
+	size, err := resource.ParseQuantity(strings.TrimSuffix(a.logBytes, "B"))
+	if a.options.LogBytes = size.Value(); err != nil || size.CmpInt64(1) < 0 || size.CmpInt64(largestLog) > 0 {
+		errs = append(errs, fmt.Errorf("--archive-log-bytes: %q is not a size from 1 to 1Gi, such as 65536, 256Ki or 1Mi", a.logBytes))
+	}
+	if flags.Changed("archive-keep") && a.keep != "never" {
+		if a.options.Keep, err = policy.ParseDuration(a.keep); err == nil && a.options.Keep == 0 {
+			err = errors.New("it would remove each record at once")
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("--archive-keep %q: %w", a.keep, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// prepare only warns of a failure, since the store may yet come, and nothing that needs it is deleted meanwhile.
+func (a *archiveFlags) prepare(log *zap.Logger) {
+	if a.options == nil {
+		return
+	}
+	if err := a.options.Store.Prepare(); err != nil {
+		log.Warn("cannot prepare the archive", zap.Stringer("archive", a.options.Store), zap.Error(err))
+	}
+}

@@ -1,0 +1,262 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+)
+
+const archiveRule = "rules: [{resources: [jobs], selector: '!plain', archive: true}]"
+
+// archiveArena has SeaweedFS, and a Node on which every container has printed 10 KB.
+type archiveArena struct {
+	*arena
+	url string
+}
+
+func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
+	var log []byte
+	for random := rand.New(rand.NewPCG(1, 1)); len(log) < 10_000; {
+		log = fmt.Appendf(log, "%d INFO loaded batch %x with %d rows\n", random.Int64(), random.Uint64(), random.IntN(9999))
+	}
+	store, err := a.StartStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.StartKubelet(ctx, "node", func(w http.ResponseWriter, _ cluster.LogRequest) { _, _ = w.Write(log) }); err != nil {
+		return nil, err
+	}
+	return &archiveArena{a, store.URL("bench", "")}, a.AllowArchiving(ctx)
+}
+
+// start runs ttlgc with the archive and its rule, or with neither.
+func (a *archiveArena) start(ctx context.Context, archiving bool) (*cluster.Daemon, error) {
+	config, args := "rules: []", []string{cluster.ConfigMapFlag}
+	if archiving {
+		config, args = archiveRule, append(args, "--archive="+a.url, "--archive-logs")
+	}
+	if err := a.Configure(ctx, config); err != nil {
+		return nil, err
+	}
+	daemon, err := a.SpawnDaemon(a.asDaemon, cluster.S3Environment(), args...)
+	if err != nil {
+		return nil, err
+	}
+	return daemon, daemon.AwaitReady(ctx)
+}
+
+// awaitMetric returns how long it took for a metric to pass a test.
+func awaitMetric(ctx context.Context, d *cluster.Daemon, name string, every time.Duration,
+	holds func(float64) bool) (time.Duration, error) {
+	started := time.Now()
+	for {
+		scrape, err := d.Scrape(ctx)
+		if err != nil || holds(scrape.Sum(name)) {
+			return time.Since(started), err
+		}
+		time.Sleep(every)
+	}
+}
+
+func awaitRecords(ctx context.Context, d *cluster.Daemon, count int, every time.Duration) (time.Duration, error) {
+	return awaitMetric(ctx, d, "ttlgc_archive_records_total", every, func(saved float64) bool { return int(saved) >= count })
+}
+
+// finishJob makes a Job with one Pod, and finishes it last.
+func (a *archiveArena) finishJob(ctx context.Context, name string) error {
+	b := ordinaryJob(name).FixedStart()
+	job, err := a.Create(ctx, b.State("running").Object())
+	if err == nil {
+		_, err = a.Create(ctx, ordinaryPod(name).OnNode("node").OwnedBy(job).Object())
+	}
+	if err == nil {
+		_, err = a.SetStatus(ctx, job, b.At(time.Now()).Object())
+	}
+	return err
+}
+
+func archiving(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, true, func(plain *arena) error {
+		a, err := plain.withArchive(ctx)
+		if err == nil {
+			err = a.compareDrains(ctx, b.size(400))
+		}
+		if err == nil {
+			err = a.saveBacklog(ctx, b.size(2000), b.size(20))
+		}
+		return err
+	})
+}
+
+func (a *archiveArena) saveBacklog(ctx context.Context, jobs, singles int) error {
+	var loading errgroup.Group
+	loading.SetLimit(4)
+	for i := range jobs {
+		loading.Go(func() error { return a.finishJob(ctx, fmt.Sprint("backlog-", i)) })
+	}
+	if err := loading.Wait(); err != nil {
+		return err
+	}
+	without, err := a.peakWithoutArchive(ctx)
+	if err != nil {
+		return err
+	}
+	daemon, err := a.start(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	took, err := awaitRecords(ctx, daemon, jobs, 200*time.Millisecond)
+	delays := make([]time.Duration, singles)
+	for i := 0; i < singles && err == nil; i++ {
+		if err = a.finishJob(ctx, fmt.Sprint("single-", i)); err == nil {
+			delays[i], err = awaitRecords(ctx, daemon, jobs+i+1, 20*time.Millisecond)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	with, err := daemon.PeakMB()
+	report(0, float64(jobs)/took.Seconds(), "one-Pod Jobs saved per second, with 10 KB logs (%d)", jobs)
+	report(without, with, "  peak RSS, without and with the archive, MB")
+	report(0, slices.Max(delays).Seconds(), "  longest from a finish to its record, of %d on a quiet cluster, s", singles)
+	return err
+}
+
+func (a *archiveArena) peakWithoutArchive(ctx context.Context) (float64, error) {
+	daemon, err := a.start(ctx, false)
+	if err != nil {
+		return 0, err
+	}
+	defer daemon.Kill()
+	return daemon.PeakMB()
+}
+
+// compareDrains lets the records be written while deleting is paused, so that the second drain only looks them up.
+func (a *archiveArena) compareDrains(ctx context.Context, jobs int) error {
+	without, err := a.drain(ctx, stoppable(a.ttlgc()), "without", jobs, jobOf(1))
+	if err != nil {
+		return err
+	}
+	with, err := a.drain(ctx, func() (func(), error) {
+		if err := a.Kubectl(ctx, "ttl", "pause", "--reason=saving").Run(); err != nil {
+			return nil, err
+		}
+		daemon, err := a.start(ctx, true)
+		if err == nil {
+			_, err = awaitRecords(ctx, daemon, jobs, 200*time.Millisecond)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return daemon.Kill, a.Kubectl(ctx, "ttl", "resume").Run()
+	}, "with", jobs, jobOf(1))
+	if err == nil {
+		report(without.runsPerSecond, with.runsPerSecond, "one-Pod Jobs gone per second, foreground, without and with records (%d)", jobs)
+	}
+	return err
+}
+
+// archiveBacklog switches the archive on over many Jobs that have finished long ago, and then reads it.
+func archiveBacklog(ctx context.Context, b *bench) error {
+	jobs := b.size(100_000)
+	return inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(plain *arena) error {
+		a, err := plain.withArchive(ctx)
+		if err != nil {
+			return err
+		}
+		w := waiting{plain, "jobs.batch", workload.Job("").NativeTTL(0).Label("plain", "")}
+		if _, err := w.createDue(ctx); err != nil { // which waits for the server's cache
+			return err
+		}
+		without, err := a.peakWithoutArchive(ctx)
+		if err == nil {
+			err = a.saveAll(ctx, w, jobs, without)
+		}
+		if err == nil {
+			err = a.timeRestart(ctx)
+		}
+		for _, line := range []string{"history", "logs job/gone"} {
+			if err == nil {
+				err = a.timeReading(ctx, line, jobs)
+			}
+		}
+		return err
+	})
+}
+
+func (a *archiveArena) saveAll(ctx context.Context, w waiting, jobs int, peakWithout float64) error {
+	daemon, err := a.start(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	started, longest := time.Now(), time.Duration(0)
+	for tenth := 1; tenth <= 10; tenth++ {
+		due, err := w.createDue(ctx)
+		if created := time.Now(); err == nil {
+			err = w.awaitDelete(ctx, daemon.Process, due)
+			longest = max(longest, time.Since(created))
+		}
+		if err == nil {
+			_, err = awaitRecords(ctx, daemon, jobs*tenth/10, time.Second)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	took := time.Since(started)
+	if err := a.finishJob(ctx, "gone"); err != nil {
+		return err
+	}
+	if _, err := awaitRecords(ctx, daemon, jobs+1, 100*time.Millisecond); err != nil {
+		return err
+	}
+	scrape, err := daemon.Scrape(ctx)
+	if err != nil {
+		return err
+	}
+	with, err := daemon.PeakMB()
+	report(0, took.Seconds(), "switching the archive on over %d Jobs without Pods, s", jobs)
+	report(0, scrape.Sum("rest_client_requests_total")/took.Seconds(), "  requests to the API server per second")
+	report(0, longest.Seconds(), "  longest of ten deletions outside its rule meanwhile, s")
+	report(peakWithout, with, "  peak RSS, without and with the archive, MB")
+	if err == nil {
+		err = a.Kubectl(ctx, "delete", "job", "gone", "--wait=false").Run()
+	}
+	return err
+}
+
+func (a *archiveArena) timeRestart(ctx context.Context) error {
+	daemon, err := a.start(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	took, err := awaitMetric(ctx, daemon, "ttlgc_archive_unsaved_objects", 200*time.Millisecond, func(left float64) bool {
+		return left == 0
+	})
+	report(0, took.Seconds(), "  from ready after a restart until it knows that all are saved, s")
+	return err
+}
+
+func (a *archiveArena) timeReading(ctx context.Context, line string, records int) error {
+	command, started := a.Command(ctx, cluster.Tool("E2E_BIN", "kubectl-ttl"), append(strings.Fields(line), "--archive="+a.url)...),
+		time.Now()
+	if output, err := command.CombinedOutput(); err != nil {
+		_, _ = os.Stderr.Write(output)
+		return err
+	}
+	report(0, time.Since(started).Seconds(), "  kubectl ttl %s among %d records, s", line, records)
+	return nil
+}

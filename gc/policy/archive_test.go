@@ -1,0 +1,61 @@
+package policy
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+)
+
+func TestWhoNeedsARecord(t *testing.T) {
+	config := mustLoad(t, "excludeNamespaces: [audit]\n"+rules("ttl: 1h", "selector: '!plain', archive: true"))
+	for _, test := range []struct {
+		job, namespace string
+		want           bool
+	}{
+		{"", "", true}, {annotated("ttl", "never", "hold", "x"), "", true}, {ownedBy("example.com/v1", "Runner"), "", true},
+		{annotated("archive", "flase"), "", true}, {annotated("archive", "true"), annotated("archive", "false"), false},
+		{annotated("archive", " No"), "", false}, {"labels: {plain: x}", "", false}, {"namespace: audit", "", false},
+		{ownedBy("jobset.x-k8s.io/v1alpha2", "JobSet"), "", false},
+	} {
+		record, ns := slimJob(config, finishedJob(metadata(t, test.job), batchv1.JobComplete, noon)),
+			SlimNamespace(new(metadata(t, test.namespace)))
+		if v := config.Decide(record, ns, false, one); v.Archive != test.want {
+			t.Errorf("%q in %q: %+v", test.job, test.namespace, v)
+		}
+		if v := config.InstalledAs(Installation{NoArchive: true}).Decide(record, ns, false, one); test.want && v.State != Kept {
+			t.Errorf("%q is not kept by a daemon without a store: %+v", test.job, v)
+		}
+	}
+}
+
+func TestParkingForARecord(t *testing.T) {
+	config := mustLoad(t, rules("archive: true"))
+	const running, done = batchv1.JobSuspended, batchv1.JobComplete
+	for name, test := range map[string]struct {
+		condition batchv1.JobConditionType
+		seconds   int32
+		parked    bool
+		saving    Saving
+		want      NativePatch
+		recheck   time.Time
+	}{
+		"under a minute":        {running, 59, false, Unsaved, Park, time.Time{}},
+		"a minute":              {running, 60, false, Unsaved, "", time.Time{}},
+		"the store fails":       {running, 7200, false, SavingFails, Park, time.Time{}},
+		"time enough":           {done, 7200, false, Unsaved, "", noon.Add(119 * time.Minute)},
+		"a backlog catches up":  {done, 3630, false, Unsaved, Park, one.Add(30 * time.Second)},
+		"the store is back":     {done, 7200, true, Unsaved, "", noon.Add(2 * time.Hour)},
+		"the record is written": {done, 0, true, Saved, Restore, time.Time{}},
+	} {
+		job := finishedJob(metadata(t, ""), test.condition, noon)
+		if job.Spec.TTLSecondsAfterFinished = &test.seconds; test.parked {
+			job.Spec.TTLSecondsAfterFinished, job.Annotations = nil, map[string]string{ParkedTTLAnnotation: fmt.Sprint(test.seconds)}
+		}
+		v := config.Judge(slimJob(config, job), &Namespace{}, Rank{}, one).While(test.saving).Verdict()
+		if v.Patch != test.want || !v.Recheck.Equal(test.recheck) {
+			t.Errorf("%s: %+v", name, v)
+		}
+	}
+}
