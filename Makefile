@@ -30,7 +30,8 @@ RACE    := CGO_ENABLED=1
 STAMP   := -ldflags '-s -w -X main.version=$(VERSION)'
 MODULES := . e2e deploy/release
 CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
-E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' E2E_ROOT='$(CURDIR)'
+E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' \
+	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
 .PHONY: build install demo test test-unit test-e2e fuzz soak bench lint check-api generate verify image dist clean help
@@ -43,7 +44,7 @@ install: build ## copy both programs to PREFIX/bin
 	install bin/ttlgc bin/kubectl-ttl '$(PREFIX)/bin'
 	ln -sf kubectl-ttl '$(PREFIX)/bin/kubectl_complete-ttl'
 
-demo: $(CONTROL_PLANE) build ## watch ttlgc work on a private control plane; KEEP=1 stays up
+demo: $(CONTROL_PLANE) $(HELM) build ## watch ttlgc work on a private control plane; KEEP=1 stays up
 	@go -C e2e build -o '$(TOOLS)/demo' ./demo
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep)
 
@@ -56,7 +57,7 @@ test-unit: ## run the tests that need no API server
 test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) build ## run the tests on a real control plane; RUN=regexp picks some
 	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
-	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_HELM='$(abspath $(HELM))' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' \
+	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' \
 		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -race -vet=off -count=1 -parallel 4 -timeout 30m -run '$(RUN)' . $(TESTFLAGS)
 
 FUZZTIME ?= 1m

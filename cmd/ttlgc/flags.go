@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,36 +21,76 @@ ttlgc.dev/ttl on them or their Namespace, or their kind's own TTL field.
 
 Usage:
   ttlgc [flags]
+  ttlgc serve-archive --help
 
 Flags:
 `
 
+// commonOptions are those of the daemon and of serve-archive.
+type commonOptions struct {
+	kubeconfig, context string
+	listen              string
+	logLevelName        string
+	logLevel            zapcore.Level
+	logFormat           string
+}
+
 type options struct {
-	kubeconfig, context  string
+	commonOptions
 	configFile           string
 	configMap            string
 	namespaces           []string
-	listen               string
 	leaderElect          bool
 	leaderElectNamespace string
 	dryRun               bool
 	workers              int
 	metricsByNamespace   bool
-	logLevel             zapcore.Level
-	logFormat            string
-	version              bool
 	archive              archiveFlags
+	version              bool
 }
 
-func parseFlags(args []string, help io.Writer) (*options, error) {
-	o := &options{}
+func newFlagSet(usage string, help io.Writer) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("ttlgc", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.SortFlags = false
 	flags.Usage = func() { _, _ = io.WriteString(help, usage+flags.FlagUsages()) }
+	return flags
+}
+
+func (o *commonOptions) addConnectionFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "",
 		"kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, then the Pod's ServiceAccount)")
 	flags.StringVar(&o.context, "context", "", "`name` of the kubeconfig context to use")
+}
+
+func (o *commonOptions) addLogFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.logLevelName, "log-level", "info", "`level`: debug, info, warn or error")
+	flags.StringVar(&o.logFormat, "log-format", "json", "`format`: json or console")
+}
+
+func (o *commonOptions) check(flags *pflag.FlagSet) (errs []error) {
+	// `--dry-run false` is a dry run and a stray argument, so arguments must not pass unnoticed.
+	if flags.NArg() > 0 {
+		errs = append(errs, fmt.Errorf("unexpected argument %q", flags.Arg(0)))
+	}
+	// An unset shell variable must not quietly mean another cluster, no config or no archive.
+	for _, name := range []string{"kubeconfig", "context", "config", "config-map", "listen", "archive"} {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+			errs = append(errs, fmt.Errorf("--%s is empty", name))
+		}
+	}
+	if o.logLevel.Set(o.logLevelName) != nil || o.logLevel > zapcore.ErrorLevel {
+		errs = append(errs, fmt.Errorf("--log-level: %q is not debug, info, warn or error", o.logLevelName))
+	}
+	if o.logFormat != "json" && o.logFormat != "console" {
+		errs = append(errs, fmt.Errorf("--log-format: %q is not json or console", o.logFormat))
+	}
+	return errs
+}
+
+func parseFlags(args []string, help io.Writer) (*options, error) {
+	o, flags := &options{}, newFlagSet(usage, help)
+	o.addConnectionFlags(flags)
 	flags.StringVar(&o.configFile, "config", "", "config `file`, reloaded when it changes")
 	flags.StringVar(&o.configMap, "config-map", "", "ConfigMap that holds config.yaml and the stop button, as `namespace/name`")
 	flags.StringSliceVar(&o.namespaces, "namespace", nil, "work in this `namespace` only, with Roles alone; repeatable (default: all)")
@@ -62,29 +101,22 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	flags.IntVar(&o.workers, "workers", 16, "deletions being checked and sent at once")
 	flags.BoolVar(&o.metricsByNamespace, "metrics-by-namespace", false, "add the label object_namespace to the metrics of objects")
 	o.archive.addTo(flags)
-	level := flags.String("log-level", "info", "`level`: debug, info, warn or error")
-	flags.StringVar(&o.logFormat, "log-format", "json", "`format`: json or console")
+	o.addLogFlags(flags)
 	flags.BoolVar(&o.version, "version", false, "print the version and exit")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
 	slices.Sort(o.namespaces)
 	o.namespaces = slices.Compact(o.namespaces)
-	return o, o.validate(flags, *level)
+	return o, o.validate(flags)
 }
 
-func (o *options) validate(flags *pflag.FlagSet, level string) error {
-	var errs []error
+func (o *options) validate(flags *pflag.FlagSet) error {
+	errs := o.check(flags)
 	check := func(ok bool, format string, args ...any) {
 		if !ok {
 			errs = append(errs, fmt.Errorf(format, args...))
 		}
-	}
-	// `--dry-run false` is a dry run and a stray argument, so arguments must not pass unnoticed.
-	check(flags.NArg() == 0, "unexpected argument %q", flags.Arg(0))
-	// An unset shell variable must not quietly mean every namespace, another cluster or no config.
-	for _, name := range []string{"kubeconfig", "context", "config", "config-map", "listen", "archive"} {
-		check(!flags.Changed(name) || flags.Lookup(name).Value.String() != "", "--%s is empty", name)
 	}
 	check(!flags.Changed("namespace") || len(o.namespaces) > 0, "--namespace is empty")
 	for _, namespace := range o.namespaces {
@@ -95,8 +127,6 @@ func (o *options) validate(flags *pflag.FlagSet, level string) error {
 	check(o.configMap == "" || namespace != "" && name != "" && !strings.Contains(name, "/"), "--config-map: %q is not namespace/name",
 		o.configMap)
 	check(o.workers >= 1, "--workers must be at least 1")
-	check(o.logLevel.Set(level) == nil && o.logLevel <= zapcore.ErrorLevel, "--log-level: %q is not debug, info, warn or error", level)
-	check(o.logFormat == "json" || o.logFormat == "console", "--log-format: %q is not json or console", o.logFormat)
 	return errors.Join(append(errs, o.archive.parse(flags))...)
 }
 
@@ -105,8 +135,8 @@ func (o *options) configMapName() (namespace, name string) {
 	return namespace, name
 }
 
-// connection returns how to reach the API server, and the namespace for the Lease.
-func (o *options) connection() (*rest.Config, string, error) {
+// connection returns how to reach the API server, and the namespace of the Pod or the context.
+func (o *commonOptions) connection() (*rest.Config, string, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
 	rules.MigrationRules = nil // they would write to the home directory
@@ -126,5 +156,5 @@ func (o *options) connection() (*rest.Config, string, error) {
 	config.UserAgent = "ttlgc/" + version
 	config.DisableCompression = true // inside a cluster, gzip costs the API server more than it saves
 	config.WarningHandler = rest.NoWarnings{}
-	return config, cmp.Or(o.leaderElectNamespace, namespace), nil
+	return config, namespace, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
+	_ "golang.org/x/crypto/x509roots/fallback" // the image has no CA certificates, and a bucket needs them
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc"
@@ -28,23 +29,36 @@ import (
 var version = "devel"
 
 func main() {
-	options, err := parseFlags(os.Args[1:], os.Stdout)
+	command, name, err := parseCommand(os.Args[1:])
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		return
 	case err != nil:
-		fmt.Fprintf(os.Stderr, "ttlgc: %v\nRun 'ttlgc --help' for usage.\n", err)
+		fmt.Fprintf(os.Stderr, "ttlgc: %v\nRun '%s --help' for usage.\n", err, name)
 		os.Exit(2)
-	case options.version:
-		fmt.Println("ttlgc", version)
-		return
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := run(ctx, options); err != nil && ctx.Err() == nil {
+	if err := command(ctx); err != nil && ctx.Err() == nil {
 		fmt.Fprintf(os.Stderr, "ttlgc: %v\n", err)
 		os.Exit(1)
 	}
+}
+
+// parseCommand returns what to run, and how that is typed.
+func parseCommand(args []string) (command func(context.Context) error, name string, err error) {
+	if len(args) > 0 && args[0] == serveCommand {
+		options, err := parseServeFlags(args[1:], os.Stdout)
+		return func(ctx context.Context) error { return serve(ctx, options) }, "ttlgc " + serveCommand, err
+	}
+	options, err := parseFlags(args, os.Stdout)
+	return func(ctx context.Context) error {
+		if options.version {
+			fmt.Println("ttlgc", version)
+			return nil
+		}
+		return run(ctx, options)
+	}, "ttlgc", err
 }
 
 func run(ctx context.Context, options *options) error {
@@ -57,6 +71,7 @@ func run(ctx context.Context, options *options) error {
 	if err != nil {
 		return err
 	}
+	ownNamespace = cmp.Or(options.leaderElectNamespace, ownNamespace)
 	client, err := informers.NewClient(connection)
 	if err != nil {
 		return err

@@ -303,6 +303,12 @@ spec:
         - name: ttlgc
           image: "ttlgc:0.1.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           args:
             - --config-map=$(POD_NAMESPACE)/ttlgc
             - --leader-elect
@@ -332,12 +338,6 @@ spec:
             requests:
               cpu: 50m
               memory: 128Mi
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
 ---
 # Source: ttlgc/templates/admission-spelling.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -61,7 +61,8 @@ func (b builder) image(ctx context.Context, platforms []platform, out, push stri
 	return nil
 }
 
-// platformImage holds the daemon and nothing else: the cluster's CA comes with the ServiceAccount.
+// platformImage holds the daemon and nothing else: the cluster's CA comes with the ServiceAccount,
+// and the public ones are compiled in.
 func (b builder) platformImage(ctx context.Context, target platform) (v1.Image, error) {
 	daemon, err := b.compile(ctx, "ttlgc", target)
 	if err != nil {

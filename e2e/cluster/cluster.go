@@ -76,6 +76,9 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.Admin.CAData, err = c.writeCredentials(); err != nil {
 		return err
 	}
+	if err := c.writeFrontProxyCertificate(); err != nil {
+		return err
+	}
 	if c.Kubeconfig, err = c.WriteKubeconfig(c.Admin); err != nil {
 		return err
 	}
@@ -121,6 +124,10 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 		"--service-account-key-file=" + file(keyFile), "--service-account-signing-key-file=" + file(keyFile),
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.0.0.0/24",
 		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
+		"--requestheader-client-ca-file=" + file(certFile), "--requestheader-allowed-names=" + FrontProxyName,
+		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file=" + file(proxyFile), "--proxy-client-key-file=" + file(proxyFile),
 	}, c.options.APIServerFlags...)...)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"net"
@@ -26,6 +27,10 @@ const (
 	certFile  = "server.crt"
 	keyFile   = "server.key" // also signs ServiceAccount tokens
 	tokenFile = "tokens.csv"
+	proxyFile = "front-proxy.pem"
+
+	// FrontProxyName is on the certificate with which the API server calls an aggregated API.
+	FrontProxyName = "front-proxy"
 )
 
 // writeCredentials returns the server's self-signed certificate.
@@ -35,7 +40,7 @@ func (c *Cluster) writeCredentials() ([]byte, error) {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
+		Subject: pkix.Name{CommonName: "private"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"localhost"}, IsCA: true, BasicConstraintsValid: true,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -54,6 +59,30 @@ func (c *Cluster) writeCredentials() ([]byte, error) {
 // Certificate lets a proxy stand in for the API server.
 func (c *Cluster) Certificate() (tls.Certificate, error) {
 	return tls.LoadX509KeyPair(filepath.Join(c.Dir, certFile), filepath.Join(c.Dir, keyFile))
+}
+
+// Sign returns a certificate for a client or a server of that name, and then its key, in PEM form.
+// The signer is the cluster's own certificate, which is also the front proxy's authority.
+func (c *Cluster) Sign(name string) ([]byte, error) {
+	signer, err := c.Certificate()
+	if err != nil {
+		return nil, err
+	}
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotBefore: signer.Leaf.NotBefore, NotAfter: signer.Leaf.NotAfter,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
+	}, signer.Leaf, key.Public(), signer.PrivateKey)
+	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
+	return append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), keyPEM...), errors.Join(err, keyErr)
+}
+
+func (c *Cluster) writeFrontProxyCertificate() error {
+	signed, err := c.Sign(FrontProxyName)
+	return errors.Join(err, os.WriteFile(filepath.Join(c.Dir, proxyFile), signed, 0o600))
 }
 
 // AsServiceAccount returns a connection with the token of an existing ServiceAccount.

@@ -23,6 +23,9 @@ func (d *demo) archiveURL() string { return "file://" + filepath.Join(d.Dir, "ar
 // readARecord has a failed Job deleted, and then shows its log.
 func (d *demo) readARecord(ctx context.Context) error {
 	heading("A Job fails and is deleted. Where did it go, and what did it print?")
+	if err := d.serveArchive(ctx); err != nil {
+		return err
+	}
 	if err := d.StartKubelet(ctx, "node-1", func(w http.ResponseWriter, _ cluster.LogRequest) { fmt.Fprint(w, failureLog) }); err != nil {
 		return err
 	}
@@ -41,13 +44,32 @@ func (d *demo) readARecord(ctx context.Context) error {
 	if err := d.awaitGone(ctx, job); err != nil {
 		return err
 	}
-	direct := " --archive " + d.archiveURL()
 	err = d.daemon.Await(ctx, func() bool {
-		shown, _ := d.Kubectl(ctx, strings.Fields("ttl show -n data job/load-orders"+direct)...).Output()
+		shown, _ := d.Kubectl(ctx, "ttl", "show", "job/load-orders", "--kubeconfig="+d.tenant).Output()
 		return strings.Contains(string(shown), "ttlgc deleted it")
 	})
 	if err != nil {
 		return err
 	}
-	return d.kubectlAs(ctx, d.tenant, "ttl history"+direct, "ttl show job/load-orders"+direct, "ttl logs job/load-orders"+direct)
+	return d.kubectlAs(ctx, d.tenant, "ttl history", "ttl show job/load-orders", "ttl logs job/load-orders")
+}
+
+// serveArchive installs the chart's API for records, so that the team needs no access to the directory.
+func (d *demo) serveArchive(ctx context.Context) error {
+	manifests, err := d.Helm(ctx, "template", "ttlgc", cluster.Tool("E2E_ROOT", "deploy", "helm", "ttlgc"),
+		"--show-only=templates/archive-api.yaml", "--show-only=templates/archive-api-rbac.yaml",
+		"--set=archive.api.enabled=true,archive.volume.emptyDir.medium=", "--set-literal=archive.url="+d.archiveURL())
+	if err != nil {
+		return err
+	}
+	objects, err := cluster.Decode(manifests)
+	for _, obj := range objects {
+		if err == nil {
+			_, err = d.Create(ctx, obj)
+		}
+	}
+	if err == nil {
+		_, err = d.RunArchiveAPI(ctx)
+	}
+	return err
 }

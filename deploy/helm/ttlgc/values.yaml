@@ -45,6 +45,26 @@ archive:
   env: false
   # Such as 90d. Without it, give the bucket a lifecycle rule.
   keep: ""
+  # The aggregated API through which tenants read their records. While it is down, no Namespace in the cluster finishes its deletion.
+  api:
+    enabled: false
+    replicas: 2
+    # For keys that can only read. Each defaults to the daemon's.
+    credentialsSecret: ""
+    serviceAccountAnnotations: {}
+    # By default the chart makes a certificate for ten years, and keeps it across upgrades.
+    tls:
+      # An existing Secret with tls.crt and tls.key for ttlgc-archive.NAMESPACE.svc, and with ca.crt unless caBundle has that in PEM form.
+      secretName: ""
+      caBundle: ""
+      # Or an issuer of cert-manager, such as {kind: ClusterIssuer, name: internal-ca}.
+      issuerRef: {}
+    resources:
+      requests:
+        cpu: 10m
+        memory: 64Mi
+      limits:
+        memory: 256Mi
 
 serviceAccount:
   annotations: {}

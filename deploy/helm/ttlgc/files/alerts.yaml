@@ -104,3 +104,11 @@ groups:
         annotations:
           summary: Something else deleted {{ $value | humanize }} {{ $labels.resource }} in an hour before they were saved.
           runbook: docs/operations.md#ttlgcarchivelosses
+      - alert: TtlgcArchiveAPIUnavailable
+        # This metric is the API server's own.
+        expr: max by (name) (aggregator_unavailable_apiservice{name="v1.archive.ttlgc.dev"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The archive's API is unavailable, so no Namespace in the cluster can finish its deletion.
+          runbook: docs/operations.md#ttlgcarchiveapiunavailable

@@ -56,3 +56,20 @@
 {{- end }}
 {{- end }}{{ end }}
 {{- end }}
+
+{{/* The API's Pods have a name of their own, so that none of the daemon's selectors matches them. */}}
+{{- define "ttlgc.apiSelectorLabels" -}}
+app.kubernetes.io/name: ttlgc-archive
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "ttlgc.apiLabels" -}}
+{{ include "ttlgc.labels" . | replace "app.kubernetes.io/name: ttlgc" "app.kubernetes.io/name: ttlgc-archive" }}
+{{- end }}
+
+{{- define "ttlgc.apiMetadata" -}}
+name: ttlgc-archive
+namespace: {{ .Release.Namespace }}
+labels:
+  {{- include "ttlgc.apiLabels" . | nindent 2 }}
+{{- end }}

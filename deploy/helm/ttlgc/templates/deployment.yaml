@@ -17,23 +17,10 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: ttlgc
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- with get $.Values $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "ttlgc.selectorLabels" . | nindent 14 }}
+      {{- include "ttlgc.placement" (dict "root" . "selector" (include "ttlgc.selectorLabels" .)) | trim | nindent 6 }}
       containers:
         - name: ttlgc
-          image: {{ printf "%s:%s" .Values.image.repository (toString (.Values.image.tag | default .Chart.AppVersion)) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "ttlgc.container" . | trim | nindent 10 }}
           args:
             - --config-map=$(POD_NAMESPACE)/ttlgc
             - --leader-elect
@@ -78,12 +65,6 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
       {{- if (.Values.archive).url }}
       volumes:
         - {name: spool, emptyDir: {}}

@@ -1,0 +1,74 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
+	scope, err := r.scopeOfRecord(ctx)
+	podLogs := attributes("get", r.namespace, informers.Pods().Resource)
+	podLogs.Subresource = "log"
+	if err == nil {
+		err = cmp.Or(r.rights.require(r.rights.allowed(podLogs), r.id, r.namespace, "get pods/log"), r.requireKind(podLogs.Resource))
+	}
+	if err != nil {
+		return err
+	}
+	logs, err := r.store.OpenLogs(ctx, scope, r.id)
+	if err != nil {
+		return r.asStatus(err)
+	}
+	defer logs.Close()
+	if err := r.requireKind(logs.Record().Resource); err != nil {
+		return err
+	}
+	container, err := chooseContainer(logs.Record().Containers, r.http)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/plain")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	out := &countingWriter{Writer: w}
+	if err = logs.Copy(out, container); err != nil && out.bytes > 0 {
+		panic(http.ErrAbortHandler) // which breaks the reply, so that half a log cannot pass for a whole one
+	}
+	return err
+}
+
+type countingWriter struct {
+	io.Writer
+	bytes int
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.bytes += len(data)
+	return w.Writer.Write(data)
+}
+
+// chooseContainer needs only as many parameters as leave one.
+func chooseContainer(all []archive.Container, r *http.Request) (archive.Container, error) {
+	given := r.URL.Query()
+	chosen := slices.DeleteFunc(slices.Clone(all), func(c archive.Container) bool {
+		return c.Pod != cmp.Or(given.Get(PodParameter), c.Pod) || c.Name != cmp.Or(given.Get(ContainerParameter), c.Name) ||
+			c.Previous != (given.Get(PreviousParameter) == "true")
+	})
+	switch {
+	case len(chosen) != 1:
+		return archive.Container{}, apierrors.NewBadRequest(
+			fmt.Sprintf("%d containers match; choose one of the record's with the parameters %s and %s",
+				len(chosen), PodParameter, ContainerParameter))
+	case chosen[0].Log.State == archive.Unavailable:
+		return archive.Container{}, apierrors.NewBadRequest("the log is unavailable: " + chosen[0].Log.Why)
+	}
+	return chosen[0], nil
+}

@@ -1,0 +1,83 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+// rights asks the API server what one caller may do. It remembers the answers for one request, so a right that is taken away ends at once.
+type rights struct {
+	ctx    context.Context
+	client *informers.Client
+	who    authorizationv1.SubjectAccessReviewSpec
+
+	mu      sync.Mutex
+	answers map[authorizationv1.ResourceAttributes]bool
+	failure error // of the first question that got no answer
+}
+
+func newRights(ctx context.Context, client *informers.Client, who authorizationv1.SubjectAccessReviewSpec) *rights {
+	return &rights{ctx: ctx, client: client, who: who, answers: map[authorizationv1.ResourceAttributes]bool{}}
+}
+
+func attributes(verb, namespace, resource string) authorizationv1.ResourceAttributes {
+	parsed := schema.ParseGroupResource(resource)
+	return authorizationv1.ResourceAttributes{Verb: verb, Namespace: namespace, Group: parsed.Group, Resource: parsed.Resource}
+}
+
+// allowed is false in any doubt. The reply must then not be sent, which err says.
+func (r *rights) allowed(asked authorizationv1.ResourceAttributes) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if answer, known := r.answers[asked]; known || r.failure != nil {
+		return answer
+	}
+	review := authorizationv1.SubjectAccessReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: authorizationv1.SchemeGroupVersion.String(), Kind: "SubjectAccessReview"}, Spec: r.who,
+	}
+	review.Spec.ResourceAttributes = &asked
+	body, _ := json.Marshal(review) // it always encodes
+	reviews := informers.Resource{GroupVersionResource: authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews")}
+	reply, err := r.client.Request(http.MethodPost, reviews, "").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).DoRaw(r.ctx)
+	if err == nil {
+		err = json.Unmarshal(reply, &review)
+	}
+	if err != nil {
+		r.failure = fmt.Errorf("asking what the caller may do: %s", err.Error()) // unwrapped, since its status is not the caller's
+		return false
+	}
+	r.answers[asked] = review.Status.Allowed && !review.Status.Denied
+	return r.answers[asked]
+}
+
+func (r *rights) err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.failure
+}
+
+// mayRead reports whether the caller could have seen any object of a resource while it was there.
+func (r *rights) mayRead(namespace, resource string) bool {
+	return r.allowed(attributes("list", namespace, resource)) || r.allowed(attributes("get", namespace, resource))
+}
+
+// require turns an answer into the refusal that the caller gets.
+func (r *rights) require(allowed bool, id, namespace, what string) error {
+	if err := r.err(); err != nil || allowed {
+		return err
+	}
+	return apierrors.NewForbidden(Resource().GroupResource(), id,
+		fmt.Errorf("user %q may not %s in %s", r.who.User, what, cmp.Or(namespace, "the whole cluster")))
+}

@@ -1,0 +1,158 @@
+package records
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	logTimeout     = 5 * time.Minute
+)
+
+// Server only reads. While an APIService is unavailable no Namespace finishes its deletion,
+// so discovery and the probes depend on nothing, and wait behind no other request.
+type Server struct {
+	store  *archive.Archive
+	client *informers.Client
+	log    *zap.Logger
+	proxy  frontProxy
+	slots  *slots
+}
+
+// NewServer returns one that refuses every request for records until Run has read whom to trust.
+func NewServer(store *archive.Archive, client *informers.Client, log *zap.Logger) *Server {
+	return &Server{store: store, client: client, log: log, proxy: frontProxy{log: log}, slots: newSlots()}
+}
+
+// Run follows the API server's account of its front proxy, until ctx ends.
+func (s *Server) Run(ctx context.Context) {
+	informers.Follow(ctx, s.client, frontProxyQuery(), &s.proxy)
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	api := Resource()
+	version := metav1.GroupVersionForDiscovery{GroupVersion: api.GroupVersion().String(), Version: api.Version}
+	// The path is taken as it came, so that an escaped slash or dot can name nothing.
+	switch path := r.URL.EscapedPath(); path {
+	case "/healthz", "/readyz":
+		_, _ = w.Write([]byte("ok\n"))
+	case "/apis/" + api.Group:
+		writeJSON(w, http.StatusOK, metav1.APIGroup{
+			TypeMeta: coreType("APIGroup"), Name: api.Group, Versions: []metav1.GroupVersionForDiscovery{version},
+			PreferredVersion: version,
+		})
+	case "/apis/" + version.GroupVersion:
+		// With no verb to delete or watch, neither the Namespace controller nor the garbage collector asks for records.
+		writeJSON(w, http.StatusOK, metav1.APIResourceList{
+			TypeMeta: coreType("APIResourceList"), GroupVersion: version.GroupVersion, APIResources: []metav1.APIResource{
+				{Name: api.Resource, SingularName: "record", Kind: api.Kind, Namespaced: true, Verbs: []string{"get", "list"}},
+				{Name: api.Resource + "/log", Kind: api.Kind, Namespaced: true, Verbs: []string{"get"}},
+			},
+		})
+	default:
+		if err := s.serveRecords(w, r, path); err != nil {
+			s.writeError(w, r, err)
+		}
+	}
+}
+
+// route is what a path asks for. An empty namespace is the whole cluster for a list, and otherwise a cluster-scoped object.
+type route struct {
+	namespace, id string
+	log           bool
+}
+
+func parseRoute(path string) (to route, valid bool) {
+	rest, valid := strings.CutPrefix(path, "/apis/"+Resource().GroupVersion().String()+"/")
+	parts := strings.Split(rest, "/")
+	if len(parts) > 2 && parts[0] == "namespaces" {
+		to.namespace, parts = parts[1], parts[2:]
+		valid = valid && len(validation.IsDNS1123Label(to.namespace)) == 0
+	}
+	if len(parts) > 1 {
+		_, isID := archive.ResourceOf(parts[1])
+		to.id, valid = parts[1], valid && isID
+	}
+	to.log = len(parts) == 3 && parts[2] == "log"
+	return to, valid && parts[0] == Resource().Resource && (len(parts) < 3 || to.log)
+}
+
+func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path string) error {
+	to, valid := parseRoute(path)
+	if !valid {
+		return apierrors.NewNotFound(Resource().GroupResource(), to.id)
+	}
+	who, err := s.proxy.authenticate(r)
+	if err != nil {
+		s.log.Debug("refused a connection", zap.String("from", r.RemoteAddr), zap.Error(err))
+		return apierrors.NewUnauthorized("records are served only through the API server")
+	}
+	if r.Method != http.MethodGet {
+		return apierrors.NewMethodNotSupported(Resource().GroupResource(), r.Method)
+	}
+	timeout := requestTimeout
+	if to.log {
+		timeout = logTimeout
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	defer cancel()
+	// Or a reader who stops reading would keep the slot for good. The extra second leaves time to send an error.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + time.Second))
+	release, err := s.slots.take(ctx, who.User)
+	if err != nil {
+		return err
+	}
+	defer release()
+	request := &request{Server: s, route: to, http: r, rights: newRights(ctx, s.client, who)}
+	switch {
+	case to.log:
+		return request.copyLog(ctx, w)
+	case to.id != "":
+		return request.get(ctx, w)
+	}
+	return request.list(ctx, w)
+}
+
+// writeError keeps the store's own errors from the caller, since they name its address.
+func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	failure, isStatus := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case isStatus:
+	case errors.Is(err, archive.ErrDamaged):
+		failure = apierrors.NewInternalError(err)
+		failure.ErrStatus.Message = err.Error()
+	default:
+		if r.Context().Err() == nil {
+			s.log.Warn("cannot serve a request", zap.String("path", r.URL.Path), zap.Error(err))
+		}
+		failure = apierrors.NewServiceUnavailable("the archive cannot be read just now; the log of ttlgc-archive has the cause")
+	}
+	status := failure.Status()
+	status.TypeMeta = coreType("Status")
+	if status.Code == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, int(status.Code), status)
+}
+
+func coreType(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the caller has gone
+}

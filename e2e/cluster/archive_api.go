@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ArchiveAPI is a running ttlgc serve-archive.
+type ArchiveAPI struct {
+	*Process
+	Address string
+	TLSDir  string // in place of the Secret's volume
+}
+
+// Helm runs it on the release's namespace, and returns what it printed.
+func (c *Cluster) Helm(ctx context.Context, args ...string) ([]byte, error) {
+	command := c.Command(ctx, Tool("E2E_HELM"), append(args, "--namespace", HomeNamespace)...)
+	var complaint strings.Builder
+	command.Stderr = &complaint
+	output, err := command.Output()
+	if err != nil {
+		return nil, fmt.Errorf("helm: %w: %s", err, &complaint)
+	}
+	return output, nil
+}
+
+// RunArchiveAPI stands in for the kubelet and the Service of the chart's Deployment ttlgc-archive, which must be there.
+// It runs that Deployment's command line under its ServiceAccount, and returns once the API server offers the API.
+func (c *Cluster) RunArchiveAPI(ctx context.Context) (*ArchiveAPI, error) {
+	deployment, err := c.Typed.AppsV1().Deployments(HomeNamespace).Get(ctx, "ttlgc-archive", metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	pod, api := deployment.Spec.Template.Spec, &ArchiveAPI{Address: FreeAddress()}
+	secret, err := c.Typed.CoreV1().Secrets(HomeNamespace).Get(ctx, pod.Volumes[0].Secret.SecretName, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	api.TLSDir, err = os.MkdirTemp(c.Dir, "tls-")
+	for name, content := range secret.Data {
+		err = errors.Join(err, os.WriteFile(filepath.Join(api.TLSDir, name), content, 0o600))
+	}
+	connection, connectionErr := c.AsServiceAccount(ctx, HomeNamespace, pod.ServiceAccountName)
+	if err = errors.Join(err, connectionErr); err != nil {
+		return nil, err
+	}
+	kubeconfig, err := c.WriteKubeconfig(connection)
+	if err != nil {
+		return nil, err
+	}
+	var args []string
+	for _, arg := range pod.Containers[0].Args {
+		args = append(args,
+			strings.NewReplacer("=:8443", "="+api.Address, pod.Containers[0].VolumeMounts[0].MountPath, api.TLSDir).Replace(arg))
+	}
+	if api.Process, err = c.Spawn(S3Environment(), Tool("E2E_BIN", "ttlgc"), append(args, "--kubeconfig="+kubeconfig)...); err != nil {
+		return nil, err
+	}
+	for target, patch := range map[string]string{
+		"service/ttlgc-archive":           `{"spec": {"type": "ExternalName", "externalName": "127.0.0.1"}}`,
+		"apiservice/v1.archive.ttlgc.dev": `{"spec": {"service": {"port": ` + portOf(api.Address) + `}}}`,
+	} {
+		if output, err := c.Kubectl(ctx, "patch", "-n", HomeNamespace, target, "--type=merge", "-p", patch).CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("%w: %s", err, output)
+		}
+	}
+	return api, api.Await(ctx, func() bool {
+		const anyRecords = "/apis/archive.ttlgc.dev/v1/namespaces/never-was/records"
+		reply, _ := c.Typed.Discovery().RESTClient().Get().AbsPath(anyRecords).MaxRetries(0).DoRaw(ctx)
+		return strings.Contains(string(reply), `namespaces \"never-was\" not found`) &&
+			c.Kubectl(ctx, "api-resources", "--api-group=archive.ttlgc.dev").Run() == nil
+	})
+}
