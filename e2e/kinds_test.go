@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -58,7 +59,7 @@ func TestEveryBuiltInKind(t *testing.T) {
 	var tested []workload.Kind
 	var crds []*object
 	for _, kind := range workload.Kinds() {
-		if kind.Custom || kind.ID == "MPIJobV2" { // that one shares its CRD's name: see TestCRDsAreFollowed
+		if kind.Custom || kind.Optional || kind.ID == "MPIJobV2" { // that one shares its CRD's name: see TestCRDsAreFollowed
 			continue
 		}
 		tested = append(tested, kind)
@@ -93,6 +94,46 @@ func TestEveryBuiltInKind(t *testing.T) {
 			e.t.Errorf("only %d reads", len(reads))
 		}
 	})
+}
+
+func TestOptionalKinds(t *testing.T) {
+	ids := []string{"ApacheSpark", "BuildRun", "Build", "DaskJob", "AppWrapper"}
+	e := newEnv(t, ids...)
+	var resources []string
+	var old []*object
+	for _, id := range ids {
+		resources = append(resources, workload.KindOf(id).Resource())
+		plural, group, _ := strings.Cut(workload.KindOf(id).Resource(), ".")
+		e.grant(daemonAccount, fmt.Sprintf("{apiGroups: [%s], resources: [%s], verbs: [get, list, watch, delete]}", group, plural))
+		old = append(old, e.create(workload.New(id, "old").TTL("0")))
+	}
+	e.equal(kinds.Optional().Resources(), resources)
+	e.configure(`rules: [{resources: ["*", sparkapplications], ttl: 0}]`)
+	d := e.daemon()
+	e.canary()
+	e.untouched(old...)
+	e.contains(e.kubectl("ttl kinds").errOut, "this cluster serves daskjobs.kubernetes.dask.org, but", "only once its config names it")
+	e.failed(e.try("ttl explain daskjob/old"), 1, "only once its config names it")
+	for _, obj := range old {
+		e.remove(obj)
+	}
+
+	e.configure("rules: [{resources: [" + strings.Join(resources, ", ") + "], ttl: 0}]")
+	for _, id := range ids {
+		e.run(id, func(e *env) {
+			e.reaches(d, 1, ready, "resource="+workload.KindOf(id).Resource())
+			e.checkStates(d, workload.KindOf(id), func(b workload.Builder) workload.Builder { return b })
+		})
+	}
+	e.equal("", e.kubectl("ttl kinds").errOut)
+	ownedBy := func(name, apiVersion, kind string) *object {
+		// The cluster does not serve the owner's kind, so its garbage collector leaves the Build alone.
+		owner := workload.Parse(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: app, uid: '1234'}}", apiVersion, kind))
+		return e.create(workload.New("Build", name).OwnedBy(owner))
+	}
+	foreign := ownedBy("foreign", "example.com/v1", "Release")
+	e.gone(ownedBy("configured", "build.openshift.io/v1", "BuildConfig"))
+	e.untouched(foreign)
 }
 
 func TestCRDsAreFollowed(t *testing.T) {

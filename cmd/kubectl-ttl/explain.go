@@ -147,11 +147,16 @@ func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subje
 		}
 		definition := j.config.Kinds().ForObject(gvk)
 		if definition == nil {
-			c.warnf("skipped %s %s: ttlgc does not watch that kind", obj.GetAPIVersion(), gvk.Kind)
+			why := "ttlgc does not watch that kind"
+			if kinds.Optional().ForObject(gvk) != nil {
+				why = onlyIfNamed
+			}
+			c.warnf("skipped %s %s: %s", obj.GetAPIVersion(), gvk.Kind, why)
 			continue
 		}
 		// Only the cluster knows whether a user's own kind has namespaces.
-		if namespace := *c.kube.Namespace; obj.GetNamespace() == "" && (namespace != "" || kinds.BuiltIn().ForObject(gvk) != nil) {
+		namespaced := definition.IsOptional() || kinds.BuiltIn().ForObject(gvk) != nil
+		if namespace := *c.kube.Namespace; obj.GetNamespace() == "" && (namespace != "" || namespaced) {
 			obj.SetNamespace(cmp.Or(namespace, metav1.NamespaceDefault))
 		}
 		if c.namespaces[obj.GetNamespace()] == nil {

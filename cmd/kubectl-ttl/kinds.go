@@ -11,11 +11,14 @@ import (
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
+const onlyIfNamed = "ttlgc watches that kind only once its config names it, in resources or in a rule"
+
 type kindRow struct {
 	Resource   string   `json:"resource"`
 	Kind       string   `json:"kind"`
 	ShortNames []string `json:"shortNames,omitempty"`
 	BuiltIn    bool     `json:"builtIn"`
+	Optional   bool     `json:"optional,omitempty"` // watched only once the config names it
 	Watched    bool     `json:"watched"`
 	Served     bool     `json:"served"`
 	Version    string   `json:"version,omitempty"`
@@ -34,7 +37,13 @@ func newKindsCommand(s *invocation) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.printKinds(format, rows)
+			err = s.printKinds(format, rows)
+			for _, row := range rows {
+				if row.Optional && row.Served && !row.Watched {
+					s.warnf("this cluster serves %s, but %s", row.Resource, onlyIfNamed)
+				}
+			}
+			return err
 		},
 	}
 	format.addFlag(cmd, "wide", "json", "yaml", "name")
@@ -57,7 +66,8 @@ func (s *invocation) kindRows(ctx context.Context) ([]kindRow, error) {
 		definition := config.KnownKinds().Of(resource)[0]
 		row := kindRow{
 			Resource: resource, Kind: definition.Kind, ShortNames: definition.ShortNames,
-			BuiltIn: slices.Contains(kinds.BuiltIn(), definition), Watched: len(config.Kinds().Of(resource)) > 0,
+			BuiltIn: slices.Contains(kinds.BuiltIn(), definition) || definition.IsOptional(), Optional: definition.IsOptional(),
+			Watched: len(config.Kinds().Of(resource)) > 0,
 		}
 		if served, err := s.serve(config.KnownKinds(), resource); err == nil {
 			row.Served, row.Version = true, served.api.Version

@@ -145,6 +145,9 @@ func (s *invocation) resolve(config *policy.Config, typed string) (servedKind, e
 		}
 	}
 	if len(config.Kinds().Of(resource)) == 0 {
+		if config.KnownKinds().Of(resource)[0].IsOptional() {
+			return servedKind{}, fmt.Errorf("%s: %s", resource, onlyIfNamed)
+		}
 		return servedKind{}, fmt.Errorf("ttlgc does not watch %s: the config's resources leave it out", resource)
 	}
 	kind, err := s.serve(config.Kinds(), resource)

@@ -25,6 +25,7 @@ type Kind struct {
 	ID                  string                    `json:"id"`
 	RealCRD             string                    `json:"crd"` // its file in E2E_CRDS
 	Custom              bool                      `json:"custom"`
+	Optional            bool                      `json:"optional"`
 	ClusterScoped       bool                      `json:"clusterScoped"`
 	NoStatusSubresource bool                      `json:"noStatusSubresource"`
 	Base                map[string]any            `json:"base"`

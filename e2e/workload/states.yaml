@@ -183,6 +183,64 @@
     never: {is: unfinished, spec: {completionPolicy: {type: Never}}, status: {completionTime: $END, conditions: [{<<: *condition, type: Failed}]}}
     paused: {is: unfinished, status: {phase: paused}}
 
+# These are watched only once a config names them.
+
+- id: ApacheSpark
+  optional: true
+  base: {apiVersion: spark.apache.org/v1, kind: SparkApplication, spec: {}}
+  states:
+    succeeded:
+      status:
+        currentState: &released {currentStateSummary: ResourceReleased, lastTransitionTime: $END}
+        stateTransitionHistory: {"9": &sparkFailed {currentStateSummary: Failed, lastTransitionTime: $START}, "10": &sparkSucceeded {currentStateSummary: Succeeded, lastTransitionTime: $START}, "11": *released}
+    failed: {status: {currentState: *released, stateTransitionHistory: {"0": {currentStateSummary: DriverStartTimedOut}, "1": *released}}}
+    failed-after-a-success: {is: failed, status: {currentState: *released, stateTransitionHistory: {"9": *sparkSucceeded, "10": *sparkFailed, "11": *released}}}
+    retained:
+      is: succeeded
+      status:
+        currentState: &retained {<<: *released, currentStateSummary: TerminatedWithoutReleaseResources}
+        stateTransitionHistory: {"0": *sparkSucceeded, "1": *retained}
+    may-restart: {is: unfinished, status: {currentState: *sparkFailed, stateTransitionHistory: {"0": *sparkFailed}}}
+    no-history: {is: unfinished, status: {currentState: *released}}
+
+- id: BuildRun
+  optional: true
+  base: {apiVersion: shipwright.io/v1beta1, kind: BuildRun, spec: {}}
+  states:
+    succeeded: {status: {completionTime: $END, conditions: [{<<: *condition, type: Succeeded}]}}
+    failed: {status: {completionTime: $END, conditions: [{<<: *condition, type: Succeeded, status: "False", reason: BuildRunTimeout}]}}
+    cancelled: {status: {completionTime: $END, conditions: [{<<: *condition, type: Succeeded, status: "False", reason: BuildRunCanceled}]}}
+    cancelling: {is: unfinished, status: {conditions: [{<<: *condition, type: Succeeded, status: Unknown, reason: BuildRunCanceled}]}}
+    no-time: {is: no-finish-time, status: {conditions: [{<<: *condition, type: Succeeded}]}}
+
+- id: Build
+  optional: true
+  base: {apiVersion: build.openshift.io/v1, kind: Build, spec: {}}
+  states:
+    succeeded: {status: {phase: Complete, completionTimestamp: $END}}
+    failed: {status: {phase: Failed, completionTimestamp: $END}}
+    error: {is: failed, status: {phase: Error, completionTimestamp: $END}}
+    cancelled: {status: {phase: Cancelled, cancelled: true, completionTimestamp: $END}}
+    cancelling: {is: unfinished, status: {phase: Running, cancelled: true}}
+
+- id: DaskJob
+  optional: true
+  base: {apiVersion: kubernetes.dask.org/v1, kind: DaskJob, spec: {}}
+  states:
+    succeeded: {status: {jobStatus: Successful, endTime: $END}}
+    failed: {status: {jobStatus: Failed, endTime: $END}}
+    running: {is: unfinished, status: {jobStatus: Running, startTime: $START}}
+
+- id: AppWrapper
+  optional: true
+  base: {apiVersion: workload.codeflare.dev/v1beta2, kind: AppWrapper, spec: {}}
+  states:
+    succeeded: {status: {phase: Succeeded, conditions: [&noQuota {<<: *condition, type: QuotaReserved, status: "False"}]}}
+    failed: {status: {phase: Failed, conditions: [*noQuota]}}
+    being-debugged: {is: unfinished, status: {phase: Failed, conditions: [{<<: *noQuota, status: "True"}]}}
+    suspended: {is: unfinished, status: {phase: Suspended, conditions: [*noQuota]}}
+    no-time: {is: no-finish-time, status: {phase: Succeeded}}
+
 # The rest are not built in.
 
 - id: ClusterExtension

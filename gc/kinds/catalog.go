@@ -13,31 +13,41 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-//go:embed builtin.yaml
-var builtInYAML []byte
+var (
+	//go:embed builtin.yaml
+	builtInYAML []byte
+	//go:embed optional.yaml
+	optionalYAML []byte
+
+	builtIn       = sync.OnceValue(func() Catalog { return compileEmbedded(builtInYAML, false) })
+	optionalKinds = sync.OnceValue(func() Catalog { return compileEmbedded(optionalYAML, true) })
+)
 
 // Catalog is a list of kinds. A resource appears once for each of its definitions.
 type Catalog []*Kind
 
-// BuiltIn returns the kinds that ttlgc knows without a config.
+// BuiltIn returns the kinds that ttlgc watches without a config.
 func BuiltIn() Catalog { return slices.Clone(builtIn()) }
 
-// A fault in the embedded file is a bug that every test finds, hence the panics.
-var builtIn = sync.OnceValue(func() Catalog {
+// Optional returns the kinds that ttlgc knows, but watches only once a config names them.
+func Optional() Catalog { return slices.Clone(optionalKinds()) }
+
+// A fault in an embedded file is a bug that every test finds, hence the panics.
+func compileEmbedded(file []byte, optional bool) Catalog {
 	var definitions []Definition
-	decoder := yaml.NewDecoder(bytes.NewReader(builtInYAML))
+	decoder := yaml.NewDecoder(bytes.NewReader(file))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&definitions); err != nil {
 		panic(fmt.Sprintf("built-in kinds: %v", err))
 	}
 	var catalog Catalog
 	for _, def := range definitions {
-		catalog = append(catalog, Compile(def, func(key string, err error) {
-			panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err))
-		}))
+		kind := Compile(def, func(key string, err error) { panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err)) })
+		kind.optional = optional
+		catalog = append(catalog, kind)
 	}
 	return catalog
-})
+}
 
 // Resources lists each resource once, in the catalog's order.
 func (c Catalog) Resources() []string {
@@ -109,6 +119,10 @@ func (c Catalog) Resolve(name string) (string, error) {
 				resourceOf[alias] = kind.Resource
 			}
 		}
+	}
+	// An optional kind takes no name from another, so that a new one changes no config's meaning.
+	if others := slices.DeleteFunc(slices.Clone(matches), (*Kind).IsOptional); len(others) > 0 {
+		matches = others
 	}
 	candidates := matches.Resources()
 	switch {

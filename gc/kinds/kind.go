@@ -46,7 +46,11 @@ type Kind struct {
 	finishedAt *expression
 	ttlSeconds *expression
 	waitFor    *expression
+	optional   bool
 }
+
+// IsOptional reports whether the kind is one of Optional.
+func (k *Kind) IsOptional() bool { return k.optional }
 
 type outcomeTest struct {
 	outcome Outcome

@@ -57,6 +57,16 @@ func TestFinishTimesAndNativeTTLs(t *testing.T) {
 	ttl := func(outcome Outcome, seconds int64) Status {
 		return Status{Outcome: outcome, FinishedAt: hour(1), TTLSeconds: seconds, HasTTL: true}
 	}
+	const apacheSpark = `apiVersion: spark.apache.org/v1
+kind: SparkApplication
+status:
+  currentState: {currentStateSummary: ResourceReleased, lastTransitionTime: $1}
+  stateTransitionHistory: {"0": {currentStateSummary: Failed}, "1": {currentStateSummary: ResourceReleased}}
+`
+	const buildRun = `apiVersion: shipwright.io/v1beta1
+kind: BuildRun
+status: {completionTime: $1, conditions: [{type: Succeeded, status: "False"}], buildSpec: {retention: {ttlAfterFailed: 1h}}}
+`
 	for name, tc := range map[string]struct {
 		object string
 		want   Status
@@ -97,6 +107,12 @@ func TestFinishTimesAndNativeTTLs(t *testing.T) {
 		"MPIJob v2beta1's field is the launcher's": {kubeflow + "apiVersion: kubeflow.org/v2beta1\nkind: " +
 			"MPIJob\nspec: {runPolicy: {ttlSecondsAfterFinished: 7}}",
 			Status{Outcome: Succeeded, FinishedAt: hour(1)}},
+		"Apache Spark's milliseconds round up": {apacheSpark + "spec: {applicationTolerations: {ttlAfterStopMillis: 6001}}",
+			ttl(Failed, 7)},
+		"Apache Spark's default is no TTL": {apacheSpark + "spec: {applicationTolerations: {ttlAfterStopMillis: -1}}",
+			Status{Outcome: Failed, FinishedAt: hour(1)}},
+		"a BuildRun's retention beats its Build's": {buildRun + "spec: {retention: {ttlAfterFailed: 1m30s}}", ttl(Failed, 90)},
+		"a BuildRun takes its Build's retention":   {buildRun + "spec: {retention: {ttlAfterSucceeded: 1s}}", ttl(Failed, 3600)},
 		"RayJob's field is the cluster's": {"{apiVersion: ray.io/v1, kind: RayJob, spec: {ttlSecondsAfterFinished: " +
 			"0}, status: {jobDeploymentStatus: Failed, endTime: $1}}",
 			Status{Outcome: Failed, FinishedAt: hour(1)}},
@@ -104,7 +120,7 @@ func TestFinishTimesAndNativeTTLs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			obj := parse(t, tc.object)
 			for _, form := range forms(t, obj) {
-				got, err := BuiltIn().ForObject(obj.GroupVersionKind()).Evaluate(NewObject(form))
+				got, err := append(BuiltIn(), Optional()...).ForObject(obj.GroupVersionKind()).Evaluate(NewObject(form))
 				if diff := cmp.Diff(tc.want, got); err != nil || diff != "" {
 					t.Errorf("as %T: error %v, -want +got:\n%s", form, err, diff)
 				}

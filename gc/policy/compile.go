@@ -150,15 +150,32 @@ func (c compiler) compileKinds() {
 		own = append(own, kinds.Compile(def, func(key string, err error) { c.addf(at+"."+key, "%v", err) }))
 	}
 	replaced := func(kind *kinds.Kind) bool { return len(own.Of(kind.Resource)) > 0 }
-	c.known = append(slices.DeleteFunc(kinds.BuiltIn(), replaced), own...)
-	c.kinds = c.known
-	if watched := c.resolve("resources", c.file.Resources, c.known); len(watched) > 0 {
-		c.kinds = slices.DeleteFunc(slices.Clone(c.known), func(kind *kinds.Kind) bool { return !slices.Contains(watched, kind.Resource) })
+	c.known = slices.Concat(slices.DeleteFunc(kinds.BuiltIn(), replaced), own, slices.DeleteFunc(kinds.Optional(), replaced))
+	c.resourceNames = sync.OnceValue(c.known.Names)
+	c.kinds = c.watchedOfKnown()
+}
+
+// watchedOfKnown applies the top-level resources. There "*", or no list, leaves out the optional
+// kinds that the config names nowhere.
+func (c compiler) watchedOfKnown() kinds.Catalog {
+	names := slices.Clone(c.file.Resources)
+	for _, rule := range c.file.Rules {
+		names = append(names, rule.Resources...)
 	}
+	named := map[string]bool{}
+	for _, name := range names {
+		named[c.resourceNames()[strings.ToLower(strings.TrimSpace(name))]] = true // resolve reports those that are unknown
+	}
+	candidates := slices.DeleteFunc(slices.Clone(c.known), func(kind *kinds.Kind) bool {
+		return kind.IsOptional() && !named[kind.Resource]
+	})
+	if watched := c.resolve("resources", c.file.Resources, candidates); len(watched) > 0 {
+		return slices.DeleteFunc(candidates, func(kind *kinds.Kind) bool { return !slices.Contains(watched, kind.Resource) })
+	}
+	return candidates
 }
 
 func (c compiler) compilePolicyResources() {
-	c.resourceNames = sync.OnceValue(c.known.Names)
 	c.policyResources = c.resolve("policyResources", c.file.PolicyResources, c.kinds)
 	if c.file.PolicyResources == nil { // whereas an empty list means none
 		c.policyResources = slices.DeleteFunc([]string{jobResource, podResource}, func(name string) bool {
@@ -171,6 +188,9 @@ func (c compiler) compileOwners() {
 	c.watchedKinds, c.safeOwners = map[string]string{}, map[string]bool{}
 	for _, kind := range c.kinds {
 		c.watchedKinds[schema.GroupKind{Group: kind.Group(), Kind: kind.Kind}.String()] = kind.Resource
+		if owner := buildOwners()[kind.Resource]; owner != "" && kind.IsOptional() {
+			c.safeOwners[owner] = true
+		}
 	}
 	for i, owner := range c.file.SafeOwners {
 		if !ownerPattern.MatchString(owner) {

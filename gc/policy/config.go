@@ -76,7 +76,7 @@ type Config struct {
 	installation Installation // its History is nil unless InstalledAs made this copy
 
 	policyResources []string                 // those that RetentionPolicies may reach
-	resourceNames   func() map[string]string // of the known kinds; made when a policy first needs it
+	resourceNames   func() map[string]string // of the known kinds; made when it is first needed
 }
 
 // Default is the config in force when none is given: every built-in kind, and no rules.
@@ -123,7 +123,7 @@ func (c *Config) RuleCount() int { return len(c.file.Rules) }
 // Kinds are the kinds to watch.
 func (c *Config) Kinds() kinds.Catalog { return c.kinds }
 
-// KnownKinds are the built-in kinds and the config's own, watched or not.
+// KnownKinds are the built-in kinds, the optional ones and the config's own, watched or not.
 func (c *Config) KnownKinds() kinds.Catalog { return c.known }
 
 // Groups lists the API groups to discover, with repeats: those of the watched kinds, the schedulers and the policies.

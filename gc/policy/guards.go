@@ -18,6 +18,13 @@ func builtInSafeOwners() []string {
 	return owners
 }
 
+// buildOwners gives, by resource, the owner that starts builds and does not bring a deleted one back.
+// It is trusted only with the optional definition: a config's own never had that.
+func buildOwners() map[string]string {
+	return map[string]string{"builds.build.openshift.io": "BuildConfig.build.openshift.io",
+		"buildruns.shipwright.io": "Build.shipwright.io"}
+}
+
 // guardMarks names what trips each guard; an empty field means that nothing does.
 // It holds no object names, so that siblings share one copy.
 type guardMarks struct {

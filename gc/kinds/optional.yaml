@@ -1,0 +1,65 @@
+# Kinds that are watched only once a config names them, so that an upgrade deletes nothing new.
+# They have the form of builtin.yaml. Every kind that ttlgc learns from now on belongs here.
+
+- resource: sparkapplications.spark.apache.org
+  kind: SparkApplication
+  versions: [v1, v1beta1, v1alpha1]
+  # Succeeded and Failed may be followed by a restart, so only the two closing states count. The
+  # outcome is the state before them, in a history whose keys are numbers in strings.
+  succeeded: >-
+    cel.bind(closing, ["ResourceReleased", "TerminatedWithoutReleaseResources"],
+      self.status.currentState.currentStateSummary in closing &&
+      cel.bind(history, self.status.stateTransitionHistory,
+        history.exists(step, history[step].currentStateSummary == "Succeeded" &&
+          !history.exists(other, int(other) > int(step) && !(history[other].currentStateSummary in closing)))))
+  failed: >-
+    cel.bind(closing, ["ResourceReleased", "TerminatedWithoutReleaseResources"],
+      self.status.currentState.currentStateSummary in closing &&
+      cel.bind(history, self.status.stateTransitionHistory,
+        history.exists(step, !(history[step].currentStateSummary in closing)) &&
+        history.all(step, history[step].currentStateSummary != "Succeeded" ||
+          history.exists(other, int(other) > int(step) && !(history[other].currentStateSummary in closing)))))
+  finishedAt: self.status.currentState.lastTransitionTime
+  # The default is -1, for none.
+  ttlSeconds: >-
+    cel.bind(millis, self.spec.applicationTolerations.ttlAfterStopMillis, millis > 0 ? dyn((int(millis) + 999) / 1000) : null)
+
+- resource: buildruns.shipwright.io
+  kind: BuildRun
+  versions: [v1beta1, v1alpha1]
+  shortNames: [br, brs]
+  succeeded: condition("Succeeded")
+  failed: self.status.conditions.exists(c, c.type == "Succeeded" && c.status == "False")
+  # While the cancellation is under way, the condition has this reason and is Unknown.
+  cancelled: self.status.conditions.exists(c, c.type == "Succeeded" && c.status == "False" && c.reason == "BuildRunCanceled")
+  finishedAt: self.status.completionTime
+  # The run's own retention comes before that of its Build.
+  ttlSeconds: >-
+    cel.bind(ttl, condition("Succeeded")
+        ? coalesce(self.spec.retention.ttlAfterSucceeded, self.status.buildSpec.retention.ttlAfterSucceeded)
+        : coalesce(self.spec.retention.ttlAfterFailed, self.status.buildSpec.retention.ttlAfterFailed),
+      ttl == null ? null : dyn(duration(ttl).getSeconds()))
+
+- resource: builds.build.openshift.io
+  kind: Build
+  versions: [v1]
+  # status.cancelled only asks for a cancellation.
+  succeeded: self.status.phase == "Complete"
+  failed: self.status.phase == "Failed" || self.status.phase == "Error"
+  cancelled: self.status.phase == "Cancelled"
+  finishedAt: self.status.completionTimestamp
+
+- resource: daskjobs.kubernetes.dask.org
+  kind: DaskJob
+  versions: [v1]
+  succeeded: self.status.jobStatus == "Successful"
+  failed: self.status.jobStatus == "Failed"
+  finishedAt: self.status.endTime
+
+- resource: appwrappers.workload.codeflare.dev
+  kind: AppWrapper
+  versions: [v1beta2]
+  # It is over once it has given up its quota. A failed one may first keep its Pods for debugging.
+  succeeded: self.status.phase == "Succeeded" && !condition("QuotaReserved")
+  failed: self.status.phase == "Failed" && !condition("QuotaReserved")
+  finishedAt: latest(self.status.conditions.filter(c, c.type == "QuotaReserved").map(c, c.lastTransitionTime))
