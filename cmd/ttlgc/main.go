@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	_ "golang.org/x/crypto/x509roots/fallback" // the image has no CA certificates, and a bucket needs them
@@ -67,6 +68,7 @@ func run(ctx context.Context, options *options) error {
 		debug.SetGCPercent(50)
 	}
 	log := newLogger(options.logLevel, options.logFormat)
+	followMemoryLimit(ctx, memlimit.FromCgroup, log)
 	connection, ownNamespace, err := options.connection()
 	if err != nil {
 		return err

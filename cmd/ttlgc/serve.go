@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.uber.org/zap"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/records"
@@ -66,6 +67,7 @@ func parseServeFlags(args []string, help io.Writer) (*serveOptions, error) {
 func serve(ctx context.Context, options *serveOptions) error {
 	const drainTimeout = 10 * time.Second
 	log := newLogger(options.logLevel, options.logFormat)
+	followMemoryLimit(ctx, memlimit.FromCgroup, log)
 	connection, _, err := options.connection()
 	if err != nil {
 		return err
