@@ -136,16 +136,19 @@ func TestHelmChart(t *testing.T) {
 
 	e.run("its kinds are the daemon's", func(e *env) {
 		var listed struct {
-			Kinds      []kinds.Definition
-			Schedulers []kinds.Scheduler
+			Kinds, Optional []kinds.Definition
+			Schedulers      []kinds.Scheduler
 		}
 		e.must(yaml.Unmarshal(e.read(chart("files", "kinds.yaml")), &listed))
-		var want []kinds.Definition
-		for _, resource := range kinds.BuiltIn().Resources() {
-			kind := kinds.BuiltIn().Of(resource)[0]
-			want = append(want, kinds.Definition{Resource: resource, Kind: kind.Kind, ShortNames: kind.ShortNames})
+		names := func(catalog kinds.Catalog) (definitions []kinds.Definition) {
+			for _, resource := range catalog.Resources() {
+				kind := catalog.Of(resource)[0]
+				definitions = append(definitions, kinds.Definition{Resource: resource, Kind: kind.Kind, ShortNames: kind.ShortNames})
+			}
+			return definitions
 		}
-		e.equal(want, listed.Kinds)
+		e.equal(names(kinds.BuiltIn()), listed.Kinds)
+		e.equal(names(kinds.Optional()), listed.Optional)
 		var schedulers []kinds.Scheduler
 		for _, scheduler := range kinds.Schedulers() {
 			schedulers = append(schedulers, kinds.Scheduler{Resource: scheduler.Resource, Runs: scheduler.Runs})
@@ -186,8 +189,6 @@ config:
 			"runbook_url: https://wiki.example.com/ttlgc?a=$1#ttlgcobjectsingrace")
 		e.equal(string(e.read(chart("files", "dashboard.json"))),
 			e.kubectl(`-n ttlgc-system get configmap ttlgc-dashboard -o jsonpath={.data.ttlgc\.json}`).out)
-		_, environment := commandLine(e.installed())
-		e.contains(fmt.Sprint(environment), "GOMEMLIMIT=819MiB")
 		d := e.runInstalled()
 		e.gone(e.create(workload.New("Backup", "backup")))
 		d.Terminate()

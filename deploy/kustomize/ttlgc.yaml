@@ -280,25 +280,23 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: ttlgc
         app.kubernetes.io/instance: ttlgc
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/name: ttlgc
+        app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: ttlgc
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: ttlgc
               app.kubernetes.io/instance: ttlgc
+              app.kubernetes.io/name: ttlgc
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: ttlgc
           image: "ttlgc:0.1.0"
@@ -319,8 +317,6 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
-            - name: GOMEMLIMIT
-              value: 204MiB
           ports:
             - name: metrics
               containerPort: 8080

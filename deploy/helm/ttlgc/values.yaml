@@ -3,6 +3,8 @@ image:
   repository: ttlgc
   # Defaults to the chart's appVersion.
   tag: ""
+  # Such as sha256:..., in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -18,6 +20,11 @@ approved: ""
 
 # Work in these namespaces only, with Roles instead of a ClusterRole.
 namespaces: []
+
+# Who may read the config and the daemon's status, which `kubectl ttl` needs. Write [] for nobody; null means the default.
+# On GKE this group is every Google account, so name your own groups there.
+configReaders:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 
 crds:
   # The RetentionPolicy CRD, and the roles that let teams write one. true, false, or auto: on unless
@@ -72,9 +79,16 @@ serviceAccount:
 replicas: 2
 logLevel: info
 metricsByNamespace: false
+# Flags for the daemon.
 extraArgs: []
+# These three go to the daemon and to the archive's API.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# Labels for every object and Pod. They cannot replace the chart's own.
+commonLabels: {}
 
-# Enough for about 180,000 finished objects, Pods included. GOMEMLIMIT follows the memory limit.
+# Enough for about 180,000 finished objects, Pods included. The daemon follows the memory limit of its container.
 resources:
   requests:
     cpu: 50m
@@ -82,11 +96,9 @@ resources:
   limits:
     memory: 256Mi
 
-# Set runAsUser and runAsGroup to null where the platform assigns them, as OpenShift does.
+# The image names a numeric user, and OpenShift assigns its own.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 podAnnotations: {}
@@ -94,6 +106,8 @@ podLabels: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# By default, replicas prefer different Nodes. A constraint without a labelSelector gets its Deployment's.
+topologySpreadConstraints: []
 priorityClassName: ""
 
 podDisruptionBudget:
@@ -119,6 +133,8 @@ dashboard:
   enabled: false
   labels:
     grafana_dashboard: "1"
+  # Such as {grafana_folder: Platform}.
+  annotations: {}
 
 # Admits traffic to the metrics port alone.
 networkPolicy:

@@ -18,6 +18,14 @@ kinds:
   - {resource: rayjobs.ray.io, kind: RayJob}
   - {resource: broadcastjobs.apps.kruise.io, kind: BroadcastJob, shortNames: [bcj]}
 
+# Those that are watched only once the config names them.
+optional:
+  - {resource: sparkapplications.spark.apache.org, kind: SparkApplication}
+  - {resource: buildruns.shipwright.io, kind: BuildRun, shortNames: [br, brs]}
+  - {resource: builds.build.openshift.io, kind: Build}
+  - {resource: daskjobs.kubernetes.dask.org, kind: DaskJob}
+  - {resource: appwrappers.workload.codeflare.dev, kind: AppWrapper}
+
 # The daemon's schedulers. Each is read if its runs are watched.
 schedulers:
   - {resource: cronjobs.batch, runs: jobs.batch}

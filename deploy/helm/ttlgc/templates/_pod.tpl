@@ -7,17 +7,18 @@ securityContext: {{- toYaml $values.podSecurityContext | nindent 2 }}
 {{ dict $key . | toYaml }}
 {{- end }}
 {{- end }}
+{{- $byNode := dict "topologyKey" "kubernetes.io/hostname" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
 topologySpreadConstraints:
-  - topologyKey: kubernetes.io/hostname
-    maxSkew: 1
-    whenUnsatisfiable: ScheduleAnyway
-    labelSelector:
-      matchLabels:
-        {{- .selector | nindent 8 }}
+{{- range $values.topologySpreadConstraints | default (list $byNode) }}
+  {{- $selector := .labelSelector | default (dict "matchLabels" (fromYaml $.selector)) }}
+  {{- set (deepCopy .) "labelSelector" $selector | list | toYaml | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{- define "ttlgc.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (toString (.Values.image.tag | default .Chart.AppVersion)) | quote }}
+{{- with .Values.image }}
+image: {{ print .repository (empty .digest | ternary ":" "@") (.digest | default .tag | default $.Chart.AppVersion) | quote }}
+{{- end }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
@@ -25,4 +26,37 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
+{{- end }}
+
+{{/* Each of the following is a list as YAML, or empty. */}}
+{{- define "ttlgc.env" -}}
+{{ include "ttlgc.storeEnv" . }}
+{{- range .Values.extraEnv }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* It takes the root, and whether the store is mounted readOnly. */}}
+{{- define "ttlgc.mounts" -}}
+{{- if (.root.Values.archive).url }}
+{{- if not .readOnly }}
+- {name: spool, mountPath: /tmp}
+{{- end }}
+{{- include "ttlgc.storeMounts" . }}
+{{- end }}
+{{- range .root.Values.extraVolumeMounts }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "ttlgc.volumes" -}}
+{{- if (.root.Values.archive).url }}
+{{- if not .readOnly }}
+- {name: spool, emptyDir: {}}
+{{- end }}
+{{- include "ttlgc.storeVolumes" .root }}
+{{- end }}
+{{- range .root.Values.extraVolumes }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}

@@ -82,8 +82,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "ttlgc.apiLabels" . | nindent 8 }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "ttlgc.withLabels" (list (include "ttlgc.apiLabels" .) .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -101,8 +100,8 @@ spec:
             - --tls-private-key-file=/etc/ttlgc/tls/tls.key
             - --shutdown-delay=5s
             - --log-level={{ .Values.logLevel }}
-          {{- with include "ttlgc.storeEnv" . }}
-          env: {{- trim . | nindent 12 }}
+          {{- with include "ttlgc.env" . | trim }}
+          env: {{- nindent 12 . }}
           {{- end }}
           {{- with $api.credentialsSecret | default .Values.archive.credentialsSecret }}
           # It must start even without the Secret, or the APIService would be unavailable.
@@ -123,10 +122,10 @@ spec:
           resources: {{- $api.resources | default (dict "requests" (dict "cpu" "10m" "memory" "64Mi") "limits" (dict "memory" "256Mi")) | toYaml | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /etc/ttlgc/tls, readOnly: true}
-            {{- with include "ttlgc.storeMounts" (dict "root" . "readOnly" true) }}{{ trim . | nindent 12 }}{{ end }}
+            {{- with include "ttlgc.mounts" (dict "root" . "readOnly" true) }}{{ trim . | nindent 12 }}{{ end }}
       volumes:
         - {name: tls, secret: {secretName: {{ quote $secretName }}}}
-        {{- with include "ttlgc.storeVolumes" . }}{{ trim . | nindent 8 }}{{ end }}
+        {{- with include "ttlgc.volumes" (dict "root" . "readOnly" true) }}{{ trim . | nindent 8 }}{{ end }}
 {{- if gt (int ($api.replicas | default 2)) 1 }}
 ---
 apiVersion: policy/v1

@@ -10,8 +10,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "ttlgc.labels" . | nindent 8 }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "ttlgc.withLabels" (list (include "ttlgc.labels" .) .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -41,17 +40,15 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
-            - name: GOMEMLIMIT
-              value: {{ include "ttlgc.goMemLimit" . }}
-            {{- with include "ttlgc.storeEnv" . }}{{ trim . | nindent 12 }}{{ end }}
+            {{- with include "ttlgc.env" . | trim }}{{ nindent 12 . }}{{ end }}
           {{- if (.Values.archive).url }}
           {{- with .Values.archive.credentialsSecret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}
           {{- end }}
-          volumeMounts:
-            - {name: spool, mountPath: /tmp}
-            {{- with include "ttlgc.storeMounts" (dict "root" . "readOnly" false) }}{{ trim . | nindent 12 }}{{ end }}
+          {{- end }}
+          {{- with include "ttlgc.mounts" (dict "root" . "readOnly" false) | trim }}
+          volumeMounts: {{- nindent 12 . }}
           {{- end }}
           ports:
             - name: metrics
@@ -65,10 +62,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-      {{- if (.Values.archive).url }}
-      volumes:
-        - {name: spool, emptyDir: {}}
-        {{- with include "ttlgc.storeVolumes" . }}{{ trim . | nindent 8 }}{{ end }}
+      {{- with include "ttlgc.volumes" (dict "root" . "readOnly" false) | trim }}
+      volumes: {{- nindent 8 . }}
       {{- end }}
 {{- if and .Values.podDisruptionBudget.enabled (gt (int .Values.replicas) 1) }}
 ---

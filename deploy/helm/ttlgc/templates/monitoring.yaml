@@ -3,8 +3,10 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "ttlgc.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  name: ttlgc
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "ttlgc.withLabels" (list (include "ttlgc.labels" .) .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -18,8 +20,10 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "ttlgc.metadata" . | nindent 2 }}
-    {{- with .Values.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  name: ttlgc
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "ttlgc.withLabels" (list (include "ttlgc.labels" .) .Values.prometheusRule.labels) | nindent 4 }}
 spec:
   {{- $alerts := .Files.Get "files/alerts.yaml" }}
   {{- with .Values.prometheusRule.runbookURL }}
@@ -36,8 +40,10 @@ metadata:
   name: ttlgc-dashboard
   namespace: {{ .Release.Namespace }}
   labels:
-    {{- include "ttlgc.labels" . | nindent 4 }}
-    {{- with .Values.dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+    {{- include "ttlgc.withLabels" (list (include "ttlgc.labels" .) .Values.dashboard.labels) | nindent 4 }}
+  {{- with .Values.dashboard.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 data:
   ttlgc.json: |
     {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}

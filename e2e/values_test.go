@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+func TestChartValues(t *testing.T) {
+	e := bareEnv(t)
+	e.run("configReaders", func(e *env) {
+		const read = "-n ttlgc-system get configmap ttlgc --as someone --as-group "
+		refused := func(group string) {
+			e.eventually(group+" is refused", func() bool { return strings.Contains(e.try(read+group).errOut, "forbidden") })
+		}
+		e.succeeded(e.helmInstall("{}"))
+		e.kubectl(read + "others")
+		e.succeeded(e.helmInstall("configReaders: [{kind: Group, name: developers}]"))
+		refused("others")
+		e.kubectl(read + "developers")
+		e.succeeded(e.helmInstall("configReaders: []"))
+		refused("developers")
+		e.succeeded(e.helm("upgrade", "ttlgc", chart(), "--reuse-values"))
+		e.failed(e.try("-n ttlgc-system get rolebinding ttlgc-config-reader"), 1, "not found")
+	})
+	e.run("the platform chooses the user, and the container's limit the memory", func(e *env) {
+		e.succeeded(e.helmInstall("resources: {limits: null}"))
+		deployment := e.kubectl("-n ttlgc-system get deployment ttlgc -o yaml").out
+		e.contains(deployment, "runAsNonRoot: true")
+		for _, absent := range []string{"runAsUser", "runAsGroup", "GOMEMLIMIT"} {
+			e.equal(false, strings.Contains(deployment, absent))
+		}
+	})
+	e.run("an optional kind gets rights only where it is named", func(e *env) {
+		for config, more := range map[string][]string{
+			`rules: [{resources: ["*", sparkapplications], ttl: 1h}]`: nil,
+			`rules: [{resources: [Build, br], ttl: 1h}]`:              {"builds.build.openshift.io", "buildruns.shipwright.io"},
+			`resources: ["*", sparkapplications.spark.apache.org]`:    {"sparkapplications.spark.apache.org"},
+		} {
+			e.succeeded(e.helmInstall("config: {" + config + "}"))
+			e.equal(rightsFor([]string{"jobs.batch", "jobsets.jobset.x-k8s.io"}, append(kinds.BuiltIn().Resources(), more...)...),
+				e.rights())
+		}
+	})
+	e.run("additions reach both Deployments", func(e *env) {
+		digest := "sha256:" + strings.Repeat("a", 64)
+		e.failed(e.helmInstall("image: {digest: latest}"), 1, "digest")
+		e.succeeded(e.helmInstall(`
+image: {tag: ignored, digest: "` + digest + `"}
+commonLabels: {team: platform, tier: any, app.kubernetes.io/name: ignored}
+podLabels: {tier: pod}
+extraEnv: [{name: HTTPS_PROXY, value: "http://proxy.example.com"}]
+extraVolumes: [{name: token, secret: {secretName: token}}]
+extraVolumeMounts: [{name: token, mountPath: /token}]
+topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2, whenUnsatisfiable: DoNotSchedule}]
+dashboard: {enabled: true, labels: {tier: dashboard}, annotations: {grafana_folder: Platform}}
+archive: {url: "s3://records", api: {enabled: true}}`))
+		for _, name := range []string{"ttlgc", "ttlgc-archive"} {
+			deployment, err := e.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.ctx, name, metav1.GetOptions{})
+			e.must(err)
+			e.checkAdditions(deployment, "ttlgc@"+digest)
+		}
+		e.contains(e.kubectl("-n ttlgc-system get configmap ttlgc-dashboard -o jsonpath={.metadata}").out,
+			`"grafana_folder":"Platform"`, `"tier":"dashboard"`)
+		manifest := e.file("manifest.yaml", e.succeeded(e.helm("get", "manifest", "ttlgc")).out)
+		labels := strings.Split(e.kubectl("get -o=custom-columns=:.metadata.labels.team --no-headers -f", manifest).out, "\n")
+		e.equal([]string{"platform", ""}, slices.Compact(labels))
+	})
+}
+
+func (e *env) checkAdditions(deployment *appsv1.Deployment, image string) {
+	e.t.Helper()
+	pod, container := deployment.Spec.Template, deployment.Spec.Template.Spec.Containers[0]
+	e.equal(image, container.Image)
+	e.equal([]string{deployment.Name, "platform", "pod"},
+		[]string{pod.Labels["app.kubernetes.io/name"], pod.Labels["team"], pod.Labels["tier"]})
+	e.contains(fmt.Sprint(container.Env, container.VolumeMounts), "http://proxy.example.com", "/token")
+	e.equal("token", pod.Spec.Volumes[len(pod.Spec.Volumes)-1].Secret.SecretName)
+	e.equal(1, len(pod.Spec.TopologySpreadConstraints))
+	e.equal("zone", pod.Spec.TopologySpreadConstraints[0].TopologyKey)
+	e.equal(deployment.Spec.Selector, pod.Spec.TopologySpreadConstraints[0].LabelSelector)
+}
