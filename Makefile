@@ -5,6 +5,8 @@ VERSION ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' deploy/helm/ttlgc/Chart
 RELEASES := d772501
 PREFIX  ?= $(HOME)/.local
 DIST    ?= dist
+# Where the krew manifest expects the archives.
+DOWNLOAD_URL    ?= https://github.com/ttlgc/ttlgc/releases/download/v$(VERSION:v%=%)
 IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
 DIST_PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -30,6 +32,8 @@ RACE    := CGO_ENABLED=1
 STAMP   := -ldflags '-s -w -X main.version=$(VERSION)'
 MODULES := . e2e deploy/release
 CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
+# The releases that this checkout's history has, unpacked and built for the upgrade test.
+RELEASED = $(foreach commit,$(RELEASES),$(shell git cat-file -e $(commit) 2>/dev/null && echo '$(TOOLS)/releases/$(commit)'))
 E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' \
 	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
@@ -37,6 +41,7 @@ RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -
 .PHONY: build install demo test test-unit test-e2e fuzz soak bench lint check-api generate verify image dist clean help
 
 build: ## build bin/ttlgc and bin/kubectl-ttl
+	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 3 minutes on 2 cores.'
 	go build $(STAMP) -o bin/ ./cmd/...
 
 install: build ## copy both programs to PREFIX/bin
@@ -45,6 +50,7 @@ install: build ## copy both programs to PREFIX/bin
 	ln -sf kubectl-ttl '$(PREFIX)/bin/kubectl_complete-ttl'
 
 demo: $(CONTROL_PLANE) $(HELM) build ## watch ttlgc work on a private control plane; KEEP=1 stays up
+	@test -e '$(TOOLS)/demo' || echo 'Compiling the demo. The first time, this takes about a minute.'
 	@go -C e2e build -o '$(TOOLS)/demo' ./demo
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep)
 
@@ -52,12 +58,14 @@ demo: $(CONTROL_PLANE) $(HELM) build ## watch ttlgc work on a private control pl
 test: verify test-unit test-e2e ## run every test, with the race detector
 
 test-unit: ## run the tests that need no API server
+	@test -e '$(TOOLS)/race' || echo 'Compiling with the race detector. With an empty build cache, this takes about 5 minutes on 2 cores.'
 	$(RACE) go test -race -vet=off ./...
 
-test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) build ## run the tests on a real control plane; RUN=regexp picks some
+test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlgc) build ## run the tests on a real control plane; RUN=regexp picks some
 	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
-	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' \
+	@echo 'Running the end-to-end tests. All of them take about 8 minutes on 2 cores, and print nothing until then without TESTFLAGS=-v.'
+	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' E2E_RELEASES='$(RELEASED)' \
 		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -race -vet=off -count=1 -parallel 4 -timeout 30m -run '$(RUN)' . $(TESTFLAGS)
 
 FUZZTIME ?= 1m
@@ -97,8 +105,8 @@ verify: $(HELM) ## fail if the plain manifests have drifted from the chart
 image: ## build the OCI image into dist/image; IMAGE=registry/name also pushes it
 	@$(RELEASE) -platforms '$(IMAGE_PLATFORMS)' -push '$(IMAGE)' image
 
-dist: ## build the release archives and their checksums into dist
-	@$(RELEASE) -platforms '$(DIST_PLATFORMS)' archives
+dist: $(HELM) ## build the release archives, the packaged chart, a krew manifest and checksums into dist
+	@$(RELEASE) -platforms '$(DIST_PLATFORMS)' -helm '$(abspath $(HELM))' -download-url '$(DOWNLOAD_URL)' archives
 
 clean: ## remove what was built and downloaded
 	rm -rf bin dist '$(TOOLS)'
@@ -109,6 +117,7 @@ help: ## list the targets
 # $(call fetch,PACKAGES,VARIABLE) installs conda-forge packages into the folder above $@'s bin.
 define fetch
 @test -n '$(CONDA)' || { echo 'Install micromamba, mamba or conda to fetch $(1), or set $(2) to a copy that you have.' >&2; exit 1; }
+@echo 'Fetching $(1) from conda-forge into .tools, once.'
 '$(CONDA)' create --quiet --yes --prefix '$(abspath $(@D)/..)' --override-channels --channel conda-forge $(1)
 endef
 
@@ -127,8 +136,15 @@ $(TOOLS)/seaweedfs-%/bin/weed:
 $(TOOLS)/golangci-lint-%/bin/golangci-lint:
 	$(call fetch,golangci-lint=$*,GOLANGCI_LINT)
 
+$(TOOLS)/releases/%/bin/ttlgc:
+	@echo 'Compiling the release $*, once, to test the upgrade from it.'
+	mkdir -p '$(@D)'
+	git archive $* | tar -x -C '$(@D)/..'
+	go -C '$(@D)/..' build -buildvcs=false -o bin/ ./cmd/...
+
 # conda-forge's etcd is too old for streaming lists.
-$(TOOLS)/etcd-%/etcd:
+$(TOOLS)/etcd-%/etcd: e2e/etcd/go.mod
+	@echo 'Compiling etcd, once. With an empty build cache, this takes about 2 minutes on 2 cores.'
 	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3
 
 $(APIDIFF): .ci/apidiff/go.mod

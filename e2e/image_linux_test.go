@@ -23,17 +23,23 @@ type imageConfig struct {
 // unpackImage extracts the first image of an OCI layout into root.
 func (e *env) unpackImage(layout, root string) imageConfig {
 	e.t.Helper()
-	type descriptor struct{ Digest string }
+	type descriptor struct {
+		Digest      string
+		Annotations map[string]string
+	}
 	blob := func(d descriptor) string {
 		return filepath.Join(layout, "blobs", strings.Replace(d.Digest, ":", "/", 1))
 	}
-	var index struct{ Manifests []descriptor }
+	var tags, index struct{ Manifests []descriptor }
 	var manifest struct {
 		Config descriptor
 		Layers []descriptor
 	}
 	var image struct{ Config imageConfig }
-	e.must(json.Unmarshal(e.read(filepath.Join(layout, "index.json")), &index))
+	e.must(json.Unmarshal(e.read(filepath.Join(layout, "index.json")), &tags))
+	e.equal(1, len(tags.Manifests))
+	e.equal("1.2.3", tags.Manifests[0].Annotations["org.opencontainers.image.ref.name"])
+	e.must(json.Unmarshal(e.read(blob(tags.Manifests[0])), &index))
 	e.must(json.Unmarshal(e.read(blob(index.Manifests[0])), &manifest))
 	e.must(json.Unmarshal(e.read(blob(manifest.Config)), &image))
 	for _, layer := range manifest.Layers {
@@ -50,7 +56,7 @@ func TestTheImageRunsAsDeployed(t *testing.T) {
 	}
 	e := bareEnv(t)
 	e.startCollector()
-	e.make("image")
+	e.make("image", "VERSION=1.2.3")
 	e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize"))
 	deployment := e.installed()
 
@@ -66,7 +72,7 @@ func TestTheImageRunsAsDeployed(t *testing.T) {
 	var user syscall.Credential
 	_, err := fmt.Sscanf(image.User, "%d:%d", &user.Uid, &user.Gid)
 	e.must(err)
-	e.equal(*deployment.Spec.Template.Spec.SecurityContext.RunAsUser, int64(user.Uid))
+	e.equal(uint32(65532), user.Uid) // runAsNonRoot needs a number
 
 	host, port, err := net.SplitHostPort(strings.TrimPrefix(e.Admin.Host, "https://"))
 	e.must(err)

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
@@ -23,10 +25,24 @@ func (e *env) make(args ...string) {
 
 func TestArchivesAndInstall(t *testing.T) {
 	e := newEnv(t)
-	e.make("dist", "VERSION=1.2.3")
+	e.make("dist", "VERSION=1.2.3", "DOWNLOAD_URL=https://example.com/v/")
 	name := fmt.Sprintf("ttlgc_1.2.3_%s_%s.tar.gz", runtime.GOOS, runtime.GOARCH)
 	archive := filepath.Join(e.Dir, name)
-	e.equal(fmt.Sprintf("%x  %s\n", sha256.Sum256(e.read(archive)), name), string(e.read(filepath.Join(e.Dir, "checksums.txt"))))
+	checksums := ""
+	for _, file := range []string{"ttlgc-1.2.3.tgz", name, "ttl.yaml"} {
+		checksums += fmt.Sprintf("%x  %s\n", sha256.Sum256(e.read(filepath.Join(e.Dir, file))), file)
+	}
+	e.equal(checksums, string(e.read(filepath.Join(e.Dir, "checksums.txt"))))
+	e.contains(e.succeeded(e.helm("template", "ttlgc", filepath.Join(e.Dir, "ttlgc-1.2.3.tgz"))).out, `image: "ttlgc:1.2.3"`)
+	var krew struct {
+		Spec struct {
+			Version   string
+			Platforms []struct{ URI, SHA256, Bin string }
+		}
+	}
+	e.must(yaml.Unmarshal(e.read(filepath.Join(e.Dir, "ttl.yaml")), &krew))
+	e.equal(fmt.Sprintf("{v1.2.3 [{https://example.com/v/%s %x kubectl-ttl}]}", name, sha256.Sum256(e.read(archive))),
+		fmt.Sprint(krew.Spec))
 	e.must(exec.CommandContext(e.ctx, "tar", "-C", e.Dir, "-xzf", archive).Run())
 	for _, program := range []string{"ttlgc", "kubectl-ttl"} {
 		e.contains(e.begin(e.Command(e.ctx, filepath.Join(e.Dir, program), "--version"))().out, " 1.2.3\n")

@@ -24,13 +24,26 @@ type file struct {
 // fixedTime makes the same source give the same bytes. Zip cannot hold an earlier date.
 func fixedTime() time.Time { return time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC) }
 
-// archives writes one archive for each platform, and checksums.txt.
+// archives writes one archive for each platform, the chart, the krew manifest, and checksums.txt.
 func (b builder) archives(ctx context.Context, platforms []platform, out string) error {
 	readme, err := os.ReadFile(filepath.Join(b.source, "README.md"))
 	if err != nil {
 		return err
 	}
 	var checksums bytes.Buffer
+	publish := func(name string, content []byte) error {
+		fmt.Fprintf(&checksums, "%x  %s\n", sha256.Sum256(content), name)
+		fmt.Println("writing", filepath.Join(out, name))
+		return os.WriteFile(filepath.Join(out, name), content, 0o644)
+	}
+	name, chart, err := b.packageChart(ctx)
+	if err != nil {
+		return err
+	}
+	if err := publish(name, chart); err != nil {
+		return err
+	}
+	krew := b.krewHeader()
 	for _, target := range platforms {
 		programs, suffix, extension, write := []string{"ttlgc", "kubectl-ttl"}, "", "tar.gz", writeTarGz
 		if target.os == "windows" {
@@ -49,11 +62,13 @@ func (b builder) archives(ctx context.Context, platforms []platform, out string)
 			return err
 		}
 		name := fmt.Sprintf("ttlgc_%s_%s_%s.%s", b.version, target.os, target.arch, extension)
-		if err := os.WriteFile(filepath.Join(out, name), archive.Bytes(), 0o644); err != nil {
+		if err := publish(name, archive.Bytes()); err != nil {
 			return err
 		}
-		fmt.Fprintf(&checksums, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)
-		fmt.Println("wrote", filepath.Join(out, name))
+		krew += b.krewPlatform(target, name, archive.Bytes(), "kubectl-ttl"+suffix)
+	}
+	if err := publish("ttl.yaml", []byte(krew)); err != nil { // krew wants the plugin's name
+		return err
 	}
 	return os.WriteFile(filepath.Join(out, "checksums.txt"), checksums.Bytes(), 0o644)
 }

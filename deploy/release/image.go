@@ -46,7 +46,11 @@ func (b builder) image(ctx context.Context, platforms []platform, out, push stri
 	if err := os.RemoveAll(folder); err != nil {
 		return err
 	}
-	if _, err := layout.Write(folder, index); err != nil {
+	// A layout's index.json is a list of tagged images. Tools refuse one that lists the platforms themselves.
+	tagged := mutate.AppendManifests(mutate.IndexMediaType(empty.Index, types.OCIImageIndex), mutate.IndexAddendum{
+		Add: index, Descriptor: v1.Descriptor{Annotations: map[string]string{"org.opencontainers.image.ref.name": b.version}},
+	})
+	if _, err := layout.Write(folder, tagged); err != nil {
 		return err
 	}
 	fmt.Println("wrote the OCI layout", folder)
@@ -57,8 +61,9 @@ func (b builder) image(ctx context.Context, platforms []platform, out, push stri
 	if err := remote.WriteIndex(destination, index, remote.WithContext(ctx), credentials); err != nil {
 		return fmt.Errorf("pushing %s: %w", destination.Name(), err)
 	}
-	fmt.Println("pushed", destination.Name())
-	return nil
+	digest, err := index.Digest()
+	fmt.Println("pushed", destination.Name(), "with the digest", digest)
+	return err
 }
 
 // platformImage holds the daemon and nothing else: the cluster's CA comes with the ServiceAccount,

@@ -13,7 +13,7 @@ import (
 )
 
 // builder compiles the programs of one checkout.
-type builder struct{ source, version, scratch string }
+type builder struct{ source, version, scratch, helm, downloadURL string }
 
 type platform struct{ os, arch string }
 
@@ -28,6 +28,8 @@ func run(ctx context.Context) error {
 	var b builder
 	flag.StringVar(&b.source, "source", ".", "the repository's root")
 	flag.StringVar(&b.version, "version", "devel", "the version to stamp in")
+	flag.StringVar(&b.helm, "helm", "helm", "the program that packages the chart")
+	flag.StringVar(&b.downloadURL, "download-url", "", "where the archives will be published, for the krew manifest")
 	out := flag.String("out", "dist", "the folder to write to")
 	list := flag.String("platforms", "", "os/arch pairs, separated by spaces")
 	push := flag.String("push", "", "the name to push the image to")

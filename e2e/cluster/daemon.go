@@ -129,13 +129,17 @@ type Daemon struct {
 
 // SpawnDaemon starts ttlgc from E2E_BIN, and does not wait for it.
 func (c *Cluster) SpawnDaemon(connection *rest.Config, env []string, args ...string) (*Daemon, error) {
+	return c.SpawnDaemonAt(Tool("E2E_BIN", "ttlgc"), connection, env, args...)
+}
+
+// SpawnDaemonAt is SpawnDaemon for another build.
+func (c *Cluster) SpawnDaemonAt(program string, connection *rest.Config, env []string, args ...string) (*Daemon, error) {
 	kubeconfig, err := c.WriteKubeconfig(connection)
 	if err != nil {
 		return nil, err
 	}
 	address := FreeAddress()
-	process, err := c.Spawn(env, Tool("E2E_BIN", "ttlgc"),
-		append([]string{"--kubeconfig=" + kubeconfig, "--listen=" + address}, args...)...)
+	process, err := c.Spawn(env, program, append([]string{"--kubeconfig=" + kubeconfig, "--listen=" + address}, args...)...)
 	return &Daemon{process, "http://" + address}, err
 }
 
