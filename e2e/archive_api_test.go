@@ -60,7 +60,7 @@ func TestArchiveAPI(t *testing.T) {
 	e.must(e.InstallCRDs(e.ctx, workload.KindOf("Workflow").SmallCRD()))
 	e.startCollector()
 	e.startKubelet()
-	s := e.directoryStore("archive")
+	s := e.directoryStore()
 	values := func(api string) string {
 		return fmt.Sprintf("config: {%s}\narchive: {url: %q, volume: {emptyDir: {}}, logs: true, api: {%s}}", archiveAll, s.url, api)
 	}

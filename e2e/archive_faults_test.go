@@ -154,8 +154,10 @@ func TestStoreFaults(t *testing.T) {
 		keys := cluster.S3Environment()
 		tokenService := e.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.FormValue("WebIdentityToken") == "token" {
-				fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleWithWebIdentityResult>
-					<Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey><Expiration>2999-01-01T00:00:00Z</Expiration>
+				fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
+					<AssumeRoleWithWebIdentityResult>
+					<Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
+					<Expiration>2999-01-01T00:00:00Z</Expiration>
 					</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`,
 					cluster.AccessKey, strings.TrimPrefix(keys[1], "AWS_SECRET_ACCESS_KEY="))
 			}
@@ -177,7 +179,7 @@ func (f readerFunc) Read(data []byte) (int, error) { return f(data) }
 
 func TestClusterFaultsWhileSaving(t *testing.T) {
 	e, k := archivingEnv(bareEnv(t), workload.KindOf("Workflow").SmallCRD())
-	s := e.directoryStore("archive")
+	s := e.directoryStore()
 	e.configure("propagation: Background\n" + archiveAll)
 	d := e.archivingDaemon(s)
 

@@ -77,7 +77,7 @@ func TestArchive(t *testing.T) {
 	for _, kind := range []string{"directory", "bucket"} {
 		t.Run(kind, func(t *testing.T) {
 			e, k := archivingEnv(bareEnv(t), workload.KindOf("PipelineRun").SmallCRD(), workload.KindOf("TaskRun").SmallCRD())
-			s := e.directoryStore("archive")
+			s := e.directoryStore()
 			if kind == "bucket" {
 				weed, err := e.StartStore(e.ctx)
 				e.must(err)

@@ -213,7 +213,7 @@ config:
 		e.equal(0, d.ExitCode())
 	})
 	e.run("an archive, with only the rights that were asked for", func(e *env) {
-		s := e.directoryStore("archive")
+		s := e.directoryStore()
 		values := func(more string) string {
 			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {%s}\narchive: {url: %q, %s}", archiveAll, s.url, more)
 		}

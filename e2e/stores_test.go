@@ -34,8 +34,8 @@ type store struct {
 	remove func(key string)
 }
 
-func (e *env) directoryStore(name string) store {
-	root := filepath.Join(e.Dir, name)
+func (e *env) directoryStore() store {
+	root := filepath.Join(e.Dir, "archive")
 	return store{
 		url: "file://" + root,
 		keys: func() (keys []string) {

@@ -55,7 +55,8 @@ func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {
 func (c *Cluster) AllowArchiving(ctx context.Context) error {
 	_, err := c.Typed.RbacV1().ClusterRoles().Patch(ctx, "ttlgc", types.JSONPatchType, []byte(`[
 		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}},
-		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}}]`), metav1.PatchOptions{})
+		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}}]`),
+		metav1.PatchOptions{})
 	return err
 }
 

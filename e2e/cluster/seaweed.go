@@ -37,7 +37,8 @@ func (c *Cluster) StartStore(ctx context.Context) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	identities := fmt.Sprintf(`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`,
+	identities := fmt.Sprintf(
+		`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`,
 		AccessKey, secretKey)
 	if err := os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600); err != nil {
 		return nil, err
