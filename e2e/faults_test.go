@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -246,11 +247,11 @@ func TestStuckCascades(t *testing.T) {
 func TestNothingIsLeftBehind(t *testing.T) {
 	e := newEnv(t)
 	d := e.daemon()
-	footprint := func() (goroutines, series int) {
-		scrape := e.scrape(d)
+	footprint := func() (goroutines int, series map[string]int) {
+		scrape, series := e.scrape(d), map[string]int{}
 		for name, family := range scrape {
 			if strings.HasPrefix(name, "ttlgc_") || strings.HasPrefix(name, "workqueue_") {
-				series += len(family.GetMetric())
+				series[name] = len(family.GetMetric())
 			}
 		}
 		return int(scrape.Sum("go_goroutines")), series
@@ -285,10 +286,13 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	e.reaches(d, 0, objects)
 	e.reaches(d, 0, "workqueue_depth")
 	e.configure("")
-	e.eventually(fmt.Sprintf("the daemon is back to %d goroutines and %d series", goroutines, series), func() bool {
+	e.eventually(fmt.Sprintf("the daemon is back to %d goroutines and the series %v", goroutines, series), func() bool {
 		nowGoroutines, nowSeries := footprint()
-		return nowGoroutines <= goroutines+2 && nowSeries == series
+		return nowGoroutines <= goroutines+2 && maps.Equal(nowSeries, series)
 	})
+
+	// This cluster has never had a Pod or a CronJob, and that is no sign of a silent watch.
+	e.equal(false, strings.Contains(d.Log(), "gone silent"))
 
 	// With nothing due, it only watches and discovers.
 	e.create(workload.Job("idle").TTL("1d"))

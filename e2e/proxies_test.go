@@ -75,7 +75,7 @@ func TestStreamingListsThatNeverEnd(t *testing.T) {
 	})
 	d := e.spawn(nil, cluster.ConfigMapFlag)
 	e.gone(due...)
-	e.equal(2, strings.Count(d.Log(), "a streaming list did not end"))
+	e.equal(3, strings.Count(d.Log(), "a streaming list did not end")) // once each for Jobs, Workflows and CronJobs
 }
 
 func TestRepliesThatAreNotTheObject(t *testing.T) {

@@ -181,7 +181,10 @@ func (f *follower[T]) streamList(ctx context.Context) (*eventStream, error) {
 
 func (f *follower[T]) open(ctx context.Context, options metav1.ListOptions) (*eventStream, error) {
 	const spread = 5 // seconds, so that the watches of all kinds do not end together
-	options.AllowWatchBookmarks, options.TimeoutSeconds = true, new(int64(followedWatchLifetime/time.Second)-rand.Int64N(spread))
+	options.AllowWatchBookmarks = true
+	if options.TimeoutSeconds == nil {
+		options.TimeoutSeconds = new(int64(followedWatchLifetime/time.Second) - rand.Int64N(spread))
+	}
 	return f.client.openWatch(ctx, f.query, options)
 }
 
@@ -240,11 +243,13 @@ func (f *follower[T]) resume(ctx context.Context, onSchedule bool) (*eventStream
 
 // checkEventsPass tells a quiet resource from a proxy that swallows events. A watch from the very
 // first revision gets an event at once: as a rule, the error that this revision is too old.
+// In a new cluster it may not be too old for a resource that has never had an object. The event is
+// then the bookmark that the server sends 2 seconds before a watch's end, so this watch is short.
 func (f *follower[T]) checkEventsPass(ctx context.Context) error {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	events, err := f.open(ctx, metav1.ListOptions{ResourceVersion: "1"})
+	events, err := f.open(ctx, metav1.ListOptions{ResourceVersion: "1", TimeoutSeconds: new(int64(4))})
 	if err == nil {
 		defer events.Close()
 		_, _, err = events.next()
