@@ -112,7 +112,9 @@ func (e *env) checkManualCommand(words []string) {
 		}
 		return
 	case "kubectl":
-		r = e.begin(e.Kubectl(e.ctx, args...))()
+		command := e.Kubectl(e.ctx, args...)
+		command.Env = append(command.Env, "PATH="+cluster.Tool("E2E_ROOT", "bin")) // the race build takes far longer to start
+		r = e.begin(command)()
 	case "helm":
 		r = e.helm(args...)
 	case "ttlgc":

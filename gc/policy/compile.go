@@ -18,6 +18,7 @@ import (
 var (
 	namespacePattern = regexp.MustCompile(`^[-a-z0-9*?\[\]^]+$`)
 	ownerPattern     = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*(\.[-a-z0-9]+)*$`)
+	optionalNames    = sync.OnceValue(func() map[string]string { return kinds.Optional().Names() })
 )
 
 // compiler checks the meaning of a decoded file, and carries on past each fault to find the rest.
@@ -164,7 +165,10 @@ func (c compiler) watchedOfKnown() kinds.Catalog {
 	}
 	named := map[string]bool{}
 	for _, name := range names {
-		named[c.resourceNames()[strings.ToLower(strings.TrimSpace(name))]] = true // resolve reports those that are unknown
+		if optionalNames()[strings.ToLower(strings.TrimSpace(name))] != "" { // though another kind may have that name too
+			resource, _ := c.known.Resolve(name) // a fault is reported where the name stands
+			named[resource] = true
+		}
 	}
 	candidates := slices.DeleteFunc(slices.Clone(c.known), func(kind *kinds.Kind) bool {
 		return kind.IsOptional() && !named[kind.Resource]

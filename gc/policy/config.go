@@ -76,7 +76,7 @@ type Config struct {
 	installation Installation // its History is nil unless InstalledAs made this copy
 
 	policyResources []string                 // those that RetentionPolicies may reach
-	resourceNames   func() map[string]string // of the known kinds; made when it is first needed
+	resourceNames   func() map[string]string // of the known kinds; made when a policy first needs it
 }
 
 // Default is the config in force when none is given: every built-in kind, and no rules.

@@ -73,6 +73,9 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 	case !v.ExpiresAt.IsZero():
 		steps = append(steps, fmt.Sprintf("ttlgc will delete it at %s, with %s propagation.", timestamp(v.ExpiresAt), v.Propagation))
 	}
+	if j.run.detached && j.held() && v.State != Terminating {
+		steps = append(steps, fmt.Sprintf("It is detached from %s, whose history limit cannot take it while it is held.", j.run))
+	}
 	return append(steps, j.explainRivals(v)...)
 }
 

@@ -101,9 +101,7 @@ func (j *judgement) explainScheduler() string {
 	switch problem := j.heldInVain(); {
 	case problem != "":
 		return sentence(problem)
-	case j.run.detached && j.held():
-		return fmt.Sprintf("It is detached from %s, whose history limit cannot take it while it is held.", j.run)
-	case j.detachesOnceFinished():
+	case j.run.detached && j.held(), j.detachesOnceFinished():
 		return ""
 	case shortens:
 		return sentence(warning.Message)
