@@ -61,12 +61,13 @@ test-unit: ## run the tests that need no API server
 	@test -e '$(TOOLS)/race' || echo 'Compiling with the race detector. With an empty build cache, this takes about 5 minutes on 2 cores.'
 	$(RACE) go test -race -vet=off ./...
 
+# The race detector watches the two programs. On the tests' own proxy and servers it would cost minutes.
 test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlgc) build ## run the tests on a real control plane; RUN=regexp picks some
 	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
-	@echo 'Running the end-to-end tests. All of them take about 8 minutes on 2 cores, and print nothing until then without TESTFLAGS=-v.'
-	$(RACE) $(E2E) E2E_BIN='$(TOOLS)/race' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' E2E_RELEASES='$(RELEASED)' \
-		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -race -vet=off -count=1 -parallel 4 -timeout 30m -run '$(RUN)' . $(TESTFLAGS)
+	@echo 'Running the end-to-end tests. All of them take about 9 minutes on 2 cores, and print nothing until then without TESTFLAGS=-v.'
+	$(E2E) E2E_BIN='$(TOOLS)/race' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' E2E_RELEASES='$(RELEASED)' \
+		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -vet=off -count=1 -parallel 4 -timeout 30m -run '$(RUN)' . $(TESTFLAGS)
 
 FUZZTIME ?= 1m
 fuzz: ## fuzz the TTL parser and the two decoders, each for FUZZTIME
@@ -144,7 +145,7 @@ $(TOOLS)/releases/%/bin/ttlgc:
 
 # conda-forge's etcd is too old for streaming lists.
 $(TOOLS)/etcd-%/etcd: e2e/etcd/go.mod
-	@echo 'Compiling etcd, once. With an empty build cache, this takes about 2 minutes on 2 cores.'
+	@echo 'Compiling etcd, once. With an empty build cache, this takes about a minute on 2 cores.'
 	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3
 
 $(APIDIFF): .ci/apidiff/go.mod

@@ -269,7 +269,7 @@ func TestSchedulers(t *testing.T) {
 		e.must(err)
 		d = e.daemon()
 		e.gone(job)
-		e.eventually("status says so", func() bool { return strings.Contains(e.kubectl("ttl status").out, "No right to read") })
+		e.eventually("status says so", func() bool { return strings.Contains(e.try("ttl status").out, "No right to read") })
 		e.failed(e.try("ttl set cronjob/unread never"), 1, "no right to read them")
 		e.equal(1, strings.Count(d.Log(), "no right to watch a kind of scheduler"))
 	})
