@@ -86,6 +86,8 @@ func TestTenant(t *testing.T) {
 	e.run("check, plan, apply, a typo taken back, and an approval", func(e *env) {
 		typo := "{name: etl, resources: [jobs], selector: app=etl, ttl: 7m}, {name: idle, resources: [pods], ttl: 1d}"
 		e.contains(tenant(e, "ttl check", file(e, typo)).out, "RetentionPolicy data", "2 rules")
+		e.failed(try(e, "ttl check", e.file("kind.yaml", "{apiVersion: ttlgc.dev/v1, kind: Retention, metadata: {name: x}}")), 1,
+			"has kind: RetentionPolicy")
 		e.contains(tenant(e, "ttl plan -o wide -f", file(e, typo)).out, "etl", "newly-deleted", "after grace", "match nothing: data/idle")
 		e.failed(try(e, "ttl plan --max-deletes 0 -f", file(e, typo)), 2, "1 object would be overdue")
 		e.failed(try(e, "ttl plan -f", file(e, "{resources: [jbos], ttl: 1d}")), 1, `unknown resource "jbos"`)

@@ -56,7 +56,10 @@ func (s *invocation) checkFile(ctx context.Context, path string, strict bool) er
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if configErr != nil && (len(policies) == 0 || !errors.Is(configErr, policy.ErrNoConfig)) {
+	switch noConfig := errors.Is(configErr, policy.ErrNoConfig); {
+	case noConfig && len(policies) == 0:
+		return fmt.Errorf("%s: %w, or has kind: %s", path, configErr, policy.PolicyKind)
+	case configErr != nil && !noConfig:
 		return fmt.Errorf("invalid config in %s:\n%w", path, configErr)
 	}
 	var valid []string
