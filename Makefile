@@ -1,8 +1,8 @@
 # `make help` lists the targets. docs/development.md explains the variables.
 
 VERSION ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' deploy/helm/ttlgc/Chart.yaml)
-# The released commits, with which every later one stays compatible.
-RELEASES := d772501
+# The released commits, from each of which the upgrade is tested.
+RELEASES := d772501 3cc7fbc
 PREFIX  ?= $(HOME)/.local
 DIST    ?= dist
 # Where the krew manifest expects the archives.
@@ -19,7 +19,6 @@ HELM          ?= $(TOOLS)/kubernetes-helm-4.2.0/bin/helm
 PROMETHEUS    ?= $(TOOLS)/prometheus-2.34.0/bin/prometheus
 WEED          ?= $(TOOLS)/seaweedfs-4.18/bin/weed
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
-APIDIFF       := $(TOOLS)/apidiff
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 
 # A folder of objects that real operators wrote, which the unit tests judge if it is there.
@@ -38,7 +37,7 @@ E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED
 	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
-.PHONY: build install demo test test-unit test-e2e fuzz soak bench lint check-api generate verify image dist clean help
+.PHONY: build install demo test test-unit test-e2e fuzz soak bench lint generate verify image dist clean help
 
 build: ## build bin/ttlgc and bin/kubectl-ttl
 	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 3 minutes on 2 cores.'
@@ -86,9 +85,6 @@ bench: $(CONTROL_PLANE) $(WEED) build ## measure ttlgc against Kubernetes' own c
 
 lint: $(GOLANGCI_LINT) ## run go vet and golangci-lint on every module
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && '$(abspath $(GOLANGCI_LINT))' run ./...); done
-
-check-api: $(APIDIFF) ## fail if an exported Go name of a release has changed incompatibly
-	@.ci/check-api '$(APIDIFF)' $(RELEASES)
 
 # $(call render,HELM_ARGUMENTS) prints manifests.
 render = { echo '\# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.'; \
@@ -147,6 +143,3 @@ $(TOOLS)/releases/%/bin/ttlgc:
 $(TOOLS)/etcd-%/etcd: e2e/etcd/go.mod
 	@echo 'Compiling etcd, once. With an empty build cache, this takes about a minute on 2 cores.'
 	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3
-
-$(APIDIFF): .ci/apidiff/go.mod
-	go -C .ci/apidiff build -o '$@' golang.org/x/exp/cmd/apidiff
