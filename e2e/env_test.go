@@ -75,6 +75,7 @@ func (e *env) prepare(crds ...*object) *env {
 	var err error
 	e.asDaemon, err = e.InstallRBAC(e.ctx)
 	e.must(err)
+	e.configure("")
 	e.must(e.InstallCRDs(e.ctx, crds...))
 	e.startCollector()
 	return e

@@ -41,7 +41,9 @@ type Options struct {
 	// ProbeNamespace is where a Lease may be made to time the cluster's garbage collector.
 	// Without it, background deletes go at a flat rate.
 	ProbeNamespace string
-	Archive        *ArchiveOptions // nil without one, and a rule that asks for records then keeps its objects
+	// OmittedSchedulers are the resources of the schedulers that are never read, so that their TTLs and holds have no effect.
+	OmittedSchedulers []string
+	Archive           *ArchiveOptions // nil without one, and a rule that asks for records then keeps its objects
 }
 
 // Settings is where the config and the causes of a pause come from.

@@ -110,12 +110,29 @@ subjects: [{kind: ServiceAccount, namespace: %[1]s, name: tenant}]`, namespace))
 	})
 }
 
-// ConfigText puts the required header on the body of a config.
-func ConfigText(body string) string { return "apiVersion: ttlgc.dev/v1\nkind: Config\n" + body }
+const configHeader = "apiVersion: ttlgc.dev/v1\nkind: Config\n"
 
-// Configure replaces the installed config.
+// ConfigText puts the required header on the body of a config. It turns grace off unless the body sets it,
+// since most tests make objects that finished long ago, and would otherwise wait a day for them.
+func ConfigText(body string) string {
+	if strings.Contains(body, "grace:") {
+		return configHeader + body
+	}
+	return configHeader + body + "\ngrace: 0\n"
+}
+
+// Configure replaces the installed config with ConfigText's.
 func (c *Cluster) Configure(ctx context.Context, body string) error {
-	patch, err := json.Marshal(map[string]map[string]string{"data": {"config.yaml": ConfigText(body)}})
+	return c.install(ctx, ConfigText(body))
+}
+
+// ConfigureExactly is Configure with every default as users get it.
+func (c *Cluster) ConfigureExactly(ctx context.Context, body string) error {
+	return c.install(ctx, configHeader+body)
+}
+
+func (c *Cluster) install(ctx context.Context, config string) error {
+	patch, err := json.Marshal(map[string]map[string]string{"data": {"config.yaml": config}})
 	if err == nil {
 		_, err = c.Typed.CoreV1().ConfigMaps(HomeNamespace).Patch(ctx, "ttlgc", types.MergePatchType, patch, metav1.PatchOptions{})
 	}

@@ -44,6 +44,9 @@ labels:
 {{- end }}
 {{- end }}
 - apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch]
+- apiGroups: [""]
   resources: [events]
   verbs: [create]
 {{- include "ttlgc.archiveRules" . }}
