@@ -12,6 +12,8 @@ metadata:
   annotations:
     # Removing it would remove every team's policies.
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: ttlgc.dev
   scope: Namespaced
@@ -31,6 +33,8 @@ spec:
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Rules, type: integer, jsonPath: .status.rules}
+        - {name: In Grace, type: integer, jsonPath: .status.inGrace}
+        - {name: Grace Ends, type: string, jsonPath: .status.graceEnds}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       schema:
@@ -118,6 +122,8 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64}
                 rules: {type: integer, description: How many rules it has.}
+                inGrace: {type: integer, description: How many objects its rules have made overdue that wait for the grace to end.}
+                graceEnds: {type: string, description: "When they are deleted, unless the change is taken back or approved before."}
                 conditions:
                   description: Ready is False if the policy is invalid, or names a kind that policies may not reach.
                   type: array
