@@ -35,6 +35,7 @@ type guardMarks struct {
 	gitOpsTool  string
 	helmRelease bool
 	hook        bool // of Helm or Argo CD
+	ofAnApp     bool // has a label by which Argo CD may track it
 	orphaning   bool // carries the orphan finalizer
 	lifted      guardSet
 	badLift     string // an entry of ignore-guards that lifts nothing
@@ -72,6 +73,7 @@ func (c *Config) readGuards(tools toolMarks, owners []metav1.OwnerReference) gua
 		gitOpsTool:  tools.gitOpsTool(c.file.GitOpsLabels),
 		helmRelease: tools.inHelmRelease(),
 		hook:        tools.isHook(),
+		ofAnApp:     tools.hasInstanceLabel(c.file.GitOpsLabels),
 		orphaning:   slices.Contains(tools.obj.GetFinalizers(), metav1.FinalizerOrphanDependents),
 	}
 	for _, ref := range owners {

@@ -86,6 +86,12 @@ func (m toolMarks) gitOpsTool(trackingLabels []string) string {
 	return ""
 }
 
+// hasInstanceLabel is true for what Argo CD may take for part of an application, were it to have no owner.
+func (m toolMarks) hasInstanceLabel(trackingLabels []string) bool {
+	return has(m.labels, "app.kubernetes.io/instance") || has(m.labels, "argocd.argoproj.io/instance") ||
+		slices.ContainsFunc(trackingLabels, func(key string) bool { return has(m.labels, key) })
+}
+
 func (m toolMarks) trackedByArgoCD() bool {
 	trackingID, tracked := m.annotations["argocd.argoproj.io/tracking-id"]
 	return tracked && !m.isHook() && !m.namesAnother(trackingID)
