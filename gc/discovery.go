@@ -125,6 +125,8 @@ func (w *watchedKinds) reconcileSettings(resource string, scheduler *kinds.Sched
 		known = scheduler.Versions
 	}
 	switch api, served, err := w.served.Find(resource, known...); {
+	case wanted && (served || err != nil) && slices.Contains(c.options.OmittedSchedulers, resource):
+		c.tracker.OmitSettings(resource, scheduler)
 	case wanted && err != nil:
 		c.tracker.SetSettingsUndiscovered(resource, scheduler, err)
 	case wanted && served && api.Namespaced:

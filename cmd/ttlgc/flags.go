@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 const usage = `ttlgc deletes finished Kubernetes workloads once their time to live has passed.
@@ -26,6 +29,8 @@ Usage:
 Flags:
 `
 
+var configHash = regexp.MustCompile(`^c[0-9a-f]{16}$`)
+
 // commonOptions are those of the daemon and of serve-archive.
 type commonOptions struct {
 	kubeconfig, context string
@@ -39,7 +44,9 @@ type options struct {
 	commonOptions
 	configFile           string
 	configMap            string
+	approved             string
 	namespaces           []string
+	omitRights           []string
 	leaderElect          bool
 	leaderElectNamespace string
 	dryRun               bool
@@ -92,8 +99,11 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	o, flags := &options{}, newFlagSet(usage, help)
 	o.addConnectionFlags(flags)
 	flags.StringVar(&o.configFile, "config", "", "config `file`, reloaded when it changes")
+	flags.StringVar(&o.approved, "approved", "", "`hash` of the config in --config whose change needs no grace")
 	flags.StringVar(&o.configMap, "config-map", "", "ConfigMap that holds config.yaml and the stop button, as `namespace/name`")
 	flags.StringSliceVar(&o.namespaces, "namespace", nil, "work in this `namespace` only, with Roles alone; repeatable (default: all)")
+	flags.StringSliceVar(&o.omitRights, "omit-rights", nil,
+		"disregard these `schedulers`, such as scaledjobs.keda.sh, and their holds")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "log and count what is due, but change nothing")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "`address` of /metrics, /healthz and /readyz")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "delete only while holding the Lease ttlgc")
@@ -126,6 +136,16 @@ func (o *options) validate(flags *pflag.FlagSet) error {
 	namespace, name := o.configMapName()
 	check(o.configMap == "" || namespace != "" && name != "" && !strings.Contains(name, "/"), "--config-map: %q is not namespace/name",
 		o.configMap)
+	check(o.approved == "" || o.configFile != "", "--approved needs --config; a ConfigMap is approved with `kubectl ttl approve`")
+	check(o.approved == "" || configHash.MatchString(o.approved), "--approved: %q is not a hash as `kubectl ttl check` prints it",
+		o.approved)
+	var schedulers []string
+	for _, scheduler := range kinds.Schedulers() {
+		schedulers = append(schedulers, scheduler.Resource)
+	}
+	for _, name := range o.omitRights {
+		check(slices.Contains(schedulers, name), "--omit-rights: %q is not one of %s", name, strings.Join(schedulers, ", "))
+	}
 	check(o.workers >= 1, "--workers must be at least 1")
 	return errors.Join(append(errs, o.archive.parse(flags))...)
 }

@@ -21,6 +21,8 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--archive-logs --archive-keep=1d":                     {"--archive-logs needs --archive", "--archive-keep needs"},
 		"--archive=":                                           {"--archive is empty"},
 		"--archive=/a --archive-log-bytes=0 --archive-keep=90": {"file:///PATH", "not a size", "with a unit"},
+		"--approved=latest":                                    {"needs --config", "not a hash"},
+		"--omit-rights=cronjobs.batch,scaledjobs":              {`"scaledjobs" is not one of cronjobs.batch,`},
 		"--dryrun":                                             {"unknown flag"},
 	} {
 		_, err := parseFlags(strings.Fields(line), io.Discard)

@@ -99,7 +99,7 @@ func run(ctx context.Context, options *options) error {
 	engine := gc.Options{
 		Client: client, Config: config, Namespaces: options.namespaces, Workers: options.workers, DryRun: options.dryRun,
 		Clock: clock.RealClock{}, Logger: log, Metrics: registry, Settings: source, ProbeNamespace: cmp.Or(configNamespace, ownNamespace),
-		Archive: options.archive.options,
+		Archive: options.archive.options, OmittedSchedulers: options.omitRights,
 	}
 	options.archive.prepare(log)
 	if configNamespace != "" {
@@ -112,6 +112,7 @@ func run(ctx context.Context, options *options) error {
 	}
 	collector := gc.New(engine)
 	source.collector = collector
+	collector.SetApproved(options.approved)
 	log.Info("starting", zap.String("version", version), zap.String("server", connection.Host),
 		zap.Stringer("listen", listener.Addr()), zap.String("configHash", config.Hash()),
 		zap.Bool("dryRun", options.dryRun || config.DryRun()))

@@ -16,7 +16,10 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-var errNotListed = errors.New("the first list is under way")
+var (
+	errNotListed = errors.New("the first list is under way")
+	errOmitted   = errors.New("--omit-rights names it")
+)
 
 // SettingsFeed takes the RetentionPolicies, or the schedulers of one kind, from an informer to the tracker.
 // It keeps what it knows while its watch is down, since workers read afresh anyway.
@@ -74,6 +77,11 @@ func (t *Tracker) SetSettingsUndiscovered(resource string, scheduler *kinds.Sche
 	}
 }
 
+// OmitSettings is for schedulers that may be served, but that the installer has chosen to disregard.
+func (t *Tracker) OmitSettings(resource string, scheduler *kinds.Scheduler) {
+	t.SetSettingsUndiscovered(resource, scheduler, errOmitted)
+}
+
 // DropSettings is for a resource that is no longer served or wanted. It forgets all its objects.
 func (t *Tracker) DropSettings(resource string) {
 	t.mu.Lock()
@@ -113,7 +121,9 @@ func (f *SettingsFeed) covers(namespace string) bool {
 }
 
 // forbidden is true for schedulers that this daemon has no right to read, as under the roles of an earlier release.
-func (f *SettingsFeed) forbidden() bool { return f.scheduler != nil && apierrors.IsForbidden(f.err) }
+func (f *SettingsFeed) forbidden() bool {
+	return f.scheduler != nil && apierrors.IsForbidden(f.err) || errors.Is(f.err, errOmitted)
+}
 
 // inDoubt is true while there may be objects that the feed has never seen, and that should count.
 func (f *SettingsFeed) inDoubt() bool { return !f.synced && !f.forbidden() }
