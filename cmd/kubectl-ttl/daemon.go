@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -26,13 +27,38 @@ type daemonFacts struct {
 	unknown error
 	leader  string // empty if it is not alive, or has no Lease
 	dead    string // why it is known not to be alive
+	// justReleased says that a leader gave up the Lease moments ago, as in a rollout.
+	justReleased bool
 }
+
+var errNoReport = errors.New("no daemon has written")
+
+// takeOverTime is how long a standby may take to find that the Lease is free, and a new leader to write its first report.
+const takeOverTime = 5 * time.Second
 
 // daemon reads the facts once. It fails only if the daemon's own ConfigMap cannot be read.
 func (s *invocation) daemon(ctx context.Context) (*daemonFacts, error) {
 	if s.facts != nil {
 		return s.facts, nil
 	}
+	return s.readDaemonWhile(ctx, func(f *daemonFacts) bool { return f.justReleased })
+}
+
+// settledDaemon is daemon for a caller that judges its health. It also gives a first leader the time to report.
+func (s *invocation) settledDaemon(ctx context.Context) (*daemonFacts, error) {
+	return s.readDaemonWhile(ctx, func(f *daemonFacts) bool { return f.justReleased || errors.Is(f.unknown, errNoReport) })
+}
+
+// readDaemonWhile waits out the moment between two leaders, which would otherwise look like an outage.
+func (s *invocation) readDaemonWhile(ctx context.Context, unsettled func(*daemonFacts) bool) (*daemonFacts, error) {
+	for started := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+		if facts, err := s.readDaemon(ctx); err != nil || !unsettled(facts) || time.Since(started) > takeOverTime {
+			return facts, err
+		}
+	}
+}
+
+func (s *invocation) readDaemon(ctx context.Context) (*daemonFacts, error) {
 	configMap, err := s.readConfigMap(ctx)
 	if err != nil {
 		return nil, err
@@ -46,7 +72,7 @@ func (s *invocation) daemon(ctx context.Context) (*daemonFacts, error) {
 	case err != nil:
 		s.facts.unknown = err
 	case daemon == nil:
-		s.facts.unknown = fmt.Errorf("no daemon has written to ConfigMap %s/%s", obj.GetNamespace(), obj.GetName())
+		s.facts.unknown = fmt.Errorf("%w to ConfigMap %s/%s", errNoReport, obj.GetNamespace(), obj.GetName())
 	case daemon.Lease != "":
 		s.readLease(ctx, s.facts)
 	case daemon.Heartbeat.IsZero():
@@ -70,6 +96,7 @@ func (s *invocation) readLease(ctx context.Context, facts *daemonFacts) {
 		facts.dead = fmt.Sprintf("its Lease cannot be read: %v", err)
 	case holder == "" || renewed == nil:
 		facts.dead = "no replica holds the Lease " + facts.Daemon.Lease
+		facts.justReleased = renewed != nil && cmp.Or(serverNow, time.Now()).Sub(renewed.Time) < takeOverTime
 	case cmp.Or(serverNow, time.Now()).Sub(renewed.Time) > lasts:
 		facts.dead = "its Lease was last renewed " + relative(renewed.Time, time.Now())
 	default:

@@ -5,15 +5,20 @@ import (
 	"time"
 )
 
-// Groups are the two groups that an object can be ranked in. Different rules may form them.
-type Groups struct{ keepLast, keepAtMost Group }
+// Groups are those that an object can be ranked in. Different rules may form them.
+type Groups struct {
+	keepLast, keepAtMost Group
+	// alsoLast is the keepLast of a policy that can only lengthen, which adds to the administrator's and does not replace it.
+	alsoLast Group
+}
 
 // Any reports whether the object is ranked at all.
 func (g Groups) Any() bool { return g != Groups{} }
 
 // Overlaps reports whether two objects share a group.
 func (g Groups) Overlaps(other Groups) bool {
-	return g.keepLast != Group{} && g.keepLast == other.keepLast || g.keepAtMost != Group{} && g.keepAtMost == other.keepAtMost
+	shared := func(mine, theirs Group) bool { return mine != Group{} && mine == theirs }
+	return shared(g.keepLast, other.keepLast) || shared(g.keepAtMost, other.keepAtMost) || shared(g.alsoLast, other.alsoLast)
 }
 
 // GroupOf returns the record's keepLast group, or the zero Group if keepLast does not apply to it.
@@ -152,3 +157,6 @@ func (j *judgement) explainCounts() (steps []string) {
 	}
 	return steps
 }
+
+// describeSurplusTTL names what gives the lifetime of an object beyond keepAtMost.
+func (j *judgement) describeSurplusTTL() string { return describeBound("minTTL", j.matched.minFrom) }

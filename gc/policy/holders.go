@@ -29,9 +29,20 @@ func (j *judgement) heldUntil() (until time.Time) {
 	return until
 }
 
-// holdsInDoubt is true while something that could carry a hold has not been read. Nothing is then handed back to another controller.
+// holdsInDoubt is true while something that could carry a hold has not been read.
+// The object is then neither deleted nor handed back to another controller.
 func (j *judgement) holdsInDoubt() bool {
 	return j.nsUnread || j.ns.settings.unread[PolicyResource] != "" || j.schedulerUnread() != ""
+}
+
+func (j *judgement) whyHoldsInDoubt() string {
+	switch why := j.schedulerUnread(); {
+	case j.nsUnread:
+		return fmt.Sprintf("Namespace %s could not be read, and it may carry a hold", j.namespace)
+	case why != "":
+		return fmt.Sprintf("%s could not be read, and it may carry a hold: %s", j.run, why)
+	}
+	return "the RetentionPolicies of its namespace could not be read, and one may carry a hold: " + j.ns.settings.unread[PolicyResource]
 }
 
 // holder is something else whose annotations reach the object.

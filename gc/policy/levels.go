@@ -68,7 +68,12 @@ type resolution struct {
 	capped   bool
 	surplus  bool  // keepAtMost decides, and the offer is its rule's
 	ranked   offer // the rule whose keepLast protects the object, if any
+	// beneath is the level that allows the deletion, where a policy that can only lengthen has put it off.
+	beneath Source
 }
+
+// allowedBy is the level on whose authority the object is deleted.
+func (r resolution) allowedBy() Source { return cmp.Or(r.beneath, r.source) }
 
 // resolve takes the first offer, so a bad value never falls through to a lower level.
 func (j *judgement) resolve(outcome kinds.Outcome) resolution {

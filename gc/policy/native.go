@@ -162,3 +162,8 @@ func (p NativePatch) MergePatch(r *Record) ([]byte, error) {
 	patch.Metadata.Annotations = map[string]*string{ParkedTTLAnnotation: parked}
 	return json.Marshal(patch)
 }
+
+// fellBackOnSpec is true where the parked value decides. A scheduler whose TTL was shortened or lost can cause that.
+func (j *judgement) fellBackOnSpec() bool {
+	return j.winner.source == SourceSpec && j.native.parkedPresent && !j.native.field.set
+}

@@ -99,6 +99,13 @@ func (s Settings) digestSchedulers() string {
 	return digestOf(ttls)
 }
 
+// Unread is a resource of policies or schedulers that the daemon cannot read. Its JSON is in the daemon's status.
+type Unread struct {
+	Resource  string `json:"resource"`
+	Namespace string `json:"namespace,omitempty"` // empty for all
+	Cause     string `json:"cause"`
+}
+
 // WithUnread says why the policies, or the schedulers of one resource, could not be read.
 // What would take a default is then kept, and the holds that are known still count.
 func (s Settings) WithUnread(resource, why string) Settings {

@@ -251,6 +251,18 @@ func (t *Tracker) SettingsLoading() bool {
 	return t.settingsLoading() != ""
 }
 
+// unreadSettings lists what keeps objects because it cannot be read. A first list that is under way is no fault.
+func (t *Tracker) unreadSettings() (all []policy.Unread) {
+	for _, resource := range slices.Sorted(maps.Keys(t.settingsFeeds)) {
+		for _, f := range t.settingsFeeds[resource] {
+			if f.inDoubt() && f.failure.Failing() {
+				all = append(all, policy.Unread{Resource: resource, Namespace: f.query.Namespace, Cause: f.err.Error()})
+			}
+		}
+	}
+	return all
+}
+
 // settingsResources lists those with a feed that passes a test.
 func (t *Tracker) settingsResources(test func(*SettingsFeed) bool) (resources []string) {
 	for resource, feeds := range t.settingsFeeds {
