@@ -77,8 +77,10 @@ func TestLastCheck(t *testing.T) {
 		"its Namespace extended": {func(in *inputs) { in.fresh.namespace = namespace(policy.TTLAnnotation, "2h") }, "extended"},
 		"its Namespace unread":   {func(in *inputs) { in.fresh.namespace = nil }, "error"},
 		"moved up in its group":  {func(in *inputs) { in.tracked.Rank.Newest = true }, "keep-last"},
-		"a new config": {func(in *inputs) { in.tracked.Config = mustLoad(t, "rules: [{resources: [jobs], ttl: 2h}]") },
-			"extended"},
+		"a longer TTL in the config": {func(in *inputs) {
+			in.tracked.Config = mustLoad(t, "rules: [{resources: [jobs], ttl: 2h, keepLast: 1, groupBy: app}]")
+		}, "extended"},
+		"other rules":             {func(in *inputs) { in.tracked.Config = mustLoad(t, "rules: [{resources: [jobs], ttl: 0}]") }, "error"},
 		"the server's clock lags": {func(in *inputs) { in.fresh.serverNow = one.Add(-time.Second) }, "clock"},
 		"our clock lags":          {func(in *inputs) { in.now = one.Add(-time.Second) }, "extended"},
 		"no longer tracked":       {func(in *inputs) { in.tracked.Record = nil }, "conflict"},

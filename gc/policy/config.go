@@ -67,11 +67,12 @@ type Config struct {
 	maxTTL       Lifetime
 	propagation  metav1.DeletionPropagation
 	known        kinds.Catalog
-	kinds        kinds.Catalog      // those of known that are watched
-	watchedKinds map[string]string  // resources by Kind.group
-	safeOwners   map[string]bool    // by Kind.group
-	rules        map[string][]*rule // by resource
-	ranks        bool               // some rule has keepLast or keepAtMost
+	kinds        kinds.Catalog          // those of known that are watched
+	watchedKinds map[string]string      // resources by Kind.group
+	safeOwners   map[string]bool        // by Kind.group
+	rules        map[string][]*rule     // by resource
+	fingerprints map[string]Fingerprint // by resource
+	ranks        bool                   // some rule has keepLast or keepAtMost
 	warnings     []string
 	installation Installation // its History is nil unless InstalledAs made this copy
 
@@ -83,7 +84,7 @@ type Config struct {
 func Default() *Config {
 	file := defaultFile()
 	file.APIVersion, file.Kind = configAPIVersion, configKind
-	return compileConfig(file, &problems{})
+	return compileConfig(file, &problems{}).withFingerprints()
 }
 
 // Load reads a config file in YAML or JSON. Its error has one line for each fault.
@@ -102,7 +103,7 @@ func finishLoading(file configFile, found *problems) (*Config, error) {
 	}
 	compiler{config, found}.lint()
 	config.warnings = describeProblems(found.warnings)
-	return config, nil
+	return config.withFingerprints(), nil
 }
 
 // Warnings lists what is valid in the config but probably not meant, each with its line.

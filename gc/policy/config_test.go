@@ -144,7 +144,7 @@ func TestLoadRefuses(t *testing.T) {
 }
 
 func TestFingerprintChangesOnlyWithRecords(t *testing.T) {
-	fingerprint := func(body string) string {
+	fingerprint := func(body string) Fingerprint {
 		config := mustLoad(t, body)
 		return config.Fingerprint(config.Kinds().Of("jobs.batch")[0])
 	}

@@ -250,6 +250,8 @@ func (j *judgement) why(reason Reason) string {
 
 func (j *judgement) whyError() string {
 	switch {
+	case !j.config.fits(&j.facts):
+		return j.problem
 	case j.problem != "":
 		return "an expression failed: " + j.problem
 	case j.nsUnread:

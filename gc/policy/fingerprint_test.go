@@ -27,7 +27,7 @@ func TestEqualFingerprintsGiveEqualRecords(t *testing.T) {
 		}
 		return text
 	}
-	first, repeats := map[string]*Config{}, 0
+	first, repeats := map[Fingerprint]*Config{}, 0
 	for range 600 {
 		text := some("dryRun: true\n", "minTTL: 1m\n", "maxTTL: 1d\n", "propagation: Background\n", "excludeNamespaces: [ci]\n",
 			"resources: [jobs]\n", "safeOwners: [Runner.example.com]\n", "gitopsLabels: [example.com/app]\n") + "rules:\n"
@@ -61,5 +61,22 @@ func TestEqualFingerprintsGiveEqualRecords(t *testing.T) {
 func TestARecordStaysInItsSizeClass(t *testing.T) {
 	if size := unsafe.Sizeof(Record{}); size > 96 {
 		t.Errorf("a record is %d bytes, more than the sizing rule assumes", size)
+	}
+}
+
+// A worker can hold a record across a reload. Its answers to the rules are by position, and mean nothing under other rules.
+func TestARecordOfAnotherConfigIsKept(t *testing.T) {
+	const all, none = "{resources: [jobs], ttl: 0, archive: true}", "{resources: [jobs], selector: a=b, ttl: 0, keepLast: 1}"
+	job := finishedJob(metadata(t, annotated("spec-ttl", "9000")), batchv1.JobComplete, noon)
+	record := slimJob(mustLoad(t, "rules: ["+all+"]"), job)
+	for _, rules := range []string{none, none + "," + all, ""} {
+		config := mustLoad(t, "rules: ["+rules+"]")
+		judged := config.Judge(record, &Namespace{}, Rank{}, one)
+		if v := judged.Verdict(); v.State != Kept || v.Reason != ReasonError || v.Archive || v.Patch != "" {
+			t.Errorf("under [%s]: %+v", rules, v)
+		}
+		if config.Sweepable(record, one) || config.GroupsOf(record, &Namespace{}).Any() || len(judged.MatchedRules()) > 0 {
+			t.Errorf("under [%s] it is swept, ranked or matched", rules)
+		}
 	}
 }

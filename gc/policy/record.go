@@ -1,9 +1,7 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 	"unique"
 
@@ -62,6 +60,7 @@ type facts struct {
 	rules     ruleAnswers
 
 	operatorCleanup ttl
+	fingerprint     Fingerprint // of the config that asked
 }
 
 // Slim reduces an object to a record. The record fits any config with the same Fingerprint.
@@ -89,6 +88,7 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 		rules:     answerRules(c.rules[kind.Resource], obj, objectLabels, status.Outcome != ""),
 
 		operatorCleanup: readOperatorCleanup(kind, decoded),
+		fingerprint:     c.Fingerprint(kind),
 	}
 	if err != nil {
 		f.problem = shorten(err.Error())
@@ -118,17 +118,6 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 		}
 	}
 	return record
-}
-
-// Fingerprint covers everything in the config that Slim reads for a kind.
-// While it stays the same, records need not be made again.
-func (c *Config) Fingerprint(kind *kinds.Kind) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%q %v %v %q", kind.Definition, c.watchedKinds, c.safeOwners, c.file.GitOpsLabels) // fmt sorts map keys
-	for _, r := range c.rules[kind.Resource] {
-		fmt.Fprintf(&text, " %q %q %q %q", r.spec.Namespaces, r.spec.Selector, r.spec.WaitFor, r.spec.GroupBy)
-	}
-	return text.String()
 }
 
 // Paths lists the fields of a kind's objects that Slim can read. An empty path is the whole object.
@@ -185,6 +174,6 @@ func (r *Record) SoleOwner() types.UID {
 // once its sole owner has been. Anything unusual is left to the cluster.
 func (c *Config) Sweepable(r *Record, now time.Time) bool {
 	f := r.facts.Value()
-	return f.outcome != "" && f.problem == "" && f.deletedAt == 0 && !f.waiting &&
+	return c.fits(&f) && f.outcome != "" && f.problem == "" && f.deletedAt == 0 && !f.waiting &&
 		!f.guards.orphaning && f.guards.replicaOf == "" && !f.holds.Active(now) && !c.excludes(f.namespace)
 }

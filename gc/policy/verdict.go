@@ -168,6 +168,10 @@ type judgement struct {
 
 func (c *Config) judge(r *Record, ns *Namespace, rank Rank, now time.Time) judgement {
 	j := judgement{facts: r.facts.Value(), config: c, name: r.Name, uid: r.UID, finishedAt: r.FinishedAt(), rank: rank, now: now}
+	if !c.fits(&j.facts) {
+		j.facts = c.unanswered(&j.facts)
+		return j
+	}
 	switch {
 	case j.namespace == "":
 	case ns == nil:

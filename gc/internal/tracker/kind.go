@@ -26,7 +26,7 @@ type Kind struct {
 	partitions  map[string]*partition // by namespace
 	feeds       map[string]*Feed      // by namespace, or one under "" for the whole cluster
 	api         informers.Resource
-	fingerprint string
+	fingerprint policy.Fingerprint
 	unwatchable bool
 }
 
