@@ -21,8 +21,11 @@ type toolMarks struct {
 // madeByAnother is true for what a controller made. The tools themselves apply a fixed name with no owner.
 func (m toolMarks) madeByAnother() bool { return m.hasOwner || m.obj.GetGenerateName() != "" }
 
-// isHook is true for what Helm and Argo CD replace at each release, and never miss.
-func (m toolMarks) isHook() bool {
+// isHook is true for what some tool creates anew at each release, whether or not it was deleted.
+func (m toolMarks) isHook() bool { return m.isReleaseHook() || m.replacedByKluctl() }
+
+// isReleaseHook is true for what Helm and Argo CD replace at each release, and never miss.
+func (m toolMarks) isReleaseHook() bool {
 	argoHook := m.annotations["argocd.argoproj.io/hook"]
 	return has(m.annotations, "helm.sh/hook") || argoHook != "" && strings.TrimSpace(argoHook) != "Skip"
 }
@@ -59,7 +62,7 @@ func (m toolMarks) fromKarmada() bool {
 
 // inHelmRelease is true for an ordinary object of a release, which the next upgrade would create again.
 func (m toolMarks) inHelmRelease() bool {
-	return has(m.annotations, "meta.helm.sh/release-name") && !m.isHook() && !m.madeByAnother()
+	return has(m.annotations, "meta.helm.sh/release-name") && !m.isReleaseHook() && !m.madeByAnother()
 }
 
 // gitOpsTool names the tool that tracks the object, or is empty. The config adds trackingLabels.
@@ -69,7 +72,11 @@ func (m toolMarks) gitOpsTool(trackingLabels []string) string {
 		return "Argo CD"
 	case m.appliedByFlux():
 		return "Flux"
-	case m.isHook() || m.madeByAnother():
+	case m.deployedByKapp():
+		return "kapp"
+	case m.deployedByKluctl():
+		return "Kluctl"
+	case m.isReleaseHook() || m.madeByAnother():
 		return ""
 	case has(m.labels, "argocd.argoproj.io/instance"):
 		return "Argo CD"
@@ -94,7 +101,7 @@ func (m toolMarks) hasInstanceLabel(trackingLabels []string) bool {
 
 func (m toolMarks) trackedByArgoCD() bool {
 	trackingID, tracked := m.annotations["argocd.argoproj.io/tracking-id"]
-	return tracked && !m.isHook() && !m.namesAnother(trackingID)
+	return tracked && !m.isReleaseHook() && !m.namesAnother(trackingID)
 }
 
 // namesAnother recognises a tracking ID, app:group/Kind:namespace/name, that was inherited
@@ -114,8 +121,8 @@ func (m toolMarks) namesAnother(trackingID string) bool {
 
 func (m toolMarks) appliedByFlux() bool {
 	inRelease := has(m.labels, "helm.toolkit.fluxcd.io/name") && !has(m.annotations, "helm.sh/hook")
-	inKustomization := has(m.labels, "kustomize.toolkit.fluxcd.io/name") // which knows no hooks, and applies them all again
-	if !inRelease && !inKustomization {
+	// A Kustomization and a ResourceSet know no hooks, and apply them all again.
+	if !inRelease && !has(m.labels, "kustomize.toolkit.fluxcd.io/name") && !has(m.labels, "resourceset.fluxcd.controlplane.io/name") {
 		return false
 	}
 	if !m.madeByAnother() { // a restore from a backup also loses Flux's entry in managedFields
@@ -123,8 +130,47 @@ func (m toolMarks) appliedByFlux() bool {
 	}
 	writers := m.obj.GetManagedFields()
 	return len(writers) == 0 || slices.ContainsFunc(writers, func(entry metav1.ManagedFieldsEntry) bool {
-		return strings.Contains(entry.Manager, "kustomize-controller") || strings.Contains(entry.Manager, "helm-controller")
+		return strings.Contains(entry.Manager, "kustomize-controller") || strings.Contains(entry.Manager, "helm-controller") ||
+			strings.Contains(entry.Manager, "flux-operator")
 	})
+}
+
+// deployedByKapp goes by the identity, v1;namespace/group/Kind/name;apiVersion, as kapp does, which knows no hooks.
+// Its label says nothing, since kapp also puts that in every template.
+func (m toolMarks) deployedByKapp() bool {
+	identity, marked := m.annotations["kapp.k14s.io/identity"]
+	if !marked {
+		return false
+	}
+	parts := strings.Split(identity, ";")
+	if len(parts) != 3 || parts[0] != "v1" {
+		return !m.madeByAnother()
+	}
+	namespace, rest, _ := strings.Cut(parts[1], "/")
+	return rest == m.kind.Group()+"/"+m.kind.Kind+"/"+m.obj.GetName() && (namespace == m.obj.GetNamespace() || m.obj.GetNamespace() == "")
+}
+
+// deployedByKluctl also reads the annotation, since a target without a discriminator sets no label.
+func (m toolMarks) deployedByKluctl() bool {
+	marked := has(m.labels, "kluctl.io/discriminator") || has(m.annotations, "kluctl.io/deployment-item-dir")
+	return marked && !m.madeByAnother() && !m.replacedByKluctl()
+}
+
+// replacedByKluctl is true for a hook that Kluctl deletes and runs again at each deployment. It takes Helm's hooks for its own.
+// Any other hook can run again only because it is missing, such as one for the first deployment.
+func (m toolMarks) replacedByKluctl() bool {
+	if !has(m.annotations, "kluctl.io/hook") && !has(m.annotations, "helm.sh/hook") {
+		return false
+	}
+	entries := func(name string) []string {
+		both := m.annotations["kluctl.io/"+name] + "," + m.annotations["helm.sh/"+name]
+		return strings.FieldsFunc(both, func(r rune) bool { return r == ',' })
+	}
+	recurs := slices.ContainsFunc(entries("hook"), func(hook string) bool {
+		return strings.HasSuffix(hook, "-deploy") || strings.HasSuffix(hook, "-upgrade")
+	})
+	deletions := entries("hook-delete-policy")
+	return recurs && (len(deletions) == 0 || slices.Contains(deletions, "before-hook-creation"))
 }
 
 // managedByConfigSync disregards an inherited resource ID. Its form is group_kind_namespace_name.
