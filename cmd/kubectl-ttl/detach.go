@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,11 +36,31 @@ func (s *invocation) detach(j *judge, one found, patch *metadataPatch) error {
 	case record.Outcome() == "":
 		return fmt.Errorf("%s is still running, and %s would count it as active for good: "+
 			"hold it now, and detach it once it has finished", one.target, ref)
-	case j.settings.in(one.namespace).Scheduler(ref).IsActive(record.UID):
+	case record.HasInstanceLabel():
+		return fmt.Errorf("%s cannot be detached: Argo CD would prune a run that has an instance label and no owner; "+
+			"hold it without --detach", one.target)
+	}
+	switch scheduler, err := s.readScheduler(context.TODO(), ref, one.namespace); {
+	case err != nil:
+		return fmt.Errorf("%s cannot be read, and may still count %s as active; hold it without --detach: %w", ref, one.target, err)
+	case scheduler.IsActive(record.UID):
 		return fmt.Errorf("%s has yet to see %s finish, and would count it as active for good: try again in a few seconds", ref, one.target)
 	}
 	moveOwner(one.obj, patch, new(policy.OwnerAnnotationValue(owners[index])), slices.Delete(slices.Clone(owners), index, index+1))
 	return nil
+}
+
+// readScheduler asks the API server, since the judge lacks the schedulers that it could not list and those that the daemon disregards.
+func (s *invocation) readScheduler(ctx context.Context, ref policy.SchedulerRef, namespace string) (*policy.Scheduler, error) {
+	api, served, err := s.served.Find(ref.Kind.Resource, ref.Kind.Versions...)
+	if err != nil || !served {
+		return nil, cmp.Or(err, errNotServed)
+	}
+	obj, err := s.client.GetWhole(ctx, api, namespace, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	return policy.SlimScheduler(ref.Kind, obj), nil
 }
 
 // attach undoes detach, if that very scheduler is still there. A Job is left to the daemon, which also sees a hold end by itself.

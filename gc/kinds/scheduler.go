@@ -35,10 +35,14 @@ type Scheduler struct {
 	CopiesAnnotations bool `yaml:"copiesAnnotations"`
 	// Active is its list of the runs that it has not yet seen finish.
 	Active string `yaml:"active"`
-	// Schedules hold one cron expression each, or a list. Interval is in seconds, for a scheduler that polls instead.
+	// Schedules hold one cron expression each, or a list. A scheduler that polls instead has an Interval in seconds,
+	// and starts up to Batch runs at each poll.
 	Schedules []string                `yaml:"schedules"`
 	Interval  NumberField             `yaml:"interval"`
+	Batch     NumberField             `yaml:"batch"`
 	Limits    map[Outcome]NumberField `yaml:"limits"`
+	// EditCaution goes with any advice to raise a limit, if that edit alone would do harm.
+	EditCaution string `yaml:"editCaution"`
 }
 
 // NumberField is a field, and what its controller assumes without it.
@@ -86,7 +90,7 @@ func (s *Scheduler) Group() string { return schema.ParseGroupResource(s.Resource
 
 // Paths lists the fields that Read needs.
 func (s *Scheduler) Paths() (paths [][]string) {
-	fields := append([]string{s.Active, s.Interval.Field}, s.Schedules...)
+	fields := append([]string{s.Active, s.Interval.Field, s.Batch.Field}, s.Schedules...)
 	for _, limit := range s.Limits {
 		fields = append(fields, limit.Field)
 	}
@@ -103,7 +107,7 @@ type SchedulerState struct {
 	Active []types.UID
 	// Limits is how many finished runs it keeps. It prunes none of an outcome that is missing.
 	Limits map[Outcome]int64
-	// Period is the usual time from one run to the next, or 0 if that is unknown.
+	// Period is the mean time from one run to the next, under full load if it polls. It is 0 if that is unknown.
 	Period time.Duration
 }
 
@@ -143,7 +147,8 @@ func (s *Scheduler) Read(obj metav1.Object) SchedulerState {
 	}
 	state.Period = periodOf(schedules)
 	if seconds, set := number(s.Interval); set {
-		state.Period = time.Duration(min(seconds, 1<<31)) * time.Second
+		batch, _ := number(s.Batch)
+		state.Period = time.Duration(min(seconds, 1<<31)) * time.Second / time.Duration(max(batch, 1))
 	}
 	return state
 }

@@ -29,7 +29,9 @@ func TestSchedulerStates(t *testing.T) {
 		{"scheduledsparkapp", "spec: {schedule: '@every 10m', successfulRunHistoryLimit: 4}",
 			SchedulerState{nil, map[Outcome]int64{Succeeded: 4, Failed: 1}, 10 * time.Minute}},
 		{"raycronjob", "spec: {schedule: '@daily'}", SchedulerState{nil, map[Outcome]int64{}, 0}},
-		{"scaledjob", "spec: {}", SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 30 * time.Second}},
+		{"scaledjob", "spec: {}", SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 300 * time.Millisecond}},
+		{"sj", "spec: {pollingInterval: 10, maxReplicaCount: 0}",
+			SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 10 * time.Second}},
 	} {
 		obj := &unstructured.Unstructured{}
 		if err := utilyaml.Unmarshal([]byte(test.object), &obj.Object); err != nil {

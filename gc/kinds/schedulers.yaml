@@ -62,6 +62,11 @@
   label: scaledjob.keda.sh/name
   copiesAnnotations: true
   interval: {field: spec.pollingInterval, default: 30}
+  batch: {field: spec.maxReplicaCount, default: 100}
+  # Any edit of the spec is a rollout. The deprecated field comes before the other.
+  editCaution: >-
+    in the same edit set spec.rollout.strategy to gradual and remove any spec.rolloutStrategy,
+    or KEDA deletes all its Jobs, running ones too
   limits:
     succeeded: {field: spec.successfulJobsHistoryLimit, default: 100}
     failed: {field: spec.failedJobsHistoryLimit, default: 100}

@@ -50,9 +50,17 @@ func OwnerAnnotationValue(ref metav1.OwnerReference) string {
 	return string(text)
 }
 
-// detachesOnceFinished is true only under the Job's own hold: a hold on much more would fill the namespace with Jobs.
+// HasInstanceLabel is true for a run that must keep its owner: under label tracking, Argo CD would prune it otherwise.
+func (r *Record) HasInstanceLabel() bool { return r.facts.Value().guards.ofAnApp }
+
+// heldAgainstCronJob is true for a Job that detaching and the admission policy keep from its CronJob's history limit.
+// That takes the Job's own hold: a hold on much more would fill the namespace with Jobs.
+func (j *judgement) heldAgainstCronJob() bool {
+	return j.run.Kind != nil && j.run.Kind.Resource == cronJobResource && j.holds.Active(j.now)
+}
+
 func (j *judgement) detachesOnceFinished() bool {
-	return j.scheduler != nil && j.run.Kind.Resource == cronJobResource && j.holds.Active(j.now)
+	return j.heldAgainstCronJob() && j.scheduler != nil && !j.guards.ofAnApp
 }
 
 // ownerPatch returns the edit of the owner reference that is needed now.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 const (
@@ -48,7 +50,11 @@ func TestDetaching(t *testing.T) {
 		"still active": {job: held, cronJob: "status: {active: [{uid: j}]}", want: "hold"},
 		"running":      {job: held, cronJob: yearly, condition: batchv1.JobSuspended, want: "unfinished"},
 		"a limit of 0": {job: held, cronJob: "spec: {failedJobsHistoryLimit: 0}",
-			condition: batchv1.JobSuspended, want: "unfinished OverrideIneffective"},
+			condition: batchv1.JobSuspended, want: "unfinished HoldNeedsAdmission"},
+		"an instance label": {job: held + "labels: {app.kubernetes.io/instance: x}", cronJob: yearly, want: "hold HoldNeedsAdmission"},
+		"Argo CD's label":   {job: held + "labels: {argocd.argoproj.io/instance: x}", cronJob: yearly, want: "hold HoldNeedsAdmission"},
+		"the config's label": {job: held + "labels: {example.com/app: x}", config: "gitopsLabels: [example.com/app]",
+			cronJob: yearly, want: "hold HoldNeedsAdmission"},
 		"CronJob unread": {job: held, cronJob: "unread", want: "error"},
 		"a Namespace hold": {job: ownedBy("batch/v1", "CronJob"), namespace: annotated("hold", "x"),
 			cronJob: yearly, want: "hold OverrideIneffective"},
@@ -100,6 +106,30 @@ func TestHistoryLimitWarnings(t *testing.T) {
 		}
 		if !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
 			t.Errorf("%s under %s: got %q, want %q", test.cronJob, test.rule, got, test.want)
+		}
+	}
+}
+
+func TestAdviceOnAScaledJob(t *testing.T) {
+	const caution = "set spec.rollout.strategy to gradual"
+	for _, test := range []struct{ spec, job, rule, want string }{
+		{"", "", "ttl: 10m", "as little as 30s, whatever their TTL of 10m: raise its spec.successfulJobsHistoryLimit to as many"},
+		{"maxReplicaCount: 7", "", "ttl: 10m", "as little as 7m9s"},
+		{"maxReplicaCount: 1", "", "ttl: 10m", ""},
+		{"maxReplicaCount: 1", "", "ttl: 10m, keepLast: 200", "to at least 200"},
+		{"", "", "ttl: never", "whatever their TTL of never"},
+		{"", annotated("hold", "x"), "ttl: 10m", "despite the hold"},
+	} {
+		config, scaledJob := mustLoad(t, rules(test.rule)), object(t, "{metadata: {name: o}, spec: {"+test.spec+"}}")
+		scheduler := SlimScheduler(kinds.SchedulerNamed("scaledjob"), scaledJob)
+		record := slimJob(config, finishedJob(metadata(t, test.job+"labels: {scaledjob.keda.sh/name: o}"), batchv1.JobComplete, one))
+		ns := new(Namespace).With(Settings{}.WithScheduler(scheduler.SchedulerRef, scheduler))
+		got := ""
+		for _, warning := range config.Decide(record, ns, false, one).Warnings {
+			got += warning.Message
+		}
+		if !strings.Contains(got, test.want) || strings.Contains(got, caution) == (test.want == "") {
+			t.Errorf("%+v: got %q", test, got)
 		}
 	}
 }
