@@ -35,11 +35,11 @@ func TestAdmission(t *testing.T) {
 		for _, value := range []string{"failed=1,5d", "failed=86,400", "604.800", "1h,failed= 1.000 "} {
 			e.failed(e.try("annotate job x", "ttlgc.dev/ttl="+value), 1, "ambiguous", "1.5d", "604800")
 		}
-		e.kubectl("annotate job x ttlgc.dev/ignore-guards=helm,gitops --dry-run=server")
+		e.kubectl("annotate job x ttlgc.dev/ignore-guards=helm,gitops,volumes --dry-run=server")
 		e.failed(e.try("annotate workflow x ttlgc.dev/ttl=2y"), 1, "such as 90s")
 		e.failed(e.try("annotate namespace default ttlgc.dev/ttl=2y"), 1, "such as 90s")
 		e.failed(e.try("annotate job x ttlgc.dev/hold-until=friday"), 1, "such as 2030-01-31")
-		e.failed(e.try("annotate job x ttlgc.dev/ignore-guards=child"), 1, "owned, gitops and helm")
+		e.failed(e.try("annotate job x ttlgc.dev/ignore-guards=child"), 1, "owned, gitops, helm and volumes")
 		_, err := e.Create(e.ctx, workload.Job("new").TTL("x").Object())
 		e.contains(fmt.Sprint(err), "such as 90s")
 	})

@@ -338,6 +338,81 @@ spec:
               cpu: 50m
               memory: 128Mi
 ---
+# Source: ttlgc/templates/admission-holds.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ttlgc.holds
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Ignore
+  # CEL has no clock, so the policy reads the time from the Lease that each API server renews every ten seconds.
+  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [batch], apiVersions: [v1], operations: [DELETE], resources: [jobs]}
+  matchConditions:
+    - name: by-a-controller-that-prunes
+      expression: >-
+        request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:cronjob-controller',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller']
+    - name: finished
+      expression: >-
+        !has(oldObject.metadata.deletionTimestamp) &&
+        oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Complete', 'Failed'] && c.status == 'True')
+  variables:
+    # Controllers that share one name differ in their options. The garbage collector names a UID and a resourceVersion,
+    # the TTL controller only a UID, and the CronJob controller neither.
+    - name: byTTL
+      expression: >-
+        request.userInfo.username.endsWith(':ttl-after-finished-controller') ||
+        request.userInfo.username == 'system:kube-controller-manager' && has(oldObject.spec.ttlSecondsAfterFinished) &&
+          request.options.?propagationPolicy.orValue('') == 'Foreground' && !request.options.?preconditions.?resourceVersion.hasValue()
+    - name: byCronJob
+      expression: >-
+        request.userInfo.username.endsWith(':cronjob-controller') ||
+        request.userInfo.username == 'system:kube-controller-manager' && !has(request.options.preconditions)
+    # A Namespace's hold does not stop a CronJob, which would fill the namespace and try to delete every Job again at each run.
+    - name: holders
+      expression: >-
+        has(namespaceObject.metadata.deletionTimestamp) ? [] :
+        variables.byTTL ? [dyn(oldObject.metadata), dyn(namespaceObject.metadata)] : variables.byCronJob ? [dyn(oldObject.metadata)] : []
+    - name: held
+      expression: >-
+        variables.holders.exists(holder, 'ttlgc.dev/hold' in holder.?annotations.orValue({}))
+    - name: misspelt
+      expression: >-
+        variables.holders.exists(holder, [holder.?labels.orValue({}), holder.?annotations.orValue({})].exists(entries, entries.exists(key,
+          string(key).matches(r'(?i)^ttlgc([-.][^/]*)?/') &&
+          [string(key).split('/')[1].lowerAscii().replace('-', '').replace('_', '').replace('.', '')].exists(name,
+            !('ttlgc.dev/hold' in holder.?annotations.orValue({})) &&
+              name.matches(r'^(hold.|.?old|.hold|ohld|h.?ld|h.old|hlod|ho.?d|ho.ld|hodl|hol.?|hol.d)$') ||
+            !('ttlgc.dev/hold-until' in holder.?annotations.orValue({})) &&
+              name.matches(r'^(holduntil.|.?olduntil|.holduntil|ohlduntil|h.?lduntil|h.olduntil|hloduntil|ho.?duntil|ho.lduntil|hodluntil|hol.?until|hol.duntil|holudntil|hold.?ntil|hold.until|holdnutil|holdu.?til|holdu.ntil|holdutnil|holdun.?il|holdun.til|holdunitl|holdunt.?l|holdunt.il|holduntli|holdunti.?|holdunti.l)$') ||
+            false))))
+    - name: untils
+      expression: >-
+        variables.holders.filter(holder, 'ttlgc.dev/hold-until' in holder.?annotations.orValue({}))
+          .map(holder, string(holder.annotations['ttlgc.dev/hold-until']).trim().upperAscii())
+    - name: unreadable
+      expression: >-
+        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-8][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[1357][26])00)-02-29)(T([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.,][0-9]+)?(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60)))?$'))
+    # The Lease lags, so a write to the Job, such as ttlgc's at the end of a hold, also shows that a time has come.
+    - name: timesPast
+      expression: >-
+        [string(params.spec.renewTime)] + dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, string(entry.time))
+    - name: heldForNow
+      expression: >-
+        params != null && variables.untils.exists(text, variables.timesPast.all(past,
+          timestamp(past) < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
+  validations:
+    - expression: "!(variables.held || variables.misspelt || variables.unreadable || variables.heldForNow)"
+      reason: Forbidden
+      message: ttlgc keeps this Job while it is held; `kubectl ttl explain` shows the hold, and `kubectl ttl release` ends it
+---
 # Source: ttlgc/templates/admission-spelling.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -437,11 +512,11 @@ spec:
       expression: >-
         object.metadata.?labels.orValue({}).filter(key, oldObject == null || !(key in oldObject.metadata.?labels.orValue({}))) +
         object.metadata.?annotations.orValue({}).filter(key, oldObject == null || !(key in oldObject.metadata.?annotations.orValue({})))
-    # The same test as the daemon's: the key resembles an annotation that is not there.
     - name: misspelt
       expression: >-
-        variables.added.map(key, string(key)).filter(key, key.matches(r'(?i)^ttlgc([-.][^/]*)?/') &&
-          [key.split('/')[1].lowerAscii().replace('-', '').replace('_', '').replace('.', '')].exists(name,
+        variables.added.map(key, string(key)).filter(key,
+          string(key).matches(r'(?i)^ttlgc([-.][^/]*)?/') &&
+          [string(key).split('/')[1].lowerAscii().replace('-', '').replace('_', '').replace('.', '')].exists(name,
             !('ttlgc.dev/ttl' in object.metadata.?annotations.orValue({})) &&
               name.matches(r'^(ttl.|.?tl|.ttl|ttl|t.?l|t.tl|tlt|tt.?|tt.l)$') ||
             !('ttlgc.dev/hold' in object.metadata.?annotations.orValue({})) &&
@@ -616,8 +691,8 @@ spec:
       message: ttlgc.dev/hold-until must be a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z
     - expression: >-
         !('ignore-guards' in variables.checked) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
-        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*(owned|gitops|helm)?[\s\v\x{85}\pZ]*$'))
-      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops and helm, with commas between
+        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*(owned|gitops|helm|volumes)?[\s\v\x{85}\pZ]*$'))
+      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops, helm and volumes, with commas between
     - expression: >-
         !('archive' in variables.checked) || size(variables.after['ttlgc.dev/archive']) <= 256 &&
         string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() in ['true', 'false', 'no', 'off']
@@ -632,6 +707,39 @@ spec:
       message: >-
         this change could make ttlgc delete the object sooner, so it needs the right to delete the object, or a scheduler's runs;
         without that you can still set ttlgc.dev/ttl=never, or add or extend a hold
+---
+# Source: ttlgc/templates/admission-holds.yaml
+# This binding needs no Lease, and so backs every hold but one with an end.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ttlgc.holds
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: ttlgc.holds
+  validationActions: [Deny]
+---
+# Source: ttlgc/templates/admission-holds.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ttlgc.holds.until
+  labels:
+    app.kubernetes.io/name: ttlgc
+    app.kubernetes.io/instance: ttlgc
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: ttlgc.holds
+  validationActions: [Deny]
+  paramRef:
+    namespace: kube-system
+    selector:
+      matchLabels: {apiserver.kubernetes.io/identity: kube-apiserver}
+    parameterNotFoundAction: Allow
+
 ---
 # Source: ttlgc/templates/admission-spelling.yaml
 apiVersion: admissionregistration.k8s.io/v1

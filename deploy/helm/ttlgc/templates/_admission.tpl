@@ -43,7 +43,7 @@ metadata:
   labels:
     {{- include "ttlgc.labels" .root | nindent 4 }}
 spec:
-  policyName: {{ .name }}
+  policyName: {{ .policy | default .name }}
   validationActions: [{{ .action }}]
   {{- with .root.Values.namespaces }}
   matchResources:
@@ -51,6 +51,20 @@ spec:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
   {{- end }}
+{{- end }}
+
+{{/*
+The daemon's test of whether `key` resembles an annotation that is not there, in CEL.
+It takes the names of the annotations, and the expression for the metadata that has the key.
+*/}}
+{{- define "ttlgc.misspells" -}}
+string(key).matches(r'(?i)^ttlgc([-.][^/]*)?/') &&
+[string(key).split('/')[1].lowerAscii().replace('-', '').replace('_', '').replace('.', '')].exists(name,
+  {{- range .names }}
+  !('ttlgc.dev/{{ . }}' in {{ $.metadata }}.?annotations.orValue({})) &&
+    name.matches(r'{{ include "ttlgc.withinOneSlip" (replace "-" "" .) }}') ||
+  {{- end }}
+  false)
 {{- end }}
 
 {{/* A pattern for a word with at most one letter added, dropped or replaced, or two neighbours swapped. */}}

@@ -13,16 +13,10 @@
       expression: >-
         object.metadata.?labels.orValue({}).filter(key, oldObject == null || !(key in oldObject.metadata.?labels.orValue({}))) +
         object.metadata.?annotations.orValue({}).filter(key, oldObject == null || !(key in oldObject.metadata.?annotations.orValue({})))
-    # The same test as the daemon's: the key resembles an annotation that is not there.
     - name: misspelt
       expression: >-
-        variables.added.map(key, string(key)).filter(key, key.matches(r'(?i)^ttlgc([-.][^/]*)?/') &&
-          [key.split('/')[1].lowerAscii().replace('-', '').replace('_', '').replace('.', '')].exists(name,
-            {{- range $key := list "ttl" "hold" "hold-until" }}
-            !('ttlgc.dev/{{ $key }}' in object.metadata.?annotations.orValue({})) &&
-              name.matches(r'{{ include "ttlgc.withinOneSlip" (replace "-" "" $key) }}') ||
-            {{- end }}
-            false))
+        variables.added.map(key, string(key)).filter(key,
+          {{- include "ttlgc.misspells" (dict "metadata" "object.metadata" "names" (list "ttl" "hold" "hold-until")) | nindent 10 }})
   validations:
     - expression: size(variables.misspelt) == 0
       messageExpression: >-

@@ -78,8 +78,8 @@
       message: ttlgc.dev/hold-until must be a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z
     - expression: >-
         !('ignore-guards' in variables.checked) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
-        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^{{ $_ }}(owned|gitops|helm)?{{ $_ }}$'))
-      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops and helm, with commas between
+        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^{{ $_ }}(owned|gitops|helm|volumes)?{{ $_ }}$'))
+      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops, helm and volumes, with commas between
     - expression: >-
         !('archive' in variables.checked) || size(variables.after['ttlgc.dev/archive']) <= 256 &&
         string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() in ['true', 'false', 'no', 'off']

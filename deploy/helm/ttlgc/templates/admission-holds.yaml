@@ -1,0 +1,82 @@
+{{- if and (include "ttlgc.admissionEnabled" .) (hasKey (include "ttlgc.schedulers" . | fromJson) "cronjobs.batch") }}
+{{- $name := print (include "ttlgc.globalName" .) ".holds" }}
+{{- /* CEL fails on a time that it cannot read, whereas such a hold-until holds. So this admits only dates that exist, up to the year 8999. */}}
+{{- $leapYear := `([0-8][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[1357][26])00)` }}
+{{- $day := `((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)` }}
+{{- $time := `T([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.,][0-9]+)?(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60))` }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "ttlgc.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  # CEL has no clock, so the policy reads the time from the Lease that each API server renews every ten seconds.
+  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [batch], apiVersions: [v1], operations: [DELETE], resources: [jobs]}
+  matchConditions:
+    - name: by-a-controller-that-prunes
+      expression: >-
+        request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:cronjob-controller',
+          'system:serviceaccount:kube-system:ttl-after-finished-controller']
+    - name: finished
+      expression: >-
+        !has(oldObject.metadata.deletionTimestamp) &&
+        oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Complete', 'Failed'] && c.status == 'True')
+  variables:
+    # Controllers that share one name differ in their options. The garbage collector names a UID and a resourceVersion,
+    # the TTL controller only a UID, and the CronJob controller neither.
+    - name: byTTL
+      expression: >-
+        request.userInfo.username.endsWith(':ttl-after-finished-controller') ||
+        request.userInfo.username == 'system:kube-controller-manager' && has(oldObject.spec.ttlSecondsAfterFinished) &&
+          request.options.?propagationPolicy.orValue('') == 'Foreground' && !request.options.?preconditions.?resourceVersion.hasValue()
+    - name: byCronJob
+      expression: >-
+        request.userInfo.username.endsWith(':cronjob-controller') ||
+        request.userInfo.username == 'system:kube-controller-manager' && !has(request.options.preconditions)
+    # A Namespace's hold does not stop a CronJob, which would fill the namespace and try to delete every Job again at each run.
+    - name: holders
+      expression: >-
+        has(namespaceObject.metadata.deletionTimestamp) ? [] :
+        variables.byTTL ? [dyn(oldObject.metadata), dyn(namespaceObject.metadata)] : variables.byCronJob ? [dyn(oldObject.metadata)] : []
+    - name: held
+      expression: >-
+        variables.holders.exists(holder, 'ttlgc.dev/hold' in holder.?annotations.orValue({}))
+    - name: misspelt
+      expression: >-
+        variables.holders.exists(holder, [holder.?labels.orValue({}), holder.?annotations.orValue({})].exists(entries, entries.exists(key,
+          {{- include "ttlgc.misspells" (dict "metadata" "holder" "names" (list "hold" "hold-until")) | nindent 10 }})))
+    - name: untils
+      expression: >-
+        variables.holders.filter(holder, 'ttlgc.dev/hold-until' in holder.?annotations.orValue({}))
+          .map(holder, string(holder.annotations['ttlgc.dev/hold-until']).trim().upperAscii())
+    - name: unreadable
+      expression: >-
+        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-{{ $day }}|{{ $leapYear }}-02-29)({{ $time }})?$'))
+    # The Lease lags, so a write to the Job, such as ttlgc's at the end of a hold, also shows that a time has come.
+    - name: timesPast
+      expression: >-
+        [string(params.spec.renewTime)] + dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, string(entry.time))
+    - name: heldForNow
+      expression: >-
+        params != null && variables.untils.exists(text, variables.timesPast.all(past,
+          timestamp(past) < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
+  validations:
+    - expression: "!(variables.held || variables.misspelt || variables.unreadable || variables.heldForNow)"
+      reason: Forbidden
+      message: ttlgc keeps this Job while it is held; `kubectl ttl explain` shows the hold, and `kubectl ttl release` ends it
+---
+# This binding needs no Lease, and so backs every hold but one with an end.
+{{- include "ttlgc.policyBinding" (dict "root" . "name" $name "action" "Deny") }}
+---
+{{- include "ttlgc.policyBinding" (dict "root" . "name" (print $name ".until") "policy" $name "action" "Deny") }}
+  paramRef:
+    namespace: kube-system
+    selector:
+      matchLabels: {apiserver.kubernetes.io/identity: kube-apiserver}
+    parameterNotFoundAction: Allow
+{{- end }}

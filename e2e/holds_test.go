@@ -1,0 +1,200 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+const (
+	cronJobController = "system:serviceaccount:kube-system:cronjob-controller"
+	ttlController     = "system:serviceaccount:kube-system:ttl-after-finished-controller"
+	holdRefusal       = "ttlgc keeps this Job"
+)
+
+// refuses asks whether admission would refuse that user the deletion of a Job.
+func (e *env) refuses(user string, job *object) bool {
+	e.t.Helper()
+	connection := rest.CopyConfig(e.Admin)
+	connection.Impersonate.UserName = user
+	as := cluster.Cluster{Dynamic: dynamic.NewForConfigOrDie(connection)}
+	err := as.For(job).Delete(e.ctx, job.GetName(), metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil && !strings.Contains(err.Error(), holdRefusal) {
+		e.t.Fatal(err)
+	}
+	return err != nil
+}
+
+// backHolds installs the plain manifests, and starts Kubernetes' controllers. No daemon runs.
+func (e *env) backHolds() {
+	e.t.Helper()
+	e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize"))
+	e.controllers = []string{"cronjob", "ttl-after-finished", "namespace"}
+	e.startCollector()
+	probe := e.create(workload.Job("probe").Annotate(policy.HoldUntilAnnotation, "2999-01-01"))
+	e.eventually("the policy is in force", func() bool { return e.refuses(cronJobController, probe) })
+}
+
+// wasRefused waits until a controller has tried to delete the Job, and expects it to be still there.
+func (e *env) wasRefused(job *object) {
+	e.t.Helper()
+	e.eventually("a controller has tried to delete "+job.GetName(), func() bool {
+		refusal := fmt.Sprintf(`%s\" is forbidden`, job.GetName())
+		return strings.Contains(e.collector.Log(), refusal) || !e.Exists(e.ctx, job)
+	})
+	e.untouched(job)
+}
+
+func heldJob(name string) workload.Builder {
+	return workload.Job(name).Annotate(policy.HoldAnnotation, "evidence")
+}
+
+func TestAdmissionBacksHolds(t *testing.T) {
+	e := bareEnv(t)
+	e.ControllerFlags = []string{"--use-service-account-credentials"}
+	e.backHolds()
+	e.checkControllersAgainstHolds()
+
+	e.run("it reads holds as the daemon does", func(e *env) {
+		jobs := []workload.Builder{workload.Job(""), heldJob(""), heldJob("").State("failed"), heldJob("").State("running"),
+			workload.Job("").Label(policy.HoldAnnotation, "x"), workload.Job("").Label(policy.HoldUntilAnnotation, "2020-01-01"),
+			heldJob("").Annotate(policy.HoldUntilAnnotation, "2020-01-01"),
+			workload.Job("").Annotate("ttlgc.dev/holdUntil", "x").Annotate(policy.HoldUntilAnnotation, "2020-01-01")}
+		for key := range strings.FieldsSeq("ttlgc.io/hold ttlgc.dev/hodl ttlgc.dev/holdUntil ttlgc.dev/held-by ttlgc.dev/tll example.com/hold") {
+			jobs = append(jobs, workload.Job("").Annotate(key, "2020-01-01"))
+		}
+		now := time.Now().UTC()
+		for _, until := range []string{"2020-01-01", " 2020-02-29 ", "2021-02-29", "2020-04-31", "2020-12-31t1:00:00,5z", "friday", "",
+			"2020-13-01", "2020-01-01T25:00:00Z", "9999-12-31", "9999-12-31T23:59:59-05:00", now.Add(time.Hour).Format(time.DateOnly),
+			now.Add(time.Hour).In(time.FixedZone("", -5*3600)).Format(time.RFC3339),
+			now.Add(-time.Hour).In(time.FixedZone("", 5*3600)).Format(time.RFC3339)} {
+			jobs = append(jobs, workload.Job("").Annotate(policy.HoldUntilAnnotation, until))
+		}
+		owner := e.create(workload.ConfigMap("owner")) // a create that has an owner may carry a bad value
+		for i, b := range jobs {
+			obj := b.OwnedBy(owner).Object()
+			obj.SetName(fmt.Sprint("case-", i))
+			job := e.createObject(obj)
+			want := policy.HoldsOf(job).Active(now) && i != 3
+			if e.refuses(cronJobController, job) != want || e.refuses(ttlController, job) != want {
+				e.t.Errorf("%d: labels %v, annotations %v: want refused: %t", i, job.GetLabels(), job.GetAnnotations(), want)
+			}
+		}
+	})
+	e.run("a hold-until that ends needs no daemon and no edit", func(e *env) {
+		until := time.Now().Add(3 * time.Second)
+		job := e.create(workload.Job("briefly").Annotate(policy.HoldUntilAnnotation, until.Format(time.RFC3339Nano)))
+		e.eventually("the hold has ended", func() bool { return !e.refuses(cronJobController, job) })
+		e.equal(true, time.Now().After(until))
+	})
+	e.run("a Namespace's hold stops the TTL, but lets no CronJob fill it", func(e *env) {
+		for i, hold := range []string{"annotations: {ttlgc.dev/hold: x}", "annotations: {ttlgc.dev/hold-until: '2999-01-01'}",
+			"labels: {ttlgc.dev/hold: x}"} {
+			job := e.create(workload.Job(fmt.Sprint("in-held-", i)).In(e.namespace(fmt.Sprint("held-", i), hold).GetName()).NativeTTL(0))
+			e.wasRefused(job)
+			e.equal(false, e.refuses(cronJobController, job))
+		}
+	})
+	e.run("a Job with an instance label is not detached, and stays", func(e *env) {
+		e.runInstalled()
+		cron := e.realCronJob("tracked", "failedJobsHistoryLimit: 1")
+		held := e.startRun(cron)
+		e.patch(held, `{"metadata": {"labels": {"app.kubernetes.io/instance": "shop"}}}`)
+		e.contains(e.kubectl("ttl hold --until 7d job/"+held.GetName()).errOut, "Argo CD", "admission policy")
+		e.finishRun(held, "failed")
+		e.finishRun(e.startRun(cron), "failed")
+		e.contains(e.warnings(cron.object, "FailedDelete")[0].Message, holdRefusal)
+		e.failed(e.try("ttl hold --reason x --detach job/"+held.GetName()), 1, "Argo CD")
+		e.canary()
+		e.equal(1, len(e.get(held).GetOwnerReferences()))
+	})
+	e.run("hold --detach refuses when it cannot read the CronJob", func(e *env) {
+		job := e.create(workload.Job("unseen").OwnedBy(e.cronJob()))
+		detach := "ttl hold --reason x --detach job/unseen"
+		e.grant("{kind: User, name: jobs-only}", "{apiGroups: [batch], resources: [jobs], verbs: ['*']}")
+		e.eventually("the rights are there", func() bool { return e.try("auth can-i patch jobs --as jobs-only").status == 0 })
+		e.failed(e.try(detach+" --as jobs-only"), 1, "cannot be read", "forbidden")
+
+		kubeconfig, err := e.WriteKubeconfig(e.proxy.Route(e.Admin))
+		e.must(err)
+		e.refuse(http.StatusInternalServerError, func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/cronjobs") })
+		e.failed(e.try(detach+" --kubeconfig", kubeconfig), 1, "cannot be read")
+		e.equal(job.GetResourceVersion(), e.get(job).GetResourceVersion())
+	})
+}
+
+// Without ServiceAccounts of their own, the garbage collector has the same name as the controllers that are refused.
+func TestAdmissionTellsControllersOfOneNameApart(t *testing.T) {
+	e := bareEnv(t)
+	const name = "system:kube-controller-manager"
+	e.grant("{kind: User, name: '"+name+"'}", "{apiGroups: ['*'], resources: ['*'], verbs: ['*']}")
+	connection := rest.CopyConfig(e.Admin)
+	connection.Impersonate.UserName = name
+	kubeconfig, err := e.WriteKubeconfig(connection)
+	e.must(err)
+	e.ControllerFlags = []string{"--kubeconfig=" + kubeconfig}
+	e.backHolds()
+	e.checkControllersAgainstHolds()
+}
+
+func (e *env) checkControllersAgainstHolds() {
+	e.run("a run that later ones overtook", func(e *env) {
+		cron := e.realCronJob("overtaken", "failedJobsHistoryLimit: 1")
+		held := e.startRun(cron)
+		e.annotate(held, "hold", "evidence")
+		e.patch(cron.object, `{"spec": {"concurrencyPolicy": "Allow"}}`)
+		later := func(name string) *object {
+			return e.create(workload.Job(name).State("failed").At(time.Now().Add(2 * time.Hour)).OwnedBy(cron.object))
+		}
+		second := later("overtaken-a")
+		e.finishRun(held, "failed")
+		e.contains(e.warnings(cron.object, "FailedDelete")[0].Message, holdRefusal)
+		third := later("overtaken-b")
+		e.gone(second)
+		e.untouched(held, third)
+		e.annotate(held, "hold", nil)
+		e.gone(held)
+	})
+	e.run("a history limit of 0", func(e *env) {
+		cron := e.realCronJob("forgetful", "failedJobsHistoryLimit: 0")
+		held := e.startRun(cron)
+		e.annotate(held, "hold-until", "2999-01-01")
+		e.finishRun(held, "failed")
+		e.gone(e.finishRun(e.startRun(cron), "failed")) // Forbid has not stopped the CronJob
+		e.untouched(held)
+		e.annotate(held, "hold-until", nil)
+		e.gone(held)
+	})
+	e.run("ttlSecondsAfterFinished", func(e *env) {
+		held := e.create(heldJob("expired").NativeTTL(0))
+		e.wasRefused(held)
+		e.gone(e.create(workload.Job("not-held").NativeTTL(0)))
+		e.annotate(held, "hold", nil)
+		e.gone(held)
+	})
+	e.run("a person, the garbage collector and a Namespace's deletion are not refused", func(e *env) {
+		e.remove(e.create(heldJob("by-hand").NativeTTL(0)))
+		for _, cascade := range []string{"background", "foreground"} {
+			cron := e.cronJob()
+			job := e.create(heldJob(cascade).NativeTTL(0).OwnedBy(cron))
+			dependent := e.create(workload.ConfigMap(cascade).OwnedBy(job))
+			e.wasRefused(job)
+			e.kubectl("delete --wait=false --cascade=" + cascade + " cronjob/" + cron.GetName())
+			e.gone(cron, job, dependent)
+		}
+		namespace := e.namespace("closing", "annotations: {ttlgc.dev/hold: x}")
+		job := e.create(heldJob("last").In("closing").NativeTTL(0))
+		e.remove(namespace)
+		e.gone(job)
+	})
+}
