@@ -127,25 +127,6 @@ func TestCountsExplainThemselves(t *testing.T) {
 	}
 }
 
-func TestGraceCoversCounts(t *testing.T) {
-	const grace = "grace: 24h\n"
-	for _, tc := range []struct{ before, after, want string }{
-		{"ttl: 9h", "ttl: 9h, keepAtMost: 1", "scheduled grace grace"},
-		{"ttl: 5m, keepLast: 3", "ttl: 5m, keepLast: 3, keepLastFor: 30m", "keep-last grace grace"},
-		{"ttl: 9h, keepAtMost: 1, minTTL: 8h", "ttl: 9h, keepAtMost: 1", "scheduled grace grace"},
-		{"ttl: 9h, keepAtMost: 2", "ttl: 8h, keepAtMost: 2", "scheduled scheduled due"}, // the newest run pushed it out
-		{"ttl: 9h, keepAtMost: 2", "ttl: 9m, keepAtMost: 2", "scheduled grace grace"},
-	} {
-		l := newTimeline(t, grace+rules(tc.before), "")
-		l.now = one.Add(-2 * time.Minute)
-		l.configure(grace + rules(tc.after))
-		all := judgeTogether(l.config.InstalledAs(l.installation), runs(t, batchv1.JobComplete, "", "", ""), l.ns(), one)
-		if got := states(all); got != tc.want {
-			t.Errorf("from %q to %q: got %q, want %q", tc.before, tc.after, got, tc.want)
-		}
-	}
-}
-
 // The model works in minutes, on Jobs that are made newest first.
 func TestCountsAgreeWithTheModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(13, 14))

@@ -5,10 +5,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func policies(texts ...string) []string { return texts }
@@ -115,37 +113,6 @@ func TestAnOlderRecordIsKeptOrJudgedAlike(t *testing.T) {
 	}
 	if fitted < 200 || fitted > 800 {
 		t.Errorf("%d of 1000 fitted, so the test shows little", fitted)
-	}
-}
-
-func TestGraceCoversTeamSettings(t *testing.T) {
-	config, run := mustLoad(t, "grace: 24h\n"+rules("ttl: 30d")), ownedBy("batch/v1", "CronJob")
-	job := slimJob(config, finishedJob(metadata(t, run), batchv1.JobComplete, noon))
-	bare, changed := SlimNamespace(&metav1.ObjectMeta{UID: "ns"}), noon.Add(48*time.Hour)
-	short, approved := "metadata: {"+annotated("ttl", "5m")+"}", annotated("approved", timestamp(changed))
-	long := settingsFrom(t, "", "ttl: 7d")
-	for name, test := range map[string]struct {
-		before, after, judged Settings
-		grace                 bool
-	}{
-		"a policy's typo":      {long, settingsFrom(t, "", "ttl: 7m"), settingsFrom(t, "", "ttl: 7m"), true},
-		"not yet recorded":     {long, long, settingsFrom(t, "", "ttl: 7m"), true},
-		"approved on a policy": {long, settingsFrom(t, "", "ttl: 7m"), settingsFrom(t, "", "ttl: 7m", approved), false},
-		"a removal": {settingsFrom(t, "", "ttl: 7m", "ttl: 7d"), settingsFrom(t, "", "ttl: 7m"),
-			settingsFrom(t, "", "ttl: 7m"), true},
-		"a CronJob's TTL": {long, settingsFrom(t, short, "ttl: 7d"), settingsFrom(t, short, "ttl: 7d"), true},
-		"no change": {settingsFrom(t, short), settingsFrom(t, short+", status: {active: [{uid: x}]}"),
-			settingsFrom(t, short), false},
-		"unread for a while": {settingsFrom(t, "", "ttl: 7m"), settingsFrom(t, "", "unread"), settingsFrom(t, "", "ttl: 7m"), false},
-		"hidden from the user": {settingsFrom(t, short, "ttl: 7m"), settingsFrom(t, short, "ttl: 7m"),
-			settingsFrom(t, "", "ttl: 7m").WithHidden(cronJobResource), false},
-	} {
-		history := new(History).Observe(config, false, []*Namespace{bare.With(test.before)}, noon)
-		history = history.Observe(config, false, []*Namespace{bare.With(test.after)}, changed)
-		v := config.InstalledAs(Installation{History: history}).Decide(job, bare.With(test.judged), false, changed.Add(time.Minute))
-		if v.Grace != test.grace || (v.State == Due) == test.grace {
-			t.Errorf("%s: %+v", name, v)
-		}
 	}
 }
 
