@@ -59,6 +59,19 @@ func heldJob(name string) workload.Builder {
 	return workload.Job(name).Annotate(policy.HoldAnnotation, "evidence")
 }
 
+// withEndedHold takes a held Job. It makes that one which finished and was last written an hour ago, and was held for half of that.
+// Its label keeps the daemon from deleting or detaching it.
+func (e *env) withEndedHold(held workload.Builder) *object {
+	e.t.Helper()
+	finish := time.Now().Add(-time.Hour)
+	job := e.create(held.At(finish).Label("argocd.argoproj.io/instance", "shop").
+		Annotate(policy.HoldUntilAnnotation, finish.Add(30*time.Minute).Format(time.RFC3339)))
+	e.patch(job, `{"metadata": {"annotations": {"ttlgc.dev/hold": null}, "managedFields": [{"manager": "m", "operation": "Update",
+		"apiVersion": "batch/v1", "time": %q, "fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {"f:suspend": {}}}}]}}`,
+		finish.Format(time.RFC3339))
+	return job
+}
+
 func TestAdmissionBacksHolds(t *testing.T) {
 	e := bareEnv(t)
 	e.ControllerFlags = []string{"--use-service-account-credentials"}
@@ -91,22 +104,27 @@ func TestAdmissionBacksHolds(t *testing.T) {
 			}
 		}
 	})
-	e.run("a hold-until that ends needs no daemon and no edit", func(e *env) {
-		until := time.Now().Add(3 * time.Second)
-		job := e.create(workload.Job("briefly").Annotate(policy.HoldUntilAnnotation, until.Format(time.RFC3339Nano)))
-		e.eventually("the hold has ended", func() bool { return !e.refuses(cronJobController, job) })
-		e.equal(true, time.Now().After(until))
-	})
 	e.run("a Namespace's hold stops the TTL, but lets no CronJob fill it", func(e *env) {
-		for i, hold := range []string{"annotations: {ttlgc.dev/hold: x}", "annotations: {ttlgc.dev/hold-until: '2999-01-01'}",
-			"labels: {ttlgc.dev/hold: x}"} {
+		for i, hold := range []string{"annotations: {ttlgc.dev/hold: x}", "labels: {ttlgc.dev/hold: x}"} {
 			job := e.create(workload.Job(fmt.Sprint("in-held-", i)).In(e.namespace(fmt.Sprint("held-", i), hold).GetName()).NativeTTL(0))
 			e.wasRefused(job)
 			e.equal(false, e.refuses(cronJobController, job))
 		}
 	})
+	var awaitDaemon []*object
+	e.run("an ended hold-until lasts until something shows the time", func(e *env) {
+		cron := e.realCronJob("brief", "successfulJobsHistoryLimit: 0")
+		awaitDaemon = []*object{e.withEndedHold(heldJob("pruned").OwnedBy(cron.object)), e.withEndedHold(heldJob("early").NativeTTL(0))}
+		e.gone(e.withEndedHold(heldJob("outlasted").NativeTTL(3000)))
+		edited := e.withEndedHold(heldJob("edited"))
+		e.equal(true, e.refuses(cronJobController, edited))
+		e.patch(edited, `{"metadata": {"labels": {"a": "b"}}}`)
+		e.equal(false, e.refuses(cronJobController, edited))
+		e.untouched(awaitDaemon...)
+	})
+	e.runInstalled()
+	e.run("the daemon ends it for the others", func(e *env) { e.gone(awaitDaemon...) })
 	e.run("a Job with an instance label is not detached, and stays", func(e *env) {
-		e.runInstalled()
 		cron := e.realCronJob("tracked", "failedJobsHistoryLimit: 1")
 		held := e.startRun(cron)
 		e.patch(held, `{"metadata": {"labels": {"app.kubernetes.io/instance": "shop"}}}`)

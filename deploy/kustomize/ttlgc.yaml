@@ -349,8 +349,6 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Ignore
-  # CEL has no clock, so the policy reads the time from the Lease that each API server renews every ten seconds.
-  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
   matchConstraints:
     resourceRules:
       - {apiGroups: [batch], apiVersions: [v1], operations: [DELETE], resources: [jobs]}
@@ -393,23 +391,24 @@ spec:
             !('ttlgc.dev/hold-until' in holder.?annotations.orValue({})) &&
               name.matches(r'^(holduntil.|.?olduntil|.holduntil|ohlduntil|h.?lduntil|h.olduntil|hloduntil|ho.?duntil|ho.lduntil|hodluntil|hol.?until|hol.duntil|holudntil|hold.?ntil|hold.until|holdnutil|holdu.?til|holdu.ntil|holdutnil|holdun.?il|holdun.til|holdunitl|holdunt.?l|holdunt.il|holduntli|holdunti.?|holdunti.l)$') ||
             false))))
+    # Only the daemon ends a hold-until, so this leaves out a Namespace's, and those where the daemon writes nothing.
     - name: untils
       expression: >-
-        variables.holders.filter(holder, 'ttlgc.dev/hold-until' in holder.?annotations.orValue({}))
-          .map(holder, string(holder.annotations['ttlgc.dev/hold-until']).trim().upperAscii())
-    - name: unreadable
-      expression: >-
-        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-8][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[1357][26])00)-02-29)(T([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.,][0-9]+)?(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60)))?$'))
-    # The Lease lags, so a write to the Job, such as ttlgc's at the end of a hold, also shows that a time has come.
+        size(variables.holders) == 0 || !('ttlgc.dev/hold-until' in oldObject.metadata.?annotations.orValue({})) ? [] :
+        [string(oldObject.metadata.annotations['ttlgc.dev/hold-until']).trim().upperAscii()]
+    # CEL has no clock. These times have certainly come: each write to the Job, its finish, and the deadline that the TTL controller acts on.
+    # A Lease as a parameter would be no better. Its cache freezes after a reinstall, and an aggregated API server that may not list it turns unready.
     - name: timesPast
       expression: >-
-        [string(params.spec.renewTime)] + dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, string(entry.time))
+        dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, timestamp(entry.time)) +
+        oldObject.status.conditions.filter(c, c.type in ['Complete', 'Failed'] && c.status == 'True' && has(c.lastTransitionTime)).map(c,
+          timestamp(c.lastTransitionTime) + duration(string(variables.byTTL ? oldObject.spec.?ttlSecondsAfterFinished.orValue(0) : 0) + 's'))
     - name: heldForNow
       expression: >-
-        params != null && variables.untils.exists(text, variables.timesPast.all(past,
-          timestamp(past) < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
+        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-8][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[1357][26])00)-02-29)(T([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.,][0-9]+)?(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60)))?$') ||
+          variables.timesPast.all(past, past < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
   validations:
-    - expression: "!(variables.held || variables.misspelt || variables.unreadable || variables.heldForNow)"
+    - expression: "!(variables.held || variables.misspelt || variables.heldForNow)"
       reason: Forbidden
       message: ttlgc keeps this Job while it is held; `kubectl ttl explain` shows the hold, and `kubectl ttl release` ends it
 ---
@@ -709,7 +708,6 @@ spec:
         without that you can still set ttlgc.dev/ttl=never, or add or extend a hold
 ---
 # Source: ttlgc/templates/admission-holds.yaml
-# This binding needs no Lease, and so backs every hold but one with an end.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -721,24 +719,6 @@ metadata:
 spec:
   policyName: ttlgc.holds
   validationActions: [Deny]
----
-# Source: ttlgc/templates/admission-holds.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: ttlgc.holds.until
-  labels:
-    app.kubernetes.io/name: ttlgc
-    app.kubernetes.io/instance: ttlgc
-    app.kubernetes.io/version: "0.1.0"
-spec:
-  policyName: ttlgc.holds
-  validationActions: [Deny]
-  paramRef:
-    namespace: kube-system
-    selector:
-      matchLabels: {apiserver.kubernetes.io/identity: kube-apiserver}
-    parameterNotFoundAction: Allow
 
 ---
 # Source: ttlgc/templates/admission-spelling.yaml

@@ -63,12 +63,13 @@ func (j *judgement) detachesOnceFinished() bool {
 	return j.heldAgainstCronJob() && j.scheduler != nil && !j.guards.ofAnApp
 }
 
-// ownerPatch returns the edit of the owner reference that is needed now.
+// ownerPatch returns the edit that takes a finished Job from Kubernetes' controllers now, or hands it back.
 func (j *judgement) ownerPatch() NativePatch {
-	if j.scheduler == nil || j.run.Kind.Resource != cronJobResource || j.outcome == "" || j.deletedAt != 0 || j.schedulerUnread() != "" {
-		return ""
-	}
 	switch {
+	case j.outcome == "" || j.deletedAt != 0 || j.schedulerUnread() != "":
+	case j.needsHoldEnded():
+		return EndHold
+	case j.scheduler == nil || j.run.Kind.Resource != cronJobResource:
 	// A CronJob would count a Job that it lost while active as running for good, and under Forbid never start another.
 	case !j.run.detached && j.detachesOnceFinished() && !j.scheduler.IsActive(j.uid):
 		return Detach
@@ -117,10 +118,14 @@ func (p NativePatch) ownerPatchBody(r *Record) ([]byte, error) {
 
 // Body is the patch that makes any of the edits, provided that the object is still the version that r was made from.
 func (p NativePatch) Body(r *Record) (format types.PatchType, body []byte, err error) {
-	if p == Detach || p == Attach {
+	switch p {
+	case Detach, Attach:
 		body, err = p.ownerPatchBody(r)
 		return types.StrategicMergePatchType, body, err
+	case EndHold:
+		body, err = endHoldBody(r)
+	default:
+		body, err = p.MergePatch(r)
 	}
-	body, err = p.MergePatch(r)
 	return types.MergePatchType, body, err
 }

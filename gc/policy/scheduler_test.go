@@ -72,6 +72,21 @@ func TestDetaching(t *testing.T) {
 	})
 }
 
+func TestAnEndedHoldIsRemovedWhereAdmissionCouldOutlastIt(t *testing.T) {
+	job, ended := ownedBy("batch/v1", "CronJob"), annotated("hold-until", noon.Add(time.Minute).Format(time.RFC3339))
+	guarded := ended + "labels: {argocd.argoproj.io/instance: x},"
+	run(t, map[string]scenario{
+		"in a history":          {job: job + ended, cronJob: yearly, want: "no-ttl end-hold"},
+		"of an unknown CronJob": {job: job + ended, want: "no-ttl end-hold"},
+		"past its field":        {job: guarded, native: new(int32(59)), want: "gitops 59s spec end-hold"},
+		"a later field":         {job: guarded, native: new(int32(60)), want: "gitops 1m spec"},
+		"nobody prunes it":      {job: ended, want: "no-ttl"},
+		"ended before the Job":  {job: job + annotated("hold-until", "2020-01-01"), cronJob: yearly, want: "no-ttl"},
+		"still held above":      {job: job + ended, cronJob: yearly + cronJobWith("hold", "x"), want: "hold OverrideIneffective"},
+		"holds in doubt":        {job: job + ended, cronJob: yearly, policies: policies("unread"), want: "error"},
+	})
+}
+
 func TestARunWaitsToBeCounted(t *testing.T) {
 	config := Default()
 	record := slimJob(config,

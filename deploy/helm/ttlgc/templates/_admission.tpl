@@ -43,7 +43,7 @@ metadata:
   labels:
     {{- include "ttlgc.labels" .root | nindent 4 }}
 spec:
-  policyName: {{ .policy | default .name }}
+  policyName: {{ .name }}
   validationActions: [{{ .action }}]
   {{- with .root.Values.namespaces }}
   matchResources:

@@ -12,8 +12,6 @@ metadata:
     {{- include "ttlgc.labels" . | nindent 4 }}
 spec:
   failurePolicy: Ignore
-  # CEL has no clock, so the policy reads the time from the Lease that each API server renews every ten seconds.
-  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
   matchConstraints:
     resourceRules:
       - {apiGroups: [batch], apiVersions: [v1], operations: [DELETE], resources: [jobs]}
@@ -50,33 +48,29 @@ spec:
       expression: >-
         variables.holders.exists(holder, [holder.?labels.orValue({}), holder.?annotations.orValue({})].exists(entries, entries.exists(key,
           {{- include "ttlgc.misspells" (dict "metadata" "holder" "names" (list "hold" "hold-until")) | nindent 10 }})))
+    # Only the daemon ends a hold-until, so this leaves out a Namespace's, and those where the daemon writes nothing.
     - name: untils
       expression: >-
-        variables.holders.filter(holder, 'ttlgc.dev/hold-until' in holder.?annotations.orValue({}))
-          .map(holder, string(holder.annotations['ttlgc.dev/hold-until']).trim().upperAscii())
-    - name: unreadable
-      expression: >-
-        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-{{ $day }}|{{ $leapYear }}-02-29)({{ $time }})?$'))
-    # The Lease lags, so a write to the Job, such as ttlgc's at the end of a hold, also shows that a time has come.
+        size(variables.holders) == 0 || !('ttlgc.dev/hold-until' in oldObject.metadata.?annotations.orValue({}))
+        {{- range .Values.config.excludeNamespaces }} ||
+          request.namespace.matches(r'^{{ . | replace "*" ".*" | replace "?" "." }}$')
+        {{- end }} ? [] :
+        [string(oldObject.metadata.annotations['ttlgc.dev/hold-until']).trim().upperAscii()]
+    # CEL has no clock. These times have certainly come: each write to the Job, its finish, and the deadline that the TTL controller acts on.
+    # A Lease as a parameter would be no better. Its cache freezes after a reinstall, and an aggregated API server that may not list it turns unready.
     - name: timesPast
       expression: >-
-        [string(params.spec.renewTime)] + dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, string(entry.time))
+        dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, timestamp(entry.time)) +
+        oldObject.status.conditions.filter(c, c.type in ['Complete', 'Failed'] && c.status == 'True' && has(c.lastTransitionTime)).map(c,
+          timestamp(c.lastTransitionTime) + duration(string(variables.byTTL ? oldObject.spec.?ttlSecondsAfterFinished.orValue(0) : 0) + 's'))
     - name: heldForNow
       expression: >-
-        params != null && variables.untils.exists(text, variables.timesPast.all(past,
-          timestamp(past) < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
+        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-{{ $day }}|{{ $leapYear }}-02-29)({{ $time }})?$') ||
+          variables.timesPast.all(past, past < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
   validations:
-    - expression: "!(variables.held || variables.misspelt || variables.unreadable || variables.heldForNow)"
+    - expression: "!(variables.held || variables.misspelt || variables.heldForNow)"
       reason: Forbidden
       message: ttlgc keeps this Job while it is held; `kubectl ttl explain` shows the hold, and `kubectl ttl release` ends it
 ---
-# This binding needs no Lease, and so backs every hold but one with an end.
 {{- include "ttlgc.policyBinding" (dict "root" . "name" $name "action" "Deny") }}
----
-{{- include "ttlgc.policyBinding" (dict "root" . "name" (print $name ".until") "policy" $name "action" "Deny") }}
-  paramRef:
-    namespace: kube-system
-    selector:
-      matchLabels: {apiserver.kubernetes.io/identity: kube-apiserver}
-    parameterNotFoundAction: Allow
 {{- end }}
