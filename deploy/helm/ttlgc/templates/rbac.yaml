@@ -73,7 +73,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [ttlgc-status]
-    verbs: [get, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [ttlgc]
