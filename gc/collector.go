@@ -70,7 +70,7 @@ type Collector struct {
 	settingsReads  *sharedReads[struct{}, struct{}]
 	policyReads    *sharedReads[string, []*policy.RetentionPolicy]
 	schedulerReads *sharedReads[schedulerName, *policy.Scheduler]
-	memberReads    *sharedReads[*policy.Record, *policy.Record]
+	groupReads     *sharedReads[policy.Group, bool]
 
 	running  sync.WaitGroup
 	wasReady atomic.Bool
@@ -91,7 +91,7 @@ func New(options Options) *Collector {
 		settingsReads:  newSharedReads[struct{}, struct{}](),
 		policyReads:    newSharedReads[string, []*policy.RetentionPolicy](),
 		schedulerReads: newSharedReads[schedulerName, *policy.Scheduler](),
-		memberReads:    newSharedReads[*policy.Record, *policy.Record](),
+		groupReads:     newSharedReads[policy.Group, bool](),
 	}
 	c.tracker = tracker.New(tracker.Options{
 		Config: options.Config, DryRun: options.DryRun, Archive: options.Archive != nil,
@@ -106,6 +106,10 @@ func New(options Options) *Collector {
 // Run works until ctx ends, and returns when all that it started has stopped.
 func (c *Collector) Run(ctx context.Context) {
 	c.running.Go(func() { c.followNamespaces(ctx) })
+	for _, scope := range c.kinds.scopes() {
+		feed := c.tracker.NewVolumeFeed(scope)
+		c.running.Go(func() { informers.Follow(ctx, c.client, feed.Query(), feed) })
+	}
 	c.running.Go(func() { c.kinds.follow(ctx) })
 	c.running.Go(func() { c.events.Run(ctx) })
 	c.running.Go(func() { c.keepHistory(ctx) })

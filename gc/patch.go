@@ -37,14 +37,16 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 		moved, unmoved = "the owner reference", "detach it from its CronJob, so the history limit still applies"
 	}
 	notMoved := "cannot move " + moved + "; will retry"
-	fresh, err := c.readFresh(ctx, claim)
+	read := c.readFresh
+	if !claim.Patch.Protects() { // it lets Kubernetes delete, so it needs all that a delete does
+		read = c.readForDelete
+	}
+	fresh, err := read(ctx, claim)
 	if err != nil {
 		return c.failed(ctx, claim, notMoved, err)
 	}
-	if !claim.Patch.Protects() { // it lets Kubernetes delete, so it needs all that a delete does
-		if err := c.checkMayDelete(ctx, fresh); err != nil {
-			return c.failed(ctx, claim, notMoved, err)
-		}
+	if fresh.othersChanged {
+		return tracker.Result{Retry: true}
 	}
 	tracked, _ := claim.Confirm(fresh.record)
 	if !tracked.Wanted || tracked.Patch != claim.Patch {
@@ -52,7 +54,7 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 	}
 	edit, now := claim.Patch, fresh.now(c.options.Clock.Now()) // a hold must have ended by both clocks
 	if fresh.record == nil || fresh.record.UID != claim.Record.UID || fresh.record.Scheduler() != claim.Record.Scheduler() ||
-		tracked.Config.Judge(fresh.record, fresh.namespace, tracked.Rank, now).While(tracked.Saving).Verdict().Patch != edit {
+		tracked.Judge(fresh.record, fresh.namespace, now).While(tracked.Saving).Verdict().Patch != edit {
 		return tracker.Result{Retry: true}
 	}
 	switch err := c.sendEdit(ctx, claim.API, fresh.record, edit); {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
@@ -15,8 +17,11 @@ import (
 type reading struct {
 	record    *policy.Record // nil if the object is gone
 	namespace *policy.Namespace
+	askedAt   time.Time // for the object, by the monotonic clock
 	serverNow time.Time // zero if the reply had no Date header
-	doubt     error     // why a policy or the scheduler could not be read, which keeps only what would take a default
+	doubt     error     // why a policy or the scheduler could not be read, which keeps the object
+	// othersChanged says that the tracker had missed a change of a descendant, or of a newer member of its groups.
+	othersChanged bool
 }
 
 // now is the earlier of two clocks, so that neither alone can make anything early.
@@ -27,42 +32,68 @@ func (r reading) now(local time.Time) time.Time {
 	return local
 }
 
-// readForDelete is readFresh, and also has the settings read afresh.
-func (c *Collector) readForDelete(ctx context.Context, claim *tracker.Claim) (reading, error) {
-	c.startSettingsRead(ctx)
-	fresh, err := c.readFresh(ctx, claim)
-	if err != nil {
-		return fresh, err
-	}
-	return fresh, c.checkMayDelete(ctx, fresh)
-}
-
-// checkMayDelete fails unless the reading has the server's time, and the stop button was seen just now.
-func (c *Collector) checkMayDelete(ctx context.Context, fresh reading) error {
-	if fresh.record != nil && fresh.serverNow.IsZero() {
-		return errors.New("the API server's reply has no Date header to check the clock against")
-	}
-	if _, err := c.startSettingsRead(ctx)(); err != nil {
-		return fmt.Errorf("reading the stop button: %w", err)
-	}
-	return nil
-}
-
-// readFresh reads all of them side by side.
+// readFresh reads all of them side by side. It does for an edit that can only keep the object.
 func (c *Collector) readFresh(ctx context.Context, claim *tracker.Claim) (reading, error) {
+	obj, fresh, err := c.readObject(ctx, claim)
+	if obj == nil {
+		return reading{}, err
+	}
+	return c.readSurroundings(ctx, claim, obj, fresh)
+}
+
+// slowestAnswer is Kubernetes' own objective for reading one object. A slower answer may be out of date when it comes.
+const slowestAnswer = time.Second
+
+// readForDelete is readFresh, and also reads the other tracked objects that the verdict rests on, and the stop button.
+// What no precondition can cover comes last, so that however long the rest took, none of it is older at the DELETE
+// than sharedReadLifetime and slowestAnswer together.
+func (c *Collector) readForDelete(ctx context.Context, claim *tracker.Claim) (reading, error) {
+	const attempts = 3
+	for range attempts {
+		c.startSettingsRead(ctx)
+		obj, fresh, err := c.readObject(ctx, claim)
+		if obj == nil {
+			return reading{}, err
+		}
+		if fresh.serverNow.IsZero() {
+			return reading{}, errors.New("the API server's reply has no Date header to check the clock against")
+		}
+		if fresh.othersChanged, err = c.rereadOthers(ctx, claim); err != nil {
+			return reading{}, err
+		}
+		asked, readButton := time.Now(), c.startSettingsRead(ctx)
+		if fresh, err = c.readSurroundings(ctx, claim, obj, fresh); err != nil {
+			return reading{}, err
+		}
+		if _, err := readButton(); err != nil {
+			return reading{}, fmt.Errorf("reading the stop button: %w", err)
+		}
+		if time.Since(asked) <= slowestAnswer || fresh.doubt != nil {
+			return fresh, nil
+		}
+	}
+	return reading{}, fmt.Errorf("reading the stop button and all that may hold it takes over %s: %w", slowestAnswer, context.DeadlineExceeded)
+}
+
+// readObject returns nil for one that is gone. It gives the shared reads a head start.
+func (c *Collector) readObject(ctx context.Context, claim *tracker.Claim) (metav1.Object, reading, error) {
 	c.startNamespaceRead(ctx, claim.Record.Namespace())
 	c.startTeamRead(ctx, claim)
+	askedAt := time.Now()
 	obj, serverNow, err := c.client.Get(ctx, claim.API, claim.Record.Namespace(), claim.Record.Name)
-	if err != nil {
-		return reading{}, ignoreGone(err)
-	}
-	readTeam := c.startTeamRead(ctx, claim) // both anew, if the object took long
+	return obj, reading{askedAt: askedAt, serverNow: serverNow}, ignoreGone(err)
+}
+
+// readSurroundings completes a reading. The shared reads begin anew if they have gone stale since their head start.
+func (c *Collector) readSurroundings(ctx context.Context, claim *tracker.Claim, obj metav1.Object, fresh reading) (reading, error) {
+	readTeam := c.startTeamRead(ctx, claim)
 	namespace, err := c.startNamespaceRead(ctx, claim.Record.Namespace())()
 	if err != nil {
 		return reading{}, fmt.Errorf("reading its Namespace: %w", err)
 	}
 	settings, doubt := readTeam()
-	return reading{record: claim.Slim(obj, settings), namespace: namespace.With(settings), serverNow: serverNow, doubt: doubt}, nil
+	fresh.record, fresh.namespace, fresh.doubt = claim.Slim(obj, settings), namespace.With(settings), doubt
+	return fresh, nil
 }
 
 func (c *Collector) startNamespaceRead(ctx context.Context, name string) func() (*policy.Namespace, error) {
@@ -85,35 +116,4 @@ func (c *Collector) startSettingsRead(ctx context.Context) func() (struct{}, err
 		}
 		return none, err
 	})
-}
-
-// membersToCheck bounds the reads that one group costs in a second.
-const membersToCheck = 10
-
-// newerMembersExist reads the members that keepLast or keepAtMost keeps in the claimed object's place,
-// since a watch that has gone silent would not show their removal. It corrects the tracker.
-func (c *Collector) newerMembersExist(ctx context.Context, claim *tracker.Claim) (bool, error) {
-	members := claim.SparedMembers(membersToCheck)
-	reads := make([]func() (*policy.Record, error), len(members))
-	for i, member := range members {
-		reads[i] = c.memberReads.start(member, func() (*policy.Record, error) {
-			obj, _, err := c.client.Get(ctx, claim.API, member.Namespace(), member.Name)
-			if err != nil {
-				return nil, ignoreGone(err)
-			}
-			return claim.Slim(obj, claim.Settings()), nil
-		})
-	}
-	unchanged := true
-	for i, member := range members {
-		fresh, err := reads[i]()
-		if err != nil {
-			return false, err
-		}
-		if fresh == nil || fresh.ResourceVersion != member.ResourceVersion {
-			claim.CorrectMember(member, fresh)
-			unchanged = false
-		}
-	}
-	return unchanged, nil
 }

@@ -46,9 +46,7 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 	if err != nil {
 		return c.deleteFailed(ctx, claim, "cannot read a due object, so it is kept for now", err)
 	}
-	if exist, err := c.newerMembersExist(ctx, claim); err != nil {
-		return c.deleteFailed(ctx, claim, "cannot read the group of a due object, so it is kept for now", err)
-	} else if !exist {
+	if fresh.othersChanged {
 		return c.averted(claim, avertedConflict, 0)
 	}
 	tracked, fits := claim.Confirm(fresh.record)
@@ -60,7 +58,7 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 	case averted == avertedClock: // Date is rounded down to the second
 		return c.averted(claim, averted, min(longestSkewWait, verdict.ExpiresAt.Sub(fresh.serverNow)-time.Second))
 	case averted == string(policy.ReasonError) && fresh.doubt != nil:
-		return c.deleteFailed(ctx, claim, "cannot read where a due object's default comes from, so it is kept for now", fresh.doubt)
+		return c.deleteFailed(ctx, claim, "cannot read what may hold a due object, so it is kept for now", fresh.doubt)
 	case averted != "":
 		return c.averted(claim, averted, 0)
 	case !tracked.Wanted, ctx.Err() != nil: // for example, it was paused meanwhile
@@ -71,7 +69,7 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 		return tracker.Result{Retry: true}
 	}
 
-	claim.Deleting(fresh.serverNow)
+	claim.Deleting(fresh.askedAt, fresh.serverNow)
 	switch err := c.sendDelete(ctx, claim.API, fresh.record, verdict.Propagation); {
 	case err == nil:
 	case apierr.IsGone(err):
@@ -119,14 +117,13 @@ func lastCheck(claimed *policy.Record, fresh reading, tracked tracker.Tracked, n
 	if fresh.record.UID != claimed.UID {
 		return v, avertedReplaced
 	}
-	config := tracked.Config
-	v = config.Judge(fresh.record, fresh.namespace, tracked.Rank, fresh.now(now)).Verdict()
+	v = tracked.Judge(fresh.record, fresh.namespace, fresh.now(now)).Verdict()
 	switch {
 	case v.State == policy.Unfinished:
 		return v, avertedUnfinished
 	case v.State == policy.Terminating:
 		return v, avertedTerminating
-	case v.State != policy.Due && config.Judge(fresh.record, fresh.namespace, tracked.Rank, now).Verdict().State == policy.Due:
+	case v.State != policy.Due && tracked.Judge(fresh.record, fresh.namespace, now).Verdict().State == policy.Due:
 		return v, avertedClock
 	case v.State == policy.Scheduled:
 		return v, avertedExtended
@@ -134,7 +131,7 @@ func lastCheck(claimed *policy.Record, fresh reading, tracked tracker.Tracked, n
 		return v, string(v.Reason)
 	case tracked.Record == nil, tracked.Record.ResourceVersion != fresh.record.ResourceVersion,
 		fresh.record.Scheduler() != claimed.Scheduler(), // which is the one that was read
-		tracked.Groups != config.GroupsOf(fresh.record, fresh.namespace):
+		tracked.Groups != tracked.Config.GroupsOf(fresh.record, fresh.namespace):
 		return v, avertedConflict
 	}
 	return v, ""

@@ -44,6 +44,11 @@ func ConfigMaps() Resource {
 // Pods is the resource of Pods.
 func Pods() Resource { return Resource{corev1.SchemeGroupVersion.WithResource("pods"), "Pod", true} }
 
+// VolumeClaims is the resource of PersistentVolumeClaims.
+func VolumeClaims() Resource {
+	return Resource{corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), "PersistentVolumeClaim", true}
+}
+
 // Events is the resource of the core API's Events.
 func Events() Resource {
 	return Resource{corev1.SchemeGroupVersion.WithResource("events"), "Event", true}

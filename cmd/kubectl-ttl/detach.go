@@ -14,7 +14,7 @@ import (
 )
 
 // detach moves a finished run's reference to its scheduler into an annotation, on the local copy and in the patch.
-func (s *invocation) detach(j *judge, one found, patch *metadataPatch) error {
+func (s *invocation) detach(ctx context.Context, j *judge, one found, patch *metadataPatch) error {
 	var record *policy.Record
 	if one.isWorkload() {
 		record = j.config.Slim(one.definition, one.obj)
@@ -40,7 +40,7 @@ func (s *invocation) detach(j *judge, one found, patch *metadataPatch) error {
 		return fmt.Errorf("%s cannot be detached: Argo CD would prune a run that has an instance label and no owner; "+
 			"hold it without --detach", one.target)
 	}
-	switch scheduler, err := s.readScheduler(context.TODO(), ref, one.namespace); {
+	switch scheduler, err := s.readScheduler(ctx, ref, one.namespace); {
 	case err != nil:
 		return fmt.Errorf("%s cannot be read, and may still count %s as active; hold it without --detach: %w", ref, one.target, err)
 	case scheduler.IsActive(record.UID):

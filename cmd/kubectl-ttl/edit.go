@@ -72,6 +72,7 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 		s.warnf("rules and limits are not taken into account: %v", unknown)
 	}
 	j := s.judge(config)
+	j.skipsDependents = e.changesHold() && !e.onlyRemoves()
 	pending, err := s.prepare(ctx, j, e, objects)
 	if err != nil {
 		return err
@@ -108,9 +109,11 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 // withoutDaemon says what happens if the daemon does not make an edit.
 func withoutDaemon(patch policy.NativePatch) string {
 	if patch == policy.Detach {
-		return "nothing detaches it, and its CronJob's history limit will still delete it unless you add --detach"
+		return "nothing detaches it: where ttlgc's admission policy is not installed, " +
+			"its CronJob's history limit will delete it unless you add --detach"
 	}
-	return "nothing parks spec.ttlSecondsAfterFinished, and Kubernetes will still delete by it"
+	return "nothing parks spec.ttlSecondsAfterFinished, and Kubernetes will still delete by it, " +
+		"unless it is a held Job and ttlgc's admission policy is installed"
 }
 
 func refusePast(e edit, pending []pendingEdit, results []result) error {
@@ -129,13 +132,15 @@ func refusePast(e edit, pending []pendingEdit, results []result) error {
 func (s *invocation) prepare(ctx context.Context, j *judge, e edit, objects []found) ([]pendingEdit, error) {
 	var pending []pendingEdit
 	var refusals []error
+	originals := map[types.UID]metav1.Object{}
 	for _, one := range objects {
 		var before *subject
 		if one.isWorkload() {
 			before = j.subject(one.servedKind, one.obj, true)
 		}
-		if owner := j.config.GoverningOwner(one.obj); owner != nil && before != nil && s.goesWithOwner(ctx, j, before) {
-			advice := fmt.Errorf("%s goes with its owner, whatever its own annotations say: use %s", one.target, ownerName(owner))
+		if owner := j.config.GoverningOwner(one.obj); owner != nil && before != nil && !e.worksOnChild(one, before.record) &&
+			s.goesWithOwner(ctx, j, before) {
+			advice := fmt.Errorf("%s goes with its owner, which this would not change: use %s", one.target, ownerName(owner))
 			switch carries := e.carriedBy(one.obj); {
 			case one.implied: // a selector over all kinds also matches the children of what was meant
 				continue
@@ -148,14 +153,30 @@ func (s *invocation) prepare(ctx context.Context, j *judge, e edit, objects []fo
 		if before != nil && e.attach {
 			s.readNamespaces(ctx, []*subject{before})
 		}
+		original := &metav1.ObjectMeta{Annotations: one.obj.GetAnnotations()}
 		copies, copiesErr := s.copiesOf(ctx, j, e, one)
-		patch, err := s.editLocalCopy(j, e, one)
+		for _, carrier := range append([]pendingEdit{{found: one}}, copies...) {
+			originals[carrier.obj.GetUID()] = original
+		}
+		patch, err := s.editLocalCopy(ctx, j, e, one)
 		pending, refusals = append(append(pending, pendingEdit{one, before, patch}), copies...), append(refusals, copiesErr, err)
 	}
-	if err := errors.Join(refusals...); err != nil || len(pending) > 0 {
-		return pending, err
+	if err := errors.Join(refusals...); err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("all that matches %q belongs to an owner: select the owners", s.selector)
+	if len(pending) == 0 {
+		return nil, fmt.Errorf("all that matches %q belongs to an owner: select the owners", s.selector)
+	}
+	// The owners come first, or their operators would copy the hold again.
+	return append(pending, s.holdCopies(ctx, j, e, pending, originals)...), nil
+}
+
+// worksOnChild is true for a hold, which keeps the child's owners too, and for the release of one.
+func (e edit) worksOnChild(child found, record *policy.Record) bool {
+	if e.onlyRemoves() {
+		return e.changesHold() && e.carriedBy(child.obj)
+	}
+	return e.changesHold() && !child.implied && !record.IsRunningPod()
 }
 
 func (s *invocation) goesWithOwner(ctx context.Context, j *judge, one *subject) bool {
@@ -173,7 +194,7 @@ func (e edit) carriedBy(obj metav1.Object) bool {
 }
 
 // editLocalCopy makes the edit on the local copy, and returns the patch that makes it for real.
-func (s *invocation) editLocalCopy(j *judge, e edit, one found) (metadataPatch, error) {
+func (s *invocation) editLocalCopy(ctx context.Context, j *judge, e edit, one found) (metadataPatch, error) {
 	patch := metadataPatch{UID: one.obj.GetUID(), Annotations: e.annotations}
 	for key := range e.annotations {
 		if _, present := one.obj.GetAnnotations()[key]; present && declaredInManifest(one.obj, key) {
@@ -185,7 +206,7 @@ func (s *invocation) editLocalCopy(j *judge, e edit, one found) (metadataPatch, 
 		s.attach(j, one, &patch)
 	}
 	if e.detach {
-		err := s.detach(j, one, &patch)
+		err := s.detach(ctx, j, one, &patch)
 		return patch, err
 	}
 	return patch, nil

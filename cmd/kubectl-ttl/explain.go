@@ -37,7 +37,7 @@ func newExplainCommand(s *invocation) *cobra.Command {
   # What a CronJob asks for its runs, and where each of them stands
   kubectl ttl explain cronjob/nightly
 
-  # Test your rules and kinds with no cluster. Namespaces, RetentionPolicies and CronJobs in the file count too
+  # Test your rules and kinds with no cluster. Namespaces, RetentionPolicies, CronJobs and claims in the file count too
   kubectl ttl explain -f objects.yaml --config config.yaml --now 2030-01-31T12:00:00Z -o json`,
 		ValidArgsFunction: s.completeObjects,
 		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
@@ -72,7 +72,7 @@ func (c *explainCommand) run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	j := c.judge(config)
-	j.doubtsOwners = true
+	j.doubtsOwners, j.unfollowed = true, c.facts.unfollowed(config)
 	var objects []found
 	var subjects []*subject
 	if offline {
@@ -146,6 +146,12 @@ func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subje
 			continue
 		}
 		definition := j.config.Kinds().ForObject(gvk)
+		if gvk.GroupKind().String() == informers.VolumeClaims().Kind {
+			obj.SetNamespace(cmp.Or(obj.GetNamespace(), *c.kube.Namespace, metav1.NamespaceDefault))
+			if j.dependents.addClaim(obj); definition == nil {
+				continue
+			}
+		}
 		if definition == nil {
 			why := "ttlgc does not watch that kind"
 			if kinds.Optional().ForObject(gvk) != nil {
@@ -212,7 +218,8 @@ func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
 	for _, warning := range v.Warnings {
 		// The steps above cover rivals, caps, and whatever keeps the object.
 		covered := warning.Reason == policy.OverrideIneffective || warning.Reason == policy.TTLCapped || v.Reason != ""
-		if covered = covered || warning.Reason == policy.HistoryLimit; !covered || warning.Reason == policy.InvalidIgnoreGuards {
+		covered = covered || warning.Reason == policy.HistoryLimit || warning.Reason == policy.HoldNeedsAdmission
+		if !covered || warning.Reason == policy.InvalidIgnoreGuards {
 			c.printf("  Warning: %s.", warning.Message)
 		}
 	}

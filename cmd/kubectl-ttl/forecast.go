@@ -18,6 +18,8 @@ type plan struct {
 	Deletions   []change    `json:"deletions,omitempty"`
 	UnusedRules []string    `json:"unusedRules"`
 	Exceptions  []exception `json:"exceptions"`
+	// VolumeClaims go with the objects that have a deadline.
+	VolumeClaims []volumeClaim `json:"volumeClaims"`
 }
 
 // planRow counts finished objects. Each horizon includes those before it.
@@ -91,6 +93,16 @@ func (j *judge) fates(subjects []*subject) (fates []fate) {
 		fates = append(fates, own)
 	}
 	return fates
+}
+
+// doomed returns the subjects that ttlgc would itself delete, now or later.
+func doomed(fates []fate) (subjects []*subject) {
+	for _, one := range fates {
+		if !one.withOwner && !one.deadline().IsZero() {
+			subjects = append(subjects, one.subject)
+		}
+	}
+	return subjects
 }
 
 func forecast(fates []fate, now time.Time) []*planRow {

@@ -18,6 +18,7 @@ type subject struct {
 	record    *policy.Record
 	namespace *policy.Namespace
 	rank      policy.Rank
+	cascade   policy.Cascade
 	topOwner  *subject // of a child that asks to be kept, if it was read
 	selected  bool     // asked for, rather than read only to rank others against
 }
@@ -32,11 +33,15 @@ type judge struct {
 	settings *teamSettings
 	// doubtsOwners warns a child that asks to be kept even where its owner was not read.
 	doubtsOwners bool
-	kinds        map[servedKind]*servedKind // so that subjects share them
+	// skipsDependents spares a hold, which is urgent, the lists of all that its objects may own.
+	skipsDependents bool
+	dependents      dependents
+	unfollowed      policy.Unfollowed
+	kinds           map[servedKind]*servedKind // so that subjects share them
 }
 
 func (s *invocation) judge(config *policy.Config) *judge {
-	return &judge{config: config, now: s.now, settings: s.settings, kinds: map[servedKind]*servedKind{}}
+	return &judge{config: config, now: s.now, settings: s.settings, dependents: newDependents(), kinds: map[servedKind]*servedKind{}}
 }
 
 func (j *judge) subject(kind servedKind, obj metav1.Object, selected bool) *subject {
@@ -44,19 +49,22 @@ func (j *judge) subject(kind servedKind, obj metav1.Object, selected bool) *subj
 		j.kinds[kind] = new(kind)
 	}
 	record := j.config.KeepLabels(j.config.Slim(kind.definition, obj), obj, j.settings.byNamespace[obj.GetNamespace()])
+	j.dependents.addChild(record)
 	return &subject{kind: j.kinds[kind], record: record, selected: selected}
 }
 
-// rank gives each subject its Namespace, with the settings in it, and its rank in its groups.
+// rank gives each subject its Namespace, with the settings in it, its rank in its groups, and its cascade.
 func (j *judge) rank(subjects []*subject, namespaces map[string]*policy.Namespace) {
 	rankings, places := policy.Rankings{}, make([]*policy.Place, len(subjects))
 	filled := map[string]*policy.Namespace{}
-	for i, one := range subjects {
-		name := one.record.Namespace()
+	known := j.dependents.byOwner(func(name string) *policy.Namespace {
 		if filled[name] == nil {
 			filled[name] = namespaces[name].With(j.settings.in(name))
 		}
-		one.namespace = filled[name]
+		return filled[name]
+	})
+	for i, one := range subjects {
+		one.namespace, one.cascade = known.Namespace(one.record.Namespace()), j.config.CascadeOf(one.record, known, j.unfollowed)
 		places[i], _ = rankings.Add(one.record, j.groups(one))
 	}
 	for i, one := range subjects {
@@ -70,7 +78,7 @@ func (j *judge) groups(one *subject) policy.Groups {
 }
 
 func (j *judge) judgement(one *subject) *policy.Judgement {
-	return j.config.Judge(one.record, one.namespace, one.rank, j.now)
+	return j.config.Judge(one.record, one.namespace, one.rank, j.now).Taking(one.cascade)
 }
 
 func (j *judge) verdict(one *subject) policy.Verdict {
@@ -84,9 +92,9 @@ func (j *judge) verdict(one *subject) policy.Verdict {
 func (j *judge) ownerWarning(one *subject) (policy.Warning, bool) {
 	switch owner := one.topOwner; {
 	case owner != nil:
-		return j.config.OwnerWarning(one.record, owner.record, one.namespace, owner.rank, j.now)
+		return j.judgement(one).OwnerWarning(j.judgement(owner))
 	case j.doubtsOwners && j.config.GoesWithOwner(one.record, one.namespace):
-		return j.config.OwnerWarning(one.record, nil, one.namespace, policy.Rank{}, j.now)
+		return j.judgement(one).OwnerWarning(nil)
 	}
 	return policy.Warning{}, false
 }
@@ -114,17 +122,17 @@ func (j *judge) parkingUnderWay(subjects []*subject) string {
 
 // subjectsOf prepares verdicts on a few objects.
 func (s *invocation) subjectsOf(ctx context.Context, j *judge, objects []found) ([]*subject, error) {
-	subjects, _, err := s.subjectsAndSiblings(ctx, j, slices.Concat(objects, s.fetchOwners(ctx, j, objects)))
+	owners := s.fetchOwners(ctx, j, objects, (*policy.Record).AsksToBeKept)
+	subjects, _, err := s.subjectsAndSiblings(ctx, j, slices.Concat(objects, owners))
 	return subjects[:len(objects)], err
 }
 
 // subjectsAndSiblings ranks objects among the others of their kind, which it lists only if a count applies.
 func (s *invocation) subjectsAndSiblings(ctx context.Context, j *judge, objects []found) (subjects, siblings []*subject, err error) {
-	type identity struct{ resource, namespace, name string }
-	own := map[identity]bool{}
+	own := map[objectName]bool{}
 	for _, one := range objects {
 		subjects = append(subjects, j.subject(one.servedKind, one.obj, true))
-		own[identity{one.definition.Resource, one.namespace, one.name}] = true
+		own[objectName{one.definition.Resource, one.namespace, one.name}] = true
 	}
 	s.readNamespaces(ctx, subjects)
 	var grouped []target
@@ -134,10 +142,11 @@ func (s *invocation) subjectsAndSiblings(ctx context.Context, j *judge, objects 
 		}
 	}
 	err = s.survey(ctx, j.config, grouped, func(t target, obj metav1.Object) {
-		if !own[identity{t.definition.Resource, obj.GetNamespace(), obj.GetName()}] {
+		if !own[objectName{t.definition.Resource, obj.GetNamespace(), obj.GetName()}] {
 			siblings = append(siblings, j.subject(t.servedKind, obj, false))
 		}
 	})
+	s.readDependents(ctx, j, subjects, grouped)
 	j.rank(slices.Concat(subjects, siblings), s.namespaces)
 	return subjects, siblings, err
 }

@@ -67,6 +67,7 @@ func (c *listCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	j := c.judge(config)
+	j.unfollowed = c.facts.unfollowed(config)
 	subjects, err := c.read(ctx, j, args)
 	if err != nil {
 		return err
@@ -112,6 +113,7 @@ func (c *listCommand) read(ctx context.Context, j *judge, args []string) ([]*sub
 		return nil, err
 	}
 	c.readNamespaces(ctx, subjects)
+	c.readDependents(ctx, j, subjects, targets)
 	j.rank(subjects, c.namespaces)
 	return subjects, nil
 }

@@ -25,7 +25,7 @@ var testNow = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func newTestInvocation() *invocation {
 	s := newInvocation(nil, io.Discard, io.Discard)
-	s.now, s.namespaces["ci"] = testNow, &policy.Namespace{}
+	s.now, s.namespaces["ci"], s.served = testNow, &policy.Namespace{}, &informers.Served{}
 	return s
 }
 
@@ -137,7 +137,9 @@ func TestEditsOfChildrenAndOfACronJobsRuns(t *testing.T) {
 		edit                      edit
 		condition, metadata, want string
 	}{
-		"holding a child":        {edit{annotations: hold}, "Complete", ofJobSet, "use jobset.jobset.x-k8s.io/set"},
+		"holding a child": {edit{annotations: hold}, "Complete", ofJobSet, "map[ttlgc.dev/hold:x] with 1 owners"},
+		"a child's TTL": {edit{annotations: map[string]*string{policy.TTLAnnotation: new("1d")}}, "Complete", ofJobSet,
+			"use jobset.jobset.x-k8s.io/set"},
 		"releasing a free child": {edit{annotations: release}, "Complete", ofJobSet, "use jobset.jobset.x-k8s.io/set"},
 		"releasing a held child": {edit{annotations: release}, "Complete", ofJobSet + "annotations: {ttlgc.dev/hold: x}",
 			"map[] with 1 owners"},

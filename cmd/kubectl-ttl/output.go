@@ -36,6 +36,8 @@ type item struct {
 	Rule       string        `json:"rule,omitempty"`
 	Message    string        `json:"message,omitempty"`
 	Warnings   []string      `json:"warnings,omitempty"`
+	// VolumeClaims go with it, whoever deletes it.
+	VolumeClaims []volumeClaim `json:"volumeClaims,omitempty"`
 }
 
 func (j *judge) item(one *subject) item {
@@ -44,7 +46,7 @@ func (j *judge) item(one *subject) item {
 		Resource: one.record.Resource(), Namespace: one.record.Namespace(), Name: one.record.Name,
 		State: v.State, Reason: v.Reason, Grace: v.Grace, Archive: v.Archive, Outcome: v.Outcome,
 		FinishedAt: timestamp(v.FinishedAt), ExpiresAt: timestamp(v.ExpiresAt),
-		Source: v.Source, Rule: v.Rule, Message: printable(j.summary(one)),
+		Source: v.Source, Rule: v.Rule, Message: printable(j.summary(one)), VolumeClaims: volumeClaimsOf(one),
 	}
 	if v.HasTTL {
 		result.TTL = v.TTL.String()

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 // deepestTree bounds a walk up the owners, since owner references can form a cycle.
@@ -42,29 +44,24 @@ func (j *judge) topOwner(one *subject, byUID map[types.UID]*subject) *subject {
 	return top
 }
 
-// fetchOwners reads the chain of owners above each child that asks to be kept, as far as the user may.
-func (s *invocation) fetchOwners(ctx context.Context, j *judge, objects []found) (owners []found) {
+// fetchOwners reads the chain of owners above each child that passes a test, as far as the user may.
+func (s *invocation) fetchOwners(ctx context.Context, j *judge, objects []found, wanted func(*policy.Record) bool) (owners []found) {
 	read := map[types.UID]bool{}
 	for _, one := range objects {
 		read[one.obj.GetUID()] = true
 	}
 	for _, one := range objects {
-		record := j.config.Slim(one.definition, one.obj)
-		if !record.AsksToBeKept() {
+		if !wanted(j.config.Slim(one.definition, one.obj)) {
 			continue
 		}
-		for {
-			resource, name := j.config.OwnerOf(record)
-			if resource == "" || read[record.SoleOwner()] {
-				break
-			}
-			read[record.SoleOwner()] = true
-			owner, err := s.fetchOne(ctx, j, resource, record.Namespace(), name)
+		for ref := j.config.GoverningOwner(one.obj); ref != nil && !read[ref.UID]; {
+			read[ref.UID] = true
+			owner, err := s.fetchOne(ctx, j, j.config.ResourceOf(*ref), one.namespace, ref.Name)
 			if err != nil {
 				s.warnf("cannot read the owner of %s: %v", one.target, err)
 				break
 			}
-			owners, record = append(owners, owner), j.config.Slim(owner.definition, owner.obj)
+			owners, ref = append(owners, owner), j.config.GoverningOwner(owner.obj)
 		}
 	}
 	return owners

@@ -79,8 +79,9 @@ func (c *planCommand) run(ctx context.Context, limited bool) error {
 	fates := judges[0].fates(populations[0])
 	result := plan{
 		Hash: configs[0].Hash(), Summary: forecast(fates, c.now),
-		UnusedRules: judges[0].unusedRules(c.proposedRules(judges[0], proposals), populations[0]),
-		Exceptions:  findExceptions(fates, c.onObjects, c.namespaceSettings),
+		UnusedRules:  judges[0].unusedRules(c.proposedRules(judges[0], proposals), populations[0]),
+		Exceptions:   findExceptions(fates, c.onObjects, c.namespaceSettings),
+		VolumeClaims: volumeClaimsOf(doomed(fates)...),
 	}
 	switch {
 	case len(configs) == 1:
@@ -176,6 +177,7 @@ func (c *planCommand) read(ctx context.Context, configs []*policy.Config,
 	})
 	for i, j := range judges {
 		c.readNamespaces(ctx, populations[i])
+		c.readDependents(ctx, j, populations[i], targets)
 		j.rank(populations[i], c.namespaces)
 		sortSubjects(populations[i])
 	}

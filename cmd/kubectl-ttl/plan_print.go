@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// shownUnlessWide bounds a table of names.
+const shownUnlessWide = 20
+
 func (p plan) total() *planRow {
 	total := &planRow{Namespace: "(total)"}
 	for _, row := range p.Summary {
@@ -25,7 +28,7 @@ func (c *planCommand) print(result plan) error {
 	}
 	c.printf("%s would delete:", tried)
 	c.printSummary(t, result)
-	err := t.Flush()
+	err := errors.Join(t.Flush(), c.printVolumeClaims(result.VolumeClaims, c.format == "wide"))
 	if total := result.total(); total.InGrace > 0 {
 		c.printf("")
 		c.printf("%s would be overdue and kept in grace. To let them go at once, %s.", count(total.InGrace, "object"), approve)
@@ -106,7 +109,6 @@ func printChangeCounts(t table, changes []change) {
 }
 
 func (c *planCommand) printExceptions(t table, exceptions []exception) {
-	const shownUnlessWide = 20
 	if len(exceptions) == 0 {
 		return
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
@@ -37,13 +39,16 @@ func (s *invocation) preview(ctx context.Context, j *judge, pending []pendingEdi
 			return nil, err
 		}
 	}
-	after, siblings, err := s.subjectsAndSiblings(ctx, j, objects)
+	owners := s.fetchOwners(ctx, j, objects, func(*policy.Record) bool { return true })
+	all, siblings, err := s.subjectsAndSiblings(ctx, j, slices.Concat(objects, owners))
 	if err != nil {
 		return nil, err
 	}
-	pushedOut := j.pushedOut(before, after, siblings, s.namespaces)
+	after, byUID := all[:len(objects)], subjectsByUID(all)
+	pushedOut := j.pushedOut(before, after, slices.Concat(siblings, all[len(objects):]), s.namespaces)
 	for i, one := range after {
 		r := j.previewObject(one, configKnown)
+		j.previewOwners(&r, one, byUID, after)
 		if lost := j.inGroupsOf(one, pushedOut); len(lost) > 0 {
 			r.deletesNow = true
 			r.pushesOut = fmt.Sprintf("it joins a keepLast or keepAtMost group and pushes out %s, which ttlgc deletes at once",
@@ -96,7 +101,29 @@ func (j *judge) previewObject(one *subject, configKnown bool) result {
 		r.text += ": " + j.summary(one)
 	}
 	r.warnings = append(r.warnings, j.judgement(one).Caps()...)
+	if !v.ExpiresAt.IsZero() || v.State == policy.Unfinished && !one.record.HasHold() {
+		r.warnings = append(r.warnings, j.judgement(one).Volumes()...)
+	}
 	return r
+}
+
+// previewOwners adds what the edit of a child means for its owners, which its hold keeps too.
+func (j *judge) previewOwners(r *result, child *subject, byUID map[types.UID]*subject, edited []*subject) {
+	if warning, doomed := j.ownerWarning(child); doomed {
+		r.warnings = append(r.warnings, warning.Message)
+	}
+	owner := byUID[child.record.SoleOwner()]
+	for depth := 0; owner != nil && depth < deepestTree; depth++ {
+		if needs := j.verdict(owner).Patch; needs.Protects() {
+			r.needs = needs
+		}
+		owner = byUID[owner.record.SoleOwner()]
+	}
+	top := j.topOwner(child, byUID)
+	if top != nil && !slices.Contains(edited, top) && j.config.GoesWithOwner(child.record, child.namespace) {
+		v := j.verdict(top)
+		r.text, r.deletesNow = fmt.Sprintf("it goes with %s, which is %s", top, j.headline(v)), v.State == policy.Due
+	}
 }
 
 // previewInherited judges the objects that inherit from a Namespace, a policy or a scheduler, before and after its edit.

@@ -28,11 +28,7 @@ func (s *invocation) survey(ctx context.Context, config *policy.Config, targets 
 			continue
 		}
 		listed = append(listed, t)
-		query := informers.Query{Resource: t.api, Namespace: t.namespace}
-		if t.implied && t.definition.Resource == "pods" { // every Deployment's Pods would drown the rest
-			query.FieldSelector = informers.FinishedPods
-		}
-		_, err := s.client.List(ctx, query, func(obj metav1.Object) {
+		_, err := s.client.List(ctx, t.query(), func(obj metav1.Object) {
 			progress.step(t.definition.Resource)
 			each(t, obj)
 		})
@@ -44,12 +40,22 @@ func (s *invocation) survey(ctx context.Context, config *policy.Config, targets 
 	return skipped.report(s, len(listed))
 }
 
+// query is for all the objects of a workload's kind.
+func (t target) query() informers.Query {
+	query := informers.Query{Resource: t.api, Namespace: t.namespace}
+	if t.implied && t.definition.Resource == "pods" { // every Deployment's Pods would drown the rest
+		query.FieldSelector = informers.FinishedPods
+	}
+	return query
+}
+
 // surveySubjects returns all the objects of the targets' kinds, ranked and sorted.
 func (s *invocation) surveySubjects(ctx context.Context, j *judge, targets []target) (subjects []*subject, err error) {
 	err = s.survey(ctx, j.config, targets, func(t target, obj metav1.Object) {
 		subjects = append(subjects, j.subject(t.servedKind, obj, true))
 	})
 	s.readNamespaces(ctx, subjects)
+	s.readDependents(ctx, j, subjects, targets)
 	j.rank(subjects, s.namespaces)
 	sortSubjects(subjects)
 	return subjects, err
@@ -61,11 +67,15 @@ type skippedKinds struct {
 	cause     error
 }
 
+func (k *skippedKinds) add(resource string, err error) {
+	k.resources, k.cause = append(k.resources, resource), err
+}
+
 func (k *skippedKinds) skipIfForbidden(t target, err error) error {
 	switch {
 	case err == nil:
 	case t.implied && apierrors.IsForbidden(err):
-		k.resources, k.cause = append(k.resources, t.definition.Resource), err
+		k.add(t.definition.Resource, err)
 	default:
 		return fmt.Errorf("listing %s: %w", t.api.GroupResource(), err)
 	}
@@ -82,6 +92,9 @@ func (k *skippedKinds) report(s *invocation, tried int) error {
 	return nil
 }
 
+// worthAList is how many namespaces are asked about one by one.
+const worthAList = 5
+
 // readNamespaces makes sure that each subject's Namespace has been looked for.
 func (s *invocation) readNamespaces(ctx context.Context, subjects []*subject) {
 	s.warnOfUnreadSchedulers(subjects)
@@ -91,7 +104,6 @@ func (s *invocation) readNamespaces(ctx context.Context, subjects []*subject) {
 			missing[one.record.Namespace()] = true
 		}
 	}
-	const worthAList = 5
 	if len(missing) > worthAList {
 		// Whatever this misses, for want of the right or otherwise, is asked for by name below.
 		_, _ = s.client.List(ctx, informers.Query{Resource: informers.Namespaces()}, func(obj metav1.Object) {

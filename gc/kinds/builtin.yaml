@@ -70,6 +70,7 @@
         strategy.secondsAfterCompletion))
   # Deleting before the archive is written loses the record.
   waitFor: coalesce(self.metadata.labels["workflows.argoproj.io/workflow-archiving-status"]) != "Pending"
+  scratchVolumes: true
 
 - &tekton
   resource: pipelineruns.tekton.dev
@@ -85,6 +86,7 @@
   finishedAt: >-
     coalesce(self.status.completionTime,
       self.status.conditions.filter(c, c.type == "Succeeded")[0].lastTransitionTime)
+  scratchVolumes: true
 
 - <<: *tekton
   resource: taskruns.tekton.dev

@@ -37,6 +37,8 @@ type Definition struct {
 	FinishedAt string   `yaml:"finishedAt"`
 	TTLSeconds string   `yaml:"ttlSeconds"`
 	WaitFor    string   `yaml:"waitFor"`
+	// ScratchVolumes says that the PersistentVolumeClaims which its objects own hold nothing worth keeping.
+	ScratchVolumes bool `yaml:"scratchVolumes"`
 }
 
 // Kind is a compiled Definition. It is safe for concurrent use.

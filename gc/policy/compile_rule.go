@@ -46,7 +46,8 @@ func (c compiler) compileRule(at string, spec ruleSpec) *rule {
 	for i, name := range spec.IgnoreGuards {
 		r.lifted |= guardsNamed(name)
 		if guardsNamed(name) == 0 {
-			c.addf(element(at+".ignoreGuards", i), "%.64q cannot be lifted: %s", name, suggest(name, "owned", "gitops", "helm", "child"))
+			c.addf(element(at+".ignoreGuards", i), "%.64q cannot be lifted: %s", name,
+				suggest(name, "owned", "gitops", "helm", "volumes", "child"))
 		}
 	}
 	r.propagation = c.parsePropagation(at+".propagation", spec.Propagation)

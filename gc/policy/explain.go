@@ -54,14 +54,14 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 	if j.outcome != "" {
 		steps = slices.Concat(steps, j.explainLevels(), j.explainCounts(), j.explainUncounted())
 		for _, reason := range Reasons() {
-			if j.keeps(reason) {
+			if j.keeps(reason) || reason == v.Reason {
 				steps = append(steps, fmt.Sprintf("It is kept (%s): %s.", reason, j.why(reason)))
 			}
 		}
 	} else {
 		steps = append(steps, j.explainPending(kind)...)
 	}
-	steps = append(steps, j.explainArchive()...)
+	steps = slices.Concat(steps, judged.Volumes(), j.explainArchive())
 	switch {
 	case v.State == Terminating:
 		steps = append(steps, fmt.Sprintf("It has been terminating since %s; ttlgc does not delete it again.", timestamp(v.DeletedAt)))
@@ -151,7 +151,7 @@ func (j *judgement) describeTTL() string {
 	switch {
 	case w.surplus:
 		return fmt.Sprintf("%s, which is %s, since it is beyond the newest %d of its group that %s keeps at most",
-			w.lifetime, lowest, w.rule.keepAtMost.of(j.outcome).value, source)
+			w.lifetime, j.describeSurplusTTL(), w.rule.keepAtMost.of(j.outcome).value, source)
 	case w.capped && w.lifetime > j.maxTTL():
 		return fmt.Sprintf("%s: %s from %s, capped by %s, which cuts no lower than %s or the matching rule",
 			w.lifetime, w.value, source, highest, lowest)
@@ -238,6 +238,10 @@ func (j *judgement) why(reason Reason) string {
 	case ReasonHelm:
 		return fmt.Sprintf("it is part of a Helm release, whose next upgrade would run it again; "+
 			"to delete it anyway, give it a TTL of its own or annotate it %s=helm", IgnoreGuardsAnnotation)
+	case ReasonDescendant:
+		return j.whyDescendant()
+	case ReasonVolumes:
+		return j.whyVolumes()
 	case ReasonNoFinishTime:
 		return "it does not say when it finished, and creation time is never used"
 	case ReasonKeepLast:
@@ -254,10 +258,12 @@ func (j *judgement) whyError() string {
 		return j.problem
 	case j.problem != "":
 		return "an expression failed: " + j.problem
-	case j.nsUnread:
-		return fmt.Sprintf("Namespace %s could not be read, and it may carry a hold", j.namespace)
+	case j.holdsInDoubt():
+		return j.whyHoldsInDoubt()
 	case j.winner.doubt:
 		return j.winner.problem
+	case !j.keeps(ReasonError):
+		return j.cascadeDoubt()
 	}
 	return fmt.Sprintf("an expression failed: waitFor of rule %q: %s", j.matched.failed.name, j.rules.problem)
 }

@@ -48,6 +48,7 @@ const (
 	guardOwned guardSet = 1 << iota
 	guardGitOps
 	guardHelm
+	guardVolumes
 	guardChild // only by a rule, and only for a Pod of Pods
 )
 
@@ -60,6 +61,8 @@ func guardsNamed(name string) guardSet {
 		return guardGitOps | guardHelm
 	case ReasonHelm:
 		return guardHelm
+	case ReasonVolumes:
+		return guardVolumes
 	case ReasonChild:
 		return guardChild
 	}

@@ -29,51 +29,65 @@ func (c *Config) GoesWithOwner(r *Record, ns *Namespace) bool {
 	return j.keeps(ReasonChild)
 }
 
-// OwnerOf names the only owner of a child, where that can matter to OwnerWarning.
-// Both results are empty otherwise.
-func (c *Config) OwnerOf(r *Record) (resource, name string) {
-	owner := valueOf(r.parent)
-	if owner.Name == "" || owner.Kind != nil {
-		return "", ""
-	}
-	return c.watchedKinds[r.facts.Value().guards.childOf], owner.Name
+// ResourceOf returns the watched resource that a reference names, or "".
+func (c *Config) ResourceOf(owner metav1.OwnerReference) string {
+	return c.watchedKinds[ownerKind(owner)]
 }
 
 // AsksToBeKept reports whether a child has a hold or a TTL of its own, which its owner may defeat.
 func (r *Record) AsksToBeKept() bool {
 	f := r.facts.Value()
-	return f.guards.childOf != "" && f.hasOwnRequest()
+	return f.guards.childOf != "" && (f.ttl.present || r.HasHold())
 }
 
-func (f *facts) hasOwnRequest() bool { return f.ttl.present || f.holds != Holds{} }
-
 // OwnerWarning says whether a child will go with its owner sooner than its own annotations ask.
-// The owner is the topmost one, or nil if it is not known; the rank is the owner's.
-func (c *Config) OwnerWarning(child, owner *Record, ns *Namespace, rank Rank, now time.Time) (Warning, bool) {
-	j := c.judge(child, ns, Rank{}, now)
+// The owner is the topmost one, or nil if it is not known.
+func (judged *Judgement) OwnerWarning(owner *Judgement) (Warning, bool) {
+	j := &judged.steps
 	wanted := j.requestedUntil()
-	if j.guards.childOf == "" || j.deletedAt != 0 || c.excludes(j.namespace) || !wanted.After(now) {
+	if j.guards.childOf == "" || j.deletedAt != 0 || j.config.excludes(j.namespace) || !wanted.After(j.now) {
 		return Warning{}, false
 	}
 	if owner == nil {
-		return warningf(OverrideIneffective, "%s", j.goesWithOwner()), true
+		return warningf(OverrideIneffective, "%s", j.goesWithOwner()), !j.keepsOwner()
 	}
-	ownerJudged := c.judge(owner, ns, rank, now)
-	if goesAt := ownerJudged.goesAt(); goesAt.IsZero() || !goesAt.Before(wanted) {
+	o := owner.steps
+	if j.keepsOwner() { // so that a caller need not walk over all the siblings of each child
+		o.cascade.heldUntil = laterOf(o.cascade.heldUntil, j.holds.end())
+	}
+	switch goesAt := o.goesAt(); {
+	case goesAt.IsZero() || !goesAt.Before(wanted):
 		return Warning{}, false
+	case o.native.field.set && !o.native.parkable && j.keepsOwner():
+		return warningf(OverrideIneffective, "it will be deleted with %s/%s despite its hold, by that owner's own TTL field, "+
+			"which ttlgc cannot safely edit; remove that field", o.resource, o.name), true
 	}
-	return warningf(OverrideIneffective,
-		"it will be deleted with its owner, sooner than its own hold or TTL asks; keep the owner with `%s`", owner.HoldCommand()), true
+	return warningf(OverrideIneffective, "it will be deleted with its owner, sooner than its own hold or TTL asks; keep the owner with `%s`",
+		holdCommand(o.target())), true
 }
+
+// keepsOwner reports whether a child's own hold trips the guard descendant.
+func (j *judgement) keepsOwner() bool { return j.holds.Active(j.now) && !j.isRunningPod() }
 
 // HoldCommand is the command that holds the object.
 func (r *Record) HoldCommand() string {
-	return fmt.Sprintf("kubectl ttl hold %s --reason keep", kubectlTarget(r.Resource(), r.Namespace(), r.Name))
+	return holdCommand(kubectlTarget(r.Resource(), r.Namespace(), r.Name))
 }
 
+func holdCommand(target string) string {
+	return fmt.Sprintf("kubectl ttl hold %s --reason keep", target)
+}
+
+// goesWithOwner says what comes of a child's own hold or TTL.
 func (j *judgement) goesWithOwner() string {
-	return fmt.Sprintf("its own hold or TTL cannot keep it, since it is deleted with the %s that owns it: set them on the owner",
-		j.guards.childOf)
+	switch {
+	case j.keepsOwner():
+		return fmt.Sprintf("its hold also keeps the %s that owns it", j.guards.childOf)
+	case j.holds.Active(j.now):
+		return fmt.Sprintf("its hold cannot keep it until it has finished, since it is deleted with the %s that owns it: hold the owner",
+			j.guards.childOf)
+	}
+	return fmt.Sprintf("its own TTL cannot keep it, since it is deleted with the %s that owns it: set that on the owner", j.guards.childOf)
 }
 
 // requestedUntil is how long the object's own annotations ask to keep it, or zero if they do not.

@@ -26,18 +26,18 @@ func slimText(t *testing.T, config *Config, format string, args ...any) (*Record
 const finishedPod = `{apiVersion: v1, kind: Pod, metadata: {%s},
   status: {phase: Succeeded, containerStatuses: [{state: {terminated: {finishedAt: "2030-01-01T11:59:00Z"}}}]}}`
 
-func TestAChildCannotOutliveItsOwner(t *testing.T) {
+func TestAChildsTTLCannotOutliveItsOwner(t *testing.T) {
 	config := Default()
 	for _, tc := range []struct {
 		child, owner string
 		native       *int32
 		warned       bool
 	}{
-		{annotated("hold", "x"), annotated("ttl", "7d"), nil, true},
+		{annotated("hold", "x"), annotated("ttl", "7d"), nil, false},
 		{annotated("ttl", "8d"), annotated("ttl", "7d"), nil, true},
-		{annotated("Hold", "x"), annotated("ttl", "7d"), nil, true},
-		{annotated("hold", "x"), annotated("hold-until", "2031-01-01", "ttl", "0"), nil, true},
-		{annotated("hold", "x"), "labels: {helm.toolkit.fluxcd.io/name: h}", new(int32(9000)), true},
+		{annotated("Hold", "x"), annotated("ttl", "7d"), nil, false},
+		{annotated("ttl", "never"), annotated("hold-until", "2031-01-01", "ttl", "0"), nil, true},
+		{annotated("ttl", "1d"), "labels: {helm.toolkit.fluxcd.io/name: h}", new(int32(9000)), true},
 		{annotated("ttl", "7d"), annotated("ttl", "7d"), nil, false}, // as Tekton copies it
 		{annotated("hold", "x"), annotated("hold", "x"), new(int32(5)), false},
 		{annotated("hold", "x"), "", nil, false},
@@ -46,12 +46,13 @@ func TestAChildCannotOutliveItsOwner(t *testing.T) {
 		child, _ := slimText(t, config, finishedPod, tc.child+ownedBy("batch/v1", "Job"))
 		job := finishedJob(metadata(t, tc.owner), batchv1.JobComplete, noon)
 		job.Spec.TTLSecondsAfterFinished = tc.native
-		warning, warned := config.OwnerWarning(child, slimJob(config, job), &Namespace{}, Rank{}, one)
+		owner := config.Judge(slimJob(config, job), &Namespace{}, Rank{}, one)
+		warning, warned := config.Judge(child, &Namespace{}, Rank{}, one).OwnerWarning(owner)
 		if warned != tc.warned || warned && !strings.Contains(warning.Message, "kubectl ttl hold -n ci jobs.batch/x") {
 			t.Errorf("%s under %s: warned %t: %s", tc.child, tc.owner, warned, warning)
 		}
 	}
-	_, explanation := slimText(t, config, finishedPod, annotated("hold", "x")+ownedBy("batch/v1", "Job"))
+	_, explanation := slimText(t, config, finishedPod, annotated("ttl", "1d")+ownedBy("batch/v1", "Job"))
 	for _, want := range []string{"cannot keep it", "a minute after its Node"} {
 		if !strings.Contains(explanation, want) {
 			t.Errorf("want %q in:\n%s", want, explanation)

@@ -13,13 +13,16 @@ type Rank struct {
 	// all that are pushed out, since their own pushers may be gone: else a backlog would unravel run by run.
 	OverflowedAt time.Time
 	SurplusAt    time.Time // the same for the keepAtMost group
+	// These are Newest and OverflowedAt in the group of a policy that can only lengthen.
+	AlsoNewest       bool
+	AlsoOverflowedAt time.Time
 }
 
 // Rankings has a Ranking for each group with members.
 type Rankings map[Group]*Ranking
 
 // Place is the rankings that one object is in. It is nil for an object that is in none.
-type Place struct{ keepLast, keepAtMost *Ranking }
+type Place struct{ keepLast, keepAtMost, alsoLast *Ranking }
 
 // Add ranks r in its groups. It also returns the other records whose Rank has changed sides.
 func (all Rankings) Add(r *Record, groups Groups) (place *Place, moved []*Record) {
@@ -38,8 +41,8 @@ func (all Rankings) Add(r *Record, groups Groups) (place *Place, moved []*Record
 		}
 		return all[group]
 	}
-	wanted := Place{join(groups.keepLast), join(groups.keepAtMost)}
-	first := cmp.Or(wanted.keepLast, wanted.keepAtMost)
+	wanted := Place{join(groups.keepLast), join(groups.keepAtMost), join(groups.alsoLast)}
+	first := cmp.Or(wanted.keepLast, wanted.keepAtMost, wanted.alsoLast)
 	if first.lastPlace == nil || *first.lastPlace != wanted {
 		first.lastPlace = new(wanted)
 	}
@@ -62,11 +65,11 @@ func (all Rankings) Remove(r *Record, place *Place) (moved []*Record) {
 	return moved
 }
 
-func (p *Place) rankings() [2]*Ranking {
+func (p *Place) rankings() [3]*Ranking {
 	if p == nil {
-		return [2]*Ranking{}
+		return [3]*Ranking{}
 	}
-	return [2]*Ranking{p.keepLast, p.keepAtMost}
+	return [3]*Ranking{p.keepLast, p.keepAtMost, p.alsoLast}
 }
 
 // Groups are those that the place was made for.
@@ -77,6 +80,9 @@ func (p *Place) Groups() (groups Groups) {
 	if p != nil && p.keepAtMost != nil {
 		groups.keepAtMost = p.keepAtMost.group
 	}
+	if p != nil && p.alsoLast != nil {
+		groups.alsoLast = p.alsoLast.group
+	}
 	return groups
 }
 
@@ -85,9 +91,12 @@ func (p *Place) Rank(r *Record) (rank Rank) {
 	if p == nil {
 		return Rank{}
 	}
-	rank.Newest = p.keepLast.Newest(r)
+	rank.Newest, rank.AlsoNewest = p.keepLast.Newest(r), p.alsoLast.Newest(r)
 	if p.keepLast.pushedOut(r) {
 		rank.OverflowedAt = p.keepLast.overflow.FinishedAt()
+	}
+	if p.alsoLast.pushedOut(r) {
+		rank.AlsoOverflowedAt = p.alsoLast.overflow.FinishedAt()
 	}
 	if p.keepAtMost.pushedOut(r) {
 		rank.Surplus, rank.SurplusAt = true, p.keepAtMost.overflow.FinishedAt()
@@ -95,17 +104,12 @@ func (p *Place) Rank(r *Record) (rank Rank) {
 	return rank
 }
 
-// KeptInstead returns the newest members, up to limit, of each group that has pushed r out.
-func (p *Place) KeptInstead(r *Record, limit int) (kept []*Record) {
+// PushedOutOf returns the groups in which r is not among the newest.
+func (p *Place) PushedOutOf(r *Record) (groups []Group) {
 	for _, ranking := range p.rankings() {
-		if !ranking.pushedOut(r) {
-			continue
+		if ranking.pushedOut(r) {
+			groups = append(groups, ranking.group)
 		}
-		full := len(kept) + limit
-		ranking.newest.Descend(func(member *Record) bool {
-			kept = append(kept, member)
-			return len(kept) < full
-		})
 	}
-	return kept
+	return groups
 }

@@ -56,6 +56,15 @@ func (k *Ranking) Empty() bool { return k.newest.Len() == 0 }
 // Newest reports whether r is among those that the group keeps. A nil Ranking keeps nothing.
 func (k *Ranking) Newest(r *Record) bool { return k != nil && k.newest.Has(r) }
 
+// Kept returns all the members that the group keeps.
+func (k *Ranking) Kept() (kept []*Record) {
+	k.newest.Descend(func(member *Record) bool {
+		kept = append(kept, member)
+		return true
+	})
+	return kept
+}
+
 // Add inserts r, and returns the other record that it pushed out of the newest, if any.
 func (k *Ranking) Add(r *Record) *Record {
 	k.newest.ReplaceOrInsert(r)

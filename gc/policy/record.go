@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"time"
 	"unique"
 
@@ -25,7 +26,7 @@ type Record struct {
 	labels keptLabels
 }
 
-// parent is the scheduler that made an object, or else its owner's name where OwnerOf needs that.
+// parent is the scheduler that made an object.
 type parent struct {
 	SchedulerRef
 	uid        types.UID // empty if the scheduler knows its runs by a label
@@ -51,14 +52,16 @@ type facts struct {
 	waiting   bool   // the kind's waitFor is false
 	deletedAt int64  // Unix seconds; 0 unless terminating
 	soleOwner bool
-	finalized bool // carries another controller's finalizer
-	noArchive bool // opts out
+	coOwners  string // the UIDs of all the owners of a child that has several, with commas between
+	finalized bool   // carries another controller's finalizer
+	noArchive bool   // opts out
 	ttl       ttlSetting
 	native    nativeTTL
 	holds     Holds
 	guards    guardMarks
 	rules     ruleAnswers
 
+	scratchVolumes  bool
 	operatorCleanup ttl
 	fingerprint     Fingerprint // of the config that asked
 }
@@ -87,8 +90,16 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 		guards:    c.readGuards(toolMarks{kind, obj, objectLabels, annotations, len(owners) > 0}, owners),
 		rules:     answerRules(c.rules[kind.Resource], obj, objectLabels, status.Outcome != ""),
 
+		scratchVolumes:  kind.ScratchVolumes || kind.Resource == podResource,
 		operatorCleanup: readOperatorCleanup(kind, decoded),
 		fingerprint:     c.Fingerprint(kind),
+	}
+	if f.guards.childOf != "" && !soleOwner {
+		var uids []string
+		for _, ref := range owners {
+			uids = append(uids, string(ref.UID))
+		}
+		f.coOwners = strings.Join(uids, ",")
 	}
 	if err != nil {
 		f.problem = shorten(err.Error())
@@ -104,10 +115,6 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 	}
 	if !status.FinishedAt.IsZero() {
 		record.finishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
-	}
-	// Pods are the most numerous records, and hardly ever stand between a child and its topmost owner.
-	if f.soleOwner && f.guards.childOf != "" && (kind.Resource != podResource || f.hasOwnRequest()) {
-		record.parent = intern(parent{SchedulerRef: SchedulerRef{Name: owners[0].Name}})
 	}
 	if f.guards.childOf == "" {
 		record.parent = intern(readScheduler(kind, objectLabels, owners, detached != nil))
@@ -152,14 +159,14 @@ func (r *Record) Terminating() bool { return r.facts.Value().deletedAt != 0 }
 // IsHook reports whether Helm or Argo CD creates the object anew at each release.
 func (r *Record) IsHook() bool { return r.facts.Value().guards.hook }
 
-// Matters is false for a running object that needs no patch and no warning,
-// whatever its Namespace says. The daemon keeps no record of those. A terminating object
+// Matters is false for a running object that needs no patch and no warning, whatever its Namespace says,
+// and that keeps no owner. The daemon keeps no record of those. A terminating object
 // always matters, since the end of its record is taken to mean that it is gone.
 func (r *Record) Matters() bool {
 	f := r.facts.Value()
 	return f.outcome != "" || f.problem != "" || f.deletedAt != 0 || f.native.field.set || f.native.parkedPresent ||
 		f.ttl.problem != "" || f.holds.unreadable || f.holds.misspelt.found() || f.guards.badLift != "" ||
-		f.operatorCleanup != ttl{} || r.Scheduler().Kind != nil
+		f.operatorCleanup != ttl{} || r.Scheduler().Kind != nil || f.guards.childOf != "" && f.resource != podResource
 }
 
 // SoleOwner is the object's only owner, and is empty if it has none or several.
@@ -168,6 +175,21 @@ func (r *Record) SoleOwner() types.UID {
 		return ""
 	}
 	return r.owner
+}
+
+// Owners are all those of a child, and none for any other object.
+func (r *Record) Owners() (owners []types.UID) {
+	f := r.facts.Value()
+	switch {
+	case f.guards.childOf == "":
+		return nil
+	case f.soleOwner:
+		return []types.UID{r.owner}
+	}
+	for uid := range strings.SplitSeq(f.coOwners, ",") {
+		owners = append(owners, types.UID(uid))
+	}
+	return owners
 }
 
 // Sweepable reports whether a child may be deleted ahead of the cluster's own cascade,

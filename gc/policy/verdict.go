@@ -42,6 +42,8 @@ const (
 	ReasonOwned        Reason = "owned"
 	ReasonGitOps       Reason = "gitops"
 	ReasonHelm         Reason = "helm"
+	ReasonDescendant   Reason = "descendant"
+	ReasonVolumes      Reason = "volumes"
 	ReasonNoFinishTime Reason = "no-finish-time"
 	ReasonKeepLast     Reason = "keep-last"
 	ReasonNoArchive    Reason = "no-archive"
@@ -51,8 +53,8 @@ const (
 func Reasons() []Reason {
 	return []Reason{
 		ReasonExcluded, ReasonError, ReasonHold, ReasonChild, ReasonReplica, ReasonMisspeltKey, ReasonInvalidTTL,
-		ReasonNoTTL, ReasonNever, ReasonGate, ReasonOwned, ReasonGitOps, ReasonHelm, ReasonNoFinishTime, ReasonKeepLast,
-		ReasonNoArchive,
+		ReasonNoTTL, ReasonNever, ReasonGate, ReasonOwned, ReasonGitOps, ReasonHelm, ReasonDescendant, ReasonVolumes,
+		ReasonNoFinishTime, ReasonKeepLast, ReasonNoArchive,
 	}
 }
 
@@ -121,7 +123,7 @@ func (c *Config) Decide(r *Record, ns *Namespace, newest bool, now time.Time) Ve
 type Judgement struct{ steps judgement }
 
 // Judge is the one place where an object's fate is settled. It is pure.
-// The Namespace is nil if it could not be read, and is ignored for a cluster-scoped object.
+// The Namespace is nil if it could not be read, and is ignored for a cluster-scoped object. Until Taking, the object owns nothing.
 func (c *Config) Judge(r *Record, ns *Namespace, rank Rank, now time.Time) *Judgement {
 	return &Judgement{c.judge(r, ns, rank, now)}
 }
@@ -159,6 +161,7 @@ type judgement struct {
 	nsUnread   bool
 	rank       Rank
 	saving     Saving
+	cascade    Cascade
 	now        time.Time
 	matched    matchedRules
 	doubt      offer      // see defaultsInDoubt
@@ -213,8 +216,10 @@ func (j *judgement) verdict() Verdict {
 	if until := j.heldUntil(); j.now.Before(until) {
 		v.Recheck = until
 	}
-	if until := j.sparedUntil(); j.now.Before(until) && !until.Equal(endOfTime) {
-		v.Recheck = earlierOf(v.Recheck, until)
+	for _, until := range [...]time.Time{j.sparedUntil(), j.cascade.heldUntil, j.volumesKeepUntil()} {
+		if j.now.Before(until) && !until.Equal(endOfTime) {
+			v.Recheck = earlierOf(v.Recheck, until)
+		}
 	}
 	if j.deletedAt != 0 {
 		v.Grace = false
@@ -232,6 +237,9 @@ func (j *judgement) verdict() Verdict {
 		}
 		if patch == "" {
 			v.Patch = j.ownerPatch()
+		}
+		if !v.Patch.Protects() && j.cascade.descendantsDoubt != "" { // it would let Kubernetes delete a descendant that may be held
+			v.Patch = ""
 		}
 		v.Warnings = j.warnings(&v)
 	}
@@ -251,6 +259,7 @@ func (j *judgement) settle(v *Verdict) {
 	}
 	if expires {
 		v.ExpiresAt = laterOf(laterOf(j.after(v.TTL), j.uncountedUntil()), laterOf(j.heldUntil(), j.sparedUntil()))
+		v.ExpiresAt = laterOf(v.ExpiresAt, laterOf(j.descendantsKeepUntil(), j.volumesKeepUntil()))
 	}
 	j.applyGrace(v)
 	switch {
@@ -258,6 +267,8 @@ func (j *judgement) settle(v *Verdict) {
 		v.State = Kept
 	case v.Grace, j.now.Before(v.ExpiresAt):
 		v.State, v.Recheck = Scheduled, v.ExpiresAt
+	case j.cascadeDoubt() != "": // it comes last, so that a watch that is down changes only the verdicts that it must
+		v.State, v.Reason, v.ExpiresAt = Kept, ReasonError, time.Time{}
 	default:
 		v.State = Due
 	}
@@ -268,7 +279,7 @@ func (j *judgement) keeps(reason Reason) bool {
 	case ReasonExcluded:
 		return j.config.excludes(j.namespace)
 	case ReasonError:
-		return j.problem != "" || j.nsUnread || j.matched.failed != nil || j.winner.doubt && !j.keeps(ReasonChild)
+		return j.problem != "" || j.nsUnread || j.matched.failed != nil || (j.holdsInDoubt() || j.winner.doubt) && !j.keeps(ReasonChild)
 	case ReasonHold:
 		return j.anyHold(func(h Holds) bool { return h.wellSpelt().Active(j.now) })
 	case ReasonChild:
@@ -291,6 +302,10 @@ func (j *judgement) keeps(reason Reason) bool {
 		return j.guards.gitOpsTool != "" && !j.lifted(guardGitOps)
 	case ReasonHelm:
 		return j.helmGuards(j.winner.source)
+	case ReasonDescendant:
+		return j.now.Before(j.descendantsKeepUntil())
+	case ReasonVolumes:
+		return j.now.Before(j.volumesKeepUntil())
 	case ReasonNoFinishTime:
 		return j.finishedAt.IsZero()
 	case ReasonKeepLast:
@@ -302,7 +317,18 @@ func (j *judgement) keeps(reason Reason) bool {
 }
 
 func (j *judgement) endsInTime(reason Reason) bool {
-	return reason == ReasonHold && !j.heldIndefinitely() || reason == ReasonKeepLast && !j.sparedUntil().Equal(endOfTime)
+	switch reason {
+	case ReasonHold:
+		return !j.heldIndefinitely()
+	case ReasonKeepLast:
+		return !j.sparedUntil().Equal(endOfTime)
+	case ReasonDescendant:
+		return !j.descendantsKeepUntil().Equal(endOfTime)
+	case ReasonVolumes:
+		return !j.volumesKeepUntil().Equal(endOfTime)
+	default:
+		return false
+	}
 }
 
 func (j *judgement) propagation() metav1.DeletionPropagation {

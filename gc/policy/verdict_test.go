@@ -185,7 +185,7 @@ func TestHoldsAndGuards(t *testing.T) {
 			want: "gitops" + guarded},
 		"Flux's Helm hook":      {job: with("helm.sh/hook", "test") + "labels: {helm.toolkit.fluxcd.io/name: h}", want: due},
 		"no warning for a rule": {config: rules("ttl: 1h"), job: "labels: {helm.toolkit.fluxcd.io/name: h}", want: "gitops 1h r1"},
-		"a held CronJob's Job":  {job: with("hold", "x") + ownedBy("batch/v1", "CronJob"), want: "hold 0s object OverrideIneffective"},
+		"a held CronJob's Job":  {job: with("hold", "x") + ownedBy("batch/v1", "CronJob"), want: "hold 0s object HoldNeedsAdmission"},
 	})
 }
 

@@ -30,7 +30,7 @@ func (t *Tracker) Descendants(owner *policy.Record) (*policy.Config, []Child) {
 func (t *Tracker) descendants(owner *policy.Record, depth int) (children []Child) {
 	for e := range t.childrenOf[owner.UID] {
 		// Kubernetes follows no reference that leads out of the owner's namespace.
-		if depth < deepestTree && (owner.Namespace() == "" || owner.Namespace() == e.partition.namespace) {
+		if depth < deepestTree && e.record.SoleOwner() != "" && (owner.Namespace() == "" || owner.Namespace() == e.partition.namespace) {
 			children = append(children, Child{e.partition.kind.api, e.record, t.descendants(e.record, depth+1)})
 		}
 	}
@@ -38,7 +38,7 @@ func (t *Tracker) descendants(owner *policy.Record, depth int) (children []Child
 }
 
 // dependentsLoading is true for the first moments in which another kind is being listed.
-// An owner that went then could be neither weighed nor swept.
+// A record that was made then could lack descendants.
 func (t *Tracker) dependentsLoading(e *entry) bool {
 	const longestWait = 5 * time.Second
 	if e.partition.kind.resource == podResource {
@@ -62,14 +62,13 @@ func (t *Tracker) podsKnown(e *entry) bool {
 func (t *Tracker) warnDoomedChildren(e *entry, depth int) {
 	if e.record.AsksToBeKept() {
 		if top := t.topOwner(e); top != nil {
-			ns := t.namespace(e.partition.namespace)
-			if warning, doomed := t.config.OwnerWarning(e.record, top.record, ns, top.rank(), t.clock.Now()); doomed {
+			if warning, doomed := t.judgeAlone(e).OwnerWarning(t.judgeAlone(top)); doomed {
 				t.warn(e, warning)
 			}
 		}
 	}
 	for child := range t.childrenOf[e.record.UID] {
-		if depth < deepestTree && child.partition.synced() {
+		if depth < deepestTree && child.record.SoleOwner() != "" && child.partition.synced() {
 			t.warnDoomedChildren(child, depth+1)
 		}
 	}
@@ -78,16 +77,8 @@ func (t *Tracker) warnDoomedChildren(e *entry, depth int) {
 // topOwner returns the entry whose deletion would take e, or nil if that is not tracked.
 func (t *Tracker) topOwner(e *entry) *entry {
 	for range deepestTree {
-		resource, name := t.config.OwnerOf(e.record)
-		kind := t.kinds[resource]
-		if kind == nil {
-			return nil
-		}
-		owner := kind.find(e.partition.namespace, name)
-		if !kind.api.Namespaced {
-			owner = kind.find("", name)
-		}
-		if owner == nil || owner.record.UID != e.record.SoleOwner() || !owner.partition.synced() {
+		owner := t.byUID[e.record.SoleOwner()]
+		if owner == nil || !owner.partition.synced() {
 			return nil
 		}
 		if !t.config.GoesWithOwner(owner.record, t.namespace(owner.partition.namespace)) {

@@ -96,11 +96,6 @@ func (q *Queue) claim(e *entry) *Claim {
 		t.review(e)
 		return nil
 	}
-	if q.task == deleteTask && t.dependentsLoading(e) {
-		q.entries.Finish(e, false, 50*time.Millisecond)
-		t.review(e)
-		return nil
-	}
 	var save *Save
 	switch {
 	case q.task == saveTask:

@@ -8,14 +8,20 @@ import (
 
 // Tracked is what the tracker knows of a claimed object at one moment, for a worker's last check.
 type Tracked struct {
-	Config *policy.Config
-	Record *policy.Record // nil if the object is no longer tracked
-	Groups policy.Groups
-	Rank   policy.Rank
-	Patch  policy.NativePatch
-	Saving policy.Saving
+	Config  *policy.Config
+	Record  *policy.Record // nil if the object is no longer tracked
+	Groups  policy.Groups
+	Rank    policy.Rank
+	Patch   policy.NativePatch
+	Saving  policy.Saving
+	Cascade policy.Cascade
 	// Wanted says that the tracker's own verdict still asks for the claimed task, on this replica.
 	Wanted bool
+}
+
+// Judge takes a fresh copy of the object, and of its Namespace, with all else as the tracker has it.
+func (t Tracked) Judge(fresh *policy.Record, ns *policy.Namespace, now time.Time) *policy.Judgement {
+	return t.Config.Judge(fresh, ns, t.Rank, now).Taking(t.Cascade)
 }
 
 // Confirm gives the tracker a fresh copy of the object, or nil if it is gone, and returns what the
@@ -34,35 +40,19 @@ func (c *Claim) Confirm(fresh *policy.Record) (Tracked, bool) {
 	}
 	v := t.verdict(e)
 	tracked.Record, tracked.Groups, tracked.Rank, tracked.Patch = e.record, e.place.Groups(), e.rank(), v.Patch
-	tracked.Saving = t.savingOf(e)
+	tracked.Saving, tracked.Cascade = t.savingOf(e), t.cascadeOf(e)
 	tracked.Wanted = t.taskFor(e, &v) == c.queue.task && (c.queue.task != deleteTask || e.rankTrusted())
 	return tracked, true
 }
 
-// SparedMembers returns up to limit of the newest members of each group that has pushed the object out.
-func (c *Claim) SparedMembers(limit int) []*policy.Record {
-	c.queue.tracker.mu.Lock()
-	defer c.queue.tracker.mu.Unlock()
-	return c.entry.place.KeptInstead(c.entry.record, limit)
-}
-
-// CorrectMember gives the tracker a fresh copy of one of SparedMembers, or nil if it is gone.
-func (c *Claim) CorrectMember(member, fresh *policy.Record) {
-	t := c.queue.tracker
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if e := c.entry.partition.kind.find(member.Namespace(), member.Name); e != nil && !c.feed.retired() {
-		t.applyFresh(e, member, fresh)
-	}
-}
-
 // applyFresh lets a fresh read stand in for the watch event that has yet to come. The read is
 // only known to be the newer of the two if the entry still has the record that it had before.
-func (t *Tracker) applyFresh(e *entry, before, fresh *policy.Record) {
+func (t *Tracker) applyFresh(e *entry, before, fresh *policy.Record) (applied bool) {
 	if e.gone || e.record != before || fresh != nil && fresh.ResourceVersion == before.ResourceVersion {
-		return
+		return false
 	}
 	t.update(e.partition.kind, e.partition.namespace, before.Name, ifItMatters(fresh))
+	return true
 }
 
 // Patched records an edit that the API server accepted. It spaces out the parking of an object

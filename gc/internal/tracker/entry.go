@@ -35,6 +35,7 @@ type progress struct {
 	parks       int         // in a row, each undone by someone else
 	parkBackOff *time.Timer // which no change of the object cuts short
 	removal     *removal    // set once a delete was accepted
+	aliveAt     time.Time   // a worker that went on to delete it saw it alive after this
 
 	saveBackOff   *time.Timer // while it runs, the entry is not queued to be saved
 	recordFoundAt time.Time   // when its record was last seen while it was due

@@ -29,6 +29,7 @@ type Feed struct {
 
 	synced        bool
 	upSince       time.Time // zero while changes are not being followed
+	currentAsOf   time.Time // all changes before this are known to have come
 	failure       apierr.Lasting
 	problemLogged time.Time
 }
@@ -126,6 +127,9 @@ func (f *Feed) Update(obj metav1.Object) {
 		return
 	}
 	f.logProblem(record)
+	if record.Terminating() {
+		f.noteEcho(obj)
+	}
 	if t.recreations.cameBackAgain(f.kind.resource, obj) {
 		f.kind.metrics.Recreated()
 		t.options.Events.Raise(f.kind.reference(record), recreatedWarning(record), &events.Raised{}, t.dryRun())
@@ -145,6 +149,7 @@ func (f *Feed) Delete(obj metav1.Object) {
 	f.tracker.mu.Lock()
 	defer f.tracker.mu.Unlock()
 	if !f.retired() {
+		f.noteEcho(obj)
 		f.tracker.update(f.kind, obj.GetNamespace(), obj.GetName(), nil)
 	}
 }
@@ -163,6 +168,7 @@ func (f *Feed) Health(err error) {
 	if f.retired() {
 		return
 	}
+	defer f.tracker.followingChanged()
 	wasFailing := f.failure.Failing()
 	f.failure.Log(f.log, "cannot watch a resource; the others go on", err)
 	if err != nil {

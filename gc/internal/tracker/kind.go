@@ -39,6 +39,7 @@ func (t *Tracker) AddKind(resource string, counters *metrics.Resource) *Kind {
 		tracker: t, resource: resource, metrics: counters, partitions: map[string]*partition{},
 		foreground: t.newQueue(deleteTask, queueMetrics, 0), background: t.newQueue(deleteTask, queueMetrics, 0),
 	}
+	t.followingChanged()
 	return t.kinds[resource]
 }
 
@@ -65,6 +66,7 @@ func (k *Kind) NewFeeds(definition *kinds.Kind, api informers.Resource, namespac
 		k.feeds[namespace] = newFeed(k, definition, namespace)
 		feeds = append(feeds, k.feeds[namespace])
 	}
+	t.followingChanged()
 	return feeds
 }
 
@@ -74,6 +76,7 @@ func (k *Kind) SetUnwatchable() {
 	defer k.tracker.mu.Unlock()
 	k.unwatchable = true
 	k.clear()
+	k.tracker.followingChanged()
 }
 
 // Drop ends the tracking of the kind, and shuts its queues down.
@@ -84,6 +87,7 @@ func (k *Kind) Drop() {
 	k.foreground.ShutDown()
 	k.background.ShutDown()
 	delete(k.tracker.kinds, k.resource)
+	k.tracker.followingChanged()
 }
 
 func (k *Kind) clear() {
@@ -162,6 +166,9 @@ func (t *Tracker) synced() error {
 	}
 	if resource := t.settingsLoading(); resource != "" {
 		return fmt.Errorf("waiting for %s to sync", resource)
+	}
+	if loading, _ := t.volumesState(); loading {
+		return fmt.Errorf("waiting for %s to sync", policy.VolumeClaimResource)
 	}
 	for _, kind := range t.kinds {
 		waiting := len(kind.feeds) == 0 && !kind.unwatchable

@@ -87,10 +87,13 @@ func (t *Tracker) ForgetNamespace(name string) {
 	}
 }
 
+// refreshNamespace also reaches the cluster-scoped objects, since a hold there may be on a descendant of theirs.
 func (t *Tracker) refreshNamespace(name string) {
 	for _, kind := range t.kinds {
-		if p := kind.partitions[name]; p != nil {
-			t.refresh(p)
+		for _, p := range [...]*partition{kind.partitions[name], kind.partitions[""]} {
+			if p != nil {
+				t.refresh(p)
+			}
 		}
 	}
 }

@@ -9,10 +9,12 @@ type removal struct {
 }
 
 // Deleting must come just before the DELETE, since the name can come back before the reply does.
-func (c *Claim) Deleting(serverNow time.Time) {
+// It takes the time at which the fresh copy was asked for, and that of its reply by the server's clock.
+func (c *Claim) Deleting(askedAt, serverNow time.Time) {
 	t := c.queue.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	c.entry.ensureProgress().aliveAt = askedAt
 	t.recreations.deleting(c.Record, serverNow)
 }
 

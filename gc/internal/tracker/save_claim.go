@@ -143,7 +143,7 @@ func (c *Claim) Awaited() map[types.UID]int64 {
 	add = func(uid types.UID, order int64, depth int) {
 		orders[uid] = order
 		for child := range t.childrenOf[uid] {
-			if depth < deepestTree {
+			if depth < deepestTree && child.record.SoleOwner() != "" {
 				add(child.record.UID, order, depth+1)
 			}
 		}

@@ -20,7 +20,12 @@ const (
 )
 
 func (t *Tracker) verdict(e *entry) policy.Verdict {
-	return t.config.Judge(e.record, t.namespace(e.partition.namespace), e.rank(), t.clock.Now()).While(t.savingOf(e)).Verdict()
+	return t.judgeAlone(e).Taking(t.cascadeOf(e)).While(t.savingOf(e)).Verdict()
+}
+
+// judgeAlone leaves out what e owns.
+func (t *Tracker) judgeAlone(e *entry) *policy.Judgement {
+	return t.config.Judge(e.record, t.namespace(e.partition.namespace), e.rank(), t.clock.Now())
 }
 
 // review takes the verdict on e again. It is called whenever anything changes that the verdict rests on.

@@ -35,12 +35,14 @@ func (t *Tracker) put(kind *Kind, record *policy.Record) *entry {
 		if e.record.Outcome() != record.Outcome() || !e.record.FinishedAt().Equal(record.FinishedAt()) {
 			t.endRun(e)
 		}
+		t.childChanged(record.UID, e.record, record)
 		e.record = record
 		e.endBackOff()
 	default:
 		if e != nil {
 			t.remove(e)
 		}
+		t.childChanged(record.UID, nil, record)
 		e = &entry{record: record, partition: kind.ensurePartition(record.Namespace())}
 	}
 	delete(e.partition.entries, record.Name) // or the key would keep the old record's string alive
@@ -56,6 +58,7 @@ func (t *Tracker) remove(e *entry) {
 	t.unrank(e)
 	t.unindex(e)
 	t.unschedule(e)
+	t.childChanged(e.record.UID, e.record, nil)
 	delete(t.warned, e)
 	p := e.partition
 	delete(p.entries, e.record.Name)
@@ -68,7 +71,8 @@ func (t *Tracker) remove(e *entry) {
 }
 
 func (t *Tracker) index(e *entry) {
-	if owner := e.record.SoleOwner(); owner != "" {
+	t.byUID[e.record.UID] = e
+	for _, owner := range e.record.Owners() {
 		addTo(t.childrenOf, owner, e)
 	}
 	if ref := e.record.Scheduler(); ref.Kind != nil {
@@ -77,7 +81,12 @@ func (t *Tracker) index(e *entry) {
 }
 
 func (t *Tracker) unindex(e *entry) {
-	removeFrom(t.childrenOf, e.record.SoleOwner(), e)
+	if t.byUID[e.record.UID] == e {
+		delete(t.byUID, e.record.UID)
+	}
+	for _, owner := range e.record.Owners() {
+		removeFrom(t.childrenOf, owner, e)
+	}
 	removeFrom(t.runsOf, schedulerKey{e.partition.namespace, e.record.Scheduler()}, e)
 }
 

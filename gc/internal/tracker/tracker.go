@@ -62,8 +62,11 @@ type Tracker struct {
 	settings        map[string]policy.Settings // by namespace, known or not
 	settingsFeeds   map[string][]*SettingsFeed // by resource
 	runsOf          map[schedulerKey]map[*entry]struct{}
-	childrenOf      map[types.UID]map[*entry]struct{} // by sole owner
-	unsaved         map[string]map[*entry]unsaved     // by namespace
+	byUID           map[types.UID]*entry
+	childrenOf      map[types.UID]map[*entry]struct{}   // by each owner
+	volumesOf       map[types.UID][]*policy.VolumeClaim // likewise
+	volumeFeeds     map[string]*VolumeFeed              // by namespace, or one under "" for the whole cluster
+	unsaved         map[string]map[*entry]unsaved       // by namespace
 	storeFailing    bool
 	delay           *delayHeap
 	recreations     *recreations
@@ -87,6 +90,9 @@ func New(options Options) *Tracker {
 		settings:       map[string]policy.Settings{},
 		settingsFeeds:  map[string][]*SettingsFeed{},
 		runsOf:         map[schedulerKey]map[*entry]struct{}{},
+		byUID:          map[types.UID]*entry{},
+		volumesOf:      map[types.UID][]*policy.VolumeClaim{},
+		volumeFeeds:    map[string]*VolumeFeed{},
 		childrenOf:     map[types.UID]map[*entry]struct{}{},
 		delay:          newDelayHeap(),
 		recreations:    newRecreations(),
@@ -125,6 +131,7 @@ func (t *Tracker) SetConfig(config *policy.Config) {
 			kind.retireFeeds()
 		}
 	}
+	t.followingChanged()
 	t.refreshAll()
 }
 

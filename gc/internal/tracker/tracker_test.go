@@ -26,9 +26,10 @@ import (
 // rig is a tracker on a fake clock, fed by hand. The tracker never calls the API.
 type rig struct {
 	*Tracker
-	clock *testingclock.FakeClock
-	feed  *Feed
-	count int
+	clock   *testingclock.FakeClock
+	feed    *Feed
+	volumes *VolumeFeed
+	count   int
 }
 
 // inRig runs a test in synctest's bubble, where back-offs take no time.
@@ -44,6 +45,8 @@ func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 			Events: events.NewSender(nil, r.clock, log)})
 		jobs := r.AddKind("jobs.batch", registry.AddResource("jobs.batch", metrics.Vocabulary{}))
 		r.feed = jobs.NewFeeds(config.Kinds()[0], informers.Resource{}, []string{""})[0]
+		r.volumes = r.NewVolumeFeed("")
+		r.volumes.Health(nil)
 		r.SetLeader(true)
 		r.SetNamespace(SlimNamespace(&metav1.ObjectMeta{Name: "ns"}))
 		r.feed.Replace(nil)
@@ -151,8 +154,9 @@ func TestGroupsWaitForTheirWatch(t *testing.T) {
 		r.feed.Update(r.job("older", 2*time.Hour, nil))
 		r.feed.Update(r.job("ungrouped", time.Hour, ttl("0")))
 		r.feed.Health(errors.New("cut"))
-		r.expect(t, 0, "ungrouped")
+		r.expect(t, 0)
 		r.feed.Health(nil)
+		r.expect(t, 0, "ungrouped")
 		r.expect(t, time.Minute, "older")
 	})
 }
@@ -234,19 +238,6 @@ func TestPatchesParkTheSoonestFirstAndRestoreLast(t *testing.T) {
 		}
 		if got, want := r.drain(r.patches), []string{"first", "running", "third", "last", "restored"}; !slices.Equal(got, want) {
 			t.Errorf("claimed %v, want %v", got, want)
-		}
-	})
-}
-
-func TestAnOwnerWaitsBrieflyForItsPodsToBeListed(t *testing.T) {
-	inRig(t, "", func(t *testing.T, r *rig) {
-		pods := r.AddKind("pods", r.options.Metrics.AddResource("pods", metrics.Vocabulary{}))
-		pods.NewFeeds(r.config.Kinds().Of("pods")[0], informers.Resource{}, []string{""})
-		r.feed.Update(r.job("owner", 0, ttl("0")))
-		started := time.Now()
-		r.expect(t, 0, "owner")
-		if waited := time.Since(started); waited < 4*time.Second || waited > 6*time.Second {
-			t.Errorf("it waited %s for a list that never ends", waited)
 		}
 	})
 }

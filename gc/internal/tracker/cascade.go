@@ -1,0 +1,108 @@
+package tracker
+
+import (
+	"maps"
+	"slices"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
+)
+
+// This file gives each verdict the object's cascade, and takes the verdict again when that changes.
+
+func (t *Tracker) cascadeOf(e *entry) policy.Cascade {
+	return t.config.CascadeOf(e.record, dependents{t}, t.unfollowedIn(e.partition.namespace))
+}
+
+// dependents shows the tracker's indexes to the policy.
+type dependents struct{ tracker *Tracker }
+
+func (d dependents) Children(owner types.UID) (children []*policy.Record) {
+	for child := range d.tracker.childrenOf[owner] {
+		children = append(children, child.record)
+	}
+	return children
+}
+
+func (d dependents) VolumeClaims(owner types.UID) []*policy.VolumeClaim {
+	return d.tracker.volumesOf[owner]
+}
+
+func (d dependents) Namespace(name string) *policy.Namespace { return d.tracker.namespace(name) }
+
+// childChanged takes an object's records before and after a change. One of them may be nil.
+func (t *Tracker) childChanged(uid types.UID, before, after *policy.Record) {
+	if before.MattersAlikeToOwners(after, len(t.childrenOf[uid])+len(t.volumesOf[uid]) > 0) {
+		return
+	}
+	for _, record := range [...]*policy.Record{before, after} {
+		if record != nil {
+			t.reviewOwnersSoon(record.Owners())
+		}
+	}
+}
+
+// reviewOwnersSoon also reaches their own owners. It goes through the delay heap, so that a burst of changes costs one
+// review, and none falls in the middle of a list. A worker takes its own verdict, so nothing is deleted meanwhile.
+func (t *Tracker) reviewOwnersSoon(owners []types.UID) {
+	pending, seen := slices.Clone(owners), map[*entry]bool{}
+	for next := 0; next < len(pending); next++ {
+		if e := t.byUID[pending[next]]; e != nil && !seen[e] {
+			seen[e], pending = true, append(pending, e.record.Owners()...)
+			t.delay.Schedule(e, t.clock.Now())
+		}
+	}
+}
+
+func (t *Tracker) unfollowedIn(namespace string) policy.Unfollowed {
+	if f := t.volumeFeedOf(namespace); f != nil {
+		return f.unfollowed
+	}
+	return policy.Unfollowed{}.WithLoading(policy.VolumeClaimResource).WithLoading(podResource)
+}
+
+// followingChanged is called whenever a feed comes, goes, or changes its health.
+func (t *Tracker) followingChanged() {
+	resources := slices.Sorted(maps.Keys(t.kinds))
+	for scope, volumes := range t.volumeFeeds {
+		var now policy.Unfollowed
+		var failing []string
+		add := func(resource string, up, failed bool) {
+			switch {
+			case failed:
+				now, failing = now.WithFailing(resource), append(failing, resource)
+			case !up:
+				now = now.WithLoading(resource)
+			}
+		}
+		for _, resource := range resources {
+			f := t.kinds[resource].feedOf(scope)
+			add(resource, f.up(), t.kinds[resource].unwatchable || f != nil && f.failure.Failing())
+		}
+		add(policy.VolumeClaimResource, volumes.up, volumes.failure.Failing())
+		before := volumes.unfollowed
+		if volumes.unfollowed = now; now != before {
+			t.signalChange()
+		}
+		if len(failing) > 0 && !volumes.anyFailing {
+			volumes.log.Warn("what may own an object that cannot be read is kept for now", zap.Strings("unread", failing))
+		}
+		volumes.anyFailing = len(failing) > 0
+		for _, kind := range t.kinds {
+			if !now.KeepsAlike(before, kind.resource) {
+				t.refreshScope(kind, scope)
+			}
+		}
+	}
+}
+
+// refreshScope takes "" for the whole cluster.
+func (t *Tracker) refreshScope(kind *Kind, scope string) {
+	for _, p := range kind.partitions {
+		if scope == "" || scope == p.namespace {
+			t.refresh(p)
+		}
+	}
+}
