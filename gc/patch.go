@@ -30,20 +30,25 @@ func (c *Collector) runPatches(ctx context.Context) {
 	}
 }
 
-// applyPatch moves an object's native TTL or its owner reference, if a fresh copy agrees with the tracker.
+// applyPatch makes the edit that an object's verdict asks for, if a fresh copy agrees with the tracker.
 func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracker.Result {
-	moved, unmoved := "the native TTL", "park spec.ttlSecondsAfterFinished, so that field still applies"
-	if claim.Patch == policy.Detach || claim.Patch == policy.Attach {
-		moved, unmoved = "the owner reference", "detach it from its CronJob, so the history limit still applies"
+	done, notDone := "moved the native TTL", "cannot move the native TTL; will retry"
+	unmoved := "park spec.ttlSecondsAfterFinished, so that field still applies"
+	switch claim.Patch {
+	case policy.Detach, policy.Attach:
+		done, notDone = "moved the owner reference", "cannot move the owner reference; will retry"
+		unmoved = "detach it from its CronJob, so the history limit still applies"
+	case policy.EndHold:
+		done, notDone = "removed an ended hold-until", "cannot remove an ended hold-until; will retry"
+	case policy.Park, policy.Restore:
 	}
-	notMoved := "cannot move " + moved + "; will retry"
 	read := c.readFresh
 	if !claim.Patch.Protects() { // it lets Kubernetes delete, so it needs all that a delete does
 		read = c.readForDelete
 	}
 	fresh, err := read(ctx, claim)
 	if err != nil {
-		return c.failed(ctx, claim, notMoved, err)
+		return c.failed(ctx, claim, notDone, err)
 	}
 	if fresh.othersChanged {
 		return tracker.Result{Retry: true}
@@ -65,10 +70,10 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 		claim.Warn(policy.Warning{Reason: policy.OverrideIneffective, Message: fmt.Sprintf("ttlgc cannot %s: %v", unmoved, err)})
 		fallthrough
 	default:
-		return c.failed(ctx, claim, notMoved, err)
+		return c.failed(ctx, claim, notDone, err)
 	}
 	claim.Patched(edit, fresh.record)
-	c.log.Info("moved "+moved, tracker.ObjectFields(fresh.record, zap.String("action", string(edit)))...)
+	c.log.Info(done, tracker.ObjectFields(fresh.record, zap.String("action", string(edit)))...)
 	if edit == policy.Restore {
 		c.disownNativeTTL(ctx, claim.API, fresh.record)
 	}

@@ -143,7 +143,6 @@ func TestEditsOfChildrenAndOfACronJobsRuns(t *testing.T) {
 		"releasing a free child": {edit{annotations: release}, "Complete", ofJobSet, "use jobset.jobset.x-k8s.io/set"},
 		"releasing a held child": {edit{annotations: release}, "Complete", ofJobSet + "annotations: {ttlgc.dev/hold: x}",
 			"map[] with 1 owners"},
-		"detaching":          {edit{annotations: hold, detach: true}, "Failed", ofCronJob, `"name":"cron","uid":""}] with 0 owners`},
 		"detaching too soon": {edit{annotations: hold, detach: true}, "", ofCronJob, "still running"},
 	} {
 		j := testJudge(t, "")

@@ -67,7 +67,7 @@ func (t *Tracker) taskFor(e *entry, v *policy.Verdict) task {
 		return noTask
 	case v.State == policy.Due && !restoreFirst && (e.saved || !v.Archive):
 		return deleteTask
-	case v.Patch == policy.Attach && v.Archive && !e.saved: // its CronJob would delete it
+	case (v.Patch == policy.Attach || v.Patch == policy.EndHold) && v.Archive && !e.saved: // Kubernetes would delete it
 		return noTask
 	case v.Patch != "":
 		return patchTask
