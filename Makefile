@@ -89,9 +89,11 @@ lint: $(GOLANGCI_LINT) ## run go vet and golangci-lint on every module
 # $(call render,HELM_ARGUMENTS) prints manifests.
 render = { echo '\# Rendered from deploy/helm/ttlgc by `make generate`. Do not edit.'; \
 	KUBECONFIG=/dev/null '$(HELM)' template ttlgc deploy/helm/ttlgc --namespace ttlgc-system --kube-version 1.34.0 $(1); }
+EVERYONE_READS := --set-json 'configReaders=[{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "system:authenticated"}]'
 # $(call rendered,COMMAND) pipes each of the plain manifests to a command, with its path as the last argument.
 rendered = $(call render,--set crds.enabled=false) | $(1) deploy/kustomize/ttlgc.yaml && \
-	$(call render,--show-only templates/policies.yaml) | $(1) deploy/kustomize/components/policies/policies.yaml
+	$(call render,--show-only templates/policies.yaml) | $(1) deploy/kustomize/components/policies/policies.yaml && \
+	$(call render,--show-only templates/config-readers.yaml $(EVERYONE_READS)) | $(1) deploy/kustomize/components/config-readers/config-readers.yaml
 
 generate: $(HELM) ## render the plain manifests from the chart
 	@$(call rendered,cat >)

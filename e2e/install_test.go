@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,7 +84,7 @@ func (e *env) rights() []string {
 }
 
 func rightsFor(patchable []string, resources ...string) []string {
-	rights := []string{"events: create", "namespaces: get list watch",
+	rights := []string{"events: create", "namespaces: get list watch", "persistentvolumeclaims: get list watch",
 		"retentionpolicies.ttlgc.dev: get list watch", "retentionpolicies/status.ttlgc.dev: patch"}
 	for _, scheduler := range kinds.Schedulers() {
 		if slices.Contains(resources, scheduler.Runs) {
@@ -101,6 +102,7 @@ func rightsFor(patchable []string, resources ...string) []string {
 
 func TestPlainManifests(t *testing.T) {
 	e := bareEnv(t)
+	e.controllers = []string{"clusterrole-aggregation"}
 	e.startCollector()
 	e.equal("", e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize")).errOut)
 	e.equal(rightsFor([]string{"jobs.batch", "jobsets.jobset.x-k8s.io"}, kinds.BuiltIn().Resources()...), e.rights())
@@ -108,6 +110,8 @@ func TestPlainManifests(t *testing.T) {
 	e.failed(e.try("get crd retentionpolicies.ttlgc.dev"), 1, "not found")
 	e.contains(e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize", "components", "policies")).out,
 		"retentionpolicies.ttlgc.dev created", "ttlgc.policies.edit created")
+	e.contains(e.kubectl("get crd retentionpolicies.ttlgc.dev -o yaml").out,
+		"kustomize.toolkit.fluxcd.io/prune: disabled", "argocd.argoproj.io/sync-options: Prune=false,Delete=false")
 
 	// The Namespace enforces the restricted level, which the second Pod proves.
 	deployment, pods := e.installed(), e.Typed.CoreV1().Pods(cluster.HomeNamespace)
@@ -118,12 +122,36 @@ func TestPlainManifests(t *testing.T) {
 	_, err = pods.Create(e.ctx, pod, metav1.CreateOptions{})
 	e.contains(fmt.Sprint(err), "violates PodSecurity")
 
-	e.kubectl("-n ttlgc-system get configmap ttlgc --as anyone")
-	e.failed(e.try("-n ttlgc-system get configmaps --as anyone"), 1, "forbidden")
 	unasked := e.create(workload.Job("does-not-ask"))
 	e.runInstalled()
 	e.canary()
 	e.untouched(unasked)
+
+	tenant, err := e.AddTenant(e.ctx, "default")
+	e.must(err)
+	e.run("a tenant is told what to ask for", func(e *env) {
+		refused := e.try("ttl list --kubeconfig", tenant)
+		e.failed(refused, 1, "administrator", "configReaders")
+		command := regexp.MustCompile(`kubectl (.* create rolebinding .*)`).FindStringSubmatch(refused.errOut)
+		if command == nil {
+			e.t.Fatalf("no command in:\n%s", refused.errOut)
+		}
+		e.kubectl(strings.ReplaceAll(command[1], "'", ""))
+		e.eventually("the tenant may list", func() bool { return e.try("ttl list --kubeconfig", tenant).status == 0 })
+	})
+	e.run("a component lets everyone read the config", func(e *env) {
+		const read = "-n ttlgc-system get configmap ttlgc --as anyone"
+		e.failed(e.try(read), 1, "forbidden")
+		e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize", "components", "config-readers"))
+		e.eventually("anyone may read it", func() bool { return e.try(read).status == 0 })
+		e.failed(e.try("-n ttlgc-system get configmaps --as anyone"), 1, "forbidden")
+	})
+	e.run("a tenant may write a policy that only carries an approval", func(e *env) {
+		e.kubectl("create --kubeconfig", tenant, "-f", e.file("approval.yaml", fmt.Sprintf(
+			"{apiVersion: ttlgc.dev/v1, kind: RetentionPolicy, metadata: {name: approval, annotations: {ttlgc.dev/approved: %q}}}",
+			time.Now().Format(time.RFC3339))))
+		e.kubectl("annotate retentionpolicy approval --overwrite ttlgc.dev/approved=2020-01-01T00:00:00Z --kubeconfig", tenant)
+	})
 }
 
 func TestHelmChart(t *testing.T) {
@@ -169,7 +197,7 @@ func TestHelmChart(t *testing.T) {
 	})
 	e.run("everything on, with a kind of one's own", func(e *env) {
 		e.contains(e.succeeded(e.helmInstall("crds: {enabled: false}")).out, "deletes only what asks for it",
-			"kubectl ttl plan", "grace: 24h")
+			"kubectl ttl plan", "kubectl ttl approve -A")
 		e.failed(e.try("get crd retentionpolicies.ttlgc.dev"), 1, "not found")
 		e.succeeded(e.helmInstall(`
 serviceMonitor: {enabled: true, labels: {release: monitoring}}
@@ -179,6 +207,7 @@ networkPolicy: {enabled: true, from: [{namespaceSelector: {}}]}
 resources: {limits: {memory: 1Gi}}
 tolerations: [{operator: Exists}]
 config:
+  grace: 0
   resources: [Job, jobs.v1alpha1.batch.volcano.sh, backup]
   rules: [{resources: [backups], ttl: 1800}, {resources: [jobs], ttl: 31536000}]
   ` + strings.ReplaceAll(ownKinds, "\n", "\n  ")))
@@ -215,7 +244,7 @@ config:
 	e.run("an archive, with only the rights that were asked for", func(e *env) {
 		s := e.directoryStore()
 		values := func(more string) string {
-			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {%s}\narchive: {url: %q, %s}", archiveAll, s.url, more)
+			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {grace: 0, %s}\narchive: {url: %q, %s}", archiveAll, s.url, more)
 		}
 		e.failed(e.helmInstall(values("")), 1, "archive.volume is needed")
 		e.succeeded(e.helmInstall(values("volume: {emptyDir: {}}, events: false")))
@@ -245,7 +274,7 @@ config:
 	})
 	e.run("namespaced, with Roles alone", func(e *env) {
 		team := e.namespace("team", "")
-		e.succeeded(e.helmInstall("namespaces: [default, team]"))
+		e.succeeded(e.helmInstall("{namespaces: [default, team], config: {grace: 0}}"))
 		e.failed(e.try("get clusterrole ttlgc"), 1, "not found")
 		e.failed(e.try("get validatingadmissionpolicy ttlgc"), 1, "not found")
 		d := e.runInstalled()

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 func TestChartValues(t *testing.T) {
@@ -20,8 +23,27 @@ func TestChartValues(t *testing.T) {
 		refused := func(group string) {
 			e.eventually(group+" is refused", func() bool { return strings.Contains(e.try(read+group).errOut, "forbidden") })
 		}
-		e.succeeded(e.helmInstall("{}"))
+		const everyone, advice = "system:authenticated", "configReaders"
+		e.equal(false, strings.Contains(e.succeeded(e.helm("template", "ttlgc", chart())).out, everyone))
+		e.equal(false, strings.Contains(e.succeeded(e.helmInstall("configReaders: null")).out, advice))
 		e.kubectl(read + "others")
+
+		// GKE shows in the server's version, and in API groups of its own.
+		e.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.URL.Path == "/version" {
+				fmt.Fprint(w, `{"major": "1", "minor": "34", "gitVersion": "v1.34.1-gke.100"}`)
+			} else {
+				next.ServeHTTP(w, r)
+			}
+		})
+		asGKE, err := e.WriteKubeconfig(e.proxy.Route(e.Admin))
+		e.must(err)
+		e.contains(e.succeeded(e.helm("upgrade", "ttlgc", chart(), "--reset-values", "--kubeconfig", asGKE)).out, advice)
+		refused("others")
+		ofGKE := workload.Kind{Base: map[string]any{"apiVersion": "networking.gke.io/v1", "kind": "Network"}}.SmallCRD()
+		e.must(e.InstallCRDs(e.ctx, ofGKE))
+		e.contains(e.succeeded(e.helmInstall("{}")).out, advice)
+		e.contains(e.succeeded(e.helmInstall("configReaders: [{kind: Group, name: '"+everyone+"'}]")).out, "every Google account")
 		e.succeeded(e.helmInstall("configReaders: [{kind: Group, name: developers}]"))
 		refused("others")
 		e.kubectl(read + "developers")
@@ -29,6 +51,23 @@ func TestChartValues(t *testing.T) {
 		refused("developers")
 		e.succeeded(e.helm("upgrade", "ttlgc", chart(), "--reuse-values"))
 		e.failed(e.try("-n ttlgc-system get rolebinding ttlgc-config-reader"), 1, "not found")
+	})
+	e.run("the notes say what waits, and what is missing", func(e *env) {
+		notes := func(values string) string { return e.succeeded(e.helmInstall(values)).out }
+		const rules = "rules: [{resources: [jobs], ttl: 1h}]"
+		e.contains(notes("config: {"+rules+"}"), "WAITS 24h", "kubectl ttl status", "kubectl ttl approve -A")
+		e.contains(notes("config: {grace: never, "+rules+"}"), "WAITS FOR YOUR APPROVAL")
+		e.contains(notes("{admission: {enabled: false}, config: {grace: 0, "+rules+"}}"), "Grace is off", "Admission is off")
+	})
+	e.run("the daemon hears of omitRights, and admission of excludeNamespaces", func(e *env) {
+		e.succeeded(e.helmInstall("{omitRights: [cronjobs.batch, scaledjobs.keda.sh], config: {excludeNamespaces: [x, 'kube-*']}}"))
+		args, _ := commandLine(e.installed())
+		e.contains(fmt.Sprint(args), "--omit-rights=cronjobs.batch,scaledjobs.keda.sh")
+		held := workload.Job("held").Annotate(policy.HoldUntilAnnotation, "2999-01-01")
+		inside, excluded := e.create(held), e.create(held.In("kube-public"))
+		e.eventually("only the daemon's own is kept", func() bool {
+			return e.refuses(cronJobController, inside) && !e.refuses(cronJobController, excluded)
+		})
 	})
 	e.run("the platform chooses the user, and the container's limit the memory", func(e *env) {
 		e.succeeded(e.helmInstall("resources: {limits: null}"))

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/policy"
@@ -120,7 +122,26 @@ func (s *invocation) readConfigMap(ctx context.Context) (metav1.Object, error) {
 	}
 	configMap, _, err := s.client.Get(ctx, informers.ConfigMaps(), namespace, name)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the config in ConfigMap %s: %w", reference, err)
+		return nil, fmt.Errorf("cannot read the config in ConfigMap %s: %w%s", reference, err, whatToAskFor(namespace, err))
 	}
 	return configMap, nil
+}
+
+var (
+	refusedUser = regexp.MustCompile(`User "([^"'\\]+)" cannot`)
+	notInAName  = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// whatToAskFor gives whoever may not read the config the words for their administrator. It is empty for any other error.
+func whatToAskFor(namespace string, err error) string {
+	if !apierrors.IsForbidden(err) {
+		return ""
+	}
+	user := "USER"
+	if match := refusedUser.FindStringSubmatch(err.Error()); match != nil {
+		user = match[1]
+	}
+	return fmt.Sprintf("\nAsk your administrator to add you or your group to the chart's value configReaders, or to run:\n"+
+		"  kubectl -n %s create rolebinding ttlgc-reader-%s --role=ttlgc-config-reader --user='%s'",
+		namespace, notInAName.ReplaceAllString(strings.ToLower(user), "-"), user)
 }

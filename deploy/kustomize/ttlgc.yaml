@@ -210,6 +210,7 @@ rules:
     resources: [leases]
     resourceNames: [ttlgc]
     verbs: [get]
+
 ---
 # Source: ttlgc/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -226,23 +227,6 @@ subjects:
   - kind: ServiceAccount
     name: ttlgc
     namespace: ttlgc-system
----
-# Source: ttlgc/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: ttlgc-config-reader
-  namespace: ttlgc-system
-  labels:
-    app.kubernetes.io/name: ttlgc
-    app.kubernetes.io/instance: ttlgc
-    app.kubernetes.io/version: "0.1.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ttlgc-config-reader}
-subjects:
-  - apiGroup: rbac.authorization.k8s.io
-    kind: Group
-    name: system:authenticated
-
 ---
 # Source: ttlgc/templates/network.yaml
 apiVersion: v1

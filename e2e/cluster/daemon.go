@@ -31,10 +31,10 @@ func Electing() []string {
 	return []string{ConfigMapFlag, "--leader-elect", "--leader-elect-namespace=" + HomeNamespace}
 }
 
-// InstallRBAC creates the shipped Namespace, ServiceAccount, roles and ConfigMap,
+// InstallRBAC creates the shipped Namespace, ServiceAccount, roles and ConfigMap, lets everyone read the config,
 // and returns a connection with the daemon's own rights.
 func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {
-	for _, file := range []string{"namespace.yaml", "ttlgc.yaml"} {
+	for _, file := range []string{"namespace.yaml", "ttlgc.yaml", "components/config-readers/config-readers.yaml"} {
 		objects, err := DecodeFile(Tool("E2E_ROOT", "deploy", "kustomize", file))
 		if err != nil {
 			return nil, err

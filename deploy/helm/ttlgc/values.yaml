@@ -11,7 +11,8 @@ imagePullSecrets: []
 # ttlgc's config file, without apiVersion and kind. With no rules, only objects that ask for it
 # are deleted. The RBAC and the admission policy follow `resources` and `kinds`.
 config:
-  # Set this before you add rules: what a change makes overdue then waits, so that you can take the change back.
+  # What new or changed rules make overdue WAITS A DAY, on a first start too, so that you can take a mistake back.
+  # `kubectl ttl status` says how many objects wait, and `kubectl ttl approve -A` lets them go now.
   # grace: 24h
   rules: []
 
@@ -21,10 +22,9 @@ approved: ""
 # Work in these namespaces only, with Roles instead of a ClusterRole.
 namespaces: []
 
-# Who may read the config and the daemon's status, which `kubectl ttl` needs. Write [] for nobody; null means the default.
-# On GKE this group is every Google account, so name your own groups there.
-configReaders:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+# Who may read the config and the daemon's status, which `kubectl ttl` needs, such as [{kind: Group, name: developers}], or [] for nobody.
+# With null it is the group system:authenticated where Helm sees a live cluster that is not GKE, and otherwise nobody.
+configReaders: null
 
 crds:
   # The RetentionPolicy CRD, and the roles that let teams write one. true, false, or auto: on unless
@@ -32,6 +32,7 @@ crds:
   enabled: auto
 
 # Schedulers on which the daemon gets no rights, such as scaledjobs.keda.sh, for an installer who cannot grant them.
+# The daemon disregards those, with their TTLs and holds.
 omitRights: []
 
 # Where rules with `archive: true` save a record of each finished job.
@@ -115,6 +116,7 @@ podDisruptionBudget:
 
 admission:
   # true, false, or auto: on where the cluster serves ValidatingAdmissionPolicy, unless `namespaces` is set.
+  # Besides checking annotations, it keeps a held Job from its CronJob's history limit and from its ttlSecondsAfterFinished.
   enabled: auto
 
 serviceMonitor:

@@ -28,6 +28,9 @@ spec:
             {{- range uniq .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}
+            {{- with .Values.omitRights }}
+            - --omit-rights={{ join "," . }}
+            {{- end }}
             {{- if .Values.metricsByNamespace }}
             - --metrics-by-namespace
             {{- end }}

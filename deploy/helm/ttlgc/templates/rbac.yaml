@@ -115,18 +115,3 @@ rules:
     resources: [leases]
     resourceNames: [ttlgc]
     verbs: [get]
-{{- /* Under --reuse-values, the values of a release that lacked this key replace the defaults. */}}
-{{- $everyone := dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" "system:authenticated" }}
-{{- $readers := hasKey .Values "configReaders" | ternary .Values.configReaders (list $everyone) }}
-{{- if $readers }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: ttlgc-config-reader
-  namespace: {{ .Release.Namespace }}
-  labels:
-    {{- include "ttlgc.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ttlgc-config-reader}
-subjects: {{- toYaml $readers | nindent 2 }}
-{{- end }}
