@@ -53,15 +53,20 @@ func OwnerAnnotationValue(ref metav1.OwnerReference) string {
 // HasInstanceLabel is true for a run that must keep its owner: under label tracking, Argo CD would prune it otherwise.
 func (r *Record) HasInstanceLabel() bool { return r.facts.Value().guards.ofAnApp }
 
-// heldAgainstCronJob is true for a Job that detaching and the admission policy keep from its CronJob's history limit.
-// That takes the Job's own hold: a hold on much more would fill the namespace with Jobs.
-func (j *judgement) heldAgainstCronJob() bool {
-	return j.run.Kind != nil && j.run.Kind.Resource == cronJobResource && j.holds.Active(j.now)
+func (j *judgement) madeByCronJob() bool {
+	return j.run.Kind != nil && j.run.Kind.Resource == cronJobResource
 }
 
+// heldAgainstCronJob is true for a Job that the admission policy keeps from its CronJob's history limit.
+func (j *judgement) heldAgainstCronJob() bool { return j.madeByCronJob() && j.holds.Active(j.now) }
+
+// detachesOnceFinished takes a hold on the Job or on its Pod: a hold on much more would fill the namespace with Jobs.
 func (j *judgement) detachesOnceFinished() bool {
-	return j.heldAgainstCronJob() && j.scheduler != nil && !j.guards.ofAnApp
+	return j.madeByCronJob() && (j.holds.Active(j.now) || j.descendantHeld()) && j.scheduler != nil && !j.guards.ofAnApp
 }
+
+// keptByAHold also counts the holds of descendants, which a scheduler would delete with the run.
+func (j *judgement) keptByAHold() bool { return j.held() || j.descendantHeld() }
 
 // ownerPatch returns the edit that takes a finished Job from Kubernetes' controllers now, or hands it back.
 func (j *judgement) ownerPatch() NativePatch {
@@ -69,7 +74,7 @@ func (j *judgement) ownerPatch() NativePatch {
 	case j.outcome == "" || j.deletedAt != 0 || j.schedulerUnread() != "":
 	case j.needsHoldEnded():
 		return EndHold
-	case j.scheduler == nil || j.run.Kind.Resource != cronJobResource:
+	case j.scheduler == nil || !j.madeByCronJob():
 	// A CronJob would count a Job that it lost while active as running for good, and under Forbid never start another.
 	case !j.run.detached && j.detachesOnceFinished() && !j.scheduler.IsActive(j.uid):
 		return Detach
@@ -86,7 +91,7 @@ func (c *Config) MayAttach(r *Record, ns *Namespace, now time.Time) bool {
 }
 
 func (j *judgement) mayAttach() bool {
-	return j.run.detached && j.scheduler != nil && !j.scheduler.terminating && !j.held() && !j.holdsInDoubt()
+	return j.run.detached && j.scheduler != nil && !j.scheduler.terminating && !j.keptByAHold() && !j.holdsInDoubt()
 }
 
 // ownerPatchBody is a strategic merge patch, which leaves a Job's other owners alone.

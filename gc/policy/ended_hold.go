@@ -13,12 +13,12 @@ const EndHold NativePatch = "end-hold"
 
 // needsHoldEnded is true for a Job that admission may still keep from a controller, although nothing holds it.
 func (j *judgement) needsHoldEnded() bool {
-	if j.resource != jobResource || j.finishedAt.IsZero() || !j.finishedAt.Before(j.holds.until) || j.held() || j.holdsInDoubt() {
+	if j.resource != jobResource || j.finishedAt.IsZero() || !j.finishedAt.Before(j.holds.until) {
 		return false
 	}
-	inHistory := j.run.Kind != nil && j.run.Kind.Resource == cronJobResource && !j.run.detached
 	field := j.native.field
-	return inHistory || field.set && j.finishedAt.Add(time.Duration(field.seconds)*time.Second).Before(j.holds.until)
+	pastItsField := field.set && j.finishedAt.Add(time.Duration(field.seconds)*time.Second).Before(j.holds.until)
+	return (pastItsField || j.madeByCronJob() && !j.run.detached) && !j.keptByAHold() && !j.holdsInDoubt()
 }
 
 // endHoldBody is a JSON merge patch, in which null removes a key.

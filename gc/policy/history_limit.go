@@ -65,7 +65,7 @@ func (j *judgement) historyLimitWarning() (Warning, bool) {
 		return j.admissionWarning()
 	}
 	limit, prunes := j.historyLimit(j.outcome)
-	if _, most := j.keepAtMost(); !prunes || !j.winner.valid() || j.held() || most > 0 && int64(most) <= limit {
+	if _, most := j.keepAtMost(); !prunes || !j.winner.valid() || j.keptByAHold() || most > 0 && int64(most) <= limit {
 		return Warning{}, false
 	}
 	s, lifetime := j.scheduler, j.winner.lifetime
@@ -112,13 +112,13 @@ func (j *judgement) admissionWarning() (Warning, bool) {
 
 // heldInVain says how a history limit defeats a hold, or is empty.
 func (j *judgement) heldInVain() string {
-	if j.run.Kind == nil || j.run.detached || len(j.run.Kind.Limits) == 0 || !j.held() || j.heldAgainstCronJob() ||
+	if j.run.Kind == nil || j.run.detached || len(j.run.Kind.Limits) == 0 || !j.keptByAHold() || j.heldAgainstCronJob() ||
 		j.schedulerUnread() != "" {
 		return ""
 	}
 	detach := ""
 	switch {
-	case j.run.Kind.Resource == cronJobResource:
+	case j.madeByCronJob():
 		detach = "; a hold on the Job itself keeps it"
 	case j.run.Kind.Label == "" && !j.guards.ofAnApp:
 		detach = "; `kubectl ttl hold --detach` takes it out of that history"
@@ -129,9 +129,9 @@ func (j *judgement) heldInVain() string {
 	for _, outcome := range kinds.Outcomes() {
 		limit, prunes := j.historyLimit(outcome)
 		switch {
-		case !prunes, j.outcome != "" && j.outcome != outcome:
+		case !prunes, j.outcome != "" && j.outcome != outcome, limit > 0 && j.detachesOnceFinished():
 			continue
-		case limit == 0 && j.run.Kind.Resource != cronJobResource: // the run is gone before anyone can detach it
+		case limit == 0 && !j.madeByCronJob(): // the run is gone before anyone can detach it
 			detach = ""
 		}
 		return fmt.Sprintf("%s %s, and its history limit will delete this one despite the hold: %s%s",
@@ -149,7 +149,7 @@ func (j *judgement) explainScheduler() string {
 		return sentence(problem)
 	case shortens:
 		return sentence(warning.Message)
-	case j.run.detached && j.held(), j.heldAgainstCronJob():
+	case j.run.detached && j.keptByAHold(), j.heldAgainstCronJob(), j.detachesOnceFinished():
 		return ""
 	case prunes:
 		return fmt.Sprintf("%s %s, and deletes the others itself.", j.run, j.scheduler.describeLimit(j.outcome, limit))

@@ -13,6 +13,8 @@ import (
 const (
 	yearly   = "spec: {schedule: '@yearly'},"
 	minutely = "spec: {schedule: '* * * * *'},"
+
+	cronJobReference = `{"apiVersion": "batch/v1", "kind": "CronJob", "name": "o", "uid": "o"}`
 )
 
 func cronJobWith(pairs ...string) string { return "metadata: {" + annotated(pairs...) + "}," }
@@ -41,7 +43,7 @@ func TestSchedulerLevel(t *testing.T) {
 }
 
 func TestDetaching(t *testing.T) {
-	const reference = `{"apiVersion": "batch/v1", "kind": "CronJob", "name": "o", "uid": "o"}`
+	const reference = cronJobReference
 	held, rule := ownedBy("batch/v1", "CronJob")+annotated("hold", "x")+"uid: j,", rules("ttl: 2h")
 	detached := annotated("owner", reference)
 	run(t, map[string]scenario{
@@ -144,6 +146,29 @@ func TestAdviceOnAScaledJob(t *testing.T) {
 			got += warning.Message
 		}
 		if !strings.Contains(got, test.want) || strings.Contains(got, caution) == (test.want == "") {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
+func TestAHeldPodKeepsItsJobFromTheHistoryLimit(t *testing.T) {
+	job, detached := ownedBy("batch/v1", "CronJob"), annotated("owner", cronJobReference)
+	for _, test := range []struct{ job, cronJob, want string }{
+		{job, yearly, "detach"},
+		{detached, yearly, ""},
+		{job + "labels: {app.kubernetes.io/instance: x}", yearly, OverrideIneffective},
+		{job + annotated("hold-until", noon.Add(time.Minute).Format(time.RFC3339)), "status: {active: [{uid: ''}]}", ""},
+		{job, "spec: {successfulJobsHistoryLimit: 0}", "detach" + OverrideIneffective},
+	} {
+		config := Default()
+		record := slimJob(config, finishedJob(metadata(t, test.job), batchv1.JobComplete, noon))
+		v := config.Judge(record, new(Namespace).With(settingsFrom(t, test.cronJob)), Rank{}, one).
+			Taking(Cascade{held: record, heldUntil: endOfTime}).Verdict()
+		got := string(v.Patch)
+		for _, warning := range v.Warnings {
+			got += warning.Reason
+		}
+		if got != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}
