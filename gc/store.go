@@ -2,6 +2,7 @@ package gc
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -138,15 +139,24 @@ func (c *Collector) runDeletionNotes(ctx context.Context) {
 func (c *Collector) runRecordExpiry(ctx context.Context) {
 	keep := c.saver.Keep
 	var failure apierr.Lasting
-	// The first round waits, so that a stop button that is pressed has been seen.
 	for wait := time.Second; sleep(ctx, wait); {
 		if wait = time.Second; !c.tracker.MayExpireRecords() {
 			continue
 		}
-		wait = min(time.Hour, max(time.Second, keep/10))
-		removed, err := c.saver.Store.Expire(ctx, c.options.Clock.Now().Add(-keep), c.tracker.MayExpireRecords)
+		var unread error
+		stopped := false // for the whole round, or a record could go while its marker stays
+		removed, err := c.saver.Store.Expire(ctx, c.options.Clock.Now().Add(-keep), func() bool {
+			if !stopped { // a silent watch would not show the stop button
+				_, unread = c.startSettingsRead(ctx)()
+				stopped = unread != nil || !c.tracker.MayExpireRecords()
+			}
+			return !stopped
+		})
+		if wait = min(time.Hour, max(time.Second, keep/10)); stopped {
+			wait = min(wait, time.Minute)
+		}
 		if ctx.Err() == nil {
-			failure.Log(c.log, "cannot remove expired records", err)
+			failure.Log(c.log, "cannot remove expired records", errors.Join(err, unread))
 		}
 		if removed > 0 {
 			c.log.Info("removed expired records", zap.Int("records", removed))
