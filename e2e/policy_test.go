@@ -153,6 +153,50 @@ func TestConfigSources(t *testing.T) {
 			e.failed(result{status: d.ExitCode(), errOut: d.Log()}, 1, cause)
 		}
 	})
+	e.run("a replica starts on an invalid ConfigMap, and parks", func(e *env) {
+		startsAndParks := func(name, logged string) *cluster.Daemon {
+			d := e.daemon()
+			e.logs(d, logged)
+			e.reaches(d, 0, "ttlgc_config_valid")
+			held := e.create(workload.Job(name).NativeTTL(86400).Annotate("ttlgc.dev/hold", "x"))
+			e.eventually("it is parked", func() bool { return e.get(held).GetAnnotations()["ttlgc.dev/spec-ttl"] != "" })
+			e.remove(held)
+			return d
+		}
+		e.configure(rule("1M"))
+		due := e.create(workload.Job("due").TTL("0"))
+		d := startsAndParks("first", "starting paused")
+		e.statusShows("the pause", func(s status) bool { return s.Alive && s.Paused && !s.ConfigValid })
+		e.untouched(due)
+		e.configure(rule("30m"))
+		e.gone(due)
+		e.statusShows("the good config", func(s status) bool { return s.Working })
+
+		d.Kill()
+		e.configure(rule("1M"))
+		d = startsAndParks("second", "starting on the last good one")
+		e.gone(e.create(workload.Job("by-the-last-good-config")))
+		e.statusShows("the fault", func(s status) bool { return s.Alive && !s.Paused && !s.ConfigValid })
+
+		d.Kill()
+		e.remove(e.configMap())
+		due = e.create(workload.Job("due").TTL("0"))
+		d = startsAndParks("third", "starting on the last good one")
+		e.reaches(d, 1, "ttlgc_paused")
+		e.untouched(due)
+		e.createObject(e.configMap())
+		e.configure("")
+		e.gone(due)
+	})
+	e.run("--approved ends the grace of a file", func(e *env) {
+		path, job := e.file("approved.yaml", cluster.ConfigText("grace: 1h\n"+rule("30m"))), e.create(workload.Job("overdue"))
+		d := e.daemon("--config="+path, "--approved=c0123456789abcdef")
+		e.reaches(d, 1, inGrace)
+		d.Kill()
+		words := strings.Fields(e.kubectl("ttl check " + path).out)
+		e.daemon("--config="+path, "--approved="+words[len(words)-1])
+		e.gone(job)
+	})
 	e.run("a file is reloaded", func(e *env) {
 		path := e.file("config.yaml", cluster.ConfigText(rule("1d")))
 		d := e.daemon("--config=" + path)

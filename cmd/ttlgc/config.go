@@ -55,25 +55,40 @@ func newConfigSource(options *options, client *informers.Client, log *zap.Logger
 	return s
 }
 
-// load reads the config for start-up, where any fault is fatal.
+// load reads the config for start-up.
 func (s *configSource) load(ctx context.Context) (config *policy.Config, err error) {
 	switch {
 	case s.options.configFile != "":
-		s.offered, err = policy.ReadFile(s.options.configFile)
+		err = s.loadFile()
 	case s.options.configMap != "":
-		s.offered, err = s.configMap.text(ctx)
+		err = s.configMap.load(ctx)
 	default:
-		return policy.Default(), nil
+		s.inForce = policy.Default()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
+	if err == nil {
+		s.logWarnings(s.inForce)
 	}
-	if config, err = policy.Load(s.offered); err != nil {
-		return nil, fmt.Errorf("invalid config in %s:\n%w", s.options.configFile+s.options.configMap, err)
+	return s.inForce, err
+}
+
+func (s *configSource) loadFile() (err error) {
+	if s.offered, err = policy.ReadFile(s.options.configFile); err != nil {
+		return fmt.Errorf("cannot read the config: %w", err)
 	}
-	s.inForce, s.goodText = config, s.offered
-	s.logWarnings(config)
-	return config, nil
+	if s.inForce, err = policy.Load(s.offered); err != nil {
+		return fmt.Errorf("invalid config in %s:\n%w", s.options.configFile, err)
+	}
+	s.goodText = s.offered
+	return nil
+}
+
+// attach hands over the collector, which must not run yet.
+func (s *configSource) attach(collector *gc.Collector) {
+	s.collector = collector
+	collector.SetApproved(s.options.approved)
+	if s.refusal != "" && s.goodText == nil {
+		collector.SetPauseCause(noGoodConfigCause, "the config is invalid, and no earlier one is known")
+	}
 }
 
 func (s *configSource) logWarnings(config *policy.Config) {
@@ -134,6 +149,7 @@ func (s *configSource) offer(text []byte, readErr error) {
 		s.logWarnings(config)
 		s.inForce = config
 		s.setState(text, "")
+		s.collector.SetPauseCause(noGoodConfigCause, "")
 	} else if goodText, refusal := s.state(); err.Error() != refusal {
 		s.log.Error("config refused; the last good one stays in force", zap.String("error", err.Error()))
 		s.setState(goodText, err.Error())

@@ -12,14 +12,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/ttlgc/ttlgc/cmd/internal/status"
 	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // The causes for which the ConfigMap pauses deleting.
 const (
-	stopButtonCause = "stop-button"
-	unwatchedCause  = "config-unwatched"
+	stopButtonCause   = "stop-button"
+	noGoodConfigCause = "no-good-config"
+	unwatchedCause    = "config-unwatched"
 )
 
 // configMapSource applies the config in a ConfigMap, and works the stop button.
@@ -43,12 +45,55 @@ func (s *configMapSource) get(ctx context.Context) (metav1.Object, error) {
 	return obj, nil
 }
 
-func (s *configMapSource) text(ctx context.Context) ([]byte, error) {
-	obj, err := s.get(ctx)
+// load falls back on the last good config. A fault in the ConfigMap would otherwise end every
+// replica that restarts, and with none left to park them, Kubernetes would delete held Jobs.
+func (s *configMapSource) load(ctx context.Context) error {
+	obj, fault := s.get(ctx)
+	missing := apierrors.IsNotFound(fault)
+	if fault != nil && !missing {
+		return fmt.Errorf("cannot read the config: %w", fault)
+	}
+	if fault == nil {
+		s.offered, fault = policy.ConfigMapText(obj)
+	}
+	if fault == nil {
+		s.inForce, fault = policy.Load(s.offered)
+	}
+	if fault == nil {
+		s.goodText = s.offered
+		return nil
+	}
+	s.refusal = fault.Error()
+	s.metrics.SetConfigValid(false)
+	text, err := s.lastGoodText(ctx)
+	if err != nil { // starting without it would overwrite it
+		return fmt.Errorf("%w\nand the last good config cannot be read: %w", fault, err)
+	}
+	switch s.inForce, err = policy.Load(text); {
+	case err == nil:
+		s.goodText = text
+		s.log.Error("config refused; starting on the last good one", zap.String("error", s.refusal))
+	case missing: // nothing shows that it ever existed, so the flag is probably wrong
+		return fmt.Errorf("cannot read the config: %w", fault)
+	default:
+		s.inForce = policy.Default()
+		s.log.Error("config refused, and no earlier one is known; starting paused, which still parks holds", zap.String("error", s.refusal))
+	}
+	return nil
+}
+
+// lastGoodText is empty if no leader has left one that can be used.
+func (s *configMapSource) lastGoodText(ctx context.Context) ([]byte, error) {
+	namespace, _ := s.options.configMapName()
+	obj, _, err := s.client.Get(ctx, informers.ConfigMaps(), namespace, status.ConfigMapName)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	return policy.ConfigMapText(obj)
+	stored, _ := status.Parse(obj) // a damaged one comes back empty
+	return stored.LastGoodConfig, nil
 }
 
 // refresh reads the ConfigMap and puts it in force. Its steps are ordered so that an edit of both the

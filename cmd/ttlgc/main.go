@@ -111,8 +111,7 @@ func run(ctx context.Context, options *options) error {
 		engine.Reports = reports
 	}
 	collector := gc.New(engine)
-	source.collector = collector
-	collector.SetApproved(options.approved)
+	source.attach(collector)
 	log.Info("starting", zap.String("version", version), zap.String("server", connection.Host),
 		zap.Stringer("listen", listener.Addr()), zap.String("configHash", config.Hash()),
 		zap.Bool("dryRun", options.dryRun || config.DryRun()))
