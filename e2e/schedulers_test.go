@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -109,6 +107,23 @@ func TestRealCronJobs(t *testing.T) {
 		e.annotate(job, "hold", nil)
 		e.canary()
 		e.equal(0, len(e.get(job).GetOwnerReferences()))
+	})
+	e.run("its TTL beats a shorter one in the template, until it is cleared", func(e *env) {
+		native, err := e.StartControllers("ttl-after-finished")
+		e.must(err)
+		defer native.Kill()
+		cron := e.realCronJob("kept", "successfulJobsHistoryLimit: 3")
+		e.patch(cron.object, `{"spec": {"jobTemplate": {"spec": {"ttlSecondsAfterFinished": 0}}}}`)
+		e.kubectl("ttl set cronjob/kept 30d")
+		job := e.startRun(cron)
+		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[policy.ParkedTTLAnnotation] == "0" })
+		e.finishRun(e.get(job), "succeeded")
+		e.gone(e.create(workload.Job("by-kubernetes").NativeTTL(0).Annotate("argocd.argoproj.io/tracking-id", "guarded")))
+		e.untouched(job)
+		e.contains(e.kubectl("ttl explain job/"+job.GetName()).out, "30d, from the annotation ttlgc.dev/ttl on CronJob kept", "is parked")
+		e.failed(e.try("ttl set cronjob/kept --clear"), 1, "1 due now")
+		e.kubectl("ttl set cronjob/kept --clear --force")
+		e.gone(job)
 	})
 	e.run("a TTL of 0 waits until the CronJob has counted its run", func(e *env) {
 		cron := e.realCronJob("quick", "successfulJobsHistoryLimit: 3")
@@ -246,31 +261,32 @@ func TestSchedulers(t *testing.T) {
 		e.untouched(job)
 		e.remove(job)
 	})
-	e.run("a fault keeps what would take a default, and no right changes nothing", func(e *env) {
+	e.run("a scheduler that cannot be read may carry a hold, unless it is omitted", func(e *env) {
 		d.Kill()
 		_, run := newScheduler(e, "cj", "unread")
-		e.refuse(http.StatusInternalServerError, aboutCronJobs)
-		job := e.create(run("a").Label("fallback", "x"))
-		d := e.daemon()
-		e.reaches(d, 0, ready, "resource=cronjobs.batch")
-		e.gone(e.create(run("own").TTL("0")), e.create(workload.Job("alone").Label("fallback", "x")))
-		e.untouched(job)
-		d.Kill()
-
-		e.proxy.Intercept(nil)
-		role, err := e.Typed.RbacV1().ClusterRoles().Get(e.ctx, "ttlgc", metav1.GetOptions{})
-		e.must(err)
-		for i, rule := range role.Rules {
-			if rule.APIGroups[0] == "batch" && rule.Resources[0] == "cronjobs" {
-				role.Rules[i].Resources[0] = "nothing"
-			}
+		runs := []*object{e.create(run("a").Label("fallback", "x")), e.create(run("own").TTL("0"))}
+		for _, code := range []int{http.StatusInternalServerError, http.StatusForbidden} {
+			e.refuse(code, aboutCronJobs)
+			d := e.daemon()
+			e.reaches(d, 0, ready, "resource=cronjobs.batch")
+			e.gone(e.create(workload.Job("alone").Label("fallback", "x")))
+			e.untouched(runs...)
+			e.eventually("the plugin says why", func() bool {
+				return strings.Contains(e.kubectl("ttl list job/unread-own").out, "error")
+			})
+			e.contains(e.kubectl("ttl explain job/unread-own").out, "CronJob unread could not be read", "refused by the test")
+			d.Kill()
 		}
-		_, err = e.Typed.RbacV1().ClusterRoles().Update(e.ctx, role, metav1.UpdateOptions{})
-		e.must(err)
-		d = e.daemon()
-		e.gone(job)
-		e.eventually("status says so", func() bool { return strings.Contains(e.try("ttl status").out, "No right to read") })
+
+		before := len(e.proxy.Requests())
+		d := e.daemon(cluster.ConfigMapFlag, "--omit-rights=cronjobs.batch")
+		e.gone(runs...)
+		e.statusShows("that it works", func(s status) bool { return s.Working })
+		e.contains(e.kubectl("ttl status").out, "No right to read")
 		e.failed(e.try("ttl set cronjob/unread never"), 1, "no right to read them")
-		e.equal(1, strings.Count(d.Log(), "no right to watch a kind of scheduler"))
+		e.equal(1, strings.Count(d.Log(), "--omit-rights names a kind of scheduler"))
+		for _, r := range e.proxy.Requests()[before:] {
+			e.equal(false, strings.HasPrefix(r.Path, "/apis/batch/v1/") && strings.Contains(r.Path, "/cronjobs"))
+		}
 	})
 }

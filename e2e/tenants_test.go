@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -67,7 +69,7 @@ func TestTenant(t *testing.T) {
 			"ttl: 1 month": "write a TTL such as 90s", "ttl: -5": "greater than or equal to 0", "ttl: '604.800'": "write a TTL",
 			"ttl: 'failed=1,5d'": "ambiguous", "keepAtMost: 0": "greater than or equal to 1", "keepAtMost: 'failed=1,500'": "ambiguous",
 			"keepLast: 1, keepAtMost: 5": "keepLast needs a ttl", "ttl: 1d, keepLast: 3, keepAtMost: 2": "cannot be under keepLast",
-			"ttl: 1d, ignoreGuards: [gitops]": "unknown field", "ttl: 1d, selector: ''": "at least 1 char", "name: x": "needs a ttl",
+			"ttl: 1d, selector: ''": "at least 1 char", "name: x": "needs a ttl",
 		} {
 			e.failed(try(e, "apply -f", file(e, "{resources: [jobs], "+rules+"}")), 1, cause)
 		}
@@ -128,7 +130,7 @@ func TestTenant(t *testing.T) {
 	})
 	e.run("Ready names what is wrong", func(e *env) {
 		tenant(e, "apply -f", file(e, "{resources: [workflows], ttl: 0}"))
-		e.contains(e.readiness(data, "ResourceNotAllowed"), "workflows.argoproj.io", "policyResources")
+		e.contains(e.readiness(data, "Accepted"), "can only lengthen the life of workflows.argoproj.io", "policyResources")
 		e.gone(e.create(job("by-the-rule").Label("fallback", "x")))
 
 		tenant(e, "apply -f", file(e, "{resources: [jobs], selector: 'a b', ttl: 30d}"))
@@ -142,8 +144,8 @@ func TestTenant(t *testing.T) {
 		tenant(e, "apply -f", file(e, "{resources: [workflows], ttl: 0}"))
 		e.gone(kept)
 		e.configure("policyResources: [jobs, wf]\nrules: [{resources: [jobs], namespaces: [team], selector: fallback, ttl: 0}]")
-		e.readiness(data, "Accepted")
 		e.gone(workflow)
+		e.eventually("the limit leaves the status", func() bool { return e.readiness(data, "Accepted") == "its rules are in force" })
 	})
 	e.run("a hold on a policy holds its namespace", func(e *env) {
 		e.contains(tenant(e, "ttl hold retentionpolicy/data --reason audit").out, "held: 0 due now")
@@ -167,20 +169,107 @@ func TestTenant(t *testing.T) {
 		e.exceeds(d, 0, averted, "reason=extended")
 		e.untouched(saved)
 	})
-	e.run("nothing takes a default until the policies are read", func(e *env) {
+	e.run("nothing goes until the policies are read", func(e *env) {
 		d.Kill()
 		e.refuse(http.StatusInternalServerError, aboutPolicies)
-		waiting := e.create(job("waiting").Label("fallback", "x"))
+		waiting, own := e.create(job("waiting").Label("fallback", "x")), e.create(job("own").TTL("0"))
 		d := e.daemon()
 		e.reaches(d, 0, ready, "resource="+policy.PolicyResource)
-		e.gone(e.create(job("own").TTL("0")))
-		e.untouched(waiting)
 		e.statusShows("the fault", func(s status) bool { return fmt.Sprint(s.NotReady) == "["+policy.PolicyResource+"]" })
+		e.contains(tenant(e, "ttl explain job/own").out, "kept (error)", "one may carry a hold", "refused by the test")
+		e.contains(e.try("ttl status").out, "Cannot read:", "refused by the test")
+		e.untouched(waiting, own)
 		e.proxy.Intercept(nil)
-		e.gone(waiting)
+		e.gone(waiting, own)
 
 		e.kubectl("delete crd " + policy.PolicyResource)
 		e.gone(e.get(job("saved").Object()))
+	})
+}
+
+// hideGroup leaves an API group out of the list of groups, as a replica of the API server does that has just started.
+func hideGroup(group string) cluster.Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path != "/apis" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		reply := httptest.NewRecorder()
+		r.Header.Del("Accept-Encoding")
+		next.ServeHTTP(reply, r)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), `"name":"`+group+`"`, `"name":"hidden"`))
+	}
+}
+
+func TestPoliciesKeep(t *testing.T) {
+	e := bareEnv(t)
+	e.must(e.InstallPolicies(e.ctx))
+	e.prepare(workload.KindOf("JobSet").SmallCRD())
+	e.configure("propagation: Background\nrules: [{resources: ['*'], ttl: 0}]")
+	d := e.daemon(cluster.ConfigMapFlag, "--metrics-by-namespace")
+	// inTeam makes a namespace with one policy, which is created as Helm would: without strict validation of its fields.
+	inTeam := func(e *env, namespace, rules string) *object {
+		e.namespace(namespace, "")
+		return e.createObject(workload.Policy(namespace, "p", rules))
+	}
+
+	e.run("a kind outside policyResources is lengthened", func(e *env) {
+		e.contains(e.readiness(inTeam(e, "ml", "{resources: ['*'], ttl: 400d}"), "Accepted"), "can only lengthen", "jobsets.jobset.x-k8s.io")
+		kept := e.create(workload.New("JobSet", "kept").In("ml"))
+		e.gone(e.create(workload.New("JobSet", "elsewhere")))
+		e.untouched(kept)
+		e.contains(e.kubectl("ttl explain -n ml jobset/kept").out, "400d, from rule", "That lengthens 0s")
+	})
+	e.run("an unknown key is not dropped", func(e *env) {
+		p := inTeam(e, "typo", "{resources: [jobs], selecter: scratch, ttl: 0}")
+		e.contains(e.readiness(p, "InvalidPolicy"), "spec.rules[0].selecter", "did you mean selector?")
+		kept := e.create(workload.Job("kept").In("typo"))
+		for _, step := range [][2]string{
+			{`{"spec": {"rules": null, "rule": []}}`, "spec.rule: unknown key"},
+			{`{"spec": null, "rules": []}`, "rules: unknown key"},
+		} {
+			e.patch(p, "%s", step[0])
+			e.contains(e.readiness(p, "InvalidPolicy"), step[1])
+		}
+		e.untouched(kept)
+		e.patch(p, `{"rules": null}`)
+		e.equal("it has no rules", e.readiness(p, "Accepted"))
+		e.gone(kept)
+		e.contains(e.readiness(inTeam(e, "blank", "{resources: [jobs], ttl: 0, keepLast: null}"), "InvalidPolicy"), "keepLast: has no value")
+	})
+	e.run("past a limit policies keep, and holds still park", func(e *env) {
+		keys := make([]string, 64)
+		for i := range keys {
+			keys[i] = fmt.Sprint("!k", i)
+		}
+		first := inTeam(e, "crowded", fmt.Sprintf("{resources: [jobs], selector: %q, ttl: 0}", strings.Join(keys, ",")))
+		e.readiness(first, "Accepted")
+		second := e.createObject(workload.Policy("crowded", "more", "{resources: [jobs], selector: more, ttl: 0}"))
+		e.contains(e.readiness(first, "LimitExceeded"), "64 distinct label keys")
+		kept := e.create(workload.Job("kept").In("crowded"))
+		e.contains(e.kubectl("ttl explain -n crowded job/kept").out, "kept (error)", "64 distinct label keys")
+		e.annotate(second, "hold", "x")
+		native := e.create(workload.Job("native").In("crowded").NativeTTL(86400))
+		e.eventually("it is parked", func() bool { return e.get(native).GetAnnotations()[policy.ParkedTTLAnnotation] != "" })
+		e.untouched(kept)
+		e.remove(second)
+		e.readiness(first, "Accepted")
+		e.gone(kept)
+	})
+	e.run("a discovery that lacks the group hides no hold", func(e *env) {
+		e.annotate(inTeam(e, "audit", ""), "hold", "x")
+		held := e.create(workload.Job("held").In("audit").TTL("0"))
+		e.reaches(d, 1, objects, "object_namespace=audit", "reason=hold")
+		discoveries := func() int { return len(e.requests(func(r cluster.Request) bool { return r.Path == "/apis" })) }
+		e.proxy.Intercept(hideGroup(policy.PolicyGroup))
+		before := discoveries()
+		e.eventually("the daemon has had it", func() bool { return discoveries() >= before+2 })
+		e.untouched(held)
+		d.Kill()
+		e.daemon()
+		e.canary()
+		e.untouched(held)
 	})
 }
 

@@ -46,8 +46,13 @@ func (w *watchedKinds) follow(ctx context.Context) {
 	c := w.collector
 	defer w.stopStarting()
 	var failure apierr.Lasting
+	expected := w.settingsResources()
 	for {
-		served, err := c.client.Discover(ctx, c.tracker.Config().Groups())
+		config := c.tracker.Config()
+		served, err := c.client.Discover(ctx, config.Groups())
+		if err == nil {
+			expected = w.confirmAbsences(ctx, config, served, expected)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -62,6 +67,40 @@ func (w *watchedKinds) follow(ctx context.Context) {
 		case <-time.After(discoveryInterval):
 		}
 	}
+}
+
+// settingsResources are those that can carry a hold. They count as served until they are known not to be.
+func (w *watchedKinds) settingsResources() []informers.Resource {
+	resources := []informers.Resource{informers.NamespacedResource(policy.PolicyResource, policy.PolicyVersion, policy.PolicyKind)}
+	for _, s := range kinds.Schedulers() {
+		if !slices.Contains(w.collector.options.OmittedSchedulers, s.Resource) {
+			resources = append(resources, informers.NamespacedResource(s.Resource, s.Versions[0], s.Kind))
+		}
+	}
+	return resources
+}
+
+// confirmAbsences corrects a discovery that lacks an expected resource, since dropping that would
+// make its holds invisible. It returns those to expect in the next one.
+func (w *watchedKinds) confirmAbsences(ctx context.Context, config *policy.Config, served *informers.Served,
+	expected []informers.Resource) (next []informers.Resource) {
+	wanted := append(config.Kinds().Resources(), policy.PolicyResource)
+	for _, scheduler := range kinds.Schedulers() {
+		wanted = append(wanted, scheduler.Resource)
+	}
+	for _, resource := range expected {
+		name := resource.GroupResource().String()
+		if slices.Contains(wanted, name) && !w.collector.client.ConfirmAbsent(ctx, served, resource, w.scopes()[0]) &&
+			len(served.Versions(name)) == 0 {
+			next = append(next, resource)
+		}
+	}
+	for _, name := range wanted {
+		if resource, listed, _ := served.Find(name); listed {
+			next = append(next, resource)
+		}
+	}
+	return next
 }
 
 func (w *watchedKinds) setServed(ctx context.Context, served *informers.Served) {
@@ -113,8 +152,14 @@ func (w *watchedKinds) reconcile() {
 			w.stop(resource)
 		}
 	}
+	var starts []func()
 	for _, resource := range wanted {
-		w.reconcileKind(catalog, resource)
+		if start := w.reconcileKind(catalog, resource); start != nil {
+			starts = append(starts, start)
+		}
+	}
+	for _, start := range starts { // only now, so that no owner is judged as if the kinds of its descendants did not exist
+		start()
 	}
 }
 
@@ -138,12 +183,13 @@ func (w *watchedKinds) reconcileSettings(resource string, scheduler *kinds.Sched
 	}
 }
 
-func (w *watchedKinds) reconcileKind(catalog kinds.Catalog, resource string) {
+// reconcileKind returns what starts the kind's feeds, if it needs new ones.
+func (w *watchedKinds) reconcileKind(catalog kinds.Catalog, resource string) (start func()) {
 	c := w.collector
 	definition, api, err := w.choose(catalog, resource)
 	if err == nil && (definition == nil || !api.Namespaced && len(c.options.Namespaces) > 0) {
 		w.stop(resource)
-		return
+		return nil
 	}
 	if w.running[resource] == nil {
 		w.start(resource)
@@ -153,11 +199,12 @@ func (w *watchedKinds) reconcileKind(catalog kinds.Catalog, resource string) {
 	kind.failure.Log(c.log.With(zap.String("resource", resource)), "cannot watch a resource; the others go on", err)
 	if err != nil {
 		kind.tracked.SetUnwatchable()
-		return
+		return nil
 	}
 	if followed, following := kind.tracked.Following(); !following || followed != api {
-		w.startFeeds(kind.tracked, definition, api)
+		return func() { w.startFeeds(kind.tracked, definition, api) }
 	}
+	return nil
 }
 
 // choose returns no definition and no error for a resource that the cluster does not serve.

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -45,12 +44,10 @@ func (c *Collector) startTeamRead(ctx context.Context, claim *tracker.Claim) fun
 			}
 		}
 		if ref := claim.Record.Scheduler(); readScheduler != nil {
-			switch scheduler, err := readScheduler(); {
-			case err == nil:
-				settings = settings.WithScheduler(ref, scheduler)
-			// Without the right, all is as if there were no schedulers, unless this one is known to give a TTL.
-			case !apierrors.IsForbidden(err) || settings.Scheduler(ref).HasTTL() || claim.Patch == policy.Detach:
+			if scheduler, err := readScheduler(); err != nil {
 				settings, doubt = settings.WithUnread(ref.Kind.Resource, err.Error()), err
+			} else {
+				settings = settings.WithScheduler(ref, scheduler)
 			}
 		}
 		return settings, doubt
@@ -67,7 +64,8 @@ func (c *Collector) startPolicyRead(ctx context.Context, claim *tracker.Claim) f
 	return c.policyReads.start(query.Namespace, func() (policies []*policy.RetentionPolicy, err error) {
 		ctx, cancel := context.WithTimeout(ctx, policyListTimeout)
 		defer cancel()
-		_, err = c.client.List(ctx, query, func(obj metav1.Object) { policies = append(policies, policy.SlimPolicy(obj)) })
+		known := claim.Settings()
+		_, err = c.client.List(ctx, query, func(obj metav1.Object) { policies = append(policies, known.SlimPolicy(obj)) })
 		return policies, err
 	})
 }

@@ -97,6 +97,42 @@ func (c *Client) Discover(ctx context.Context, groups []string) (*Served, error)
 	return served, nil
 }
 
+// ConfirmAbsent asks a resource itself whether it is gone, if served does not list it. One replica of the API server, or
+// a proxy's cache, can leave out a group that is there. Unless the answer is yes, served gets the resource or the failure.
+func (c *Client) ConfirmAbsent(ctx context.Context, served *Served, resource Resource, namespace string) (absent bool) {
+	name := resource.GroupResource().String()
+	if _, listed, err := served.Find(name); listed || err != nil {
+		return false
+	}
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	_, err := c.listPage(ctx, Query{Resource: resource, Namespace: namespace}, metav1.ListOptions{Limit: 1}, func(metav1.Object) {})
+	if apierrors.IsForbidden(err) { // rights are checked first, so that list never says 404; its version's own page is the next best
+		var page metav1.APIResourceList
+		err = c.readDiscovery(ctx, versionPath(resource.GroupVersion()), &page)
+		if err == nil && !slices.ContainsFunc(page.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }) {
+			return true
+		}
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		return true
+	case err != nil:
+		served.failed[resource.Group] = fmt.Errorf("finding out whether %s is served: %w", name, err)
+	default:
+		served.resources[name] = []Resource{resource}
+	}
+	return false
+}
+
+// NamespacedResource takes the resource as plural.group.
+func NamespacedResource(resource, version, kind string) Resource {
+	return Resource{schema.ParseGroupResource(resource).WithVersion(version), kind, true}
+}
+
 func (c *Client) readDiscovery(ctx context.Context, path string, into runtime.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()

@@ -19,7 +19,7 @@ func (s *invocation) resolveScheduler(config *policy.Config, scheduler *kinds.Sc
 	case !slices.Contains(config.Schedulers(), scheduler):
 		err = fmt.Errorf("ttlgc does not watch their runs: the config's resources leave out %s", scheduler.Runs)
 	case s.facts.disregards(scheduler):
-		err = errors.New("the ttlgc daemon has no right to read them, so their annotations have no effect; its roles need an upgrade")
+		err = errors.New("the ttlgc daemon has no right to read them, by its omitRights, so their annotations have no effect")
 	case err == nil && !served:
 		err = errNotServed
 	}

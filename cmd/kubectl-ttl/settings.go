@@ -21,6 +21,7 @@ type teamSettings struct {
 	byNamespace map[string]policy.Settings
 	scopes      map[string]bool  // the namespaces that have been asked, or "" for all
 	failures    map[string]error // by resource
+	unread      []policy.Unread  // by the daemon, which keeps what they could hold
 }
 
 func newTeamSettings() *teamSettings {
@@ -36,11 +37,16 @@ func (t *teamSettings) in(namespace string) policy.Settings {
 			settings = settings.WithUnread(resource, err.Error())
 		}
 	}
+	for _, unread := range t.unread {
+		if unread.Namespace == "" || unread.Namespace == namespace {
+			settings = settings.WithUnread(unread.Resource, "the daemon reports: "+unread.Cause)
+		}
+	}
 	return settings
 }
 
 func (t *teamSettings) clone() *teamSettings {
-	return &teamSettings{maps.Clone(t.byNamespace), maps.Clone(t.scopes), maps.Clone(t.failures)}
+	return &teamSettings{maps.Clone(t.byNamespace), maps.Clone(t.scopes), maps.Clone(t.failures), t.unread}
 }
 
 // put adds or replaces a policy or a scheduler, and disregards anything else.
@@ -69,7 +75,8 @@ func (s *invocation) putSetting(j *judge, obj *unstructured.Unstructured, defaul
 	obj.SetNamespace(cmp.Or(obj.GetNamespace(), defaultNamespace))
 	j.settings.put(obj)
 	if isPolicy(kind) {
-		s.warnOfPolicy(j.config, obj.GetNamespace(), j.settings.in(obj.GetNamespace()).Policy(obj.GetName()))
+		settings := j.settings.in(obj.GetNamespace())
+		s.warnOfPolicy(j.config, obj.GetNamespace(), settings, settings.Policy(obj.GetName()))
 	}
 	return true
 }
@@ -81,6 +88,9 @@ func isPolicy(kind schema.GroupKind) bool {
 // readSettings makes sure that those of the targets' namespaces have been looked for.
 // It must come before their objects are reduced, since the policies say which labels to keep.
 func (s *invocation) readSettings(ctx context.Context, config *policy.Config, targets []target) {
+	if f := s.facts; f != nil && f.Daemon != nil && f.dead == "" {
+		s.settings.unread = nil
+	}
 	for _, t := range targets {
 		if !t.api.Namespaced || s.settings.scopes[""] || s.settings.scopes[t.namespace] {
 			continue
@@ -96,12 +106,22 @@ func (s *invocation) readSettings(ctx context.Context, config *policy.Config, ta
 }
 
 func (s *invocation) readPolicies(ctx context.Context, config *policy.Config, namespace string) {
+	expected := informers.NamespacedResource(policy.PolicyResource, policy.PolicyVersion, policy.PolicyKind)
+	if s.client.ConfirmAbsent(ctx, s.served, expected, namespace) {
+		return
+	}
+	listed := map[string][]*policy.RetentionPolicy{}
 	api, served, err := s.served.Find(policy.PolicyResource, policy.PolicyVersion)
 	if served {
 		_, err = s.client.List(ctx, informers.Query{Resource: api, Namespace: namespace}, func(obj metav1.Object) {
-			s.settings.put(obj)
-			s.warnOfPolicy(config, obj.GetNamespace(), s.settings.byNamespace[obj.GetNamespace()].Policy(obj.GetName()))
+			listed[obj.GetNamespace()] = append(listed[obj.GetNamespace()], policy.SlimPolicy(obj))
 		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
+		s.settings.byNamespace[name] = s.settings.byNamespace[name].WithPolicies(listed[name])
+		for _, p := range listed[name] {
+			s.warnOfPolicy(config, name, s.settings.byNamespace[name], p)
+		}
 	}
 	if err != nil {
 		s.settings.failures[policy.PolicyResource] = err
@@ -109,8 +129,11 @@ func (s *invocation) readPolicies(ctx context.Context, config *policy.Config, na
 	}
 }
 
-func (s *invocation) warnOfPolicy(config *policy.Config, namespace string, p *policy.RetentionPolicy) {
-	if problem, found := config.PolicyProblem(p); found {
+func (s *invocation) warnOfPolicy(config *policy.Config, namespace string, settings policy.Settings, p *policy.RetentionPolicy) {
+	switch problem, found := config.ProblemAmong(settings, p); {
+	case settings.Excess() != "": // which is the same for all of them
+		s.warnf("in %s, %s", namespace, problem.Message)
+	case found:
 		s.warnf("%s %s in %s: %s", policy.PolicyKind, p.Name, namespace, problem.Message)
 	}
 }
@@ -141,7 +164,7 @@ func (s *invocation) warnOfUnreadSchedulers(subjects []*subject) {
 	}
 }
 
-// disregards reports whether the daemon has said that it may not read those schedulers.
+// disregards reports whether the daemon has said that --omit-rights names those schedulers.
 func (f *daemonFacts) disregards(scheduler *kinds.Scheduler) bool {
 	return f != nil && f.Daemon != nil && slices.Contains(f.Daemon.Forbidden, scheduler.Resource)
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -31,23 +32,20 @@ func (c *Config) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
 	}
 	j := c.judge(r, ns, Rank{}, time.Time{})
 	groupBy := func(o offer, keep int) Group {
+		if keep == 0 {
+			return Group{}
+		}
 		group := Group{
 			resource: j.resource, namespace: j.namespace, outcome: j.outcome, policy: o.rule.policy, rule: o.rule.name, keep: keep,
-			policies: j.ns.settings.policiesDigest,
+			policies: j.ns.settings.policiesDigest, value: string(r.owner),
 		}
-		switch {
-		case o.rule.spec.GroupBy == "":
-			group.value = string(r.owner)
-		case o.source == SourcePolicy:
-			group.value = j.labels.Get(o.rule.spec.GroupBy)
-		default:
-			group.value = j.rules.groupValue(o.ruleIndex)
+		if o.rule.spec.GroupBy != "" {
+			group.value = j.groupLabel(o)
 		}
 		return group
 	}
-	if ranked := j.winner.ranked; ranked.keepLast() > 0 {
-		groups.keepLast = groupBy(ranked, ranked.keepLast())
-	}
+	ranked, alsoRanked := j.winner.ranked, j.winner.alsoRanked()
+	groups.keepLast, groups.alsoLast = groupBy(ranked, ranked.keepLast()), groupBy(alsoRanked, alsoRanked.keepLast())
 	if counting, most := j.keepAtMost(); most > 0 {
 		groups.keepAtMost = groupBy(counting, most)
 		groups.keepAtMost.atMost = true
@@ -55,48 +53,97 @@ func (c *Config) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
 	return groups
 }
 
-// keepAtMost returns the rule that counts the object, and how many it keeps, or 0. That is the first matching rule
-// with a number for the outcome, unless anything ahead of it has a TTL for the object, be it an earlier rule.
+// groupLabel is the object's value for the groupBy of a matching rule.
+func (j *judgement) groupLabel(o offer) string {
+	if o.source == SourcePolicy {
+		return j.matched.policies.label(o.rule.spec.GroupBy)
+	}
+	return j.rules.groupValue(o.ruleIndex)
+}
+
+// lacksGroupLabel is also true of an empty value, which is usually a template's missing variable.
+func (j *judgement) lacksGroupLabel(o offer) bool {
+	return o.rule.spec.GroupBy != "" && j.groupLabel(o) == ""
+}
+
+// keepAtMost returns the rule that counts the object, and how many it keeps, or 0. Objects that lack
+// the rule's groupBy label have nothing to do with each other, so none of them is counted.
 func (j *judgement) keepAtMost() (counting offer, most int) {
-	byTTL := j.byTTL
+	counting = j.ruleWithCount()
+	if counting.rule == nil || j.lacksGroupLabel(counting) {
+		return offer{}, 0
+	}
+	return counting, counting.rule.keepAtMost.of(j.outcome).value
+}
+
+// ruleWithCount is the first matching rule with a keepAtMost for the outcome,
+// unless anything ahead of it has a TTL for the object, be it an earlier rule.
+func (j *judgement) ruleWithCount() offer {
+	byTTL := cmp.Or(j.byTTL.beneath, j.byTTL.offer)
 	aboveThePolicies := j.ttl.present || byTTL.source == SourceSpec || byTTL.source == SourceScheduler || byTTL.doubt
 	// What can never go by itself must not push others out.
 	if j.outcome == "" || aboveThePolicies || j.keeps(ReasonChild) || j.keeps(ReasonReplica) {
-		return offer{}, 0
+		return offer{}
 	}
 	if r := j.policyWithCount(); r != nil {
-		return offer{source: SourcePolicy, rule: r}, r.keepAtMost.of(j.outcome).value
+		return offer{source: SourcePolicy, rule: r}
 	}
 	if byTTL.source != "" && byTTL.source != SourceRule {
-		return offer{}, 0
+		return offer{}
 	}
 	for i, r := range j.config.rules[j.resource] {
-		if count := r.keepAtMost.of(j.outcome); count.set && j.ruleAnswer(i, r) != ruleMissed {
-			return offer{source: SourceRule, rule: r, ruleIndex: i}, count.value
+		if r.hasCount(j.outcome) && j.ruleAnswer(i, r) != ruleMissed {
+			return offer{source: SourceRule, rule: r, ruleIndex: i}
 		}
 		if r == byTTL.rule {
 			break
 		}
 	}
-	return offer{}, 0
+	return offer{}
 }
 
-// applyKeepAtMost cuts the lifetime of an object beyond the count down to minTTL. A bad TTL still keeps it.
+// applyKeepAtMost cuts the lifetime of an object beyond the count down to minTTL, or to what a policy
+// that can only lengthen asks for. A bad TTL still keeps it.
 func (j *judgement) applyKeepAtMost() resolution {
-	if !j.rank.Surplus || j.byTTL.problem != "" || j.byTTL.valid() && j.byTTL.lifetime <= j.minTTL() {
-		return j.byTTL
+	cut, lowest := j.byTTL, max(j.minTTL(), j.byTTL.floor)
+	if !j.rank.Surplus || cut.problem != "" || cut.valid() && cut.lifetime <= lowest {
+		return cut
 	}
-	counting, most := j.keepAtMost()
-	if most == 0 {
-		return j.byTTL
+	if counting, most := j.keepAtMost(); most > 0 {
+		counting.value = lowest
+		cut.offer, cut.lifetime, cut.surplus, cut.capped, cut.beneath = counting, lowest, true, false, offer{}
 	}
-	counting.value = j.minTTL()
-	return resolution{offer: counting, lifetime: counting.value, surplus: true, ranked: j.byTTL.ranked}
+	return cut
 }
 
-// keepLastFor is how long after its finish keepLast may spare the object. A team's cannot outlast maxTTL.
-func (j *judgement) keepLastFor() Lifetime {
-	ranked := j.winner.ranked
+// describeSurplusTTL names what gives the lifetime of an object beyond keepAtMost.
+func (j *judgement) describeSurplusTTL() string {
+	if j.winner.floor > j.minTTL() {
+		return "the TTL of " + j.winner.lengthening.String()
+	}
+	return describeBound("minTTL", j.matched.minFrom)
+}
+
+// alsoRanked is the rule of a policy that can only lengthen, whose keepLast counts beside that of ranked.
+func (r resolution) alsoRanked() offer { return offer{source: SourcePolicy, rule: r.lengthening} }
+
+// standing is the object's place under one rule's keepLast.
+type standing struct {
+	offer
+	newest       bool
+	overflowedAt time.Time
+}
+
+func (j *judgement) standings() [2]standing {
+	return [2]standing{
+		{j.winner.ranked, j.rank.Newest, j.rank.OverflowedAt}, {j.winner.alsoRanked(), j.rank.AlsoNewest, j.rank.AlsoOverflowedAt},
+	}
+}
+
+func (j *judgement) keepLastFor() Lifetime { return j.sparesFor(j.winner.ranked) }
+
+// sparesFor is how long after its finish a rule's keepLast may spare the object. A team's cannot outlast maxTTL.
+func (j *judgement) sparesFor(ranked offer) Lifetime {
 	if ranked.source != SourcePolicy {
 		return ranked.rule.keepLastFor
 	}
@@ -105,14 +152,24 @@ func (j *judgement) keepLastFor() Lifetime {
 
 // sparedUntil is when keepLast stops keeping the object: zero if it does not, and endOfTime without keepLastFor.
 func (j *judgement) sparedUntil() time.Time {
-	switch ranked := j.winner.ranked; {
-	case !j.rank.Newest || ranked.keepLast() == 0:
-		return time.Time{}
-	case j.keepLastFor() == forever || j.finishedAt.IsZero():
-		return endOfTime
-	default:
-		return j.after(j.keepLastFor())
+	until, _ := j.longestSparing()
+	return until
+}
+
+func (j *judgement) longestSparing() (until time.Time, by offer) {
+	for _, s := range j.standings() {
+		if !s.newest || s.keepLast() == 0 {
+			continue
+		}
+		end := endOfTime
+		if limit := j.sparesFor(s.offer); limit != forever && !j.finishedAt.IsZero() {
+			end = j.after(limit)
+		}
+		if end.After(until) {
+			until, by = end, s.offer
+		}
 	}
+	return until, by
 }
 
 // overdueFrom is when the TTL and the counts together let the object go, as far as its groups still show that.
@@ -124,39 +181,43 @@ func (j *judgement) overdueFrom() time.Time {
 	if j.winner.surplus {
 		from = earlierOf(from, laterOf(j.after(j.winner.lifetime), j.rank.SurplusAt))
 	}
-	switch ranked := j.winner.ranked; {
-	case ranked.keepLast() == 0:
-		return from
-	case j.rank.Newest:
-		return laterOf(from, j.sparedUntil())
-	case j.keepLastFor() != forever:
-		return laterOf(from, earlierOf(j.rank.OverflowedAt, j.after(j.keepLastFor())))
+	for _, s := range j.standings() {
+		switch {
+		case s.keepLast() == 0, s.newest:
+		case j.sparesFor(s.offer) != forever:
+			from = laterOf(from, earlierOf(s.overflowedAt, j.after(j.sparesFor(s.offer))))
+		default:
+			from = laterOf(from, s.overflowedAt)
+		}
 	}
-	return laterOf(from, j.rank.OverflowedAt)
+	return laterOf(from, j.sparedUntil())
 }
 
 func (j *judgement) whySpared() string {
-	r := j.winner.ranked.rule
-	text := fmt.Sprintf("it is among the newest %d of its group, which %s keeps", r.spec.KeepLast, r)
-	if limit := j.keepLastFor(); limit != forever {
+	_, by := j.longestSparing()
+	text, limit := fmt.Sprintf("it is among the newest %d of its group, which %s keeps", by.keepLast(), by.rule), j.sparesFor(by)
+	if limit != forever {
 		text += fmt.Sprintf(" for up to %s after their finish", limit)
 	}
-	if j.keepLastFor() < r.keepLastFor {
+	if limit < by.rule.keepLastFor {
 		text += ", as maxTTL allows"
 	}
 	return text
 }
 
-func (j *judgement) explainCounts() (steps []string) {
-	if counting, most := j.keepAtMost(); most > 0 && !j.rank.Surplus {
+func (j *judgement) explainCounts() []string {
+	steps := j.explainLengthening()
+	switch counting := j.ruleWithCount(); {
+	case counting.rule == nil:
+	case j.lacksGroupLabel(counting):
+		steps = append(steps, fmt.Sprintf("It has no value for the label %s, so the keepAtMost of %s does not take it.",
+			counting.rule.spec.GroupBy, counting.rule))
+	case !j.rank.Surplus:
 		steps = append(steps, fmt.Sprintf("It is among the newest %d of its group, and goes sooner if it drops out of those, "+
-			"by the keepAtMost of %s.", most, counting.rule))
+			"by the keepAtMost of %s.", counting.rule.keepAtMost.of(j.outcome).value, counting.rule))
 	}
 	if until := j.sparedUntil(); !until.IsZero() && !j.now.Before(until) {
 		steps = append(steps, sentence(j.whySpared()+", and that ended at "+timestamp(until)))
 	}
 	return steps
 }
-
-// describeSurplusTTL names what gives the lifetime of an object beyond keepAtMost.
-func (j *judgement) describeSurplusTTL() string { return describeBound("minTTL", j.matched.minFrom) }

@@ -14,7 +14,7 @@ func (j *judgement) anyHold(test func(Holds) bool) bool {
 }
 
 func (j *judgement) anyNamespaceHold(test func(Holds) bool) bool {
-	return test(j.ns.holds) || slices.ContainsFunc(j.ns.settings.policies, func(p *RetentionPolicy) bool { return test(p.holds) })
+	return test(j.ns.holds) || slices.ContainsFunc(j.ns.settings.holding, func(p *RetentionPolicy) bool { return test(p.holds) })
 }
 
 func (j *judgement) held() bool { return j.anyHold(func(h Holds) bool { return h.Active(j.now) }) }
@@ -57,7 +57,7 @@ func (j *judgement) holders() (all []holder) {
 	if s := j.scheduler; s != nil {
 		all = append(all, holder{s.String(), kubectlTarget(s.Kind.Resource, j.namespace, s.Name), s.holds, s.ttl})
 	}
-	for _, p := range j.ns.settings.policies {
+	for _, p := range j.ns.settings.holding {
 		all = append(all,
 			holder{name: PolicyKind + " " + p.Name, target: kubectlTarget(PolicyResource, j.namespace, p.Name), holds: p.holds})
 	}

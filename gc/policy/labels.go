@@ -1,82 +1,78 @@
 package policy
 
 import (
-	"slices"
 	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// keptLabels is what an object said of the labels that its namespace's policies read, as in "app=etl,team,".
-// A key without a value is one that the object lacks, and a key that is missing was never asked for.
-// So a record shows by itself whether it fits a policy, and only a policy that reads a new key needs it made again.
-type keptLabels struct{ text unique.Handle[string] }
+// keptLabels is what an object said of the labels that its namespace's policies read. A record thus shows by itself
+// whether it fits those policies, and only one that reads a new key needs it made again.
+type keptLabels struct{ answers unique.Handle[labelAnswers] }
 
-// find returns the text after the key: "=value", or "".
-func (k keptLabels) find(key string) (rest string, asked bool) {
-	for entry := range strings.SplitSeq(valueOf(k.text), ",") {
-		if rest, found := strings.CutPrefix(entry, key); found && (rest == "" || rest[0] == '=') {
-			return rest, true
+type labelAnswers struct {
+	keys   unique.Handle[string] // sorted, with commas between; all the records of a namespace share one copy
+	labels string                // a keptLabel for each key, with commas between
+}
+
+// keptLabel is "=value", or empty for a label that the object lacks.
+type keptLabel string
+
+func (l keptLabel) value() (value string, present bool) { return strings.CutPrefix(string(l), "=") }
+
+// of returns the label for each key that the policies read, or false if the record was made without one of them.
+func (k keptLabels) of(policies *reach) ([]keptLabel, bool) {
+	if len(policies.keys) == 0 {
+		return nil, true
+	}
+	answers, found := valueOf(k.answers), make([]keptLabel, 0, len(policies.keys))
+	sameKeys, keys := answers.keys == policies.keysText, valueOf(answers.keys)
+	for label := range strings.SplitSeq(answers.labels, ",") {
+		key := ""
+		if !sameKeys {
+			key, keys, _ = strings.Cut(keys, ",")
+		}
+		if sameKeys || len(found) < len(policies.keys) && key == policies.keys[len(found)] {
+			found = append(found, keptLabel(label))
 		}
 	}
-	return "", false
+	return found, len(found) == len(policies.keys)
 }
 
-func (k keptLabels) asked(keys []string) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool {
-		_, asked := k.find(key)
-		return !asked
-	})
-}
-
-// Lookup, Has and Get make it a labels.Labels.
-func (k keptLabels) Lookup(key string) (value string, exists bool) {
-	rest, _ := k.find(key)
-	return strings.CutPrefix(rest, "=")
-}
-
-func (k keptLabels) Has(key string) bool {
-	_, exists := k.Lookup(key)
-	return exists
-}
-
-func (k keptLabels) Get(key string) string {
-	value, _ := k.Lookup(key)
-	return value
+func (k keptLabels) fit(policies *reach) bool {
+	if valueOf(k.answers).keys == policies.keysText {
+		return true
+	}
+	_, complete := k.of(policies)
+	return complete
 }
 
 // KeepLabels returns the record of obj with the labels that the policies need of it. That is r itself if it has just those.
 func (c *Config) KeepLabels(r *Record, obj metav1.Object, settings Settings) *Record {
-	var keys []string
-	for rule := range c.policyRules(settings, r.Resource()) {
-		keys = append(keys, rule.labelKeys...)
+	policies := c.reachOf(&settings, r.Resource())
+	var objectLabels map[string]string
+	if len(policies.keys) > 0 {
+		objectLabels = obj.GetLabels()
 	}
-	slices.Sort(keys)
-	var text strings.Builder
-	for _, key := range slices.Compact(keys) {
-		text.WriteString(key)
-		if value, found := obj.GetLabels()[key]; found {
-			text.WriteString("=" + value)
+	kept := make([]string, len(policies.keys))
+	for i, key := range policies.keys {
+		if value, found := objectLabels[key]; found {
+			kept[i] = "=" + strings.ReplaceAll(value, ",", ";") // only an object in a file can have a comma there
 		}
-		text.WriteByte(',')
 	}
-	if text.String() == valueOf(r.labels.text) {
+	answers := labelAnswers{policies.keysText, strings.Join(kept, ",")}
+	if answers == valueOf(r.labels.answers) {
 		return r
 	}
 	relabelled := *r
-	relabelled.labels = keptLabels{intern(text.String())}
+	relabelled.labels = keptLabels{intern(answers)}
 	return &relabelled
 }
 
 // HasLabelsFor is false if a policy reads a label that the record was made without. The object then takes no default.
 func (c *Config) HasLabelsFor(r *Record, settings Settings) bool {
-	for rule := range c.policyRules(settings, r.Resource()) {
-		if !r.labels.asked(rule.labelKeys) {
-			return false
-		}
-	}
-	return true
+	return r.labels.fit(c.reachOf(&settings, r.Resource()))
 }
 
 // intern and valueOf let the zero Handle stand for the zero value.

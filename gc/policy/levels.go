@@ -42,14 +42,18 @@ func (j *judgement) offers(all []offer, outcome kinds.Outcome) []offer {
 	}
 	native := j.native.setting()
 	add(offer{source: SourceObject}, &j.ttl)
+	schedulerFirst := j.native.parkable && j.schedulerAsksForMore(outcome, native.value)
+	if schedulerFirst {
+		add(offer{source: SourceScheduler}, &j.scheduler.ttl)
+	}
 	add(offer{source: SourceSpec}, &native)
 	if j.doubt.source != "" {
 		return append(all, j.doubt)
 	}
-	if j.scheduler != nil {
+	if j.scheduler != nil && !schedulerFirst {
 		add(offer{source: SourceScheduler}, &j.scheduler.ttl)
 	}
-	if r := j.policyWithTTL(outcome); r != nil {
+	if r := j.policyWithTTL(outcome); r != nil && j.config.policiesMayShorten(j.resource) {
 		add(offer{source: SourcePolicy, rule: r}, &r.ttl)
 	}
 	add(offer{source: SourceNamespace}, &j.ns.ttl)
@@ -68,16 +72,20 @@ type resolution struct {
 	capped   bool
 	surplus  bool  // keepAtMost decides, and the offer is its rule's
 	ranked   offer // the rule whose keepLast protects the object, if any
-	// beneath is the level that allows the deletion, where a policy that can only lengthen has put it off.
-	beneath Source
+
+	// These are for a kind whose life policies can only lengthen.
+	lengthening *rule    // the policy's rule that matches, if any
+	floor       Lifetime // its TTL, within maxTTL
+	beneath     offer    // the level that allows the deletion, if that rule's TTL is the longer
 }
 
 // allowedBy is the level on whose authority the object is deleted.
-func (r resolution) allowedBy() Source { return cmp.Or(r.beneath, r.source) }
+func (r resolution) allowedBy() Source { return cmp.Or(r.beneath.source, r.source) }
 
 // resolve takes the first offer, so a bad value never falls through to a lower level.
 func (j *judgement) resolve(outcome kinds.Outcome) resolution {
-	return j.resolveAmong(j.offers(make([]offer, 0, len(sources)), outcome))
+	offers := j.offers(make([]offer, 0, len(sources)), outcome)
+	return j.lengthen(j.resolveAmong(offers), offers, outcome)
 }
 
 func (j *judgement) resolveAmong(offers []offer) resolution {
@@ -156,6 +164,7 @@ type matchedRules struct {
 	propagation metav1.DeletionPropagation
 	// The first that set a minTTL and a maxTTL, which replace the config's.
 	minFrom, maxFrom *rule
+	policies         policyMatches
 }
 
 func (j *judgement) minTTL() Lifetime {
@@ -173,7 +182,7 @@ func (j *judgement) maxTTL() Lifetime {
 }
 
 func (j *judgement) matchRules() matchedRules {
-	var matched matchedRules
+	matched := matchedRules{policies: j.matchPolicies()}
 	for i, r := range j.config.rules[j.resource] {
 		switch j.ruleAnswer(i, r) {
 		case ruleMissed:

@@ -83,17 +83,23 @@ func (p NativePatch) Protects() bool { return p == Park || p == Detach }
 // will end that, other than by the end of a hold, it also says when.
 func (j *judgement) wantsParked() (wanted bool, until time.Time) {
 	native := j.native.setting().value
+	annotated := func(test func(ttlSetting, kinds.Outcome) bool) bool {
+		return j.inAnyOutcome(func(outcome kinds.Outcome) bool {
+			asked, _ := j.annotationFor(outcome)
+			return test(asked, outcome)
+		})
+	}
 	switch {
-	case j.holdOutlasts(native):
+	case j.holdOutlasts(native), j.descendantOutlasts(native):
 		return true, time.Time{}
 	case !j.annotationOutlasts(native):
 		return false, time.Time{}
-	case j.ttl.problem != "" || !j.guardedForGood():
+	case !j.guardedForGood() || annotated(func(asked ttlSetting, _ kinds.Outcome) bool { return asked.problem != "" }):
 		return true, time.Time{}
 	}
 	// ttlgc will not delete it, so parking would leave it for good. That is right for never.
 	// What is parked already stays so until its TTL has passed, and is then left to Kubernetes.
-	saysNever := j.inAnyOutcome(func(outcome kinds.Outcome) bool { return j.ttl.value.of(outcome).value == forever })
+	saysNever := annotated(func(asked ttlSetting, outcome kinds.Outcome) bool { return asked.value.of(outcome).value == forever })
 	switch {
 	case !saysNever && !j.native.parkedPresent:
 		return false, time.Time{}
@@ -125,7 +131,7 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 		return "", forRecordFrom
 	// With both the field and the annotation there, the manifest was applied again.
 	// Only a hold or a missing record is worth contending with whatever applies it.
-	case n.field.set && (!n.parkedPresent || forRecord || j.holdOutlasts(n.setting().value)):
+	case n.field.set && (!n.parkedPresent || forRecord || j.holdOutlasts(n.setting().value) || j.descendantOutlasts(n.setting().value)):
 		return Park, until
 	}
 	return "", until
@@ -161,9 +167,4 @@ func (p NativePatch) MergePatch(r *Record) ([]byte, error) {
 	patch.Metadata.ResourceVersion = r.ResourceVersion
 	patch.Metadata.Annotations = map[string]*string{ParkedTTLAnnotation: parked}
 	return json.Marshal(patch)
-}
-
-// fellBackOnSpec is true where the parked value decides. A scheduler whose TTL was shortened or lost can cause that.
-func (j *judgement) fellBackOnSpec() bool {
-	return j.winner.source == SourceSpec && j.native.parkedPresent && !j.native.field.set
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -39,18 +40,20 @@ type policyRuleSpec struct {
 }
 
 // RetentionPolicy is a team's own rules for its namespace. It never changes once made, and fits every
-// config: the names of its resources are resolved with each verdict.
+// config: the names of its resources are resolved later, for a reach.
 type RetentionPolicy struct {
 	Name       string
 	UID        types.UID
+	version    string // its resourceVersion
 	generation int64
 	reported   metav1.Condition // Ready, as its status has it
 
-	rules    []*rule
-	faults   []string // with any, the rules do not count
-	digest   string
-	holds    Holds
-	approval approval
+	rules      []*rule
+	labelTests labelTests // which stand in for the rules' selectors
+	faults     []string   // with any, the rules do not count
+	digest     string
+	holds      Holds
+	approval   approval
 }
 
 // SlimPolicy reduces an unstructured RetentionPolicy. A faulty one keeps what would take a default in its namespace.
@@ -64,10 +67,23 @@ func SlimPolicy(obj metav1.Object) *RetentionPolicy {
 	if err := spec.Encode(content["spec"]); err != nil {
 		found.addf("spec", "%v", err)
 	}
+	for _, key := range slices.Sorted(maps.Keys(content)) {
+		checkPolicyKey(key, found)
+	}
 	p := compilePolicy(obj.GetName(), &spec, found)
-	p.UID, p.generation, p.reported = obj.GetUID(), obj.GetGeneration(), readReady(content)
+	for _, r := range p.rules {
+		r.selector = nil // only lint needs it, and it is far larger than its text
+	}
+	p.UID, p.version, p.generation, p.reported = obj.GetUID(), obj.GetResourceVersion(), obj.GetGeneration(), readReady(content)
 	p.holds, p.approval = HoldsOf(obj), readApproval(obj)
 	return p
+}
+
+// checkPolicyKey takes a key of the top level. The CRD keeps unknown keys, since a policy that lost one could match or keep otherwise.
+func checkPolicyKey(key string, found *problems) {
+	if known := []string{"apiVersion", "kind", "metadata", "spec", "status"}; !slices.Contains(known, key) {
+		found.addf(key, "unknown key: %s", suggest(key, known...))
+	}
 }
 
 // compilePolicy checks all that does not depend on the config.
@@ -77,6 +93,10 @@ func compilePolicy(name string, node *yaml.Node, found *problems) *RetentionPoli
 		decodeNode(node, reflect.ValueOf(&spec).Elem(), "spec", found)
 	}
 	p := &RetentionPolicy{Name: name, digest: shortHash(settingsOf(reflect.ValueOf(spec)))}
+	if len(spec.Rules) > mostRulesOfOne {
+		found.addf("spec.rules", "must have at most %d items", mostRulesOfOne)
+		spec.Rules = nil
+	}
 	for i, ruleSpec := range spec.Rules {
 		r := compiler{problems: found}.compilePolicyRule(i, ruleSpec)
 		if slices.ContainsFunc(p.rules, func(other *rule) bool { return other.name == r.name }) {
@@ -85,7 +105,7 @@ func compilePolicy(name string, node *yaml.Node, found *problems) *RetentionPoli
 		r.policy = name
 		p.rules = append(p.rules, r)
 	}
-	p.faults = describeProblems(found.list)
+	p.labelTests, p.faults = indexSelectors(p.rules), describeProblems(found.list)
 	return p
 }
 
@@ -102,7 +122,7 @@ func policyRulePath(index int) string { return element("spec.rules", index) }
 func (c compiler) compilePolicyRule(index int, spec policyRuleSpec) *rule {
 	at := policyRulePath(index)
 	if len(spec.Resources) == 0 {
-		c.addf(at+".resources", `is required; write ["*"] for every kind that policies may reach`)
+		c.addf(at+".resources", `is required; write ["*"] for every kind`)
 	}
 	if !c.given(at+".ttl") && !c.given(at+".keepAtMost") {
 		c.addf(at, "has no effect: give it a ttl or a keepAtMost")
@@ -114,26 +134,10 @@ func (c compiler) compilePolicyRule(index int, spec policyRuleSpec) *rule {
 	for i, name := range spec.Resources {
 		resources[i] = strings.ToLower(strings.TrimSpace(name))
 	}
-	r := c.compileRule(at, ruleSpec{
+	return c.compileRule(at, ruleSpec{
 		Name: cmp.Or(spec.Name, element("rules", index)), Resources: resources, Selector: spec.Selector, TTL: spec.TTL,
 		KeepLast: spec.KeepLast, KeepLastFor: spec.KeepLastFor, KeepAtMost: spec.KeepAtMost, GroupBy: spec.GroupBy,
 	})
-	if r.selector != nil {
-		requirements, _ := r.selector.Requirements()
-		for _, requirement := range requirements {
-			r.labelKeys = append(r.labelKeys, requirement.Key())
-		}
-	}
-	if spec.GroupBy != "" {
-		r.labelKeys = append(r.labelKeys, spec.GroupBy)
-	}
-	return r
-}
-
-// reaches reports whether a policy's rule applies to a resource.
-func (c *Config) reaches(r *rule, resource string) bool {
-	return slices.Contains(c.policyResources, resource) &&
-		slices.ContainsFunc(r.spec.Resources, func(name string) bool { return name == "*" || c.resourceNames()[name] == resource })
 }
 
 // faultOf says what makes a policy unusable under this config, or is empty.
@@ -149,25 +153,4 @@ func (c *Config) faultOf(p *RetentionPolicy) string {
 		}
 	}
 	return ""
-}
-
-// outOfReach says which kinds a policy names in vain, or is empty.
-func (c *Config) outOfReach(p *RetentionPolicy) string {
-	var refused []string
-	for _, r := range p.rules {
-		for _, name := range r.spec.Resources {
-			resource := c.resourceNames()[name]
-			if name == "*" && len(c.policyResources) == 0 {
-				resource = "any kind"
-			}
-			if resource != "" && !slices.Contains(c.policyResources, resource) && !slices.Contains(refused, resource) {
-				refused = append(refused, resource)
-			}
-		}
-	}
-	if len(refused) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("it has no effect on %s, which the cluster's administrator would have to add to policyResources in ttlgc's config",
-		strings.Join(refused, ", "))
 }

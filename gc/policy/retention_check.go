@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -18,10 +19,17 @@ type CheckedPolicy struct {
 // CheckPolicies checks each RetentionPolicy among some manifests, as the daemon would under this config.
 func (c *Config) CheckPolicies(manifests []byte) (checked []CheckedPolicy, err error) {
 	objects, err := manifestNodes(manifests)
-	lines := linesOf(manifests)
+	lines, together := linesOf(manifests), map[string][]*RetentionPolicy{}
 	for _, obj := range objects {
 		if nodeAt(obj, "kind").Value == PolicyKind {
-			checked = append(checked, c.checkPolicy(obj, lines))
+			one, p := c.checkPolicy(obj, lines)
+			if namespace := nodeAt(obj, "metadata", "namespace").Value; p != nil {
+				together[namespace] = append(together[namespace], p)
+				if excess := excessOf(together[namespace]); excess != "" {
+					one.Err = fmt.Errorf("line %d: with it, %s", obj.Line, excess)
+				}
+			}
+			checked = append(checked, one)
 		}
 	}
 	if len(checked) == 0 && !bytes.Contains(manifests, []byte(PolicyKind)) {
@@ -30,18 +38,16 @@ func (c *Config) CheckPolicies(manifests []byte) (checked []CheckedPolicy, err e
 	return checked, err
 }
 
-func (c *Config) checkPolicy(obj *yaml.Node, lines [][]rune) CheckedPolicy {
+// checkPolicy also returns the policy, if it is valid.
+func (c *Config) checkPolicy(obj *yaml.Node, lines [][]rune) (CheckedPolicy, *RetentionPolicy) {
 	name := nodeAt(obj, "metadata", "name").Value
 	if err := prepareNode(obj, lines); err != nil {
-		return CheckedPolicy{Name: name, Err: err}
+		return CheckedPolicy{Name: name, Err: err}, nil
 	}
 	found := &problems{}
 	for pair := range slices.Chunk(obj.Content, 2) {
-		key, known := pair[0], []string{"apiVersion", "kind", "metadata", "spec", "status"}
-		found.locate(key.Value, key.Line)
-		if !slices.Contains(known, key.Value) {
-			found.addf(key.Value, "unknown key: %s", suggest(key.Value, known...))
-		}
+		found.locate(pair[0].Value, pair[0].Line)
+		checkPolicyKey(pair[0].Value, found)
 	}
 	if want := PolicyGroup + "/" + PolicyVersion; nodeAt(obj, "apiVersion").Value != want {
 		found.addf("apiVersion", "must be %s", want)
@@ -54,22 +60,26 @@ func (c *Config) checkPolicy(obj *yaml.Node, lines [][]rune) CheckedPolicy {
 		compiler{c, found}.resolve(policyRulePath(i)+".resources", r.spec.Resources, c.known)
 	}
 	if err := found.err(); err != nil {
-		return CheckedPolicy{Name: name, Err: err}
+		return CheckedPolicy{Name: name, Err: err}, nil
 	}
 	c.lintPolicy(p, found)
-	return CheckedPolicy{Name: name, Rules: len(p.rules), Warnings: describeProblems(found.warnings)}
+	return CheckedPolicy{Name: name, Rules: len(p.rules), Warnings: describeProblems(found.warnings)}, p
 }
 
 // lintPolicy gives a policy the warnings that a config with the same rules would get.
 func (c *Config) lintPolicy(p *RetentionPolicy, found *problems) {
 	alone := compiler{&Config{kinds: c.kinds, rules: map[string][]*rule{}}, found}
-	for _, resource := range c.policyResources {
-		alone.rules[resource] = slices.DeleteFunc(slices.Clone(p.rules), func(r *rule) bool { return !c.reaches(r, resource) })
+	for _, resource := range c.kinds.Resources() {
+		alone.rules[resource] = slices.DeleteFunc(slices.Clone(p.rules), func(r *rule) bool { return !c.names(r, resource) })
 	}
 	for i, r := range p.rules {
 		alone.lintRule(policyRulePath(i), r.name, r.spec)
 	}
-	if refused := c.outOfReach(p); refused != "" {
-		found.warnf("spec.rules", "%s", refused)
+	onlyLonger, unwatched := c.limitedKinds(p, false)
+	if len(onlyLonger) > 0 {
+		found.warnf("spec.rules", "%s", describeOnlyLonger(onlyLonger))
+	}
+	if len(unwatched) > 0 {
+		found.warnf("spec.rules", "%s", describeUnwatched(unwatched))
 	}
 }

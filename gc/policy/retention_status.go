@@ -15,6 +15,7 @@ const readyCondition = "Ready"
 const (
 	policyAccepted     = "Accepted"
 	InvalidPolicy      = "InvalidPolicy"
+	limitExceeded      = "LimitExceeded"
 	resourceNotAllowed = "ResourceNotAllowed"
 )
 
@@ -33,24 +34,47 @@ func readReady(policy map[string]any) metav1.Condition {
 	return status.Conditions[0]
 }
 
-// PolicyProblem says what is wrong with a policy, if anything is.
-func (c *Config) PolicyProblem(p *RetentionPolicy) (Warning, bool) {
+func keepingWarning(reason, fault string) Warning {
 	const longest = 900 // bytes; an Event's message should stay under 1 KiB
+	return warningf(reason, "%.*s; until that is mended, ttlgc deletes nothing in this namespace by a default", longest, fault)
+}
+
+// PolicyProblem says what is wrong with a policy by itself, if anything is.
+func (c *Config) PolicyProblem(p *RetentionPolicy) (Warning, bool) {
 	if fault := c.faultOf(p); fault != "" {
-		return warningf(InvalidPolicy, "%.*s; until that is mended, ttlgc deletes nothing in this namespace by a default",
-			longest, fault), true
+		return keepingWarning(InvalidPolicy, fault), true
 	}
-	refused := c.outOfReach(p)
-	return Warning{resourceNotAllowed, refused}, refused != ""
+	if _, unwatched := c.limitedKinds(p, false); len(unwatched) > 0 {
+		return Warning{resourceNotAllowed, describeUnwatched(unwatched)}, true
+	}
+	return Warning{}, false
+}
+
+// ProblemAmong is PolicyProblem for one of a namespace's policies, which together may also pass a limit.
+func (c *Config) ProblemAmong(settings Settings, p *RetentionPolicy) (Warning, bool) {
+	if settings.excess != "" {
+		return keepingWarning(limitExceeded, settings.excess), true
+	}
+	return c.PolicyProblem(p)
+}
+
+func (c *Config) describeInForce(p *RetentionPolicy) string {
+	if len(p.rules) == 0 {
+		return "it has no rules"
+	}
+	if onlyLonger, _ := c.limitedKinds(p, true); len(onlyLonger) > 0 {
+		return "its rules are in force, but " + describeOnlyLonger(onlyLonger)
+	}
+	return "its rules are in force"
 }
 
 // PolicyWarnings lists the faults in a policy and in its annotations.
-func (c *Config) PolicyWarnings(namespace string, p *RetentionPolicy) []Warning {
+func (c *Config) PolicyWarnings(namespace string, settings Settings, p *RetentionPolicy) []Warning {
 	if c.excludes(namespace) {
 		return nil
 	}
 	warnings := annotationWarnings(&ttlSetting{}, &p.holds, func() string { return kubectlTarget(PolicyResource, namespace, p.Name) })
-	if problem, found := c.PolicyProblem(p); found {
+	if problem, found := c.ProblemAmong(settings, p); found {
 		warnings = append(warnings, problem)
 	}
 	return append(warnings, p.approval.warnings(namespace)...)
@@ -58,12 +82,12 @@ func (c *Config) PolicyWarnings(namespace string, p *RetentionPolicy) []Warning 
 
 // StatusPatch is the merge patch that brings a policy's status up to date, or nil if none is needed.
 // A policy in an excluded namespace gets none, since another release may be in charge there.
-func (c *Config) StatusPatch(namespace string, p *RetentionPolicy, now time.Time) []byte {
+func (c *Config) StatusPatch(namespace string, settings Settings, p *RetentionPolicy, now time.Time) []byte {
 	ready := metav1.Condition{
 		Type: readyCondition, Status: metav1.ConditionTrue, ObservedGeneration: p.generation,
-		Reason: policyAccepted, Message: "its rules are in force", LastTransitionTime: p.reported.LastTransitionTime,
+		Reason: policyAccepted, Message: c.describeInForce(p), LastTransitionTime: p.reported.LastTransitionTime,
 	}
-	if problem, found := c.PolicyProblem(p); found {
+	if problem, found := c.ProblemAmong(settings, p); found {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, problem.Reason, problem.Message
 	}
 	if ready == p.reported || c.excludes(namespace) {

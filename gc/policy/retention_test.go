@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 )
@@ -42,10 +43,12 @@ func TestPolicyLevel(t *testing.T) {
 
 func TestPoliciesInDoubt(t *testing.T) {
 	scenarios := map[string]scenario{
-		"no restoring": {policies: policies("unread"), job: annotated("spec-ttl", "7200"), want: "scheduled 2h spec"},
+		"no restoring":    {policies: policies("unread"), job: annotated("spec-ttl", "7200"), want: "error 2h spec"},
+		"unread":          {policies: policies("unread"), config: rules("ttl: 0"), want: "error"},
+		"unread, own TTL": {policies: policies("unread"), job: annotated("ttl", "0"), want: "error 0s object"},
 	}
 	for _, faulty := range []string{
-		"unread", "ttl: 1M", "ttl: 'failed=1,5d'", "ttl: 0, selector: 'a b'", "ttl: 0, selector: null", "resources: [jbos], ttl: 0",
+		"ttl: 1M", "ttl: 'failed=1,5d'", "ttl: 0, selector: 'a b'", "ttl: 0, selector: null", "resources: [jbos], ttl: 0",
 		"ttl: 0, ignoreGuards: [gitops]", "ttl: 0, propagation: Background", "ttl: 0, waitFor: 'true'", "keepLast: 1", "selector: a",
 		"ttl: 0, keepLast: 3, keepAtMost: 2",
 	} {
@@ -75,9 +78,75 @@ func TestPolicyCounts(t *testing.T) {
 		"not the config's": {policies: policies("ttl: 7d"), config: rules("keepAtMost: 1"), surplus: true, want: "scheduled 7d a/r1"},
 		"not an annotation": {policies: policies("keepAtMost: 1"), job: annotated("ttl", "7d"),
 			surplus: true, want: "scheduled 7d object"},
+		"no label to group by": {policies: policies("keepAtMost: 1, groupBy: app"), surplus: true, want: "no-ttl"},
+		"an empty one":         {policies: policies("keepAtMost: 1, groupBy: app"), job: "labels: {app: ''}", surplus: true, want: "no-ttl"},
+		"nor for one of two":   {policies: policies("keepAtMost: 5", "keepAtMost: 1, groupBy: app"), surplus: true, want: "no-ttl"},
+		"nor for a rule":       {config: rules("keepAtMost: 1, groupBy: app", "ttl: 7d, keepAtMost: 1"), surplus: true, want: "scheduled 7d r2"},
 		"a rule's keepLast wins": {policies: policies("keepAtMost: 1"), config: rules("ttl: 7d, keepLast: 2"),
 			newest: true, surplus: true, want: "keep-last 2m a/r1"},
 	})
+}
+
+func TestPoliciesThatCanOnlyLengthen(t *testing.T) {
+	const only = "policyResources: [pods]\n"
+	rule, long := only+rules("ttl: 30m"), policies("resources: ['*'], ttl: 400d")
+	run(t, map[string]scenario{
+		"over a rule":       {policies: long, config: rule, want: "scheduled 400d a/r1"},
+		"over a Namespace":  {policies: long, config: only, namespace: annotated("ttl", "0"), want: "scheduled 400d a/r1"},
+		"never shorter":     {policies: policies("ttl: 0"), config: only + rules("ttl: 2h"), want: "scheduled 2h r1"},
+		"no TTL stays so":   {policies: long, config: only, want: "no-ttl"},
+		"a bad value keeps": {policies: long, config: only, namespace: annotated("ttl", "1M"), want: "invalid-ttl"},
+		"within maxTTL":     {policies: policies("ttl: never"), config: "maxTTL: 2h\n" + rule, want: "scheduled 2h a/r1"},
+		"after the object":  {policies: long, config: rule, job: annotated("ttl", "0"), want: "due 0s object"},
+		"the rule's keepLast": {policies: policies("ttl: 40m"), config: only + rules("ttl: 0, keepLast: 1"), newest: true,
+			want: "keep-last 40m a/r1"},
+		"not its keepAtMost": {policies: policies("keepAtMost: 1"), config: only + rules("ttl: 2h"), surplus: true, want: "scheduled 2h r1"},
+		"the rule's keepAtMost waits for it": {policies: policies("ttl: 2h"), config: only + rules("ttl: 7d, keepAtMost: 1"), surplus: true,
+			want: "scheduled 2h r1"},
+		"or is outlasted": {policies: long, config: only + rules("ttl: 7d, keepAtMost: 1"), surplus: true, want: "scheduled 400d a/r1"},
+	})
+	status := Default().StatusPatch("ci", Settings{}, policyFrom(t, "a", long[0]), noon)
+	for _, want := range []string{`"status":"True"`, "can only lengthen the life of ", jobSetResource} {
+		if !strings.Contains(string(status), want) || strings.Contains(string(status), "pods") {
+			t.Errorf("want %s, and no pods, in %s", want, status)
+		}
+	}
+}
+
+// With real groups, such a policy keeps just what it would keep by itself, and what would be kept without it.
+func TestLengtheningKeepsWhatEitherKeeps(t *testing.T) {
+	random := rand.New(rand.NewPCG(23, 24))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	var jobs []*batchv1.Job
+	for i := range 12 {
+		meta := metadata(t, fmt.Sprintf("name: j%d, labels: {a: x%d, b: x%d}", i, i%2, i%3))
+		jobs = append(jobs, finishedJob(meta, batchv1.JobComplete, one.Add(-time.Duration(5+10*i)*time.Minute)))
+	}
+	due := func(body string, settings Settings) (due []bool) {
+		config, ns, rankings := mustLoad(t, body), new(Namespace).With(settings), Rankings{}
+		records, places := make([]*Record, len(jobs)), make([]*Place, len(jobs))
+		for i, job := range jobs {
+			records[i] = config.KeepLabels(slimJob(config, job), job, settings)
+			places[i], _ = rankings.Add(records[i], config.GroupsOf(records[i], ns))
+		}
+		for i, r := range records {
+			due = append(due, config.Judge(r, ns, places[i].Rank(r), one).Verdict().State == Due)
+		}
+		return due
+	}
+	for range 50 {
+		keeping := func() string {
+			return pick("ttl: 0", "ttl: 30m", "ttl: 80m") + pick("", ", keepLast: 1", ", keepLast: 2, groupBy: a", ", keepLast: 2, groupBy: b")
+		}
+		ofRule, ofPolicy := keeping()+pick("", ", keepAtMost: 3"), keeping()
+		settings := settingsFrom(t, "", ofPolicy)
+		byRule, byPolicy := due(rules(ofRule), Settings{}), due("", settings)
+		for i, got := range due("policyResources: []\n"+rules(ofRule), settings) {
+			if got != (byRule[i] && byPolicy[i]) {
+				t.Fatalf("rule %q, policy %q, Job %d: due is %t", ofRule, ofPolicy, i, got)
+			}
+		}
+	}
 }
 
 // A record may be older than the policies that it is judged by.
@@ -126,7 +195,7 @@ func TestCheckingPolicies(t *testing.T) {
 		head + "    ttl: 1 month":                                   "line 7: spec.rules[0].ttl: \"1 month\" is invalid: months vary",
 		head + "    ttl: 7":                                         "line 7: spec.rules[0].ttl: 7 has no unit",
 		head + "    ttl: 1d\n  - {resources: [jbos], ttl: 1d}":      "did you mean jobs.batch?",
-		head + "    ttl: 1d\n  - {resources: [wf], ttl: 1d}":        "no effect on workflows.argoproj.io",
+		head + "    ttl: 1d\n  - {resources: [wf], ttl: 1d}":        "only lengthen the life of workflows.argoproj.io",
 		head + "    ttl: 1d\n  - {resources: [job], ttl: 2d}":       "never applies",
 		head + "    ttl: 1d\nrules: []":                             "line 8: rules: unknown key",
 		"kind: Job\n---\n" + strings.Replace(head, "/v1", "/v2", 1): "line 3: apiVersion: must be ttlgc.dev/v1",

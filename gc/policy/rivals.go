@@ -117,15 +117,36 @@ func (j *judgement) holdOutlasts(rival ttl) bool {
 	})
 }
 
-// annotationOutlasts is holdOutlasts for the object's own TTL. An invalid one outlasts anything.
+// annotationOutlasts is holdOutlasts for the TTL annotation of the object, or else of its scheduler. An invalid one outlasts anything.
 func (j *judgement) annotationOutlasts(rival ttl) bool {
-	if !j.ttl.present {
+	if !j.ttl.present && !j.scheduler.HasTTL() {
 		return false
 	}
 	return j.inAnyOutcome(func(outcome kinds.Outcome) bool {
 		theirs := rival.of(outcome)
-		return theirs.set && (j.ttl.problem != "" || j.ttl.value.of(outcome).set && j.resolve(outcome).lifetime > theirs.value)
+		asked, own := j.annotationFor(outcome)
+		switch {
+		case !theirs.set || !asked.present:
+			return false
+		case asked.problem != "":
+			return true
+		case !own && !j.native.parkable: // the verdict goes by the field, whatever the scheduler asks
+			return j.schedulerAsksForMore(outcome, rival)
+		}
+		return j.resolve(outcome).lifetime > theirs.value
 	})
+}
+
+// annotationFor returns the TTL annotation that speaks of an outcome: the object's, or else its scheduler's.
+func (j *judgement) annotationFor(outcome kinds.Outcome) (_ ttlSetting, own bool) {
+	speaks := func(setting ttlSetting) bool { return setting.problem != "" || setting.value.of(outcome).set }
+	switch {
+	case speaks(j.ttl):
+		return j.ttl, true
+	case j.scheduler != nil && speaks(j.scheduler.ttl):
+		return j.scheduler.ttl, false
+	}
+	return ttlSetting{}, false
 }
 
 // inAnyOutcome tests the object's outcome, or while it runs each that it may have.

@@ -27,8 +27,7 @@ type rule struct {
 	lifted            guardSet
 	propagation       metav1.DeletionPropagation
 
-	policy    string   // the name of its RetentionPolicy, if it is in one
-	labelKeys []string // that it then reads
+	policy string // the name of its RetentionPolicy, if it is in one
 }
 
 // String names the rule in a sentence.

@@ -131,6 +131,12 @@ func (j *judgement) schedulerUnread() string {
 	return j.ns.settings.unread[j.run.Kind.Resource]
 }
 
+// schedulerAsksForMore reports whether the scheduler's TTL is longer than another controller's. An invalid one is.
+func (j *judgement) schedulerAsksForMore(outcome kinds.Outcome, rival ttl) bool {
+	theirs := rival.of(outcome)
+	return theirs.set && j.scheduler.HasTTL() && (j.scheduler.ttl.problem != "" || j.scheduler.ttl.value.of(outcome).value > theirs.value)
+}
+
 // uncountedUntil is how long the run waits for its scheduler to see it finish, or zero if it need not.
 func (j *judgement) uncountedUntil() time.Time {
 	mayBeActive := j.schedulerUnread() != "" && j.run.Kind.Active != ""
@@ -159,6 +165,9 @@ func (s *Scheduler) Explanation(now time.Time) (steps []string) {
 	default:
 		steps = append(steps, fmt.Sprintf("Its annotation %s=%q gives the TTL of each run that has none of its own.",
 			TTLAnnotation, s.ttl.text))
+		if s.Kind.Runs == jobResource {
+			steps = append(steps, "It also comes before a shorter spec.ttlSecondsAfterFinished, which ttlgc parks.")
+		}
 	}
 	if hold := s.holds.Describe(now); hold != "" {
 		steps = append(steps, fmt.Sprintf("It is held by %s, so ttlgc deletes none of its runs.", hold))

@@ -24,7 +24,6 @@ func TestSchedulerLevel(t *testing.T) {
 	run(t, map[string]scenario{
 		"before a policy": {job: job, cronJob: yearly + cronJobWith("ttl", "2h"), policies: policies("ttl: 0"),
 			want: "scheduled 2h scheduler"},
-		"after the spec":  {job: job, cronJob: yearly + cronJobWith("ttl", "2h"), native: new(int32(5)), want: "due 5s spec"},
 		"minTTL":          {job: job, cronJob: cronJobWith("ttl", "0"), want: "due 2m scheduler"},
 		"maxTTL":          {job: job, cronJob: cronJobWith("ttl", "7d"), config: "maxTTL: 5m", want: "due 5m scheduler"},
 		"another outcome": {job: job, cronJob: cronJobWith("ttl", "failed=7d"), config: rule, want: "due 2m r1"},
@@ -35,10 +34,33 @@ func TestSchedulerLevel(t *testing.T) {
 		"a namesake":      {job: job, cronJob: "metadata: {uid: other, " + annotated("ttl", "0") + "}", want: "no-ttl"},
 		"another's Job":   {cronJob: cronJobWith("ttl", "0"), want: "no-ttl"},
 		"unread":          {job: job, cronJob: "unread", config: rule, want: "error"},
-		"unread, own TTL": {job: job + annotated("ttl", "0"), cronJob: "unread", want: "due 0s object"},
+		"unread, own TTL": {job: job + annotated("ttl", "0"), cronJob: "unread", want: "error 0s object"},
 		"unread, no run":  {cronJob: "unread", config: rule, want: "due 2m r1"},
-		"unread, parked":  {job: job + annotated("spec-ttl", "7200"), cronJob: "unread", want: "scheduled 2h spec"},
+		"unread, parked":  {job: job + annotated("spec-ttl", "7200"), cronJob: "unread", want: "error 2h spec"},
+		"unread, parking": {job: job + annotated("ttl", "2h"), native: new(int32(5)), cronJob: "unread", want: "error 2h object park"},
 		"its hold":        {job: job, cronJob: cronJobWith("hold", "x"), config: rule, want: "hold 2m r1 OverrideIneffective"},
+	})
+}
+
+func TestASchedulerBeatsAShorterSpec(t *testing.T) {
+	job, short := ownedBy("batch/v1", "CronJob"), new(int32(600))
+	with := func(ttl string) string { return yearly + cronJobWith("ttl", ttl) }
+	parked, guarded := job+annotated("spec-ttl", "600"), job+"finalizers: [orphan],"
+	run(t, map[string]scenario{
+		"longer":             {job: job, cronJob: with("2h"), native: short, want: "scheduled 2h scheduler park"},
+		"while it runs":      {job: job, cronJob: with("failed=2h"), native: short, condition: batchv1.JobSuspended, want: "unfinished park"},
+		"parked":             {job: parked, cronJob: with("2h"), want: "scheduled 2h scheduler"},
+		"and then due":       {job: parked, cronJob: with("30m"), want: "due 30m scheduler"},
+		"shorter":            {job: job, cronJob: with("5m"), native: new(int32(7200)), want: "scheduled 2h spec"},
+		"equal":              {job: job, cronJob: with("10m"), native: short, want: "due 10m spec"},
+		"not by minTTL":      {job: job, cronJob: with("0"), native: new(int32(5)), want: "due 5s spec"},
+		"another outcome":    {job: job, cronJob: with("failed=2h"), native: short, want: "due 10m spec"},
+		"within maxTTL":      {job: job, cronJob: with("never"), native: short, config: "maxTTL: 2h", want: "scheduled 2h scheduler park"},
+		"invalid":            {job: job, cronJob: with("1M"), native: short, want: "invalid-ttl park"},
+		"the Job's is first": {job: job + annotated("ttl", "5m"), cronJob: with("2h"), native: short, want: "due 5m object"},
+		"removed":            {job: parked, cronJob: yearly, want: "due 10m spec restore"},
+		"an invalid policy":  {job: parked, cronJob: with("2h"), policies: policies("ttl: 1M"), want: "scheduled 2h scheduler"},
+		"guarded":            {job: guarded, cronJob: with("2h"), native: short, want: "gate 2h scheduler Background OverrideIneffective"},
 	})
 }
 
@@ -94,7 +116,7 @@ func TestARunWaitsToBeCounted(t *testing.T) {
 	record := slimJob(config,
 		finishedJob(metadata(t, ownedBy("batch/v1", "CronJob")+annotated("ttl", "0")+"uid: j"), batchv1.JobComplete, noon))
 	for cronJob, want := range map[string]time.Time{
-		"status: {active: [{uid: j}]}": noon.Add(5 * time.Minute), "unread": noon.Add(5 * time.Minute),
+		"status: {active: [{uid: j}]}": noon.Add(5 * time.Minute),
 		"status: {active: [{uid: k}]}": noon,
 	} {
 		v := config.Decide(record, new(Namespace).With(settingsFrom(t, cronJob)), false, noon)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
@@ -14,6 +16,9 @@ import (
 // Each With method returns a changed copy, so a value can be shared without a lock.
 type Settings struct {
 	policies   []*RetentionPolicy // by name
+	holding    []*RetentionPolicy // those of them that carry a hold
+	excess     string             // the limit that they pass
+	reaches    *reaches           // nil without policies
 	schedulers map[SchedulerRef]*Scheduler
 	unread     map[string]string // why, by resource
 
@@ -27,15 +32,40 @@ func (s Settings) Policies() []*RetentionPolicy { return slices.Clip(s.policies)
 
 // Policy returns nil if there is none of that name.
 func (s Settings) Policy(name string) *RetentionPolicy {
-	if i := slices.IndexFunc(s.policies, func(p *RetentionPolicy) bool { return p.Name == name }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(s.policies, name, func(p *RetentionPolicy, name string) int {
+		return cmp.Compare(p.Name, name)
+	}); found {
 		return s.policies[i]
 	}
 	return nil
 }
 
+// SlimPolicy spares the compiling of a policy that these settings have in that very version.
+func (s Settings) SlimPolicy(obj metav1.Object) *RetentionPolicy {
+	if p := s.Policy(obj.GetName()); p != nil && p.UID == obj.GetUID() && p.version == obj.GetResourceVersion() {
+		return p
+	}
+	return SlimPolicy(obj)
+}
+
+// Excess names the limit that the policies pass, or is empty. Past one they all count as invalid, but their holds apply.
+func (s Settings) Excess() string { return s.excess }
+
 // WithPolicies replaces all the policies.
 func (s Settings) WithPolicies(policies []*RetentionPolicy) Settings {
-	s.policies = slices.SortedFunc(slices.Values(policies), func(a, b *RetentionPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	policies = slices.SortedFunc(slices.Values(policies), func(a, b *RetentionPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	if slices.Equal(policies, s.policies) {
+		return s
+	}
+	s.policies, s.excess, s.reaches = policies, excessOf(policies), nil
+	s.holding = slices.DeleteFunc(slices.Clone(policies), func(p *RetentionPolicy) bool { return p.holds == Holds{} })
+	if len(policies) > 0 {
+		s.reaches = &reaches{}
+	}
+	if s.excess != "" { // no edit makes a difference until they are within the limits again
+		s.policiesDigest = digestOf([]string{"past a limit"})
+		return s
+	}
 	var specs []string
 	for _, p := range s.policies {
 		if len(p.rules)+len(p.faults) > 0 { // one that only carries a hold or an approval is no change
@@ -107,7 +137,7 @@ type Unread struct {
 }
 
 // WithUnread says why the policies, or the schedulers of one resource, could not be read.
-// What would take a default is then kept, and the holds that are known still count.
+// Whatever a hold there could cover is then kept, and the holds that are known still park.
 func (s Settings) WithUnread(resource, why string) Settings {
 	s.unread = cloneMap(s.unread)
 	s.unread[resource] = shorten(why)
@@ -128,23 +158,27 @@ func (s Settings) SameDefaults(other Settings) bool {
 
 // SamePolicies reports whether the policies of both give the same verdicts, whatever their status says.
 func (s Settings) SamePolicies(other Settings) bool {
+	if s.excess != "" {
+		return s.excess == other.excess && slices.EqualFunc(s.holding, other.holding, func(a, b *RetentionPolicy) bool {
+			return a.holds == b.holds
+		})
+	}
 	return slices.EqualFunc(s.policies, other.policies, func(a, b *RetentionPolicy) bool {
 		return a.Name == b.Name && a.digest == b.digest && slices.Equal(a.faults, b.faults) &&
 			a.holds == b.holds && a.approval == b.approval
 	})
 }
 
-// policyRules gives those that reach a resource.
 func (c *Config) policyRules(settings Settings, resource string) iter.Seq[*rule] {
-	return func(yield func(*rule) bool) {
-		for _, p := range settings.policies {
-			for _, r := range p.rules {
-				if len(p.faults) == 0 && c.reaches(r, resource) && !yield(r) {
-					return
-				}
-			}
-		}
+	var rules []*rule
+	for _, p := range c.reachOf(&settings, resource).policies {
+		rules = append(rules, p.rules...)
 	}
+	return slices.Values(rules)
+}
+
+func (j *judgement) matchesPolicyRule(r *rule) bool {
+	return slices.Contains(j.matched.policies.all(), r)
 }
 
 // cloneMap never returns nil.

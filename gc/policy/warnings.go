@@ -63,7 +63,7 @@ func (j *judgement) warnings(v *Verdict) []Warning {
 func (j *judgement) ownAnnotationWarnings(v *Verdict) []Warning {
 	warnings := annotationWarnings(&j.ttl, &j.holds, j.target)
 	if j.guards.badLift != "" {
-		warnings = append(warnings, warningf(InvalidIgnoreGuards, "%s: %q lifts nothing: only owned, gitops and helm can be lifted",
+		warnings = append(warnings, warningf(InvalidIgnoreGuards, "%s: %q lifts nothing: only owned, gitops, helm and volumes can be lifted",
 			IgnoreGuardsAnnotation, j.guards.badLift))
 	}
 	// A whole backlog can be due with a capped spec, and each deletion's log line says so already.
@@ -82,7 +82,7 @@ func (j *judgement) nativeProblem(v *Verdict) string {
 		return ""
 	}
 	switch native := n.setting().value; {
-	case !j.holdOutlasts(native) && !j.annotationOutlasts(native):
+	case !j.holdOutlasts(native) && !j.descendantOutlasts(native) && !j.annotationOutlasts(native):
 		return ""
 	case !n.parkable:
 		return fmt.Sprintf("its own controller will delete it %s seconds after it finishes, whatever ttlgc's annotations say; "+

@@ -13,12 +13,12 @@ import (
 
 // This file applies a change of one namespace's policies or schedulers, to that namespace alone.
 
-// settingsIn returns those of a namespace, and marks the resources that are yet to be read there.
+// settingsIn returns those of a namespace, and marks the resources that are unread there.
 func (t *Tracker) settingsIn(namespace string) policy.Settings {
 	settings := t.settings[namespace]
 	for resource := range t.settingsFeeds {
-		if f := t.settingsFeedOf(resource, namespace); f != nil && f.inDoubt() {
-			settings = settings.WithUnread(resource, f.err.Error())
+		if f := t.settingsFeedOf(resource, namespace); f != nil && f.unread != nil {
+			settings = settings.WithUnread(resource, f.unread.Error())
 		}
 	}
 	return settings
@@ -68,14 +68,19 @@ func (t *Tracker) storeSettings(namespace string, settings policy.Settings) {
 }
 
 func (t *Tracker) setPolicies(namespace string, settings policy.Settings) {
-	for _, p := range t.settings[namespace].Policies() {
+	before := t.settings[namespace]
+	for _, p := range before.Policies() {
 		if now := settings.Policy(p.Name); now == nil || now.UID != p.UID {
 			t.forgetWarnings(namespace, p.UID)
 		}
 	}
 	t.storeSettings(namespace, settings)
 	t.recompose(namespace)
-	t.reportPolicies(namespace)
+	for _, p := range settings.Policies() {
+		if p != before.Policy(p.Name) || settings.Excess() != before.Excess() {
+			t.reportPolicy(namespace, p)
+		}
+	}
 }
 
 // setSchedulers takes those that may have changed. A scheduler changes with each run, and then only its own runs are reviewed.
@@ -106,16 +111,20 @@ type schedulerKey struct {
 	policy.SchedulerRef
 }
 
-// reportPolicies raises the warnings of a namespace's policies, and queues those whose status is out of date.
 func (t *Tracker) reportPolicies(namespace string) {
+	for _, p := range t.settings[namespace].Policies() {
+		t.reportPolicy(namespace, p)
+	}
+}
+
+// reportPolicy raises a policy's warnings, and queues it if its status is out of date.
+func (t *Tracker) reportPolicy(namespace string, p *policy.RetentionPolicy) {
 	if !t.leader {
 		return
 	}
-	for _, p := range t.settings[namespace].Policies() {
-		t.warnSetting(policy.PolicyResource, namespace, p.Name, p.UID, t.config.PolicyWarnings(namespace, p)...)
-		if t.statusPatch(namespace, p) != nil {
-			t.statuses.Add(types.NamespacedName{Namespace: namespace, Name: p.Name})
-		}
+	t.warnSetting(policy.PolicyResource, namespace, p.Name, p.UID, t.config.PolicyWarnings(namespace, t.settings[namespace], p)...)
+	if t.statusPatch(namespace, p) != nil {
+		t.statuses.Add(types.NamespacedName{Namespace: namespace, Name: p.Name})
 	}
 }
 
@@ -161,13 +170,13 @@ func (t *Tracker) warnOfHistoryLimit(e *entry, source policy.Source, warning pol
 }
 
 // SettingsSource returns where to read a resource afresh for a claimed object. It returns false if there is
-// nothing to read: the resource is not served, or cannot be found, or this daemon has never had the right.
+// nothing to read: the resource is not served, or cannot be found, or is omitted.
 func (c *Claim) SettingsSource(resource string) (informers.Resource, bool) {
 	t := c.queue.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.settingsFeedOf(resource, c.Record.Namespace())
-	if f == nil || c.Record.Namespace() == "" || f.query.Resource == (informers.Resource{}) || !f.synced && f.forbidden() {
+	if f == nil || c.Record.Namespace() == "" || f.query.Resource == (informers.Resource{}) {
 		return informers.Resource{}, false
 	}
 	return f.query.Resource, true

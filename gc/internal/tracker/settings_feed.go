@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
@@ -16,13 +15,10 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-var (
-	errNotListed = errors.New("the first list is under way")
-	errOmitted   = errors.New("--omit-rights names it")
-)
+var errNotListed = errors.New("the first list is under way")
 
 // SettingsFeed takes the RetentionPolicies, or the schedulers of one kind, from an informer to the tracker.
-// It keeps what it knows while its watch is down, since workers read afresh anyway.
+// It keeps what it knows while its watch is down, so that the holds among that still park.
 type SettingsFeed struct {
 	tracker   *Tracker
 	resource  string
@@ -31,8 +27,9 @@ type SettingsFeed struct {
 	lifetime  context.Context
 	retire    context.CancelFunc
 
-	synced  bool
-	err     error // nil while changes are being followed
+	unread  error // why a hold could be there unseen, or nil
+	broken  bool  // its watch has failed since its last list
+	omitted bool
 	failure apierr.Lasting
 }
 
@@ -72,14 +69,22 @@ func (t *Tracker) SetSettingsUndiscovered(resource string, scheduler *kinds.Sche
 	defer t.mu.Unlock()
 	if len(t.settingsFeeds[resource]) == 0 {
 		f := t.newSettingsFeed(resource, scheduler, cause) // with no query, and never run
-		f.logHealth()
+		f.logHealth(cause)
 		t.replaceSettingsFeeds(resource, f)
 	}
 }
 
 // OmitSettings is for schedulers that may be served, but that the installer has chosen to disregard.
 func (t *Tracker) OmitSettings(resource string, scheduler *kinds.Scheduler) {
-	t.SetSettingsUndiscovered(resource, scheduler, errOmitted)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.settingsFeeds[resource]) == 0 {
+		f := t.newSettingsFeed(resource, scheduler, nil) // with no query, and never run
+		f.omitted = true
+		t.log.Warn("--omit-rights names a kind of scheduler, so their TTLs, holds and history limits are not followed",
+			zap.String("resource", resource))
+		t.replaceSettingsFeeds(resource, f)
+	}
 }
 
 // DropSettings is for a resource that is no longer served or wanted. It forgets all its objects.
@@ -94,8 +99,8 @@ func (t *Tracker) DropSettings(resource string) {
 	}
 }
 
-func (t *Tracker) newSettingsFeed(resource string, scheduler *kinds.Scheduler, err error) *SettingsFeed {
-	f := &SettingsFeed{tracker: t, resource: resource, scheduler: scheduler, err: err}
+func (t *Tracker) newSettingsFeed(resource string, scheduler *kinds.Scheduler, unread error) *SettingsFeed {
+	f := &SettingsFeed{tracker: t, resource: resource, scheduler: scheduler, unread: unread}
 	f.lifetime, f.retire = context.WithCancel(context.Background())
 	return f
 }
@@ -120,15 +125,10 @@ func (f *SettingsFeed) covers(namespace string) bool {
 	return f.query.Namespace == "" || f.query.Namespace == namespace
 }
 
-// forbidden is true for schedulers that this daemon has no right to read, as under the roles of an earlier release.
-func (f *SettingsFeed) forbidden() bool {
-	return f.scheduler != nil && apierrors.IsForbidden(f.err) || errors.Is(f.err, errOmitted)
-}
+// forbidden is true for the schedulers on which the installer has chosen to give no rights.
+func (f *SettingsFeed) forbidden() bool { return f.omitted }
 
-// inDoubt is true while there may be objects that the feed has never seen, and that should count.
-func (f *SettingsFeed) inDoubt() bool { return !f.synced && !f.forbidden() }
-
-func (f *SettingsFeed) failing() bool { return f.failure.Failing() && !f.forbidden() }
+func (f *SettingsFeed) failing() bool { return f.failure.Failing() }
 
 // Slim reduces an object during a list.
 func (f *SettingsFeed) Slim(obj metav1.Object) (Setting, bool) {
@@ -151,7 +151,7 @@ func (f *SettingsFeed) whileCurrent(apply func(t *Tracker)) {
 func (f *SettingsFeed) Replace(all []Setting) {
 	f.whileCurrent(func(t *Tracker) {
 		f.replace(all)
-		f.synced = true
+		f.unread, f.broken = nil, false
 		t.recomposeAll()
 	})
 }
@@ -207,21 +207,26 @@ func (f *SettingsFeed) set(obj metav1.Object, setting Setting) {
 // Health takes nil while changes are being followed, and otherwise the cause.
 func (f *SettingsFeed) Health(err error) {
 	f.whileCurrent(func(t *Tracker) {
-		wasFailing, wasInDoubt := f.failure.Failing(), f.inDoubt()
-		f.err = err
-		f.logHealth()
-		if f.inDoubt() != wasInDoubt || f.inDoubt() && !wasFailing {
+		// A watch that breaks is as a rule listed again at once, and workers read afresh meanwhile. Only a second
+		// failure is doubt, so that a passing one does not have every verdict taken again.
+		before := f.unread
+		switch {
+		case err == nil:
+			f.unread = nil
+		case errors.Is(before, errNotListed), before == nil && f.broken:
+			f.unread = err
+		}
+		f.broken = err != nil
+		f.logHealth(err)
+		if !errors.Is(f.unread, before) {
 			t.recomposeAll()
 		}
 	})
 }
 
-func (f *SettingsFeed) logHealth() {
-	message := "cannot watch a resource that gives defaults; what would take one is kept unless it can be read"
-	if f.forbidden() {
-		message = "no right to watch a kind of scheduler, so their TTLs, holds and history limits are not followed"
-	}
-	f.failure.Log(f.tracker.log.With(zap.String("resource", f.resource)), message, f.err)
+func (f *SettingsFeed) logHealth(err error) {
+	f.failure.Log(f.tracker.log.With(zap.String("resource", f.resource)),
+		"cannot watch a resource that can carry holds; what they could cover is kept until it can be read", err)
 }
 
 // SetDiscovered says that each resource of settings that is served has been given its feeds.
@@ -237,7 +242,7 @@ func (t *Tracker) SetDiscovered() {
 // settingsLoading names a resource whose first list has neither come nor failed, or is empty.
 func (t *Tracker) settingsLoading() string {
 	for resource, feeds := range t.settingsFeeds {
-		if slices.ContainsFunc(feeds, func(f *SettingsFeed) bool { return !f.synced && !f.failure.Failing() }) {
+		if slices.ContainsFunc(feeds, func(f *SettingsFeed) bool { return f.unread != nil && !f.failing() }) {
 			return resource
 		}
 	}
@@ -255,8 +260,8 @@ func (t *Tracker) SettingsLoading() bool {
 func (t *Tracker) unreadSettings() (all []policy.Unread) {
 	for _, resource := range slices.Sorted(maps.Keys(t.settingsFeeds)) {
 		for _, f := range t.settingsFeeds[resource] {
-			if f.inDoubt() && f.failure.Failing() {
-				all = append(all, policy.Unread{Resource: resource, Namespace: f.query.Namespace, Cause: f.err.Error()})
+			if f.unread != nil && f.failing() {
+				all = append(all, policy.Unread{Resource: resource, Namespace: f.query.Namespace, Cause: f.unread.Error()})
 			}
 		}
 	}

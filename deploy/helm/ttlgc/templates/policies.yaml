@@ -46,12 +46,16 @@ spec:
         openAPIV3Schema:
           description: How long ttlgc keeps the finished jobs of one namespace. Whoever may write one can have those jobs deleted.
           type: object
+          # Or the API server would drop a misspelt key in silence for most tools, and a rule that lost its selector
+          # would match everything. ttlgc finds such a key, and takes the policy for invalid.
+          x-kubernetes-preserve-unknown-fields: true
           properties:
             apiVersion: {type: string}
             kind: {type: string}
             metadata: {type: object}
             spec:
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               properties:
                 rules:
                   description: The first matching rule with a value for an object's outcome applies. Between policies, the longer TTL does.
@@ -60,6 +64,7 @@ spec:
                   x-kubernetes-list-type: atomic
                   items:
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     required: [resources]
                     x-kubernetes-validations:
                       - {rule: has(self.ttl) || has(self.keepAtMost), message: a rule needs a ttl or a keepAtMost}
@@ -77,7 +82,7 @@ spec:
                         type: string
                         maxLength: 63
                       resources:
-                        description: Kinds as kubectl names them, such as jobs, or "*" for all that policies may reach.
+                        description: Kinds as kubectl names them, such as jobs, or "*" for all that ttlgc watches.
                         type: array
                         minItems: 1
                         maxItems: 30
@@ -87,10 +92,11 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 1024
-                        # Or the API server would drop a key with no value, which would widen the rule.
+                        # Or the API server would drop a key with no value, and the rule would delete more.
                         nullable: true
                       ttl:
                         description: How long an object stays after it has finished, such as 90s, 7d, never or 1d,failed=14d.
+                        nullable: true
                         x-kubernetes-int-or-string: true
                         minimum: 0
                         maxLength: 256
@@ -99,6 +105,7 @@ spec:
                           - pattern: {{ squote $noCommaInNumber }}
                       keepLast:
                         description: So many of the newest of each group outlive the TTL.
+                        nullable: true
                         type: integer
                         format: int32
                         minimum: 0
@@ -130,7 +137,7 @@ spec:
                 inGrace: {type: integer, description: How many objects its rules have made overdue that wait for the grace to end.}
                 graceEnds: {type: string, description: "When they are deleted, unless the change is taken back or approved before."}
                 conditions:
-                  description: Ready is False if the policy is invalid, or names a kind that policies may not reach.
+                  description: Ready is False if the policy is invalid or names a kind that is not watched, or if its namespace is past a limit.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
