@@ -60,10 +60,10 @@ func TestWhatWasMeantToBeKept(t *testing.T) {
 		e.canary()
 		e.untouched(old)
 	})
-	e.run("a hold on a child says that it cannot work", func(e *env) {
+	e.run("a TTL on a child says that it cannot work", func(e *env) {
 		pipeline := e.create(workload.New("PipelineRun", "pipeline").State("running").TTL("1d"))
 		task := e.create(workload.New("TaskRun", "task").TTL("1d").OwnedBy(pipeline))
-		pod := e.create(workload.New("Pod", "step").Annotate("ttlgc.dev/hold", "x").OwnedBy(task))
+		pod := e.create(workload.New("Pod", "step").TTL("7d").OwnedBy(task))
 		_, err := e.SetStatus(e.ctx, pipeline, workload.New("PipelineRun", "").Object())
 		e.must(err)
 		message := e.warnings(pod, "OverrideIneffective")[0].Message

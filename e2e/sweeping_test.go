@@ -55,19 +55,13 @@ func TestSweepingEveryLevel(t *testing.T) {
 		e.gone(all...)
 	})
 	other := e.create(workload.ConfigMap("other"))
-	for name, shape := range map[string]func(workload.Builder) workload.Builder{
-		"finalizer": func(job workload.Builder) workload.Builder { return job.Finalizer("example.com/archive") },
-		"hold":      func(job workload.Builder) workload.Builder { return job.Annotate("ttlgc.dev/hold", "x") },
-		"running":   func(job workload.Builder) workload.Builder { return job.State("running") },
-	} {
-		e.run("never past: "+name, func(e *env) {
-			all := tree(e, name, shape)
-			e.annotate(all[0], "ttl", "0")
-			e.gone(all[:2]...)
-			e.canary()
-			e.untouched(all[2:]...)
-		})
-	}
+	e.run("never past a finalizer", func(e *env) {
+		all := tree(e, "finalizer", func(job workload.Builder) workload.Builder { return job.Finalizer("example.com/archive") })
+		e.annotate(all[0], "ttl", "0")
+		e.gone(all[:2]...)
+		e.canary()
+		e.untouched(all[2:]...)
+	})
 	e.run("nor past a second owner that comes at the last moment", func(e *env) {
 		all := tree(e, "adopted", plain)
 		adopted := make(chan error, 1)

@@ -135,3 +135,8 @@ func ConfigMap(name string) Builder {
 	kind := Kind{ID: "ConfigMap", Base: map[string]any{"apiVersion": "v1", "kind": "ConfigMap"}, States: map[string]map[string]any{"": {}}}
 	return Builder{kind: kind, name: name, namespace: metav1.NamespaceDefault}
 }
+
+// VolumeClaim is New for a PersistentVolumeClaim, which nothing binds.
+func VolumeClaim(name, size string) Builder {
+	return ConfigMap(name).With("{kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}}}", size)
+}
