@@ -17,7 +17,7 @@ const (
 )
 
 func TestTheGuardDescendant(t *testing.T) {
-	e := newEnv(t, "Workflow", "PipelineRun", "TaskRun")
+	e := newEnv(t, "Workflow", "PipelineRun", "TaskRun", "JobSet")
 	e.configure("propagation: Background\nrules: [{resources: [workflows], ttl: 5m}]")
 	// These are there before the daemon, whose list of Jobs comes last.
 	parent := e.create(workload.New("Workflow", "parent"))
@@ -65,6 +65,18 @@ func TestTheGuardDescendant(t *testing.T) {
 		e.untouched(job, pod)
 		e.obey(explanation)
 		e.gone(job, pod)
+	})
+	e.run("a held JobSet parks the field of its Jobs", func(e *env) {
+		set := e.create(workload.New("JobSet", "set").State("running"))
+		job := e.create(workload.Job("member").NativeTTL(86400).OwnedBy(set))
+		e.canary()
+		e.kubectl("ttl hold jobset/set --reason x")
+		e.parked(job)
+		e.kubectl("ttl release jobset/set")
+		e.eventually("the field is back", func() bool {
+			_, found := e.nativeTTL(job)
+			return found
+		})
 	})
 	e.run("release removes the copies of a hold, and no other", func(e *env) {
 		held := func(kind, name, reason string) workload.Builder {

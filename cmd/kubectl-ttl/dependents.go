@@ -18,20 +18,21 @@ type objectName struct{ resource, namespace, name string }
 
 func nameOf(r *policy.Record) objectName { return objectName{r.Resource(), r.Namespace(), r.Name} }
 
-// dependents are the children and the claims that a judge has been shown, selected or not.
+// dependents are what a judge has been shown of children, held owners and claims, selected or not.
 type dependents struct {
-	children map[objectName]*policy.Record
-	claims   map[objectName]*policy.VolumeClaim
-	listed   map[objectName]bool
+	records map[objectName]*policy.Record
+	claims  map[objectName]*policy.VolumeClaim
+	listed  map[objectName]bool
 }
 
 func newDependents() dependents {
 	return dependents{map[objectName]*policy.Record{}, map[objectName]*policy.VolumeClaim{}, map[objectName]bool{}}
 }
 
-func (d dependents) addChild(record *policy.Record) {
-	if len(record.Owners()) > 0 {
-		d.children[nameOf(record)] = record
+// add replaces any earlier record of the object.
+func (d dependents) add(record *policy.Record) {
+	if name := nameOf(record); len(record.Owners()) > 0 || record.HasHold() || d.records[name] != nil {
+		d.records[name] = record
 	}
 }
 
@@ -51,16 +52,18 @@ func (d dependents) firstList(resource, namespace string) bool {
 
 // family is dependents by owner, as the policy asks for them.
 type family struct {
+	records   map[types.UID]*policy.Record
 	children  map[types.UID][]*policy.Record
 	claims    map[types.UID][]*policy.VolumeClaim
 	namespace func(name string) *policy.Namespace
 }
 
 func (d dependents) byOwner(namespace func(string) *policy.Namespace) family {
-	f := family{map[types.UID][]*policy.Record{}, map[types.UID][]*policy.VolumeClaim{}, namespace}
-	for _, child := range d.children {
-		for _, owner := range child.Owners() {
-			f.children[owner] = append(f.children[owner], child)
+	f := family{map[types.UID]*policy.Record{}, map[types.UID][]*policy.Record{}, map[types.UID][]*policy.VolumeClaim{}, namespace}
+	for _, record := range d.records {
+		f.records[record.UID] = record
+		for _, owner := range record.Owners() {
+			f.children[owner] = append(f.children[owner], record)
 		}
 	}
 	for _, claim := range d.claims {
@@ -70,8 +73,11 @@ func (d dependents) byOwner(namespace func(string) *policy.Namespace) family {
 	}
 	delete(f.children, "") // a file may leave UIDs out
 	delete(f.claims, "")
+	delete(f.records, "")
 	return f
 }
+
+func (f family) Record(uid types.UID) *policy.Record { return f.records[uid] }
 
 func (f family) Children(owner types.UID) []*policy.Record { return f.children[owner] }
 
@@ -102,8 +108,8 @@ func (s *invocation) readDependents(ctx context.Context, j *judge, subjects []*s
 			query.Fields = informers.SelectFields(j.config.Paths(t.definition))
 			list(query, func(obj metav1.Object) {
 				// A subject may show an edit that is being tried.
-				if record := j.config.Slim(t.definition, obj); j.dependents.children[nameOf(record)] == nil {
-					j.dependents.addChild(record)
+				if record := j.config.Slim(t.definition, obj); j.dependents.records[nameOf(record)] == nil {
+					j.dependents.add(record)
 				}
 			})
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,16 +42,16 @@ func (s *invocation) holdCopies(ctx context.Context, j *judge, e edit, pending [
 			released[one.obj.GetUID()], owners = originals[one.obj.GetUID()], append(owners, one.before)
 		}
 	}
-	held, ownersOf := s.heldChildren(ctx, j, scopesOf(owners))
+	held, known := s.heldChildren(ctx, j, owners)
 	for _, one := range held {
 		if released[one.obj.GetUID()] != nil {
 			continue
 		}
-		for _, ancestor := range ancestorsOf(one.obj.GetUID(), ownersOf) {
-			if released[ancestor] == nil {
+		for _, ancestor := range policy.AncestorsOf(known.Record(one.obj.GetUID()).Owners(), known) {
+			if released[ancestor.UID] == nil {
 				continue
 			}
-			if changes := e.onCopies(released[ancestor], one.obj); (edit{annotations: changes}).changesHold() {
+			if changes := e.onCopies(released[ancestor.UID], one.obj); (edit{annotations: changes}).changesHold() {
 				before := j.subject(one.servedKind, one.obj, true)
 				annotate(one.obj, changes)
 				copies = append(copies, pendingEdit{one, before, metadataPatch{UID: one.obj.GetUID(), Annotations: changes}})
@@ -63,15 +62,15 @@ func (s *invocation) holdCopies(ctx context.Context, j *judge, e edit, pending [
 	return copies
 }
 
-// heldChildren also returns the owners of every child. It reads running Pods too, whose holds count once they finish.
-func (s *invocation) heldChildren(ctx context.Context, j *judge, scopes []string) (held []found, ownersOf map[types.UID][]types.UID) {
-	ownersOf = map[types.UID][]types.UID{}
+// heldChildren returns those beside the owners, and who owns what there. It reads running Pods too, whose holds count once they finish.
+func (s *invocation) heldChildren(ctx context.Context, j *judge, owners []*subject) (held []found, _ family) {
+	all := newDependents()
 	var unread skippedKinds
-	for _, namespace := range scopes {
+	for _, namespace := range scopesOf(owners) {
 		for _, t := range s.everyKind(j.config, namespace) {
 			_, err := s.client.List(ctx, informers.Query{Resource: t.api, Namespace: namespace}, func(obj metav1.Object) {
 				record := j.config.Slim(t.definition, obj)
-				if ownersOf[record.UID] = record.Owners(); len(record.Owners()) > 0 && record.HasHold() {
+				if all.add(record); len(record.Owners()) > 0 && record.HasHold() {
 					held = append(held, found{target{servedKind: t.servedKind, namespace: obj.GetNamespace(), name: obj.GetName()}, obj})
 				}
 			})
@@ -84,18 +83,5 @@ func (s *invocation) heldChildren(ctx context.Context, j *judge, scopes []string
 		s.warnf("cannot list %s, so any copies of the hold among those stay, and keep their owner: %v",
 			strings.Join(unread.resources, ", "), unread.cause)
 	}
-	return held, ownersOf
-}
-
-// ancestorsOf names each once, though owner references can form a cycle.
-func ancestorsOf(uid types.UID, ownersOf map[types.UID][]types.UID) []types.UID {
-	all := []types.UID{uid}
-	for next := 0; next < len(all); next++ {
-		for _, owner := range ownersOf[all[next]] {
-			if !slices.Contains(all, owner) {
-				all = append(all, owner)
-			}
-		}
-	}
-	return all[1:]
+	return held, all.byOwner(nil)
 }

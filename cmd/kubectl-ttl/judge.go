@@ -49,7 +49,7 @@ func (j *judge) subject(kind servedKind, obj metav1.Object, selected bool) *subj
 		j.kinds[kind] = new(kind)
 	}
 	record := j.config.KeepLabels(j.config.Slim(kind.definition, obj), obj, j.settings.byNamespace[obj.GetNamespace()])
-	j.dependents.addChild(record)
+	j.dependents.add(record)
 	return &subject{kind: j.kinds[kind], record: record, selected: selected}
 }
 

@@ -16,6 +16,8 @@ import (
 // Dependents is what a caller knows of who owns what. Any owner reference counts, be it one of several:
 // the other owners may be going too.
 type Dependents interface {
+	// Record may be nil for an object that is neither a child nor held.
+	Record(uid types.UID) *Record
 	Children(owner types.UID) []*Record
 	VolumeClaims(owner types.UID) []*VolumeClaim
 	// Namespace is asked only about the descendants of a cluster-scoped object. It is nil for one that is unread.
@@ -29,6 +31,8 @@ type Cascade struct {
 	unfinished *Record
 	// The claims are in the order of their names.
 	claims, scratch []*VolumeClaim
+	// ownersHeldUntil is known only for an object whose native TTL can be parked. See ownerOutlasts.
+	ownersHeldUntil time.Time
 	// The doubts say why a descendant or a claim that counts could have been missed.
 	descendantsDoubt, claimsDoubt string
 }
@@ -39,6 +43,12 @@ func (c *Config) CascadeOf(r *Record, known Dependents, unfollowed Unfollowed) C
 		return Cascade{}
 	}
 	cascade := Cascade{descendantsDoubt: unfollowed.beneath(r.Resource())}
+	if r.IsParkableChild() {
+		cascade.descendantsDoubt = unfollowed.beneathOthers // its owners may be of any kind
+		for _, owner := range AncestorsOf(r.Owners(), known) {
+			cascade.ownersHeldUntil = laterOf(cascade.ownersHeldUntil, owner.ownHolds().end())
+		}
+	}
 	cascade.addClaimsOf(r, known, unfollowed)
 	for _, one := range DescendantsOf(r, known) {
 		cascade.addClaimsOf(one, known, unfollowed)
@@ -48,7 +58,7 @@ func (c *Config) CascadeOf(r *Record, known Dependents, unfollowed Unfollowed) C
 		if one.Outcome() == "" && (cascade.unfinished == nil || one.Name < cascade.unfinished.Name) {
 			cascade.unfinished = one
 		}
-		cascade.addHolds(one, one.facts.Value().holds)
+		cascade.addHolds(one, one.ownHolds())
 		if one.Namespace() == r.Namespace() {
 			continue
 		}
@@ -93,6 +103,22 @@ func DescendantsOf(r *Record, known Dependents) (all []*Record) {
 	}
 }
 
+// AncestorsOf returns those of the owners that are known, and their own owners in turn, each once.
+func AncestorsOf(owners []types.UID, known Dependents) (all []*Record) {
+	for pending := slices.Clone(owners); len(pending) > 0; pending = pending[1:] {
+		if owner := known.Record(pending[0]); owner != nil && !slices.Contains(all, owner) {
+			all, pending = append(all, owner), append(pending, owner.Owners()...)
+		}
+	}
+	return all
+}
+
+// IsParkableChild reports whether the hold of an owner would park the object's native TTL.
+func (r *Record) IsParkableChild() bool {
+	f := r.facts.Value()
+	return f.guards.childOf != "" && f.native.parkable && (f.native.field.set || f.native.parkedPresent)
+}
+
 // reaches is false for another namespace than the owner's, since Kubernetes follows no reference that leads there.
 func (r *Record) reaches(namespace string) bool {
 	return r.Namespace() == "" || r.Namespace() == namespace
@@ -125,12 +151,22 @@ func (r *Record) MattersAlikeToOwners(other *Record, ownsAny bool) bool {
 		one := cmp.Or(r, other)
 		return one == nil || !ownsAny && one.Outcome() != "" && !one.HasHold()
 	}
-	return r.facts.Value().holds == other.facts.Value().holds && (r.Outcome() == "") == (other.Outcome() == "") &&
+	return r.HeldAlike(other) && (r.Outcome() == "") == (other.Outcome() == "") &&
 		(r.Terminating() == other.Terminating() || r.Outcome() != "" && !r.HasHold()) && slices.Equal(r.Owners(), other.Owners())
 }
 
+// HeldAlike reports whether two records of one object have the same holds. Either may be nil, and then has none.
+func (r *Record) HeldAlike(other *Record) bool { return r.ownHolds() == other.ownHolds() }
+
+func (r *Record) ownHolds() Holds {
+	if r == nil {
+		return Holds{}
+	}
+	return r.facts.Value().holds
+}
+
 // HasHold is true for an object with a hold of its own, be it misspelt or over.
-func (r *Record) HasHold() bool { return r.facts.Value().holds != Holds{} }
+func (r *Record) HasHold() bool { return r.ownHolds() != Holds{} }
 
 // Unfollowed names the resources that a Cascade rests on, and that are not being followed. The zero value names none.
 type Unfollowed struct {
@@ -191,10 +227,17 @@ func (judged *Judgement) Taking(cascade Cascade) *Judgement {
 func (j *judgement) descendantHeld() bool { return j.now.Before(j.cascade.heldUntil) }
 
 // descendantOutlasts is holdOutlasts for the holds of descendants.
-func (j *judgement) descendantOutlasts(rival ttl) bool {
-	return j.descendantHeld() && j.inAnyOutcome(func(outcome kinds.Outcome) bool {
+func (j *judgement) descendantOutlasts(rival ttl) bool { return j.outlasts(j.cascade.heldUntil, rival) }
+
+// ownerOutlasts is holdOutlasts for the holds of owners: a JobSet that is held is of no use without its Jobs and their Pods.
+func (j *judgement) ownerOutlasts(rival ttl) bool {
+	return j.outlasts(j.cascade.ownersHeldUntil, rival)
+}
+
+func (j *judgement) outlasts(heldUntil time.Time, rival ttl) bool {
+	return j.now.Before(heldUntil) && j.inAnyOutcome(func(outcome kinds.Outcome) bool {
 		theirs := rival.of(outcome)
-		return theirs.set && (j.finishedAt.IsZero() || j.after(theirs.value).Before(j.cascade.heldUntil))
+		return theirs.set && (j.finishedAt.IsZero() || j.after(theirs.value).Before(heldUntil))
 	})
 }
 
@@ -219,7 +262,7 @@ func (j *judgement) whyDescendant() string {
 		return fmt.Sprintf("its descendant %s has not finished, and would be deleted with it", j.nameOf(j.cascade.unfinished))
 	}
 	held := j.cascade.held
-	if own := held.facts.Value().holds.Describe(j.now); own != "" {
+	if own := held.ownHolds().Describe(j.now); own != "" {
 		return fmt.Sprintf("its descendant %s would be deleted with it, and is held by %s; `kubectl ttl release %s` ends a hold",
 			j.nameOf(held), own, kubectlTarget(held.Resource(), held.Namespace(), held.Name))
 	}

@@ -160,12 +160,12 @@ func (r *Record) Terminating() bool { return r.facts.Value().deletedAt != 0 }
 func (r *Record) IsHook() bool { return r.facts.Value().guards.hook }
 
 // Matters is false for a running object that needs no patch and no warning, whatever its Namespace says,
-// and that keeps no owner. The daemon keeps no record of those. A terminating object
+// and that keeps nothing else. The daemon keeps no record of those. A terminating object
 // always matters, since the end of its record is taken to mean that it is gone.
 func (r *Record) Matters() bool {
 	f := r.facts.Value()
 	return f.outcome != "" || f.problem != "" || f.deletedAt != 0 || f.native.field.set || f.native.parkedPresent ||
-		f.ttl.problem != "" || f.holds.unreadable || f.holds.misspelt.found() || f.guards.badLift != "" ||
+		f.ttl.problem != "" || f.holds != Holds{} || f.guards.badLift != "" ||
 		f.operatorCleanup != ttl{} || r.Scheduler().Kind != nil || f.guards.childOf != "" && f.resource != podResource
 }
 

@@ -216,7 +216,7 @@ func (j *judgement) verdict() Verdict {
 	if until := j.heldUntil(); j.now.Before(until) {
 		v.Recheck = until
 	}
-	for _, until := range [...]time.Time{j.sparedUntil(), j.cascade.heldUntil, j.volumesKeepUntil()} {
+	for _, until := range [...]time.Time{j.sparedUntil(), j.cascade.heldUntil, j.cascade.ownersHeldUntil, j.volumesKeepUntil()} {
 		if j.now.Before(until) && !until.Equal(endOfTime) {
 			v.Recheck = earlierOf(v.Recheck, until)
 		}

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -19,6 +20,13 @@ func (t *Tracker) cascadeOf(e *entry) policy.Cascade {
 // dependents shows the tracker's indexes to the policy.
 type dependents struct{ tracker *Tracker }
 
+func (d dependents) Record(uid types.UID) *policy.Record {
+	if e := d.tracker.byUID[uid]; e != nil {
+		return e.record
+	}
+	return nil
+}
+
 func (d dependents) Children(owner types.UID) (children []*policy.Record) {
 	for child := range d.tracker.childrenOf[owner] {
 		children = append(children, child.record)
@@ -32,9 +40,13 @@ func (d dependents) VolumeClaims(owner types.UID) []*policy.VolumeClaim {
 
 func (d dependents) Namespace(name string) *policy.Namespace { return d.tracker.namespace(name) }
 
-// childChanged takes an object's records before and after a change. One of them may be nil.
-func (t *Tracker) childChanged(uid types.UID, before, after *policy.Record) {
-	if before.MattersAlikeToOwners(after, len(t.childrenOf[uid])+len(t.volumesOf[uid]) > 0) {
+// reviewKinSoon takes an object's records before and after a change. One of them may be nil.
+func (t *Tracker) reviewKinSoon(before, after *policy.Record) {
+	changed := cmp.Or(after, before)
+	if !before.HeldAlike(after) {
+		t.reviewSoon(slices.DeleteFunc(policy.DescendantsOf(changed, dependents{t}), func(r *policy.Record) bool { return !r.IsParkableChild() }))
+	}
+	if before.MattersAlikeToOwners(after, len(t.childrenOf[changed.UID])+len(t.volumesOf[changed.UID]) > 0) {
 		return
 	}
 	for _, record := range [...]*policy.Record{before, after} {
@@ -44,13 +56,15 @@ func (t *Tracker) childChanged(uid types.UID, before, after *policy.Record) {
 	}
 }
 
-// reviewOwnersSoon also reaches their own owners. It goes through the delay heap, so that a burst of changes costs one
-// review, and none falls in the middle of a list. A worker takes its own verdict, so nothing is deleted meanwhile.
 func (t *Tracker) reviewOwnersSoon(owners []types.UID) {
-	pending, seen := slices.Clone(owners), map[*entry]bool{}
-	for next := 0; next < len(pending); next++ {
-		if e := t.byUID[pending[next]]; e != nil && !seen[e] {
-			seen[e], pending = true, append(pending, e.record.Owners()...)
+	t.reviewSoon(policy.AncestorsOf(owners, dependents{t}))
+}
+
+// reviewSoon goes through the delay heap, so that a burst of changes costs one review, and none falls in the middle
+// of a list. A worker takes its own verdict, so nothing is wrongly deleted meanwhile.
+func (t *Tracker) reviewSoon(records []*policy.Record) {
+	for _, record := range records {
+		if e := t.byUID[record.UID]; e != nil {
 			t.delay.Schedule(e, t.clock.Now())
 		}
 	}

@@ -35,14 +35,14 @@ func (t *Tracker) put(kind *Kind, record *policy.Record) *entry {
 		if e.record.Outcome() != record.Outcome() || !e.record.FinishedAt().Equal(record.FinishedAt()) {
 			t.endRun(e)
 		}
-		t.childChanged(record.UID, e.record, record)
+		t.reviewKinSoon(e.record, record)
 		e.record = record
 		e.endBackOff()
 	default:
 		if e != nil {
 			t.remove(e)
 		}
-		t.childChanged(record.UID, nil, record)
+		t.reviewKinSoon(nil, record)
 		e = &entry{record: record, partition: kind.ensurePartition(record.Namespace())}
 	}
 	delete(e.partition.entries, record.Name) // or the key would keep the old record's string alive
@@ -58,7 +58,7 @@ func (t *Tracker) remove(e *entry) {
 	t.unrank(e)
 	t.unindex(e)
 	t.unschedule(e)
-	t.childChanged(e.record.UID, e.record, nil)
+	t.reviewKinSoon(e.record, nil)
 	delete(t.warned, e)
 	p := e.partition
 	delete(p.entries, e.record.Name)
