@@ -119,15 +119,15 @@ func TestTheGuardVolumes(t *testing.T) {
 	pipeline, job := e.create(workload.New("PipelineRun", "build")), e.create(workload.Job("ephemeral"))
 	e.create(workload.VolumeClaim("workspace", "1Gi").OwnedBy(pipeline))
 	e.create(workload.VolumeClaim("temporary", "2Gi").OwnedBy(e.create(workload.New("Pod", "ephemeral").OwnedBy(job))))
-	plan := func(config string) string {
+	plan := func(e *env, config string) string {
 		return e.kubectl("ttl plan --config", e.file("config.yaml", cluster.ConfigText(config))).out
 	}
 
 	e.run("plan names the claims that go", func(e *env) {
-		guarded := plan(rule)
+		guarded := plan(e, rule)
 		e.contains(guarded, "2 PersistentVolumeClaims of 3Gi", "workspace", "temporary")
 		e.equal(false, strings.Contains(guarded, "checkpoints"))
-		e.contains(plan("rules: [{resources: [jobsets], ttl: 5m, ignoreGuards: [volumes]}]"), "checkpoints", "500Gi", "jobset.jobset.x-k8s.io/training")
+		e.contains(plan(e, "rules: [{resources: [jobsets], ttl: 5m, ignoreGuards: [volumes]}]"), "checkpoints", "500Gi", "jobset.jobset.x-k8s.io/training")
 	})
 	e.configure(rule)
 	e.refuse(http.StatusForbidden, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/persistentvolumeclaims") })

@@ -77,6 +77,11 @@ func (c *planCommand) propose(j *judge, proposals []*unstructured.Unstructured) 
 		}
 		c.putSetting(j, obj, "")
 	}
+	for _, obj := range proposals {
+		if why := j.settings.in(obj.GetNamespace()).Excess(); why != "" {
+			return errors.New(why)
+		}
+	}
 	return nil
 }
 

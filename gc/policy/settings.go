@@ -169,18 +169,6 @@ func (s Settings) SamePolicies(other Settings) bool {
 	})
 }
 
-func (c *Config) policyRules(settings Settings, resource string) iter.Seq[*rule] {
-	var rules []*rule
-	for _, p := range c.reachOf(&settings, resource).policies {
-		rules = append(rules, p.rules...)
-	}
-	return slices.Values(rules)
-}
-
-func (j *judgement) matchesPolicyRule(r *rule) bool {
-	return slices.Contains(j.matched.policies.all(), r)
-}
-
 // cloneMap never returns nil.
 func cloneMap[K comparable, V any](original map[K]V) map[K]V {
 	if original == nil {

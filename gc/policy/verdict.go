@@ -139,10 +139,8 @@ func (judged *Judgement) MatchedRules() (names []string) {
 			names = append(names, r.name)
 		}
 	}
-	for r := range j.config.policyRules(j.ns.settings, j.resource) {
-		if j.matchesPolicyRule(r) {
-			names = append(names, r.fullName())
-		}
+	for _, r := range j.matched.policies.all() {
+		names = append(names, r.fullName())
 	}
 	return names
 }
