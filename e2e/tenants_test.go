@@ -178,6 +178,8 @@ func TestTenant(t *testing.T) {
 		e.statusShows("the fault", func(s status) bool { return fmt.Sprint(s.NotReady) == "["+policy.PolicyResource+"]" })
 		e.contains(tenant(e, "ttl explain job/own").out, "kept (error)", "one may carry a hold", "refused by the test")
 		e.contains(e.try("ttl status").out, "Cannot read:", "refused by the test")
+		e.contains(tenant(e, "ttl list").errOut, "the daemon cannot read "+policy.PolicyResource, "refused by the test")
+		e.failed(try(e, "ttl set job/other 1m"), 1, "--force") // it would go as soon as the doubt ends
 		e.untouched(waiting, own)
 		e.proxy.Intercept(nil)
 		e.gone(waiting, own)

@@ -22,6 +22,8 @@ type teamSettings struct {
 	scopes      map[string]bool  // the namespaces that have been asked, or "" for all
 	failures    map[string]error // by resource
 	unread      []policy.Unread  // by the daemon, which keeps what they could hold
+	// foreseeing is for the preview of a change. Doubt ends without notice, so it must not make a change look harmless.
+	foreseeing bool
 }
 
 func newTeamSettings() *teamSettings {
@@ -31,14 +33,14 @@ func newTeamSettings() *teamSettings {
 func (t *teamSettings) in(namespace string) policy.Settings {
 	settings := t.byNamespace[namespace]
 	for resource, err := range t.failures {
-		if apierrors.IsForbidden(err) {
+		if t.foreseeing || apierrors.IsForbidden(err) {
 			settings = settings.WithHidden(resource)
 		} else {
 			settings = settings.WithUnread(resource, err.Error())
 		}
 	}
 	for _, unread := range t.unread {
-		if unread.Namespace == "" || unread.Namespace == namespace {
+		if !t.foreseeing && unread.Covers(namespace) {
 			settings = settings.WithUnread(unread.Resource, "the daemon reports: "+unread.Cause)
 		}
 	}
@@ -46,7 +48,7 @@ func (t *teamSettings) in(namespace string) policy.Settings {
 }
 
 func (t *teamSettings) clone() *teamSettings {
-	return &teamSettings{maps.Clone(t.byNamespace), maps.Clone(t.scopes), maps.Clone(t.failures), t.unread}
+	return &teamSettings{maps.Clone(t.byNamespace), maps.Clone(t.scopes), maps.Clone(t.failures), t.unread, t.foreseeing}
 }
 
 // put adds or replaces a policy or a scheduler, and disregards anything else.
@@ -158,8 +160,19 @@ func (s *invocation) readSchedulers(ctx context.Context, kind *kinds.Scheduler, 
 
 func (s *invocation) warnOfUnreadSchedulers(subjects []*subject) {
 	for _, one := range subjects {
+		s.warnOfDaemonsDoubt(one.record)
 		if kind := one.record.Scheduler().Kind; kind != nil && s.settings.failures[kind.Resource] != nil {
 			s.warnf("cannot read %s, so the daemon may judge their runs otherwise: %v", kind.Resource, s.settings.failures[kind.Resource])
+		}
+	}
+}
+
+func (s *invocation) warnOfDaemonsDoubt(record *policy.Record) {
+	for _, unread := range s.settings.unread {
+		scheduler := record.Scheduler().Kind
+		couldHold := unread.Resource == policy.PolicyResource || scheduler != nil && unread.Resource == scheduler.Resource
+		if couldHold && unread.Covers(record.Namespace()) {
+			s.warnf("the daemon cannot read %s, and for now keeps all that they could hold: %s", unread.Resource, unread.Cause)
 		}
 	}
 }

@@ -136,6 +136,9 @@ type Unread struct {
 	Cause     string `json:"cause"`
 }
 
+// Covers reports whether it is unread in that namespace.
+func (u Unread) Covers(namespace string) bool { return u.Namespace == "" || u.Namespace == namespace }
+
 // WithUnread says why the policies, or the schedulers of one resource, could not be read.
 // Whatever a hold there could cover is then kept, and the holds that are known still park.
 func (s Settings) WithUnread(resource, why string) Settings {
