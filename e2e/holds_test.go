@@ -75,6 +75,8 @@ func (e *env) withEndedHold(held workload.Builder) *object {
 func TestAdmissionBacksHolds(t *testing.T) {
 	e := bareEnv(t)
 	e.ControllerFlags = []string{"--use-service-account-credentials"}
+	cronWorkflows := workload.Kind{Base: map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "CronWorkflow"}}
+	e.must(e.InstallCRDs(e.ctx, workload.KindOf("Workflow").SmallCRD(), cronWorkflows.SmallCRD()))
 	e.backHolds()
 	e.checkControllersAgainstHolds()
 
@@ -136,6 +138,7 @@ func TestAdmissionBacksHolds(t *testing.T) {
 		e.canary()
 		e.equal(1, len(e.get(held).GetOwnerReferences()))
 	})
+	e.run("hold detaches a CronWorkflow's run unasked", (*env).checkHoldDetachesAWorkflow)
 	e.run("hold --detach refuses when it cannot read the CronJob", func(e *env) {
 		job := e.create(workload.Job("unseen").OwnedBy(e.cronJob()))
 		detach := "ttl hold --reason x --detach job/unseen"
@@ -149,6 +152,28 @@ func TestAdmissionBacksHolds(t *testing.T) {
 		e.failed(e.try(detach+" --kubeconfig", kubeconfig), 1, "cannot be read")
 		e.equal(job.GetResourceVersion(), e.get(job).GetResourceVersion())
 	})
+}
+
+func (e *env) checkHoldDetachesAWorkflow() {
+	cron := e.createObject(workload.Parse("{apiVersion: argoproj.io/v1alpha1, kind: CronWorkflow, metadata: {name: c, namespace: default}}"))
+	owners := func(run workload.Builder, flags string) (int, string) {
+		obj := e.create(run.OwnedBy(cron))
+		warnings := e.kubectl("ttl hold --reason x workflow/" + obj.GetName() + flags).errOut
+		return len(e.get(obj).GetOwnerReferences()), warnings
+	}
+	count, warnings := owners(workload.New("Workflow", "finished"), "")
+	e.equal("0", fmt.Sprint(count, warnings))
+
+	// What cannot be detached is held all the same, with a warning.
+	e.grant("{kind: User, name: no-delete}", "{apiGroups: ['*'], resources: ['*'], verbs: [get, list, patch]}")
+	e.eventually("the rights are there", func() bool { return e.try("auth can-i patch workflows --as no-delete").status == 0 })
+	for flags, run := range map[string]workload.Builder{
+		"": workload.New("Workflow", "running").State("running"), " --as no-delete": workload.New("Workflow", "theirs"),
+	} {
+		count, warnings := owners(run, flags)
+		e.equal(1, count)
+		e.contains(warnings, "history limit")
+	}
 }
 
 // Without ServiceAccounts of their own, the garbage collector has the same name as the controllers that are refused.

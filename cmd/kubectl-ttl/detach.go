@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -48,6 +49,24 @@ func (s *invocation) detach(ctx context.Context, j *judge, one found, patch *met
 	}
 	moveOwner(one.obj, patch, new(policy.OwnerAnnotationValue(owners[index])), slices.Delete(slices.Clone(owners), index, index+1))
 	return nil
+}
+
+// detachUnasked makes a new hold work on the runs that neither the daemon nor admission keeps from their scheduler: all but Jobs.
+// Where it cannot, the hold is still made, and its verdict warns of the history limit.
+func (s *invocation) detachUnasked(ctx context.Context, j *judge, e edit, one found, patch *metadataPatch) {
+	holds := e.annotations[policy.HoldAnnotation] != nil || e.annotations[policy.HoldUntilAnnotation] != nil
+	if !holds || !one.isWorkload() || one.definition.Resource == "jobs.batch" {
+		return
+	}
+	if kind := j.config.Slim(one.definition, one.obj).Scheduler().Kind; kind == nil || len(kind.Limits) == 0 {
+		return
+	}
+	// Admission lets only those detach a run who may delete it.
+	if !s.mayNot(ctx, authorizationv1.ResourceAttributes{
+		Verb: "delete", Group: one.api.Group, Resource: one.api.Resource, Namespace: one.namespace, Name: one.name,
+	}) {
+		_ = s.detach(ctx, j, one, patch)
+	}
 }
 
 // readScheduler asks the API server, since the judge lacks the schedulers that it could not list and those that the daemon disregards.

@@ -26,13 +26,16 @@ func (s *invocation) checkNamespaceRights(ctx context.Context, e edit, pending [
 	return nil
 }
 
-// mayNotAnnotate is false if the answer is unknown, since the patch itself will then tell.
 func (s *invocation) mayNotAnnotate(ctx context.Context, namespace string) bool {
+	return s.mayNot(ctx, authorizationv1.ResourceAttributes{Verb: "patch", Resource: "namespaces", Namespace: namespace, Name: namespace})
+}
+
+// mayNot is false if the answer is unknown, since the request itself will then tell.
+func (s *invocation) mayNot(ctx context.Context, action authorizationv1.ResourceAttributes) bool {
 	review := authorizationv1.SelfSubjectAccessReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: authorizationv1.SchemeGroupVersion.String(), Kind: "SelfSubjectAccessReview"},
 	}
-	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: "patch", Resource: "namespaces",
-		Namespace: namespace, Name: namespace}
+	review.Spec.ResourceAttributes = &action
 	body, _ := json.Marshal(review) // it always encodes
 	reviews := informers.Resource{GroupVersionResource: authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")}
 	reply, err := s.client.Request(http.MethodPost, reviews, "").
