@@ -85,7 +85,7 @@ func TestAdmissionBacksHolds(t *testing.T) {
 			workload.Job("").Label(policy.HoldAnnotation, "x"), workload.Job("").Label(policy.HoldUntilAnnotation, "2020-01-01"),
 			heldJob("").Annotate(policy.HoldUntilAnnotation, "2020-01-01"),
 			workload.Job("").Annotate("ttlgc.dev/holdUntil", "x").Annotate(policy.HoldUntilAnnotation, "2020-01-01")}
-		for key := range strings.FieldsSeq("ttlgc.io/hold ttlgc.dev/hodl ttlgc.dev/holdUntil ttlgc.dev/held-by ttlgc.dev/tll example.com/hold") {
+		for key := range strings.FieldsSeq("ttlgc.io/hold ttlgc.dev/hodl ttlgc.dev/holdUntil ttlgc.dev/held-by ttlgc.dev/tll a.io/hold") {
 			jobs = append(jobs, workload.Job("").Annotate(key, "2020-01-01"))
 		}
 		now := time.Now().UTC()
@@ -155,7 +155,8 @@ func TestAdmissionBacksHolds(t *testing.T) {
 }
 
 func (e *env) checkHoldDetachesAWorkflow() {
-	cron := e.createObject(workload.Parse("{apiVersion: argoproj.io/v1alpha1, kind: CronWorkflow, metadata: {name: c, namespace: default}}"))
+	cron := e.createObject(workload.Parse(
+		"{apiVersion: argoproj.io/v1alpha1, kind: CronWorkflow, metadata: {name: c, namespace: default}}"))
 	owners := func(run workload.Builder, flags string) (int, string) {
 		obj := e.create(run.OwnedBy(cron))
 		warnings := e.kubectl("ttl hold --reason x workflow/" + obj.GetName() + flags).errOut

@@ -244,7 +244,8 @@ config:
 	e.run("an archive, with only the rights that were asked for", func(e *env) {
 		s := e.directoryStore()
 		values := func(more string) string {
-			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {grace: 0, %s}\narchive: {url: %q, %s}", archiveAll, s.url, more)
+			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {grace: 0, %s}\narchive: {url: %q, %s}",
+				archiveAll, s.url, more)
 		}
 		e.failed(e.helmInstall(values("")), 1, "archive.volume is needed")
 		e.succeeded(e.helmInstall(values("volume: {emptyDir: {}}, events: false")))

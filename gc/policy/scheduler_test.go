@@ -47,8 +47,9 @@ func TestASchedulerBeatsAShorterSpec(t *testing.T) {
 	with := func(ttl string) string { return yearly + cronJobWith("ttl", ttl) }
 	parked, guarded := job+annotated("spec-ttl", "600"), job+"finalizers: [orphan],"
 	run(t, map[string]scenario{
-		"longer":             {job: job, cronJob: with("2h"), native: short, want: "scheduled 2h scheduler park"},
-		"while it runs":      {job: job, cronJob: with("failed=2h"), native: short, condition: batchv1.JobSuspended, want: "unfinished park"},
+		"longer": {job: job, cronJob: with("2h"), native: short, want: "scheduled 2h scheduler park"},
+		"while it runs": {job: job, cronJob: with("failed=2h"), native: short,
+			condition: batchv1.JobSuspended, want: "unfinished park"},
 		"parked":             {job: parked, cronJob: with("2h"), want: "scheduled 2h scheduler"},
 		"and then due":       {job: parked, cronJob: with("30m"), want: "due 30m scheduler"},
 		"shorter":            {job: job, cronJob: with("5m"), native: new(int32(7200)), want: "scheduled 2h spec"},
