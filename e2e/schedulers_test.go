@@ -227,9 +227,9 @@ func TestSchedulers(t *testing.T) {
 			_, run := newScheduler(e, typed, "kept")
 			obj := e.create(run("a"))
 			target := kinds.SchedulerNamed(typed).Runs + "/kept-a"
-			e.contains(e.kubectl("ttl hold --reason x "+target).errOut, "history limit", "--detach")
-			e.kubectl("ttl hold --reason x --detach " + target)
+			e.kubectl("ttl hold --reason x " + target)
 			e.equal(0, len(e.get(obj).GetOwnerReferences()))
+			e.kubectl("ttl hold --reason x --detach " + target)
 			e.kubectl("ttl release " + target)
 			e.equal(obj.GetOwnerReferences()[0].UID, e.get(obj).GetOwnerReferences()[0].UID)
 		}
