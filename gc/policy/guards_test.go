@@ -70,11 +70,11 @@ func TestParkingAndGuards(t *testing.T) {
 	const flux = "labels: {kustomize.toolkit.fluxcd.io/name: k},"
 	five, longer := new(int32(5)), annotated("ttl", "2h")
 	run(t, map[string]scenario{
-		"guarded, so not parked": {job: longer + flux, native: five, want: "gitops 2h object TTLGuarded OverrideIneffective"},
-		"nor while it runs": {job: longer + flux, native: five, condition: batchv1.JobSuspended,
-			want: "unfinished OverrideIneffective"},
-		"nor a child": {job: longer + ownedBy("jobset.x-k8s.io/v1alpha2", "JobSet"), native: five,
-			want: "child 2h object OverrideIneffective"},
+		"guarded, and parked": {job: longer + flux, native: five, want: "gitops 2h object park TTLGuarded"},
+		"also while it runs": {job: longer + flux, native: five, condition: batchv1.JobSuspended,
+			want: "unfinished park"},
+		"and as a child": {job: longer + ownedBy("jobset.x-k8s.io/v1alpha2", "JobSet"), native: five,
+			want: "child 2h object park"},
 		"a rule lifts the guard": {
 			config: rules("ignoreGuards: [gitops]"), job: longer + flux, native: five, condition: batchv1.JobSuspended,
 			want: "unfinished park",

@@ -83,29 +83,15 @@ func (p NativePatch) Protects() bool { return p == Park || p == Detach }
 // will end that, other than by the end of a hold, it also says when.
 func (j *judgement) wantsParked() (wanted bool, until time.Time) {
 	native := j.native.setting().value
-	annotated := func(test func(ttlSetting, kinds.Outcome) bool) bool {
-		return j.inAnyOutcome(func(outcome kinds.Outcome) bool {
-			asked, _ := j.annotationFor(outcome)
-			return test(asked, outcome)
-		})
-	}
 	switch {
-	case j.holdOutlasts(native), j.descendantOutlasts(native):
+	case j.holdOutlasts(native), j.descendantOutlasts(native), j.ownerOutlasts(native):
 		return true, time.Time{}
 	case !j.annotationOutlasts(native):
 		return false, time.Time{}
-	case !j.guardedForGood() || annotated(func(asked ttlSetting, _ kinds.Outcome) bool { return asked.problem != "" }):
+	case !j.guardedForGood(), !j.winner.valid(), j.finishedAt.IsZero(), j.winner.lifetime == forever:
 		return true, time.Time{}
 	}
-	// ttlgc will not delete it, so parking would leave it for good. That is right for never.
-	// What is parked already stays so until its TTL has passed, and is then left to Kubernetes.
-	saysNever := annotated(func(asked ttlSetting, outcome kinds.Outcome) bool { return asked.value.of(outcome).value == forever })
-	switch {
-	case !saysNever && !j.native.parkedPresent:
-		return false, time.Time{}
-	case j.finishedAt.IsZero() || j.winner.lifetime == forever:
-		return true, time.Time{}
-	}
+	// ttlgc will not delete it, so once its TTL has passed it is left to Kubernetes.
 	until = j.after(j.winner.lifetime)
 	return j.now.Before(until), until
 }
@@ -129,9 +115,7 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 		return Restore, time.Time{}
 	case !wanted:
 		return "", forRecordFrom
-	// With both the field and the annotation there, the manifest was applied again.
-	// Only a hold or a missing record is worth contending with whatever applies it.
-	case n.field.set && (!n.parkedPresent || forRecord || j.holdOutlasts(n.setting().value) || j.descendantOutlasts(n.setting().value)):
+	case n.field.set: // even if it was parked before, and its manifest was applied again
 		return Park, until
 	}
 	return "", until

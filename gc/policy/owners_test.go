@@ -90,7 +90,7 @@ func TestAnOperatorsOwnCleanup(t *testing.T) {
 	)
 	held := annotated("hold", "x")
 	for _, tc := range []struct{ format, fields, spec, want string }{
-		{jobSet, held, "ttlSecondsAfterFinished: 60", "own ttlSecondsAfterFinished"},
+		{jobSet, held, "ttlSecondsAfterFinished: 60", ""},
 		{jobSet, annotated("ttl", "failed=1d"), "ttlSecondsAfterFinished: 60", "own ttlSecondsAfterFinished"},
 		{jobSet, annotated("ttl", "1m"), "ttlSecondsAfterFinished: 60", ""},
 		{jobSet, held, "", ""},

@@ -99,11 +99,11 @@ func (j *judgement) operatorCleanupProblem() string {
 	case j.resource == rayJobResource:
 		return "its spec.deletionStrategy has the policy DeleteSelf, so KubeRay will delete it whatever ttlgc's annotations say; " +
 			"remove that policy"
-	case j.anyNamespaceHold(func(h Holds) bool { return h.Active(j.now) }): // which reaches the Jobs themselves, and parks their field
+	case j.held(): // which reaches the Jobs themselves, and parks their field
 		return ""
 	}
 	return fmt.Sprintf("its Jobs have their own ttlSecondsAfterFinished, so Kubernetes deletes them and their Pods %s after they finish; "+
-		"remove that field from the JobSet's templates, or hold the Namespace", j.operatorCleanup.bare.value)
+		"remove that field from the JobSet's templates, or hold it", j.operatorCleanup.bare.value)
 }
 
 // holdOutlasts reports whether a hold could keep the object for longer than another controller's TTL.

@@ -61,7 +61,7 @@ func TestASchedulerBeatsAShorterSpec(t *testing.T) {
 		"the Job's is first": {job: job + annotated("ttl", "5m"), cronJob: with("2h"), native: short, want: "due 5m object"},
 		"removed":            {job: parked, cronJob: yearly, want: "due 10m spec restore"},
 		"an invalid policy":  {job: parked, cronJob: with("2h"), policies: policies("ttl: 1M"), want: "scheduled 2h scheduler"},
-		"guarded":            {job: guarded, cronJob: with("2h"), native: short, want: "gate 2h scheduler Background OverrideIneffective"},
+		"guarded":            {job: guarded, cronJob: with("2h"), native: short, want: "gate 2h scheduler park Background"},
 	})
 }
 

@@ -205,7 +205,7 @@ func TestOverridingANativeTTL(t *testing.T) {
 		"stays parked":           {job: annotated("ttl", "2h", "spec-ttl", "5"), want: "scheduled 2h object"},
 		"no restore on doubt":    {job: annotated("spec-ttl", "5"), namespace: "unread", want: "error 5s spec"},
 		"applied again": {job: annotated("ttl", "2h", "spec-ttl", "5"), native: five,
-			want: "scheduled 2h object OverrideIneffective"},
+			want: "scheduled 2h object park OverrideIneffective"},
 		"the field beats its copy":   {job: annotated("spec-ttl", "1"), native: new(int32(7200)), want: "scheduled 2h spec restore"},
 		"an unreadable parked value": {job: annotated("spec-ttl", "-1"), config: rules("ttl: 0"), want: "invalid-ttl InvalidTTL"},
 	})

@@ -88,16 +88,8 @@ func (j *judgement) nativeProblem(v *Verdict) string {
 		return fmt.Sprintf("its own controller will delete it %s seconds after it finishes, whatever ttlgc's annotations say; "+
 			"ttlgc cannot safely edit that field on this kind", n.text)
 	case n.parkedPresent && v.Patch == Park:
-		return "spec.ttlSecondsAfterFinished was set again after ttlgc parked it; ttlgc parks it again for the hold, " +
+		return "spec.ttlSecondsAfterFinished was set again after ttlgc parked it; ttlgc parks it again, " +
 			"but Kubernetes may delete the object first; remove the field from the manifest"
-	case n.parkedPresent:
-		return fmt.Sprintf("spec.ttlSecondsAfterFinished was set again after ttlgc parked it, "+
-			"so it will be deleted %s seconds after it finishes; "+
-			"remove the field from the manifest", n.text)
-	case v.Patch != Park:
-		return fmt.Sprintf("Kubernetes will delete it %s seconds after it finishes, despite %s: "+
-			"a guard stops ttlgc from deleting it later, "+
-			"so ttlgc does not park that field; lift the guard, or use a hold", n.text, TTLAnnotation)
 	}
 	return ""
 }
