@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -67,7 +68,8 @@ func (t *Tracker) storeSettings(namespace string, settings policy.Settings) {
 	}
 }
 
-func (t *Tracker) setPolicies(namespace string, settings policy.Settings) {
+func (f *SettingsFeed) setPolicies(namespace string, settings policy.Settings) {
+	t := f.tracker
 	before := t.settings[namespace]
 	for _, p := range before.Policies() {
 		if now := settings.Policy(p.Name); now == nil || now.UID != p.UID {
@@ -75,11 +77,32 @@ func (t *Tracker) setPolicies(namespace string, settings policy.Settings) {
 		}
 	}
 	t.storeSettings(namespace, settings)
-	t.recompose(namespace)
+	f.recomposeInTurn(namespace)
 	for _, p := range settings.Policies() {
 		if p != before.Policy(p.Name) || settings.Excess() != before.Excess() {
 			t.reportPolicy(namespace, p)
 		}
+	}
+}
+
+// recomposeInTurn rests a namespace whose verdicts took long, and then applies all that has changed meanwhile in one step.
+// A hundred policies that are applied together would otherwise keep the lock from the other namespaces a hundred times.
+// Nothing is deleted by the older policies meanwhile, since workers read them afresh.
+func (f *SettingsFeed) recomposeInTurn(namespace string) {
+	const long, restFactor = 10 * time.Millisecond, 4
+	if f.resting[namespace] {
+		return
+	}
+	started := time.Now()
+	f.tracker.recompose(namespace)
+	if took := time.Since(started); took > long {
+		f.resting[namespace] = true
+		time.AfterFunc(restFactor*took, func() {
+			f.whileCurrent(func(*Tracker) {
+				delete(f.resting, namespace)
+				f.recomposeInTurn(namespace)
+			})
+		})
 	}
 }
 

@@ -30,6 +30,7 @@ type SettingsFeed struct {
 	unread  error // why a hold could be there unseen, or nil
 	broken  bool  // its watch has failed since its last list
 	omitted bool
+	resting map[string]bool // by namespace; see recomposeInTurn
 	failure apierr.Lasting
 }
 
@@ -100,7 +101,7 @@ func (t *Tracker) DropSettings(resource string) {
 }
 
 func (t *Tracker) newSettingsFeed(resource string, scheduler *kinds.Scheduler, unread error) *SettingsFeed {
-	f := &SettingsFeed{tracker: t, resource: resource, scheduler: scheduler, unread: unread}
+	f := &SettingsFeed{tracker: t, resource: resource, scheduler: scheduler, unread: unread, resting: map[string]bool{}}
 	f.lifetime, f.retire = context.WithCancel(context.Background())
 	return f
 }
@@ -169,7 +170,7 @@ func (f *SettingsFeed) replace(all []Setting) {
 		switch {
 		case !f.covers(name):
 		case f.scheduler == nil:
-			t.setPolicies(name, before.WithPolicies(policies[name]))
+			f.setPolicies(name, before.WithPolicies(policies[name]))
 		default:
 			after := before.WithSchedulers(f.scheduler, schedulers[name])
 			t.setSchedulers(name, after, slices.Concat(schedulerRefs(before), schedulerRefs(after))...)
@@ -197,7 +198,7 @@ func (f *SettingsFeed) set(obj metav1.Object, setting Setting) {
 	f.whileCurrent(func(t *Tracker) {
 		namespace, ref := obj.GetNamespace(), policy.SchedulerRef{Kind: f.scheduler, Name: obj.GetName()}
 		if f.scheduler == nil {
-			t.setPolicies(namespace, t.settings[namespace].WithPolicy(obj.GetName(), setting.policy))
+			f.setPolicies(namespace, t.settings[namespace].WithPolicy(obj.GetName(), setting.policy))
 		} else {
 			t.setSchedulers(namespace, t.settings[namespace].WithScheduler(ref, setting.scheduler), ref)
 		}
