@@ -73,10 +73,7 @@ func TestTheGuardDescendant(t *testing.T) {
 		e.kubectl("ttl hold jobset/set --reason x")
 		e.parked(job)
 		e.kubectl("ttl release jobset/set")
-		e.eventually("the field is back", func() bool {
-			_, found := e.nativeTTL(job)
-			return found
-		})
+		e.restored(job)
 	})
 	e.run("release removes the copies of a hold, and no other", func(e *env) {
 		held := func(kind, name, reason string) workload.Builder {

@@ -11,6 +11,8 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -34,15 +36,25 @@ func (r soakRule) config() string {
 // history judges deletions from etcd's own record of every change. It restates the policy,
 // for the few forms that the soak writes, and shares no code with the daemon.
 type history struct {
-	mu         sync.Mutex
-	jobs       map[string]*batchv1.Job // by key
-	heldSince  map[string]time.Time    // by Namespace, and under "" the stop button
-	rules      []ended[soakRule]       // the last is in force
-	members    []ended[*batchv1.Job]   // that have left a group
-	deleted    int
-	fromGroups int
-	beforeTTL  int // of those, which only keepAtMost allows
-	faults     []string
+	mu        sync.Mutex
+	jobs      map[string]*batchv1.Job // by key
+	heldSince map[string]time.Time    // by Namespace, and under "" the stop button
+	rules     []ended[soakRule]       // the last is in force
+	members   []ended[*batchv1.Job]   // that have left a group
+	guards    map[string]guard        // by the key of a held Pod, or of a claim
+	// silentUntil is the end of the latest silence of the watches, which hides a new Pod or claim. It lies ahead while one lasts.
+	silentUntil time.Time
+	deleted     int
+	fromGroups  int
+	beforeTTL   int // of those, which only keepAtMost allows
+	faults      []string
+}
+
+// guard is what keeps a Job from being deleted with it.
+type guard struct {
+	job     types.UID
+	isClaim bool // which keeps it only from the rule
+	since   time.Time
 }
 
 type ended[T any] struct {
@@ -69,8 +81,13 @@ func (h *history) record(change cluster.Change) {
 		}
 	case *batchv1.Job:
 		h.recordJob(key, obj)
+	case *corev1.Pod:
+		h.recordGuard(key, obj, false, obj.Status.Phase == corev1.PodSucceeded && obj.Annotations["ttlgc.dev/hold"] != "")
+	case *corev1.PersistentVolumeClaim:
+		h.recordGuard(key, obj, true, true)
 	case nil:
 		h.recordJob(key, nil)
+		delete(h.guards, key)
 	}
 }
 
@@ -80,6 +97,30 @@ func (h *history) recordHold(name string, annotations map[string]string) {
 	} else if h.heldSince[name].IsZero() {
 		h.heldSince[name] = time.Now()
 	}
+}
+
+func (h *history) recordGuard(key string, obj metav1.Object, isClaim, keeps bool) {
+	if !keeps || obj.GetDeletionTimestamp() != nil || len(obj.GetOwnerReferences()) == 0 {
+		delete(h.guards, key)
+	} else if h.guards[key].since.IsZero() {
+		h.guards[key] = guard{obj.GetOwnerReferences()[0].UID, isClaim, time.Now()}
+	}
+}
+
+// guarded reports whether a Pod or a claim has kept the Job for that long, while the daemon could see it.
+func (h *history) guarded(job *batchv1.Job, atLeast time.Duration) bool {
+	for _, g := range h.guards {
+		if g.job == job.UID && (!g.isClaim || isMember(job)) && time.Since(g.since) >= atLeast && time.Since(h.silentUntil) >= atLeast {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *history) setSilentUntil(end time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.silentUntil = end
 }
 
 func (h *history) recordRule(config string) {
@@ -142,6 +183,8 @@ func (h *history) whyKept(job *batchv1.Job, at time.Time) string {
 		return "its Namespace was held"
 	case held(""):
 		return "the stop button was pressed"
+	case h.guarded(job, lateness):
+		return "its Pod was held, or it owned a claim"
 	case !isMember(job) && (err != nil || !expired(own)):
 		return "its own TTL had not passed"
 	case !isMember(job):
@@ -183,7 +226,7 @@ func (h *history) overdue() (count int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, job := range h.jobs {
-		if job.DeletionTimestamp == nil && h.whyKept(job, time.Now()) == "" {
+		if job.DeletionTimestamp == nil && !h.guarded(job, 0) && h.whyKept(job, time.Now()) == "" {
 			count++
 		}
 	}

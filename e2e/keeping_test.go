@@ -131,6 +131,14 @@ func (e *env) parked(obj *object) *object {
 	return obj
 }
 
+func (e *env) restored(obj *object) {
+	e.t.Helper()
+	e.eventually(obj.GetName()+" has its field back", func() bool {
+		_, found := e.nativeTTL(obj)
+		return found
+	})
+}
+
 // withoutDate drops the header that net/http would add.
 type withoutDate struct{ http.ResponseWriter }
 
@@ -146,13 +154,11 @@ func TestParkingAgainstOthers(t *testing.T) {
 	d := e.daemon()
 	const day = 86400
 
-	e.run("what a guard keeps is left to Kubernetes", func(e *env) {
-		job := e.create(workload.Job("guarded").NativeTTL(day).TTL("7d").Label("helm.toolkit.fluxcd.io/name", "x"))
-		e.contains(e.warnings(job, "OverrideIneffective")[0].Message, "does not park")
-		e.canary()
-		if _, found := e.nativeTTL(job); !found {
-			e.t.Error("it was parked, and nothing will ever delete it")
-		}
+	e.run("what a guard keeps is left to Kubernetes once its annotation has run out", func(e *env) {
+		job := e.parked(e.create(workload.Job("guarded").NativeTTL(60).TTL("7d").Label("helm.toolkit.fluxcd.io/name", "x")))
+		e.annotate(job, "ttl", "30m")
+		e.restored(job)
+		e.untouched(job)
 	})
 	e.run("a controller that undoes parking is not fought", func(e *env) {
 		job := e.create(workload.Job("contested").NativeTTL(day).TTL("7d"))

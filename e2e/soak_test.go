@@ -23,7 +23,7 @@ import (
 
 // `make test` runs the soak briefly, and `make soak` at length.
 var (
-	soakOperations = flag.Int64("operations", 1500, "accepted writes to Jobs that the soak makes at least")
+	soakOperations = flag.Int64("operations", 1500, "accepted writes to Jobs and their Pods that the soak makes at least")
 	soakSeed       = flag.Uint64("seed", 1, "decides the soak's writes and faults, though not their timing")
 )
 
@@ -45,7 +45,7 @@ func TestSoak(t *testing.T) {
 	e.ControllerFlags = cluster.TenfoldBudget()
 	s := &soak{
 		env: e.prepare(), random: rand.New(rand.NewPCG(*soakSeed, 0)), long: *soakOperations > 10_000,
-		history: &history{jobs: map[string]*batchv1.Job{}, heldSince: map[string]time.Time{}},
+		history: &history{jobs: map[string]*batchv1.Job{}, heldSince: map[string]time.Time{}, guards: map[string]guard{}},
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -143,10 +143,12 @@ func (s *soak) restartAPIServer() {
 }
 
 func (s *soak) silenceWatches() {
+	s.history.setSilentUntil(time.Now().Add(time.Hour))
 	s.silent.Store(true)
 	s.letFaultLast()
 	s.silent.Store(false)
 	s.proxy.CutWatches()
+	s.history.setSilentUntil(time.Now())
 }
 
 func (s *soak) killLeader() {
@@ -190,19 +192,22 @@ func (s *soak) churn(ctx context.Context, writer uint64) {
 	defer pace.Stop()
 	for ; ctx.Err() == nil; <-pace.C {
 		name := fmt.Sprintf("job-%d-%d", writer, random.IntN(12))
-		jobs := s.Typed.BatchV1().Jobs(fmt.Sprint("soak-", random.IntN(soakNamespaces)))
+		namespace := fmt.Sprint("soak-", random.IntN(soakNamespaces))
+		jobs := s.Typed.BatchV1().Jobs(namespace)
 		patch := func(body string, subresources ...string) error {
 			_, err := jobs.Patch(ctx, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...)
 			return err
 		}
 		var err error
-		switch action := random.IntN(20); {
+		switch action := random.IntN(21); {
 		case action < 1:
 			err = jobs.Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 		case action < 5:
 			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": pick("a", "b", "c")}},
 				Spec: template.Spec}
-			_, err = jobs.Create(ctx, job, metav1.CreateOptions{})
+			if job, err = jobs.Create(ctx, job, metav1.CreateOptions{}); err == nil {
+				s.addDependent(ctx, job, pick("", "", "", "", "", "Pod", "held Pod", "claim"))
+			}
 		case action < 10: // refused if it has finished before
 			err = patch(fmt.Sprintf(`{"status": {"startTime": "2020-01-01T00:00:00Z", "completionTime": %q, "conditions": [
 				{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True", "lastTransitionTime": %[1]q}]}}`,
@@ -210,6 +215,9 @@ func (s *soak) churn(ctx context.Context, writer uint64) {
 		case action < 15:
 			err = patch(`{"metadata": {"annotations": {"ttlgc.dev/ttl": ` + pick("null", "null", "null",
 				`"0"`, `"1"`, `"3"`, `"3600"`, `"never"`, `"1M"`) + "}}}")
+		case action < 16:
+			_, err = s.Typed.CoreV1().Pods(namespace).Patch(ctx, name, types.MergePatchType,
+				[]byte(`{"metadata": {"annotations": {"ttlgc.dev/hold": `+pick(`"x"`, "null")+"}}}"), metav1.PatchOptions{})
 		default:
 			err = patch(`{"metadata": {"` + pick("annotations", "annotations",
 				"labels") + `": {"ttlgc.dev/hold": ` + pick(`"x"`, "null", "null", "null") + "}}}")
@@ -217,5 +225,23 @@ func (s *soak) churn(ctx context.Context, writer uint64) {
 		if err == nil {
 			s.operations.Add(1)
 		}
+	}
+}
+
+// addDependent gives a new Job one of its own name. Like churn, it ignores failures.
+func (s *soak) addDependent(ctx context.Context, job *batchv1.Job, what string) {
+	dependent := workload.New("Pod", job.Name)
+	switch what {
+	case "":
+		return
+	case "held Pod":
+		dependent = dependent.Annotate("ttlgc.dev/hold", "x")
+	case "claim":
+		dependent = workload.VolumeClaim(job.Name, "1Gi")
+	}
+	obj := dependent.In(job.Namespace).Object()
+	obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.UID}})
+	if _, err := s.Create(ctx, obj); err == nil && what == "claim" { // no controller runs here that would remove its finalizer
+		_, _ = s.For(obj).Patch(ctx, job.Name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
 	}
 }

@@ -241,3 +241,81 @@ func TestPatchesParkTheSoonestFirstAndRestoreLast(t *testing.T) {
 		}
 	})
 }
+
+func ownedBy(owner string, job *batchv1.Job) *batchv1.Job {
+	job.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: types.UID(owner)}}
+	return job
+}
+
+func TestAnOwnerWaitsForEveryKindToBeListed(t *testing.T) {
+	inRig(t, "", func(t *testing.T, r *rig) {
+		pods := r.AddKind("pods", r.options.Metrics.AddResource("pods", metrics.Vocabulary{}))
+		feed := pods.NewFeeds(r.config.Kinds().Of("pods")[0], informers.Resource{}, []string{""})[0]
+		r.feed.Update(r.job("owner", 0, ttl("0")))
+		r.expect(t, time.Hour)
+		feed.Replace(nil)
+		feed.Health(nil)
+		r.expect(t, 0, "owner")
+	})
+}
+
+// Whatever happens to children and claims, their owners must stand as taking all verdicts afresh would leave them.
+func TestOwnersFollowTheirDependents(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	name := func() string { return fmt.Sprint(random.IntN(7)) }
+	inRig(t, "rules: [{resources: [jobs], ttl: 5m}]", func(t *testing.T, r *rig) {
+		seen := map[policy.Reason]bool{}
+		for step := range 3000 {
+			job := r.job(name(), time.Hour, []map[string]string{nil, nil, nil, {policy.HoldAnnotation: ""}}[random.IntN(4)])
+			if random.IntN(3) > 0 {
+				ownedBy(name(), job)
+			}
+			switch random.IntN(8) {
+			case 0:
+				r.feed.Delete(job)
+			case 1:
+				r.volumes.Update(job) // only its metadata is read
+			case 2:
+				r.volumes.Delete(job)
+			case 3:
+				job.Status.Conditions = nil
+				fallthrough
+			default:
+				r.feed.Update(job)
+			}
+			r.wake()
+			for _, e := range r.byUID {
+				v, shown := r.verdict(e), e.shownAs.Value()
+				if seen[v.Reason] = true; shown.state != v.State || shown.reason != v.Reason {
+					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.record.Name, shown, v)
+				}
+			}
+		}
+		r.feed.Replace(nil)
+		r.volumes.Replace(nil)
+		if left := len(r.byUID) + len(r.childrenOf) + len(r.volumesOf); left != 0 || !seen[policy.ReasonDescendant] || !seen[policy.ReasonVolumes] {
+			t.Errorf("%d index entries remain; reasons %v", left, seen)
+		}
+	})
+}
+
+func TestTheEchoOfADeletionProvesAGroup(t *testing.T) {
+	inRig(t, "rules: [{resources: [jobs], keepAtMost: 1}]", func(t *testing.T, r *rig) {
+		oldest := r.job("oldest", 3*time.Hour, nil)
+		for _, job := range []*batchv1.Job{oldest, r.job("older", 2*time.Hour, nil), r.job("newest", time.Hour, nil)} {
+			r.feed.Update(job)
+		}
+		first, second := r.feed.kind.foreground.Next(), r.feed.kind.foreground.Next()
+		expect := func(when string, want int) {
+			if got := len(second.UnprovenGroups(time.Second)); got != want {
+				t.Errorf("%s: %d groups are to be read, want %d", when, got, want)
+			}
+		}
+		first.Deleting(time.Now(), r.clock.Now())
+		expect("before the echo", 1)
+		r.feed.Delete(oldest)
+		expect("after it", 0)
+		time.Sleep(time.Second) // simulated
+		expect("a second later", 1)
+	})
+}
