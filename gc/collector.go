@@ -94,7 +94,7 @@ func New(options Options) *Collector {
 		groupReads:     newSharedReads[policy.Group, bool](),
 	}
 	c.tracker = tracker.New(tracker.Options{
-		Config: options.Config, DryRun: options.DryRun, Archive: options.Archive != nil,
+		Config: options.Config, DryRun: options.DryRun, Namespaces: options.Namespaces, Archive: options.Archive != nil,
 		Clock: options.Clock, Logger: options.Logger, Metrics: options.Metrics, Events: c.events,
 	})
 	c.kinds = newWatchedKinds(c)
@@ -153,8 +153,8 @@ func (c *Collector) SetConfig(config *policy.Config) {
 	c.kinds.setConfig(config)
 }
 
-// SetApproved takes the hash of the config whose changes need no grace.
-func (c *Collector) SetApproved(hash string) { c.tracker.SetApproved(hash) }
+// SetApproved takes the approval of the config, in any of the forms that its ConfigMap can carry.
+func (c *Collector) SetApproved(approval string) { c.tracker.SetApproved(approval) }
 
 // SetPaused stops or resumes all deleting. It is one cause among those of SetPauseCause.
 func (c *Collector) SetPaused(paused bool) {

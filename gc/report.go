@@ -5,13 +5,18 @@ import (
 	"errors"
 	"time"
 
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
+	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 // Reports is where the leader keeps what must outlast it, and what the plugin needs to know.
 type Reports interface {
-	// LoadHistory returns what the last leader saved. With ErrNoReports, this process goes by what it has seen itself.
+	// LoadHistory returns what the last leader saved, which is empty before the first and policy.LostHistory if it is gone.
+	// With ErrNoReports, this process goes by what it has seen itself.
 	LoadHistory(ctx context.Context) (*policy.History, error)
 	// Save is called every second or so, whether or not anything has changed.
 	Save(ctx context.Context, report Report) error
@@ -26,8 +31,9 @@ type Report struct {
 	Config   *policy.Config
 	Pauses   []string // why deleting is paused
 	NotReady []string // the resources that are served but not watched
-	// Forbidden are the resources of schedulers that it may not read, and so disregards.
+	// Forbidden are the resources of the schedulers that it has been told to disregard.
 	Forbidden []string
+	Unread    []policy.Unread
 	// ArchiveFailing says that objects wait for a store that fails.
 	ArchiveFailing bool
 	// InGrace is the number of objects that wait, and GraceEnds when the first of them goes, if it does unapproved.
@@ -41,7 +47,8 @@ const reportInterval = time.Second
 func (c *Collector) keepHistory(ctx context.Context) {
 	history, loadedIn := &policy.History{}, 0
 	var loadFailure, saveFailure apierr.Lasting
-	for changed := true; ctx.Err() == nil; changed = c.awaitChange(ctx) {
+	var logged time.Time
+	for ; ctx.Err() == nil; c.awaitChange(ctx) {
 		term := c.tracker.Term()
 		if term == 0 {
 			continue
@@ -49,49 +56,70 @@ func (c *Collector) keepHistory(ctx context.Context) {
 		if term != loadedIn && c.options.Reports != nil {
 			stored, err := c.options.Reports.LoadHistory(ctx)
 			loadFailure.Log(c.log, "cannot read when the config and the Namespaces last changed", err)
-			if err == nil {
+			switch {
+			case err == nil:
 				history = stored
-			} else if !errors.Is(err, ErrNoReports) { // meanwhile, all that could be in grace is
+			case !errors.Is(err, ErrNoReports): // meanwhile, all that could be in grace is
 				continue
+			case loadedIn == 0:
+				history = policy.LostHistory()
 			}
 		}
-		if changed || term != loadedIn {
-			history, loadedIn = c.tracker.ObserveChanges(history, term), term
-		}
-		report := c.report(history)
+		history, loadedIn = c.tracker.ExamineChanges(history, term), term
+		overview := c.tracker.Overview()
+		logged = c.logGrace(overview, logged)
 		if c.options.Reports == nil {
 			continue
 		}
-		if err := c.options.Reports.Save(ctx, report); ctx.Err() == nil && !errors.Is(err, ErrNoReports) {
+		if err := c.options.Reports.Save(ctx, reportOf(history, overview)); ctx.Err() == nil && !errors.Is(err, ErrNoReports) {
 			saveFailure.Log(c.log, "cannot save the status", err)
 		}
 	}
 }
 
-// awaitChange returns false if it is merely time to report again.
-func (c *Collector) awaitChange(ctx context.Context) bool {
+// awaitChange also returns when it is time to report again.
+func (c *Collector) awaitChange(ctx context.Context) {
 	select {
 	case <-c.tracker.Changed():
-		return true
 	case <-ctx.Done():
 	case <-time.After(reportInterval):
 	}
-	return false
 }
 
-func (c *Collector) report(history *policy.History) Report {
-	o := c.tracker.Overview()
-	report := Report{
-		History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, Forbidden: o.Forbidden,
-		ArchiveFailing: o.ArchiveFailing,
-
-		NamespacesInGrace: len(o.InGrace),
+// logGrace says how many objects wait in all, once for each change. It takes and returns the time of the latest change that it has logged.
+func (c *Collector) logGrace(o tracker.Overview, logged time.Time) time.Time {
+	total := policy.SumOf(o.InGrace)
+	if o.Loading || total.Unapproved.Unrecorded || !total.Unapproved.Latest().After(logged) {
+		return logged
 	}
-	for _, waiting := range o.InGrace {
-		report.InGrace += waiting.Objects
-		if report.GraceEnds.IsZero() || waiting.Until.Before(report.GraceEnds) {
-			report.GraceEnds = waiting.Until
+	until, approve := "someone approves", "kubectl ttl approve -A"
+	if !total.Until.IsZero() {
+		until = total.Until.Format(time.RFC3339)
+	}
+	if c.options.Reports == nil { // there is no ConfigMap to write on
+		approve = "start ttlgc with --approved " + o.Config.Hash()
+		if !total.Unapproved.Namespace.IsZero() {
+			approve = "kubectl annotate --overwrite namespace NAME " + policy.ApprovedAnnotation + "=" + policy.ApprovalUpTo(total.Unapproved.Latest())
 		}
 	}
-	return report
+	c.log.Warn("overdue objects wait in grace, so that the change that made them so can be taken back",
+		zap.Int("objects", total.Objects), zap.Int("namespaces", namespacesOf(o.InGrace)), zap.String("until", until),
+		zap.String("toDeleteThemNow", approve))
+	return total.Unapproved.Latest()
+}
+
+func namespacesOf(all []policy.Waiting) int {
+	names := sets.New[string]()
+	for _, waiting := range all {
+		names.Insert(waiting.Namespace)
+	}
+	return names.Len()
+}
+
+func reportOf(history *policy.History, o tracker.Overview) Report {
+	total := policy.SumOf(o.InGrace)
+	return Report{
+		History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, Forbidden: o.Forbidden, Unread: o.Unread,
+		ArchiveFailing: o.ArchiveFailing, InGrace: total.Objects, NamespacesInGrace: namespacesOf(o.InGrace), GraceEnds: total.Until,
+	}
 }

@@ -14,6 +14,8 @@ type Snapshot struct {
 	Resources              []ResourceSnapshot
 	// FailingSettings are the resources of policies and schedulers that are served but cannot be watched.
 	FailingSettings []string
+	// InGrace counts the objects that wait, by namespace. It has only those where some do.
+	InGrace map[string]int
 }
 
 // ResourceSnapshot is the state of one watched resource.
@@ -46,10 +48,11 @@ func (m *Metrics) Observe(take func() Snapshot) {
 		objects: describe("ttlgc_objects", "Finished objects now.", m.scoped(namespaceLabel, resourceLabel, "state", "reason")...),
 		inGrace: describe("ttlgc_objects_in_grace", "Overdue objects that wait for a change to be taken back or approved.",
 			resourceLabel),
-		due:         describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
-		terminating: describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
-		unsaved:     describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
-		unsavedFor:  describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
+		inGraceByNamespace: describe("ttlgc_namespace_objects_in_grace", "The same, for each namespace in which some wait.", namespaceLabel),
+		due:                describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
+		terminating:        describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
+		unsaved:            describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
+		unsavedFor:         describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
 	})
 }
 
@@ -57,12 +60,12 @@ type gauges struct {
 	metrics                                                           *Metrics
 	take                                                              func() Snapshot
 	leader, paused, dryRun, ready, objects, inGrace, due, terminating *prometheus.Desc
-	unsaved, unsavedFor                                               *prometheus.Desc
+	inGraceByNamespace, unsaved, unsavedFor                           *prometheus.Desc
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{g.leader, g.paused, g.dryRun, g.ready, g.objects, g.inGrace,
-		g.due, g.terminating, g.unsaved, g.unsavedFor} {
+		g.inGraceByNamespace, g.due, g.terminating, g.unsaved, g.unsavedFor} {
 		out <- desc
 	}
 }
@@ -79,6 +82,9 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		if !slices.ContainsFunc(snapshot.Resources, func(r ResourceSnapshot) bool { return r.Name == resource }) { // as a kind of one's own
 			emit(g.ready, 0, resource)
 		}
+	}
+	for namespace, count := range snapshot.InGrace {
+		emit(g.inGraceByNamespace, float64(count), namespace)
 	}
 	for _, resource := range snapshot.Resources {
 		emit(g.ready, oneIf(resource.Ready), resource.Name)

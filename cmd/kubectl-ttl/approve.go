@@ -2,7 +2,9 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,25 +15,35 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
+// approvalPolicy is the name of the RetentionPolicy that is made for a tenant who has none to carry an approval.
+const approvalPolicy = "ttlgc-approval"
+
+var errUnrecorded = errors.New("the daemon has not recorded the latest change yet; see `kubectl ttl status`, and try again")
+
 type approveCommand struct {
 	*invocation
-	yes bool
+	all, yes bool
 }
 
 func newApproveCommand(s *invocation) *cobra.Command {
 	c := &approveCommand{invocation: s}
 	cmd := &cobra.Command{
-		Use:   "approve [-n NAMESPACE]",
+		Use:   "approve [-A | -n NAMESPACE]",
 		Short: "Let what waits in grace be deleted now",
 		Long: "Show what waits in grace, ask, and let it be deleted now.\n" +
-			"Without -n it approves the installed config, for every namespace. With -n it approves all changes so far, for that namespace.",
-		Example: `  # The config, as its administrator
+			"With -A it approves all changes so far, of the config and of every namespace. With -n it does so for one namespace.\n" +
+			"With neither it approves the installed config alone.",
+		Example: `  # Everything, as after the first start
+  kubectl ttl approve -A
+
+  # The config, but no team's own change
   kubectl ttl approve
 
   # One namespace, without being asked
@@ -39,44 +51,54 @@ func newApproveCommand(s *invocation) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
 	}
+	cmd.Flags().BoolVarP(&c.all, "all-namespaces", "A", false, "Approve the config and the changes of every namespace")
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask")
 	return cmd
 }
 
+// proposal is an approval that has yet to be written.
+type proposal struct {
+	value string     // of the annotation; empty if there is nothing to approve
+	going []*subject // at once
+}
+
 func (c *approveCommand) run(ctx context.Context) error {
-	if c.configFile != "" || c.noConfig {
+	namespace := *c.kube.Namespace // not the context's, which would quietly narrow it
+	switch {
+	case c.configFile != "" || c.noConfig:
 		return errors.New("only the installed config can be approved: drop --config and --no-config")
+	case c.all && namespace != "":
+		return errors.New("give -A or -n, not both")
 	}
 	config, err := c.config(ctx)
 	if err != nil {
 		return err
 	}
-	namespace := *c.kube.Namespace // not the context's, which would quietly narrow it
 	j := c.judge(config)
 	waiting, err := c.inGrace(ctx, j, namespace)
 	if err != nil {
 		return err
 	}
-	going, latest, err := c.released(j, waiting, namespace)
+	var approval proposal
+	if namespace == "" && !c.all {
+		approval, err = c.ofConfig(j, waiting)
+	} else {
+		approval, err = c.ofAllChanges(ctx, j, waiting, namespace)
+	}
 	if err != nil {
 		return err
 	}
-	if len(going) == 0 {
+	if approval.value == "" {
 		c.printf("Nothing waits in grace for this approval.")
 		return nil
 	}
-	c.printf("These will be deleted at once:")
-	c.allNamespaces = true
-	if err := (&listCommand{invocation: c.invocation}).printTable(c.out, j, going); err != nil {
+	if err := c.showAndAsk(j, approval.going); err != nil {
 		return err
 	}
-	if !c.yes && !c.confirmed(fmt.Sprintf("Delete %s now?", count(len(going), "object"))) {
-		return errors.New("nothing was approved; add --yes to go ahead without being asked")
-	}
 	if namespace != "" {
-		return c.approveNamespace(ctx, namespace, timestamp(latest))
+		return c.approveNamespace(ctx, namespace, approval.value)
 	}
-	return c.write(ctx, configMapTarget(c.facts.configMap), config.Hash())
+	return c.write(ctx, configMapTarget(c.facts.configMap), approval.value)
 }
 
 func (c *approveCommand) inGrace(ctx context.Context, j *judge, namespace string) (subjects []*subject, err error) {
@@ -87,26 +109,70 @@ func (c *approveCommand) inGrace(ctx context.Context, j *judge, namespace string
 	return slices.DeleteFunc(subjects, func(one *subject) bool { return !j.verdict(one).Grace }), err
 }
 
-// released returns those that the approval lets go, and the latest change that they wait for.
-func (c *approveCommand) released(j *judge, waiting []*subject, namespace string) (going []*subject, latest time.Time, err error) {
+// ofConfig approves the installed config, and no namespace's own change.
+func (c *approveCommand) ofConfig(j *judge, waiting []*subject) (approval proposal, err error) {
 	installation := c.facts.installation()
-	installation.Approved = j.config.Hash()
-	approved := c.judge(j.config.InstalledAs(installation))
+	if installation.Approved = j.config.Approval(); installation.Approved == "" {
+		return approval, errUnrecorded
+	}
+	approved := *j
+	approved.config = j.config.InstalledAs(installation)
+	for _, one := range waiting {
+		if v := approved.verdict(one); v.Grace {
+			c.warnf("objects in %s also wait for a change of their own: `%s`",
+				cmp.Or(one.record.Namespace(), "no namespace"), v.Unapproved.ApproveCommand(one.record.Namespace()))
+		} else {
+			approval.going = append(approval.going, one)
+		}
+	}
+	if len(approval.going) > 0 || !j.config.UnapprovedIn(nil, c.now).Config.IsZero() {
+		approval.value = installation.Approved
+	}
+	return approval, nil
+}
+
+// ofAllChanges approves both sources for a namespace, or for all. It goes no further than the latest change that it has read.
+func (c *approveCommand) ofAllChanges(ctx context.Context, j *judge, waiting []*subject, namespace string) (proposal, error) {
+	var latest time.Time
+	if namespace == "" {
+		latest = j.config.UnapprovedIn(nil, c.now).Latest()
+	} else if obj, _, err := c.client.Get(ctx, informers.Namespaces(), "", namespace); err == nil {
+		latest = j.config.UnapprovedIn(policy.SlimNamespace(obj).With(c.settings.in(namespace)), c.now).Latest()
+	}
 	for _, one := range waiting {
 		changes := j.verdict(one).Unapproved
-		switch {
-		case namespace == "" && approved.verdict(one).Grace:
-			c.warnf("objects in %s also wait for that Namespace's own change: `kubectl ttl approve -n %[1]s`", one.record.Namespace())
-			continue
-		case namespace != "" && changes.Unrecorded && c.facts.History != nil:
-			return nil, latest, errors.New("the daemon has not recorded the latest change yet; see `kubectl ttl status`, and try again")
+		if changes.Unrecorded && c.facts.History != nil {
+			return proposal{}, errUnrecorded
 		}
-		going = append(going, one)
 		if changes.Latest().After(latest) {
 			latest = changes.Latest()
 		}
 	}
-	return going, latest, nil
+	if latest.IsZero() {
+		return proposal{}, nil
+	}
+	return proposal{policy.ApprovalUpTo(latest), waiting}, nil
+}
+
+func (c *approveCommand) showAndAsk(j *judge, going []*subject) error {
+	question := fmt.Sprintf("Delete %s now?", count(len(going), "object"))
+	if len(going) == 0 {
+		c.printf("Nothing is overdue just now. Once the change is approved, objects go as their TTL passes, with no wait.")
+		question = "Approve it?"
+	} else {
+		c.printf("These will be deleted at once:")
+		c.allNamespaces = true
+		if err := (&listCommand{invocation: c.invocation}).printTable(c.out, j, going); err != nil {
+			return err
+		}
+		if err := c.printVolumeClaims(volumeClaimsOf(going...), true); err != nil {
+			return err
+		}
+	}
+	if !c.yes && !c.confirmed(question) {
+		return errors.New("nothing was approved; add --yes to go ahead without being asked")
+	}
+	return nil
 }
 
 // approveNamespace writes on the Namespace, or on one of its policies for a tenant, who may not annotate that.
@@ -116,11 +182,21 @@ func (c *approveCommand) approveNamespace(ctx context.Context, namespace, upTo s
 	if !apierrors.IsForbidden(err) || !served {
 		return err
 	}
-	policies := c.settings.in(namespace).Policies()
-	if len(policies) == 0 {
-		return fmt.Errorf("%w\nThe approval can also go on a RetentionPolicy, but this namespace has none; one with no rules will do", err)
+	if policies := c.settings.in(namespace).Policies(); len(policies) > 0 {
+		return c.write(ctx, target{servedKind: servedKind{api: api}, namespace: namespace, name: policies[0].Name}, upTo)
 	}
-	return c.write(ctx, target{servedKind: servedKind{api: api}, namespace: namespace, name: policies[0].Name}, upTo)
+	body, _ := json.Marshal(metav1.PartialObjectMetadata{ // these types always encode
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion().String(), Kind: api.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: approvalPolicy, Annotations: map[string]string{policy.ApprovedAnnotation: upTo}},
+	})
+	request := c.client.Request(http.MethodPost, api, namespace).Param("fieldManager", policy.FieldManager).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(body)
+	if err := c.client.Send(ctx, request); err != nil {
+		return fmt.Errorf("approving takes the right to annotate Namespace %s, or to create a %s in it: %w", namespace, api.Kind, err)
+	}
+	c.printf("%s created, with no rules, to carry %s=%s",
+		target{servedKind: servedKind{api: api}, namespace: namespace, name: approvalPolicy}, policy.ApprovedAnnotation, upTo)
+	return nil
 }
 
 func (c *approveCommand) confirmed(question string) bool {

@@ -71,7 +71,7 @@ type fate struct {
 
 // deadline disregards grace. It is zero for what is kept.
 func (f fate) deadline() time.Time {
-	if f.verdict.Grace {
+	if f.verdict.Postponed() {
 		return f.verdict.OverdueSince
 	}
 	return f.verdict.ExpiresAt

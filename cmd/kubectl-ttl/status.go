@@ -20,25 +20,27 @@ const exitNotWorking = 2
 
 // statusReport is the command's JSON output.
 type statusReport struct {
-	Working     bool     `json:"working"`
-	Problems    []string `json:"problems"`
-	Alive       bool     `json:"alive"`
-	Leader      string   `json:"leader,omitempty"`
-	Version     string   `json:"version,omitempty"`
-	Namespaces  []string `json:"namespaces,omitempty"`
-	Paused      bool     `json:"paused"`
-	PausedBy    []string `json:"pausedBy,omitempty"`
-	DryRun      bool     `json:"dryRun"`
-	ConfigHash  string   `json:"configHash,omitempty"`
-	ConfigValid bool     `json:"configValid"`
-	ConfigError string   `json:"configError,omitempty"`
-	Approved    bool     `json:"approved"`
-	Grace       string   `json:"grace,omitempty"`
-	InGrace     int      `json:"inGrace"`
-	GraceEndsAt string   `json:"graceEndsAt,omitempty"`
-	NotReady    []string `json:"notReady,omitempty"`
-	Forbidden   []string `json:"forbidden,omitempty"`
-	Archive     string   `json:"archive"` // off, working, failing, or missing where a rule needs one
+	Working     bool            `json:"working"`
+	Problems    []string        `json:"problems"`
+	Alive       bool            `json:"alive"`
+	Leader      string          `json:"leader,omitempty"`
+	Version     string          `json:"version,omitempty"`
+	Namespaces  []string        `json:"namespaces,omitempty"`
+	Paused      bool            `json:"paused"`
+	PausedBy    []string        `json:"pausedBy,omitempty"`
+	DryRun      bool            `json:"dryRun"`
+	ConfigHash  string          `json:"configHash,omitempty"`
+	ConfigValid bool            `json:"configValid"`
+	ConfigError string          `json:"configError,omitempty"`
+	Approved    bool            `json:"approved"`
+	Grace       string          `json:"grace,omitempty"`
+	FormerGrace string          `json:"formerGrace,omitempty"` // a longer one, which applies until the config is approved or it has run out
+	InGrace     int             `json:"inGrace"`
+	GraceEndsAt string          `json:"graceEndsAt,omitempty"`
+	NotReady    []string        `json:"notReady,omitempty"`
+	Forbidden   []string        `json:"forbidden,omitempty"`
+	Unread      []policy.Unread `json:"unread,omitempty"`
+	Archive     string          `json:"archive"` // off, working, failing, or missing where a rule needs one
 }
 
 func newStatusCommand(s *invocation) *cobra.Command {
@@ -61,7 +63,7 @@ Exit status:
 }
 
 func (s *invocation) showStatus(ctx context.Context, format outputFormat) error {
-	facts, err := s.daemon(ctx)
+	facts, err := s.settledDaemon(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,6 +86,7 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 		Leader: f.leader, Version: daemon.Version, Namespaces: daemon.Namespaces,
 		PausedBy: daemon.Pauses, DryRun: daemon.DryRun, ConfigHash: daemon.ConfigHash, ConfigError: daemon.ConfigError,
 		InGrace: daemon.InGrace, GraceEndsAt: timestamp(daemon.GraceEnds), NotReady: daemon.NotReady, Forbidden: daemon.Forbidden,
+		Unread: daemon.Unread,
 	}
 	// The ConfigMap itself is newer than any report.
 	if hold := policy.HoldsOf(f.configMap).Describe(now); hold != "" && !slices.Contains(r.PausedBy, hold) {
@@ -94,9 +97,12 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 		r.ConfigError = refused.Error()
 	}
 	if config != nil {
-		r.ConfigHash, r.Approved = cmp.Or(r.ConfigHash, config.Hash()), strings.TrimSpace(f.installation().Approved) == config.Hash()
-		if grace, _ := config.Grace(); grace != 0 {
-			r.Grace = policy.Lifetime(grace).String()
+		r.ConfigHash, r.Approved = cmp.Or(r.ConfigHash, config.Hash()), config.Approved(now)
+		if config.Grace() != 0 {
+			r.Grace = config.Grace().String()
+		}
+		if former, _ := config.FormerGrace(now); former != 0 {
+			r.FormerGrace = former.String()
 		}
 	}
 	switch {
@@ -130,8 +136,7 @@ func (s *invocation) printStatus(r statusReport) error {
 	either := func(condition bool, yes, no string) string { return map[bool]string{true: yes, false: no}[condition] }
 	waiting := "none"
 	if r.InGrace > 0 {
-		waiting = fmt.Sprintf("%s, until %s; see `kubectl ttl list -A --grace`",
-			count(r.InGrace, "object"), cmp.Or(r.GraceEndsAt, "someone approves"))
+		waiting = fmt.Sprintf("%s, until %s", count(r.InGrace, "object"), cmp.Or(r.GraceEndsAt, "someone approves"))
 	}
 	t := newTable(s.out)
 	t.row("Leader:", either(r.Alive, strings.TrimSuffix("alive, "+r.Leader, ", "), "NOT alive; what follows is as last reported"))
@@ -140,16 +145,25 @@ func (s *invocation) printStatus(r statusReport) error {
 	t.row("Paused:", either(r.Paused, "yes: "+strings.Join(r.PausedBy, "; "), "no"))
 	t.row("Dry run:", either(r.DryRun, "yes, so nothing is deleted", "no"))
 	t.row("Config:", r.ConfigHash+either(r.Approved, ", approved", "")+
-		either(r.ConfigValid, ", valid", " is the last good one; the latest is INVALID"))
+		either(r.ConfigValid, ", valid", " is in force; the latest is INVALID"))
 	for line := range strings.Lines(r.ConfigError) {
 		t.row(" ", strings.TrimSpace(line))
 	}
-	t.row("Grace:", cmp.Or(r.Grace, "off"))
+	t.row("Grace:", cmp.Or(r.Grace, "off")+
+		either(r.FormerGrace == "", "", ", but "+r.FormerGrace+" until that has run out or you run `kubectl ttl approve`"))
 	t.row("In grace:", waiting)
+	if r.InGrace > 0 {
+		t.row(" ", "A change, or ttlgc's first start, has made them overdue. `kubectl ttl list -A --grace` names them.")
+		t.row(" ", "To delete them now, run `kubectl ttl approve -A`, or `kubectl ttl approve -n NAMESPACE` for your own.")
+	}
 	t.row("Archive:", r.Archive)
 	t.row("Kinds not ready:", cmp.Or(strings.Join(r.NotReady, ", "), "none"))
 	if len(r.Forbidden) > 0 {
-		t.row("No right to read:", strings.Join(r.Forbidden, ", ")+"; their TTLs and holds have no effect")
+		t.row("No right to read:", strings.Join(r.Forbidden, ", ")+"; omitRights names them, so their TTLs and holds have no effect")
+	}
+	for _, unread := range r.Unread {
+		t.row("Cannot read:", unread.Resource+either(unread.Namespace == "", "", " in "+unread.Namespace)+
+			", so what they could hold is kept: "+unread.Cause)
 	}
 	return t.Flush()
 }

@@ -1,15 +1,17 @@
 package main
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
@@ -31,24 +33,46 @@ type statusWriter struct {
 	lease     string // namespace/name; empty without leader election
 
 	saved       status.Status
-	savedPatch  []byte
+	savedData   status.Data // nil if the ConfigMap may hold something else
 	absentSince time.Time
+	watch       *statusWatch // nil until this process has led
 }
 
 func (w *statusWriter) LoadHistory(ctx context.Context) (*policy.History, error) {
-	w.savedPatch = nil // another leader has written since
+	w.savedData = nil // another leader has written since
+	if w.watch == nil {
+		w.watch = watchStatus(ctx, w.source.client, w.namespace)
+	}
 	obj, _, err := w.source.client.Get(ctx, informers.ConfigMaps(), w.namespace, status.ConfigMapName)
 	if err != nil {
 		return nil, w.classify(err)
 	}
 	stored, err := status.Parse(obj)
-	if err != nil { // an empty history errs on the side of grace
-		w.source.log.Warn("starting the history of changes anew", zap.Error(err))
+	if err == nil && stored.History.Empty() && !w.isFirstLeader(ctx) {
+		err = errors.New("ConfigMap " + status.ConfigMapName + " is empty")
+	}
+	if err != nil {
+		w.source.log.Warn("the times of earlier changes are unknown, so the config and every namespace count as changed now", zap.Error(err))
+		return policy.LostHistory(), nil
 	}
 	return stored.History, nil
 }
 
-// classify recognises an install from before the ConfigMap existed.
+// isFirstLeader tells a new install from one whose status was emptied, by whether the Lease has ever changed hands. In doubt it says no.
+func (w *statusWriter) isFirstLeader(ctx context.Context) bool {
+	namespace, name, elected := strings.Cut(w.lease, "/")
+	if !elected || w.saved.Daemon != nil {
+		return false
+	}
+	lease, err := w.source.client.GetWhole(ctx, informers.Leases(), namespace, name)
+	if err != nil {
+		return false
+	}
+	transitions, _, _ := unstructured.NestedInt64(lease.Object, "spec", "leaseTransitions")
+	return transitions == 0
+}
+
+// classify recognises a ConfigMap that has been deleted, or that this daemon has no right to.
 func (w *statusWriter) classify(err error) error {
 	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return err
@@ -66,7 +90,7 @@ func (w *statusWriter) Save(ctx context.Context, report gc.Report) error {
 		DryRunFlag: options.dryRun, DryRun: options.dryRun || report.Config.DryRun(),
 		Pauses: report.Pauses, ConfigHash: report.Config.Hash(), ConfigError: refusal, NotReady: report.NotReady,
 		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds, Forbidden: report.Forbidden,
-		Archive: options.archive.url != "", ArchiveFailing: report.ArchiveFailing,
+		Unread: report.Unread, Archive: options.archive.url != "", ArchiveFailing: report.ArchiveFailing,
 	}
 	if w.lease == "" {
 		daemon.Heartbeat = time.Now().UTC().Truncate(time.Second)
@@ -75,7 +99,10 @@ func (w *statusWriter) Save(ctx context.Context, report gc.Report) error {
 		}
 	}
 	next := status.Status{Daemon: daemon, History: report.History, LastGoodConfig: text}
-	if w.savedPatch != nil && next.History == w.saved.History && reflect.DeepEqual(next, w.saved) { // spares encoding the history
+	if seen, changed := w.watch.latest(); changed && !seen.Same(w.savedData) { // as after `kubectl replace`
+		w.savedData, w.absentSince = nil, time.Time{}
+	}
+	if w.savedData != nil && next.History == w.saved.History && reflect.DeepEqual(next, w.saved) { // spares encoding the history
 		return nil
 	}
 	return w.write(ctx, next)
@@ -85,22 +112,23 @@ func (w *statusWriter) write(ctx context.Context, next status.Status) error {
 	if time.Since(w.absentSince) < absentStatusRetry {
 		return gc.ErrNoReports
 	}
-	patch, err := next.MergePatch()
+	data, err := next.Data()
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(patch, w.savedPatch) {
+	if !data.Same(w.savedData) {
+		patch, _ := data.MergePatch() // strings always encode
 		ctx, cancel := context.WithTimeout(ctx, statusWriteTimeout)
 		defer cancel()
 		client := w.source.client
 		request := client.Request(http.MethodPatch, informers.ConfigMaps(), w.namespace).Name(status.ConfigMapName).
 			Param("fieldManager", policy.FieldManager).SetHeader("Content-Type", string(types.MergePatchType)).Body(patch)
 		if err := client.Send(ctx, request); err != nil {
-			w.savedPatch = nil
+			w.savedData = nil
 			return w.classify(err)
 		}
 	}
-	w.saved, w.savedPatch = next, patch
+	w.saved, w.savedData = next, data
 	return nil
 }
 

@@ -10,7 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// approval is the ApprovedAnnotation of a Namespace or a RetentionPolicy.
+// approvalSlack allows for the clocks of whoever approves, of the daemon and of the API server.
+const approvalSlack = 2 * time.Second
+
+// approval is an ApprovedAnnotation that gives a time, as that of a Namespace or a RetentionPolicy does.
 type approval struct {
 	upTo    int64 // Unix seconds; 0 if there is none, and also for one that is later than its own write
 	problem string
@@ -21,16 +24,36 @@ func readApproval(obj metav1.Object) approval {
 	if !present {
 		return approval{}
 	}
-	approved, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
-	if err != nil {
+	parsed, valid := parseApproval(text)
+	if !valid {
 		return approval{problem: fmt.Sprintf("%q is not an RFC 3339 time", shorten(text))}
 	}
+	approved := time.Unix(parsed.upTo, 0)
 	for _, entry := range obj.GetManagedFields() {
 		if entry.Time != nil && approved.After(entry.Time.Add(approvalSlack)) && Manages(entry, ApprovedAnnotation) {
 			return approval{problem: fmt.Sprintf("%s is later than its own write", timestamp(approved))}
 		}
 	}
-	return approval{upTo: approved.Unix()}
+	return parsed
+}
+
+func parseApproval(text string) (_ approval, valid bool) {
+	upTo, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
+	if err != nil {
+		return approval{}, false
+	}
+	return approval{upTo: upTo.Unix()}, true
+}
+
+// counts gives the approval's time as the first result if it counts for a source, and as the second if it lies in the future.
+func (a approval) counts(source Change, now time.Time) (upTo, premature int64) {
+	switch {
+	case a.upTo > now.Add(approvalSlack).Unix():
+		return 0, a.upTo
+	case a.upTo == source.Premature:
+		return 0, 0
+	}
+	return a.upTo, 0
 }
 
 // Manages reports whether an entry of managedFields covers a field, label or annotation of that name.
@@ -51,13 +74,9 @@ func (a approval) warnings(namespace string) []Warning {
 // approval that counts, and the first that still lies in the future.
 func (n *Namespace) approvals(entry Change, now time.Time) (upTo, premature int64) {
 	take := func(a approval) {
-		switch {
-		case a.upTo > now.Add(approvalSlack).Unix():
-			if premature == 0 || a.upTo < premature {
-				premature = a.upTo
-			}
-		case a.upTo != entry.Premature:
-			upTo = max(upTo, a.upTo)
+		counted, early := a.counts(entry, now)
+		if upTo = max(upTo, counted); early != 0 && (premature == 0 || early < premature) {
+			premature = early
 		}
 	}
 	take(n.approval)

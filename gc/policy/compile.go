@@ -81,7 +81,7 @@ func (c compiler) compileLimits() {
 		c.addf("minTTL", "%s is longer than maxTTL, %s", c.minTTL, c.maxTTL)
 	}
 	c.minTTL, c.maxTTL = c.longerMeaning("minTTL", c.file.MinTTL, c.minTTL), c.longerMeaning("maxTTL", c.file.MaxTTL, c.maxTTL)
-	c.grace = c.longerMeaning("grace", c.file.Grace, lifetime("grace", c.file.Grace, 0))
+	c.grace = c.longerMeaning("grace", c.file.Grace, lifetime("grace", c.file.Grace, defaultGrace))
 	if rate := c.file.MaxDeletesPerSecond; !(rate > 0 && rate <= 1e6) { // written so as to refuse NaN
 		c.addf("maxDeletesPerSecond", "must be above 0 and at most 1000000")
 	}

@@ -75,6 +75,7 @@ type Config struct {
 	ranks        bool                   // some rule has keepLast or keepAtMost
 	warnings     []string
 	installation Installation // its History is nil unless InstalledAs made this copy
+	standing     configStanding
 
 	policyResources []string                 // those that RetentionPolicies may reach
 	resourceNames   func() map[string]string // of the known kinds; made when a policy first needs it

@@ -65,7 +65,7 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 	switch {
 	case v.State == Terminating:
 		steps = append(steps, fmt.Sprintf("It has been terminating since %s; ttlgc does not delete it again.", timestamp(v.DeletedAt)))
-	case v.Grace:
+	case v.Postponed() && v.State == Scheduled:
 		steps = append(steps, j.explainGrace(v)...)
 	case v.State == Due:
 		steps = append(steps, fmt.Sprintf("It has been due since %s; ttlgc deletes it with %s propagation.",

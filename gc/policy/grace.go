@@ -1,138 +1,207 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
 )
 
-const (
-	// graceMargin is how long before a change a deadline must lie to count as made by that change.
-	graceMargin = time.Minute
-	// approvalSlack allows for the clocks of whoever approves, of the daemon and of the API server.
-	approvalSlack = 2 * time.Second
-)
+const defaultGrace = Lifetime(day)
 
 // Installation is what a verdict needs to know of the daemon, besides its config.
 type Installation struct {
-	History    *History // nil counts as empty: the config is then a change that is being made now
+	History    *History // nil counts as empty, as at the first start
 	Approved   string   // the value of ApprovedAnnotation on the daemon's ConfigMap
 	DryRun     bool     // by its flag
 	NoArchive  bool     // it has no store for records
 	Namespaces []string // all that it works in, or empty for the whole cluster
 }
 
+// configStanding is how an installed config relates to its history, as far as time does not change that.
+type configStanding struct {
+	recorded       bool
+	approvedByHash bool
+	approvalOfAll  approval
+}
+
 // InstalledAs returns a copy whose verdicts are those of that daemon. Only such a copy applies grace.
 func (c *Config) InstalledAs(installation Installation) *Config {
-	if installation.History == nil {
-		installation.History = &History{}
-	}
+	installation.History = cmp.Or(installation.History, &History{})
 	installed := *c
 	installed.installation = installation
+	installed.standing = configStanding{
+		installation.History.records(&installed), installed.approvedByHash(), installation.approvalOfAll(),
+	}
 	return &installed
 }
 
-// Grace is how long what a change makes overdue is kept, and whether that is for as long as nobody approves.
-func (c *Config) Grace() (grace time.Duration, untilApproved bool) {
-	return time.Duration(c.grace), c.grace == forever
-}
+// Grace is how long the config keeps what a change makes overdue.
+func (c *Config) Grace() Lifetime { return c.grace }
 
-func (c *Config) digest(dryRun bool) string {
-	if dryRun {
-		return c.hash + "-dry-run"
+// FormerGrace returns a longer grace that still applies because the installed config is unapproved, or 0.
+// It also says until when, which is zero if only an approval ends it.
+func (c *Config) FormerGrace(now time.Time) (length Lifetime, until time.Time) {
+	former := c.formerGrace(now)
+	if former.Length == 0 {
+		return 0, time.Time{}
 	}
-	return c.hash
+	return former.Length, zeroIfEndless(time.Unix(former.Until, 0).UTC())
 }
 
-// Unapproved is the latest change of each source that nobody has approved for an object, or zero.
+func (c *Config) formerGrace(now time.Time) FormerGrace {
+	former := c.installation.History.Former
+	if !c.standing.recorded {
+		former = c.installation.History.formerGraceOf(c, now.Unix())
+	}
+	if former.Until <= now.Unix() || c.Approved(now) {
+		return FormerGrace{}
+	}
+	return former
+}
+
+// graceApplies is false for a config that is not installed, and while grace is off.
+func (c *Config) graceApplies(now time.Time) bool {
+	return c.installation.History != nil && (c.grace != 0 || c.formerGrace(now).Length != 0)
+}
+
+// graceEnd is when a wait ends unless it is approved first. It is zero for a wait with no change, and can be endOfTime.
+func (c *Config) graceEnd(wait Wait, now time.Time) time.Time {
+	if wait.latest() == 0 {
+		return time.Time{}
+	}
+	end := endOfGrace(wait.latest(), c.grace)
+	if former := c.formerGrace(now); former.Length != 0 {
+		end = laterOf(end, earlierOf(endOfGrace(wait.latest(), former.Length), time.Unix(former.Until, 0).UTC()))
+	}
+	return end
+}
+
+func zeroIfEndless(t time.Time) time.Time {
+	if t.Equal(endOfTime) {
+		return time.Time{}
+	}
+	return t
+}
+
+// inForce leaves out the changes of a wait that are approved, for a Namespace whose entry is given. It leaves none if the wait has ended.
+func (c *Config) inForce(wait Wait, ns *Namespace, entry Change, now time.Time) Wait {
+	if wait.latest() == 0 {
+		return Wait{}
+	}
+	approvedUpTo, _ := ns.approvals(entry, now)
+	if wait = wait.after(max(approvedUpTo, c.approvedForAll(now))); c.standing.approvedByHash {
+		wait.Config = 0
+	}
+	if !c.graceEnd(wait, now).After(now) {
+		return Wait{}
+	}
+	return wait
+}
+
+// Unapproved is the latest change of each source that an object waits for, or zero.
 type Unapproved struct {
 	Config, Namespace time.Time
 	// Unrecorded says that the daemon has yet to see one of them. Its time is then the present.
 	Unrecorded bool
 }
 
+func (w Wait) unapproved(unrecorded bool) Unapproved {
+	at := func(seconds int64) time.Time {
+		if seconds == 0 {
+			return time.Time{}
+		}
+		return time.Unix(seconds, 0).UTC()
+	}
+	return Unapproved{at(w.Config), at(w.Namespace), unrecorded}
+}
+
 // Latest is the change that grace counts from.
 func (u Unapproved) Latest() time.Time { return laterOf(u.Config, u.Namespace) }
 
-func (j *judgement) unapproved() (u Unapproved) {
-	installation := &j.config.installation
-	history, approvedUpTo := installation.History, int64(0)
-	since := func(change Change, recorded bool) time.Time {
-		u.Unrecorded = u.Unrecorded || !recorded
-		switch {
-		case !recorded:
-			return j.now.Truncate(time.Second) // as precise as its record will be
-		case change.At <= approvedUpTo:
-			return time.Time{}
+// ApproveCommand is the narrowest command that ends the wait in a namespace, which is empty for cluster-scoped objects.
+func (u Unapproved) ApproveCommand(namespace string) string {
+	switch {
+	case namespace != "":
+		return "kubectl ttl approve -n " + namespace
+	case u.Namespace.IsZero():
+		return "kubectl ttl approve"
+	}
+	return "kubectl ttl approve -A"
+}
+
+// UnapprovedIn returns the changes that hold up anything in a Namespace, or with nil anywhere, whether or not an object waits just now.
+func (c *Config) UnapprovedIn(ns *Namespace, now time.Time) Unapproved {
+	history, all, entry := c.installation.History, Wait{}, Change{}
+	if ns != nil {
+		entry, _ = history.changeOf(ns)
+	}
+	for key, waits := range history.Waits {
+		if ns != nil && key != ns.key && key != everyKey {
+			continue
 		}
-		return time.Unix(change.At, 0).UTC()
+		for _, wait := range waits {
+			all = all.joined(c.inForce(wait, cmp.Or(ns, &Namespace{}), entry, now))
+		}
 	}
-	if j.namespace != "" {
-		change, recorded := history.changeOf(&j.ns)
-		approvedUpTo, _ = j.ns.approvals(change, j.now)
-		u.Namespace = since(change, recorded)
+	if ns == nil && c.standing.recorded && c.formerGrace(now).Length != 0 {
+		all.Config = history.Config.At
 	}
-	if strings.TrimSpace(installation.Approved) != j.config.hash {
-		u.Config = since(history.Config, history.Config.Digest == j.config.digest(installation.DryRun))
-	}
-	return u
+	return all.unapproved(false)
 }
 
-// graceEnd returns until when a change keeps the object from the deadline that a default, a count
-// or maxTTL gives it. It is zero if no change does, and endOfTime if only an approval ends the wait.
-func (j *judgement) graceEnd(deadline time.Time) (time.Time, Unapproved) {
-	w := j.winner
-	if j.config.grace == 0 || j.config.installation.History == nil ||
-		!w.valid() || w.lifetime == forever || j.finishedAt.IsZero() || !w.source.isDefault() && !w.capped {
-		return time.Time{}, Unapproved{}
+// waitOf returns what holds up an origin in a Namespace, for an object that it makes overdue from a time on.
+// The first result is the recorded wait. The second adds the changes that have yet to be examined, and that may turn out to start one.
+func (c *Config) waitOf(ns *Namespace, origin Origin, overdueFrom, now time.Time) (recorded, all Wait, unrecorded bool) {
+	history := c.installation.History
+	if recorded = history.Waits.of(ns.key, origin); recorded.latest() == 0 && overdueFrom.After(now) {
+		return Wait{}, Wait{}, false // most objects are spared the digest of their Namespace
 	}
-	if !deadline.Before(j.now.Add(approvalSlack - graceMargin)) { // spares most objects the search for changes
-		return time.Time{}, Unapproved{}
+	entry, namespaceRecorded := history.changeOf(ns)
+	if recorded = c.inForce(recorded, ns, entry, now); overdueFrom.After(now) {
+		return recorded, recorded, false
 	}
-	changes := j.unapproved()
-	switch latest := changes.Latest(); {
-	case !deadline.Before(latest.Add(-graceMargin)):
-		return time.Time{}, Unapproved{}
-	case j.config.grace == forever:
-		return endOfTime, changes
-	default:
-		return asDeadline(latest.Add(time.Duration(j.config.grace))), changes
+	all = recorded.joined(c.inForce(history.unexaminedChanges(entry).after(overdueFrom.Unix()), ns, entry, now))
+	if !c.standing.recorded && !c.standing.approvedByHash {
+		all.Config, unrecorded = now.Unix(), true
 	}
+	if !namespaceRecorded {
+		all.Namespace, unrecorded = now.Unix(), true
+	}
+	return recorded, all, unrecorded
 }
 
-// applyGrace postpones a verdict's expiry to the end of its grace.
-func (j *judgement) applyGrace(v *Verdict) {
-	if v.ExpiresAt.IsZero() || j.config.grace == 0 {
-		return
-	}
-	end, changes := j.graceEnd(j.overdueFrom())
-	if !end.After(j.now) {
-		return
-	}
-	if v.Reason == "" {
-		v.Grace, v.OverdueSince, v.Unapproved = true, v.ExpiresAt, changes
-	}
-	v.ExpiresAt = laterOf(v.ExpiresAt, end)
-	if end.Equal(endOfTime) {
-		v.ExpiresAt = time.Time{}
-	}
+// unexaminedChanges takes a Namespace's entry.
+func (h *History) unexaminedChanges(entry Change) (changes Wait) {
+	return Wait{Config: h.Config.At, Namespace: entry.At}.after(h.UnexaminedFrom - 1)
 }
 
 func (j *judgement) explainGrace(v Verdict) []string {
-	changed, approve := "the config", "kubectl ttl approve"
-	if !v.Unapproved.Namespace.IsZero() {
-		changed, approve = "Namespace "+j.namespace, approve+" -n "+j.namespace
-	}
-	if !v.Unapproved.Namespace.IsZero() && !v.Unapproved.Config.IsZero() {
-		changed = "the config and of " + changed
+	changed := "the config"
+	switch {
+	case v.Unapproved.Namespace.IsZero():
+	case j.namespace == "":
+		changed = "its owners"
+	case v.Unapproved.Config.IsZero():
+		changed = "Namespace " + j.namespace
+	default:
+		changed = "the config and of Namespace " + j.namespace
 	}
 	until := "until someone approves"
 	if !v.ExpiresAt.IsZero() {
 		until = "until " + timestamp(v.ExpiresAt)
 	}
-	return []string{
-		fmt.Sprintf("It is in grace: that deadline, %s, lies before an unapproved change of %s at %s.",
-			timestamp(v.OverdueSince), changed, timestamp(v.Unapproved.Latest())),
-		fmt.Sprintf("It waits %s. Taking the change back keeps it, and `%s` ends the wait.", until, approve),
+	state := "It is in grace"
+	if !v.Grace {
+		state = "It will be in grace"
 	}
+	steps := []string{
+		fmt.Sprintf("%s: an unapproved change of %s at %s has made objects here overdue by %s, which deletes nothing meanwhile.",
+			state, changed, timestamp(v.Unapproved.Latest()), v.overdue.origin),
+		fmt.Sprintf("Its deadline is %s, but it waits %s. Taking the change back keeps it, and `%s` ends the wait.",
+			timestamp(v.OverdueSince), until, v.Unapproved.ApproveCommand(j.namespace)),
+	}
+	if length, _ := j.config.FormerGrace(j.now); length != 0 {
+		steps = append(steps, fmt.Sprintf("The earlier grace of %s still applies, since the config that shortened it is unapproved.", length))
+	}
+	return steps
 }

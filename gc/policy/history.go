@@ -13,112 +13,203 @@ import (
 // mostNamespaces bounds the entries of a History, which has to fit in a ConfigMap.
 const mostNamespaces = 5000
 
-// History says when each source of defaults last changed: the config, and each Namespace's own settings.
-// It never changes once made. Its JSON is stored in the cluster, so later releases must be able to read it.
+// History says when each source of defaults last changed, and what waits because of those changes. The sources are the
+// config and each Namespace's own settings. A History never changes once made. Its JSON is stored in the cluster,
+// so later releases must be able to read it.
 type History struct {
-	Config Change `json:"config"`
+	ConfigHistory
 	// LabelKeys are the labels of a Namespace that its digest covers.
 	LabelKeys []string `json:"labelKeys,omitempty"`
-	// Namespaces is keyed by a hash of the UID. One that never had a setting has no entry.
+	// Namespaces is keyed by a hash of the UID. One with no settings and no recent change has no entry.
 	Namespaces map[string]Change `json:"namespaces,omitempty"`
-	// Rest is shared by the Namespaces that found no room. Its digest is empty until there are any.
+	// Rest stands for the Namespaces that have no entry. Its digest sums up those of them that have settings but found no room.
 	Rest Change `json:"rest,omitzero"`
 
+	// UnexaminedFrom is the time, in Unix seconds, from which changes have yet to be compared with the objects.
+	// What they make overdue has no wait of its own so far.
+	UnexaminedFrom int64 `json:"unexaminedFrom,omitempty"`
+	Waits          Waits `json:"waits,omitempty"`
+	// ClearedUpTo is a time, in Unix seconds, before which no object was due that still exists. A leader that finds
+	// one all the same knows that something has changed which no digest covers.
+	ClearedUpTo int64 `json:"clearedUpTo,omitempty"`
+
+	lost        bool              // see LostHistory
 	restDigests map[string]string // what Rest sums up; known only to the process that observed them
 }
 
 // Change is the state of one source, and since when it has been so.
 type Change struct {
 	Digest string `json:"digest,omitempty"`
-	At     int64  `json:"at,omitempty"` // Unix seconds; 0 for what was there at the first start
-	// Premature is a Namespace's approval that lay in the future when it was first seen, and so never counts.
+	At     int64  `json:"at,omitempty"` // Unix seconds; 0 once a Namespace's change is older than the grace
+	// Premature is an approval that lay in the future when it was first seen, and so never counts.
 	Premature int64 `json:"premature,omitempty"`
+
+	before priorState
 }
 
-// Observe returns the history with every difference from the present recorded as a change at now.
-// It needs all the Namespaces.
-func (h *History) Observe(config *Config, dryRun bool, namespaces []*Namespace, now time.Time) *History {
-	next := &History{Config: h.Config, LabelKeys: config.namespaceLabelKeys(), Namespaces: map[string]Change{}, Rest: h.Rest}
-	first := h.Config.Digest == ""
-	rest := map[string]string{}
-	restChanged, latestApproval := false, int64(0)
-	room := mostNamespaces
-	for _, ns := range namespaces {
-		if _, hasEntry := h.Namespaces[ns.key]; hasEntry {
-			room--
-		}
-	}
-	for _, ns := range namespaces {
-		entry, hasEntry := h.Namespaces[ns.key]
-		// The old digests are compared by the old labels: which labels count is the config's change, not the Namespace's.
-		recorded := cmp.Or(entry.Digest, h.restDigests[ns.key])
-		digest, asBefore := ns.digest(next.LabelKeys, recorded), ns.digest(h.LabelKeys, recorded)
-		approvedUpTo, premature := ns.approvals(entry, now)
-		entry.Premature, latestApproval = cmp.Or(premature, entry.Premature), max(latestApproval, approvedUpTo)
-		if !hasEntry && (h.Rest.Digest != "" || room == 0) {
-			rest[ns.key] = digest
-			restChanged = restChanged || h.restDigests != nil && h.restDigests[ns.key] != asBefore || h.Rest.Digest == "" && asBefore != ""
-			continue
-		}
-		if entry.Digest != asBefore && !first {
-			entry.At = changeTime(now, approvedUpTo)
-		}
-		entry.Digest = digest
-		if entry != (Change{}) {
-			next.Namespaces[ns.key] = entry
-		}
-		if entry != (Change{}) && !hasEntry {
-			room--
-		}
-	}
-	next.observeRest(h, rest, restChanged && !first, changeTime(now, latestApproval))
-	if digest := config.digest(dryRun); digest != h.Config.Digest {
-		next.Config = Change{Digest: digest, At: changeTime(now, latestApproval)}
-	}
-	return next
+// priorState is what a source was before a change that is still unexamined.
+type priorState struct {
+	digest string
+	known  bool // false where going back to that digest would not undo the change
 }
 
-func (h *History) observeRest(before *History, digests map[string]string, changed bool, at int64) {
-	maps.DeleteFunc(digests, func(_, digest string) bool { return digest == "" })
-	if len(digests) == 0 && before.Rest.Digest == "" {
-		return
+// LostHistory stands in for one that was emptied or damaged. Every source counts as changed,
+// and an approval of the config by its hash may have been used before, so it does not count.
+func LostHistory() *History { return &History{lost: true} }
+
+// UnreadHistory stands in until the stored one has been read, which may have a longer grace than the config.
+func UnreadHistory() *History {
+	return &History{lost: true, ConfigHistory: ConfigHistory{Grace: forever}}
+}
+
+// Empty is true until a leader has recorded a config.
+func (h *History) Empty() bool { return h.Config.Digest == "" }
+
+// observation is one comparison of a History with the present.
+type observation struct {
+	before, next *History
+	now          time.Time
+	approvedAll  int64 // the approval of every namespace
+	// latestApproval is among those seen so far, in any namespace.
+	latestApproval int64
+	room           int // for new entries
+}
+
+// observe returns the history with every difference from the present recorded as a change at now. It needs all the
+// Namespaces, by name. Those in reowned have changed in a way that no digest shows: an object has lost its owner.
+func (h *History) observe(config *Config, namespaces map[string]*Namespace, reowned map[string]bool, now time.Time) *History {
+	next := *h
+	next.lost, next.LabelKeys, next.Namespaces, next.restDigests = false, config.namespaceLabelKeys(), map[string]Change{}, nil
+	approvedAll, premature := config.installation.approvalOfAll().counts(h.Config, now)
+	next.Config.Premature = cmp.Or(premature, h.Config.Premature)
+	o := observation{before: h, next: &next, now: now, approvedAll: approvedAll, latestApproval: approvedAll, room: mostNamespaces}
+
+	if slices.ContainsFunc(config.installation.Namespaces, func(name string) bool { return namespaces[name] == nil }) {
+		maps.Copy(next.Namespaces, h.Namespaces) // one that cannot be read is not gone
 	}
-	h.restDigests, h.Rest.Digest = digests, shortHash(digests) // fmt sorts the keys
-	onlySumKnown := before.restDigests == nil && before.Rest.Digest != ""
-	if changed || onlySumKnown && before.Rest.Digest != h.Rest.Digest {
-		h.Rest.At = at
+	var withoutEntry []string
+	for name, ns := range namespaces {
+		if entry, found := h.Namespaces[ns.key]; found {
+			next.Namespaces[ns.key], _ = o.compare(ns, entry, reowned[name])
+		} else {
+			withoutEntry = append(withoutEntry, name)
+		}
 	}
+	maps.DeleteFunc(next.Namespaces, func(_ string, entry Change) bool { return entry == Change{} })
+	o.room -= len(next.Namespaces)
+	slices.Sort(withoutEntry)
+	o.observeRest(withoutEntry, namespaces, reowned)
+	if next.observeConfig(h, config, changeTime(now, max(o.latestApproval, h.Config.At))) {
+		next.UnexaminedFrom = min(next.UnexaminedFrom, next.Config.At)
+	}
+	return &next
+}
+
+// compare returns a Namespace's entry as it is to be now.
+func (o *observation) compare(ns *Namespace, entry Change, reowned bool) (_ Change, changed bool) {
+	approvedUpTo, premature := ns.approvals(entry, o.now)
+	entry.Premature, o.latestApproval = cmp.Or(premature, entry.Premature), max(o.latestApproval, approvedUpTo)
+	// The old digest is compared by the old labels: which labels count is the config's change, not the Namespace's.
+	if changed = reowned || entry.Digest != ns.digest(o.before.LabelKeys, entry.Digest); changed {
+		if !o.before.unexamined(entry) {
+			entry.before = priorState{entry.Digest, true}
+		}
+		entry.before.known = entry.before.known && !reowned
+		entry.At = o.changedNow(max(approvedUpTo, o.approvedAll))
+	}
+	entry.Digest = ns.digest(o.next.LabelKeys, entry.Digest)
+	return entry, changed
+}
+
+func (o *observation) changedNow(approval int64) int64 {
+	at := changeTime(o.now, approval)
+	o.next.UnexaminedFrom = min(o.next.UnexaminedFrom, at)
+	return at
+}
+
+// observeRest gives an entry to each of the Namespaces that needs one, as far as there is room.
+func (o *observation) observeRest(names []string, namespaces map[string]*Namespace, reowned map[string]bool) {
+	known, allChanged := o.before.restDigests, o.before.lost
+	if known == nil && o.before.Rest.Digest != "" || allChanged { // at most their sum is known
+		known = map[string]string{}
+		for _, name := range names {
+			approvedUpTo, _ := namespaces[name].approvals(Change{}, o.now)
+			o.latestApproval = max(o.latestApproval, approvedUpTo)
+			known[namespaces[name].key] = namespaces[name].digest(o.before.LabelKeys, "")
+		}
+		allChanged = allChanged || sumOfDigests(known) != o.before.Rest.Digest
+	}
+	if allChanged {
+		o.next.Rest.At = o.changedNow(o.latestApproval)
+	}
+	shared, rest := o.next.Rest.At, map[string]string{}
+	for _, name := range names {
+		ns := namespaces[name]
+		entry, changed := o.compare(ns, Change{Digest: known[ns.key], At: shared}, reowned[name])
+		switch {
+		case entry == Change{At: shared}:
+		case o.room > 0:
+			o.next.Namespaces[ns.key] = entry
+			o.room--
+		case changed:
+			o.next.Rest.At = max(o.next.Rest.At, entry.At)
+			fallthrough
+		default:
+			rest[ns.key] = entry.Digest
+		}
+	}
+	o.next.restDigests, o.next.Rest.Digest = rest, sumOfDigests(rest)
+}
+
+// sumOfDigests disregards the empty ones, and is empty if there are no others.
+func sumOfDigests(digests map[string]string) string {
+	digests = maps.Clone(digests)
+	if maps.DeleteFunc(digests, func(_, digest string) bool { return digest == "" }); len(digests) == 0 {
+		return ""
+	}
+	return shortHash(digests) // fmt sorts the keys
 }
 
 // changeTime is later than an approval that is already there, even within the same second.
 func changeTime(now time.Time, approval int64) int64 { return max(now.Unix(), approval+1) }
 
-// changeOf returns a Namespace's entry, and false if its settings are no longer those recorded.
-func (h *History) changeOf(ns *Namespace) (entry Change, recorded bool) {
-	entry, hasEntry := h.Namespaces[ns.key]
-	switch {
-	case h.Config.Digest == "": // before the first start, all belongs to the config's first change
-		return Change{}, true
-	case hasEntry || h.Rest.Digest == "":
-		return entry, entry.Digest == ns.digest(h.LabelKeys, entry.Digest)
-	}
-	return h.Rest, h.restDigests == nil || h.restDigests[ns.key] == ns.digest(h.LabelKeys, h.restDigests[ns.key])
+func (h *History) unexamined(change Change) bool {
+	return change.At != 0 && change.At >= h.UnexaminedFrom
 }
 
-// SameFor reports whether both histories give a Namespace's objects the same verdicts.
-func (h *History) SameFor(other *History, ns *Namespace) bool {
-	if h.Config != other.Config || ns == nil {
-		return h.Config == other.Config
+// changeOf returns a Namespace's entry, and false if its settings are no longer those recorded.
+func (h *History) changeOf(ns *Namespace) (entry Change, recorded bool) {
+	entry, found := h.Namespaces[ns.key]
+	switch {
+	case h.lost:
+		return Change{}, false
+	case !found && h.restDigests == nil && h.Rest.Digest != "":
+		return h.Rest, true
+	case !found:
+		entry = Change{Digest: h.restDigests[ns.key], At: h.Rest.At}
 	}
+	return entry, entry.Digest == ns.digest(h.LabelKeys, entry.Digest)
+}
+
+// SameFor reports whether both histories give a Namespace's objects the same verdicts. It is nil for cluster-scoped objects.
+func (h *History) SameFor(other *History, ns *Namespace) bool {
+	if h == other {
+		return true
+	}
+	ns = cmp.Or(ns, &Namespace{})
 	mine, recorded := h.changeOf(ns)
 	theirs, alsoRecorded := other.changeOf(ns)
-	return mine == theirs && recorded == alsoRecorded
+	return h.Config == other.Config && h.Former == other.Former && h.Waits.sameFor(other.Waits, ns.key) &&
+		recorded == alsoRecorded && mine.Premature == theirs.Premature && h.unexaminedChanges(mine) == other.unexaminedChanges(theirs)
 }
 
 // digest covers the namespace's own settings, and is empty if there are none. It has up to three parts, with dots between:
 // for the Namespace, its policies and its schedulers. A part that this reader cannot know is taken from the recorded digest.
 func (n *Namespace) digest(labelKeys []string, recorded string) string {
-	own := n.ttl.meaning()
+	own := append(n.ttl.meaning(), n.holds.meaning()...)
+	if n.noArchive {
+		own = append(own, ArchiveAnnotation)
+	}
 	for _, key := range labelKeys {
 		if value, found := n.labels[key]; found {
 			own = append(own, key+"="+value)
@@ -133,6 +224,17 @@ func (n *Namespace) digest(labelKeys []string, recorded string) string {
 		parts[2] = before[2]
 	}
 	return strings.TrimRight(strings.Join(parts, "."), ".")
+}
+
+// meaning is for a digest. It leaves out the reason of a hold, and is nil if there is no hold.
+func (h Holds) meaning() []string {
+	switch {
+	case h.indefinite():
+		return []string{HoldAnnotation}
+	case !h.until.IsZero():
+		return []string{HoldUntilAnnotation, timestamp(h.until)}
+	}
+	return nil
 }
 
 func digestOf(settings []string) string {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,11 +12,6 @@ import (
 
 // lint warns of what is valid, but hardly meant. It needs a config without faults.
 func (c compiler) lint() {
-	deletes := func(spec ruleSpec) bool { return cmp.Or(spec.TTL, spec.KeepAtMost, spec.MaxTTL) != "" }
-	if c.file.Grace == "" && slices.ContainsFunc(c.file.Rules, deletes) {
-		c.warnf("rules",
-			"with no grace, a mistaken TTL deletes at once all that it makes overdue; add `grace: 24h`, or `grace: 0` if that is meant")
-	}
 	if c.maxTTL < c.minTTL {
 		c.warnf("maxTTL", "%s is under minTTL, so it caps at %s", c.maxTTL, c.minTTL)
 	}

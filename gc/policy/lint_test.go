@@ -9,9 +9,9 @@ import (
 func TestValidNonsense(t *testing.T) {
 	const grace, shadowed = "grace: 1d\n", `rules[1].ttl: never applies, because the earlier rule "r1"`
 	for body, want := range map[string]string{
-		rules("ttl: 1d"):                                       "with no grace",
+		rules("ttl: 1d"):                                       "",
 		"grace: 0\n" + rules("ttl: 1d"):                        "",
-		rules("keepAtMost: 9"):                                 "with no grace",
+		rules("keepAtMost: 9"):                                 "",
 		grace + rules("ttl: 1d", "keepAtMost: 9"):              "rules[1].keepAtMost: never applies",
 		grace + rules("keepAtMost: 9", "ttl: 1d"):              "",
 		grace + rules("ttl: 1d, keepLast: 1, keepLastFor: 90"): "90 has no unit",

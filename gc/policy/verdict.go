@@ -96,10 +96,11 @@ type Verdict struct {
 	Surplus   bool // it is beyond Rule's keepAtMost, so that TTL is minTTL
 
 	// Grace says that the object is overdue, but Scheduled to wait for Unapproved to be taken back or approved.
-	// ExpiresAt is then the end of that wait, or zero if it has none.
-	Grace        bool
+	Grace bool
+	// OverdueSince is the deadline of an object that is Postponed. ExpiresAt is then the end of the wait, or zero if it has none.
 	OverdueSince time.Time
 	Unapproved   Unapproved
+	overdue      overdue
 
 	// Archive says that the object has finished, and is not to be deleted without its record.
 	Archive bool
@@ -160,6 +161,7 @@ type judgement struct {
 	rank       Rank
 	saving     Saving
 	cascade    Cascade
+	suspect    bool // see Suspecting
 	now        time.Time
 	matched    matchedRules
 	doubt      offer      // see defaultsInDoubt
@@ -212,7 +214,7 @@ func (j *judgement) verdict() Verdict {
 		j.settle(&v)
 	}
 	if until := j.heldUntil(); j.now.Before(until) {
-		v.Recheck = until
+		v.Recheck = earlierOf(v.Recheck, until)
 	}
 	for _, until := range [...]time.Time{j.sparedUntil(), j.cascade.heldUntil, j.cascade.ownersHeldUntil, j.volumesKeepUntil()} {
 		if j.now.Before(until) && !until.Equal(endOfTime) {
@@ -263,8 +265,8 @@ func (j *judgement) settle(v *Verdict) {
 	switch {
 	case v.Reason != "":
 		v.State = Kept
-	case v.Grace, j.now.Before(v.ExpiresAt):
-		v.State, v.Recheck = Scheduled, v.ExpiresAt
+	case v.Postponed(), j.now.Before(v.ExpiresAt):
+		v.State, v.Recheck = Scheduled, earlierOf(v.Recheck, v.ExpiresAt)
 	case j.cascadeDoubt() != "": // it comes last, so that a watch that is down changes only the verdicts that it must
 		v.State, v.Reason, v.ExpiresAt = Kept, ReasonError, time.Time{}
 	default:

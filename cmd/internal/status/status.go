@@ -46,14 +46,15 @@ type Daemon struct {
 	Lease     string    `json:"lease,omitempty"`
 	Heartbeat time.Time `json:"heartbeat,omitzero"`
 
-	Namespaces  []string `json:"namespaces,omitempty"`
-	DryRunFlag  bool     `json:"dryRunFlag,omitempty"`
-	DryRun      bool     `json:"dryRun,omitempty"` // by the flag or the config
-	Pauses      []string `json:"pauses,omitempty"`
-	ConfigHash  string   `json:"configHash"`
-	ConfigError string   `json:"configError,omitempty"` // why a newer config was refused
-	NotReady    []string `json:"notReady,omitempty"`
-	Forbidden   []string `json:"forbidden,omitempty"` // the schedulers that it may not read
+	Namespaces  []string        `json:"namespaces,omitempty"`
+	DryRunFlag  bool            `json:"dryRunFlag,omitempty"`
+	DryRun      bool            `json:"dryRun,omitempty"` // by the flag or the config
+	Pauses      []string        `json:"pauses,omitempty"`
+	ConfigHash  string          `json:"configHash"`
+	ConfigError string          `json:"configError,omitempty"` // why a newer config was refused
+	NotReady    []string        `json:"notReady,omitempty"`
+	Forbidden   []string        `json:"forbidden,omitempty"` // the schedulers that it has been told to disregard
+	Unread      []policy.Unread `json:"unread,omitempty"`
 
 	Archive        bool `json:"archive,omitempty"` // it has a store, whose URL is not for everyone to read
 	ArchiveFailing bool `json:"archiveFailing,omitempty"`
@@ -63,26 +64,39 @@ type Daemon struct {
 	GraceEnds         time.Time `json:"graceEnds,omitzero"`
 }
 
-// Parse reads the ConfigMap, as informers.Client returns it.
-func Parse(configMap metav1.Object) (Status, error) {
-	var data map[string]string
+// Data is a status as the ConfigMap holds it.
+type Data map[string]string
+
+// DataOf takes the ConfigMap, as informers.Client returns it.
+func DataOf(configMap metav1.Object) (data Data) {
 	if obj, isUnstructured := configMap.(*unstructured.Unstructured); isUnstructured {
 		data, _, _ = unstructured.NestedStringMap(obj.Object, "data")
 	}
+	return data
+}
+
+// Same disregards the keys that someone else has added.
+func (d Data) Same(other Data) bool {
+	return d[daemonKey] == other[daemonKey] && d[historyKey] == other[historyKey] && d[configKey] == other[configKey]
+}
+
+// Parse reads the ConfigMap, as informers.Client returns it.
+func Parse(configMap metav1.Object) (Status, error) {
+	data := DataOf(configMap)
 	status := Status{History: &policy.History{}, LastGoodConfig: []byte(data[configKey])}
 	for key, into := range map[string]any{daemonKey: &status.Daemon, historyKey: status.History} {
 		if text := data[key]; text != "" {
 			if err := json.Unmarshal([]byte(text), into); err != nil {
-				return Status{History: &policy.History{}}, fmt.Errorf("ConfigMap %s is damaged: %s: %w", ConfigMapName, key, err)
+				return Status{History: policy.LostHistory()}, fmt.Errorf("ConfigMap %s is damaged: %s: %w", ConfigMapName, key, err)
 			}
 		}
 	}
 	return status, nil
 }
 
-// MergePatch is the JSON merge patch that stores the status.
-func (s Status) MergePatch() ([]byte, error) {
-	data := map[string]string{configKey: ""}
+// Data encodes the status.
+func (s Status) Data() (Data, error) {
+	data := Data{configKey: ""}
 	if len(s.LastGoodConfig) <= largestConfig {
 		data[configKey] = string(s.LastGoodConfig)
 	}
@@ -93,5 +107,8 @@ func (s Status) MergePatch() ([]byte, error) {
 		}
 		data[key] = string(text)
 	}
-	return json.Marshal(map[string]map[string]string{"data": data})
+	return data, nil
 }
+
+// MergePatch is the JSON merge patch that stores the data.
+func (d Data) MergePatch() ([]byte, error) { return json.Marshal(map[string]Data{"data": d}) }

@@ -1,21 +1,71 @@
 package tracker
 
 import (
-	"fmt"
 	"maps"
-	"slices"
-	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
-// Changed is signalled when the config, a Namespace, a pause or the leader has changed.
+// This file keeps the History by which grace is applied. Only the leader does so.
+
+// graceState is what the tracker knows of changes and waits during one term.
+type graceState struct {
+	examiner *policy.Examiner
+	// unchanged is true while nothing that a digest covers has been touched since the last examination.
+	unchanged bool
+	waiting   map[string][]policy.Waiting  // by namespace, as last announced
+	notices   map[types.UID]*events.Raised // the Events about them, by what they were raised on
+}
+
+// Changed is signalled when there is something to examine or to report.
 func (t *Tracker) Changed() <-chan struct{} { return t.sourcesChanged }
 
+// signalChange is for a change of the config, a Namespace or its settings, a pause or the leader.
 func (t *Tracker) signalChange() {
+	t.grace.unchanged = false
+	t.askForExamination()
+}
+
+func (t *Tracker) askForExamination() {
 	select {
 	case t.sourcesChanged <- struct{}{}:
 	default:
+	}
+}
+
+// forgetChanges starts a term. Another leader may have recorded changes meanwhile, so no default deletes until they are read.
+func (t *Tracker) forgetChanges() {
+	t.grace = graceState{examiner: policy.NewExaminer()}
+	t.install(policy.UnreadHistory())
+}
+
+func (t *Tracker) install(history *policy.History) {
+	t.installation.History = history
+	t.config = t.config.InstalledAs(t.installation)
+}
+
+// notedVerdict takes the verdict on e, and shows it to the examiner.
+func (t *Tracker) notedVerdict(e *entry) policy.Verdict {
+	v := t.verdict(e)
+	if !t.leader {
+		return v
+	}
+	examiner, namespace := t.grace.examiner, e.partition.namespace
+	suspected := examiner.Suspects(namespace)
+	if examiner.Note(t.config, e.record, &v, t.clock.Now()); suspected || !examiner.Suspects(namespace) {
+		return v
+	}
+	t.askForExamination()
+	return t.verdict(e)
+}
+
+// noteEdit takes a new version of an object that is tracked.
+func (t *Tracker) noteEdit(before, after *policy.Record) {
+	if t.leader && t.grace.examiner.Edited(before, after) {
+		t.askForExamination()
 	}
 }
 
@@ -29,27 +79,36 @@ func (t *Tracker) Term() int {
 	return t.term
 }
 
-// ObserveChanges records what differs from a history, and judges by the result, which it returns.
+// ExamineChanges brings a history up to date, and judges by the result, which it returns.
 // Until then, whatever differs from the history in force counts as changed at this very moment.
-func (t *Tracker) ObserveChanges(before *policy.History, term int) *policy.History {
+func (t *Tracker) ExamineChanges(before *policy.History, term int) *policy.History {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if term != t.term {
 		return before
 	}
-	var namespaces []*policy.Namespace
-	for _, known := range t.namespaces {
-		namespaces = append(namespaces, known.record)
+	inForce, unchanged := t.installation.History, t.grace.unchanged
+	t.install(before)
+	present := policy.Present{
+		Config: t.config, Namespaces: map[string]*policy.Namespace{}, Listed: map[string]bool{},
+		Loading: t.synced() != nil, Unchanged: unchanged, Now: t.clock.Now(),
 	}
-	inForce, next := t.installation.History, before.Observe(t.config, t.options.DryRun, namespaces, t.clock.Now())
-	t.installation.History = next
-	t.config = t.config.InstalledAs(t.installation)
-	if grace, _ := t.config.Grace(); grace == 0 {
-		return next
+	suspected := map[string]bool{"": t.grace.examiner.Suspects("")}
+	for name, known := range t.namespaces {
+		present.Namespaces[name] = known.record
+		if t.grace.examiner.Suspects(name) {
+			suspected[name] = true
+		}
 	}
+	for resource, kind := range t.kinds {
+		present.Listed[resource] = kind.listed()
+	}
+	next := t.grace.examiner.Examine(present)
+	t.install(next)
+	t.grace.unchanged = true
 	for _, kind := range t.kinds {
 		for _, p := range kind.partitions {
-			if !next.SameFor(inForce, t.namespace(p.namespace)) {
+			if suspected[p.namespace] || !next.SameFor(inForce, t.namespace(p.namespace)) {
 				t.refresh(p)
 			}
 		}
@@ -57,91 +116,24 @@ func (t *Tracker) ObserveChanges(before *policy.History, term int) *policy.Histo
 	return next
 }
 
-// SetApproved takes the hash of the config that has been approved.
-func (t *Tracker) SetApproved(hash string) {
+// listed reports whether every object of the kind has a verdict, be it from a watch that has since failed.
+func (k *Kind) listed() bool {
+	for f := range maps.Values(k.feeds) {
+		if !f.synced {
+			return false
+		}
+	}
+	return len(k.feeds) > 0
+}
+
+// SetApproved takes the approval of the config, in any of the forms that its ConfigMap can carry.
+func (t *Tracker) SetApproved(approval string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.installation.Approved != hash {
-		t.installation.Approved = hash
-		t.config = t.config.InstalledAs(t.installation)
+	if t.installation.Approved != approval {
+		t.installation.Approved = approval
+		t.install(t.installation.History)
 		t.refreshAll()
 		t.signalChange()
 	}
-}
-
-// Overview is what people ask about first.
-type Overview struct {
-	Config   *policy.Config
-	Pauses   []string
-	NotReady []string // resources
-	// Forbidden are the schedulers that this daemon may not read.
-	Forbidden []string
-	// ArchiveFailing says that objects wait for a store that fails.
-	ArchiveFailing bool
-	InGrace        map[string]Waiting // by namespace
-}
-
-// Waiting is the objects of one namespace that are in grace.
-type Waiting struct {
-	Objects int
-	Until   time.Time // zero if only an approval ends the wait
-	changes policy.Unapproved
-}
-
-// Overview also tells each namespace in which objects wait in grace, once for each change.
-func (t *Tracker) Overview() Overview {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	o := Overview{Config: t.config, Pauses: slices.Sorted(maps.Values(t.pauses)), InGrace: t.inGrace()}
-	for _, resource := range slices.Sorted(maps.Keys(t.kinds)) {
-		if !t.kinds[resource].ready() {
-			o.NotReady = append(o.NotReady, resource)
-		}
-	}
-	o.NotReady = append(o.NotReady, t.settingsResources((*SettingsFeed).failing)...)
-	o.ArchiveFailing = t.storeFailing && len(t.unsaved) > 0
-	o.Forbidden = t.settingsResources((*SettingsFeed).forbidden)
-	for name, waiting := range o.InGrace {
-		// The count is whole only once every kind is listed.
-		if known := t.namespaces[name]; known != nil && !waiting.changes.Unrecorded && t.synced() == nil && !t.dryRun() {
-			t.options.Events.RaiseOnce(known.reference(), fmt.Sprint(waiting.changes.Latest()), waiting.notice(name), &known.graceNotices)
-		}
-	}
-	return o
-}
-
-func (t *Tracker) inGrace() map[string]Waiting {
-	all := map[string]Waiting{}
-	if grace, _ := t.config.Grace(); grace == 0 {
-		return all
-	}
-	for _, kind := range t.kinds {
-		for namespace, p := range kind.partitions {
-			for _, e := range p.entries {
-				if !p.synced() || !e.shownAs.Value().grace {
-					continue
-				}
-				waiting := all[namespace]
-				if waiting.changes.Latest().IsZero() { // the same for all of a namespace
-					v := t.verdict(e)
-					waiting.Until, waiting.changes = v.ExpiresAt, v.Unapproved
-				}
-				waiting.Objects++
-				all[namespace] = waiting
-			}
-		}
-	}
-	return all
-}
-
-func (w Waiting) notice(namespace string) policy.Warning {
-	when := "once someone approves"
-	if !w.Until.IsZero() {
-		when = "at " + w.Until.UTC().Format(time.RFC3339)
-	}
-	return policy.Warning{Reason: "InGrace", Message: fmt.Sprintf(
-		"a change of retention has made %d finished objects here overdue, "+
-			"and ttlgc will delete them %s unless it is taken back or they are held; "+
-			"list them with `kubectl ttl list -n %s --grace`, and let them go now with `kubectl ttl approve -n %[3]s`",
-		w.Objects, when, namespace)}
 }

@@ -24,10 +24,10 @@ func SlimNamespace(obj metav1.Object) Namespace {
 }
 
 type knownNamespace struct {
-	Namespace              // its record has the settings in it
-	settings               policy.Settings
-	warnings, graceNotices events.Raised
-	settingWarnings        map[types.UID]*events.Raised // of its policies and schedulers
+	Namespace       // its record has the settings in it
+	settings        policy.Settings
+	warnings        events.Raised
+	settingWarnings map[types.UID]*events.Raised // of its policies and schedulers
 }
 
 func (n *knownNamespace) setSettings(settings policy.Settings) {

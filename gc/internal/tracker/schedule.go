@@ -20,7 +20,8 @@ const (
 )
 
 func (t *Tracker) verdict(e *entry) policy.Verdict {
-	return t.judgeAlone(e).Taking(t.cascadeOf(e)).While(t.savingOf(e)).Verdict()
+	suspect := t.grace.examiner.Suspects(e.partition.namespace)
+	return t.judgeAlone(e).Taking(t.cascadeOf(e)).While(t.savingOf(e)).Suspecting(suspect).Verdict()
 }
 
 // judgeAlone leaves out what e owns.
@@ -37,7 +38,7 @@ func (t *Tracker) review(e *entry) {
 	if t.lacksLabels(e) {
 		t.unlabelled.Add(e.partition)
 	}
-	v := t.verdict(e)
+	v := t.notedVerdict(e)
 	t.report(e, &v)
 	t.enqueue(e, &v)
 	t.reviewSaving(e, &v)

@@ -16,7 +16,16 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 	for _, kind := range t.kinds {
 		snapshot.Resources = append(snapshot.Resources, kind.snapshot(t.clock.Now()))
 	}
+	snapshot.InGrace = map[string]int{}
+	for namespace, waits := range t.grace.waiting {
+		if objects := policy.SumOf(waits).Objects; objects > 0 {
+			snapshot.InGrace[namespace] = objects
+		}
+	}
 	snapshot.FailingSettings = t.settingsResources((*SettingsFeed).failing)
+	if _, failing := t.volumesState(); failing {
+		snapshot.FailingSettings = append(snapshot.FailingSettings, policy.VolumeClaimResource)
+	}
 	return snapshot
 }
 

@@ -36,6 +36,7 @@ func (t *Tracker) put(kind *Kind, record *policy.Record) *entry {
 			t.endRun(e)
 		}
 		t.reviewKinSoon(e.record, record)
+		t.noteEdit(e.record, record)
 		e.record = record
 		e.endBackOff()
 	default:
@@ -60,6 +61,7 @@ func (t *Tracker) remove(e *entry) {
 	t.unschedule(e)
 	t.reviewKinSoon(e.record, nil)
 	delete(t.warned, e)
+	t.grace.examiner.Forget(e.record)
 	p := e.partition
 	delete(p.entries, e.record.Name)
 	if len(p.entries) == 0 {

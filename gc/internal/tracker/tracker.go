@@ -28,13 +28,14 @@ const patchesPerNamespace = 4
 
 // Options are a Tracker's collaborators.
 type Options struct {
-	Config  *policy.Config // until SetConfig
-	DryRun  bool           // whatever the config says
-	Archive bool           // there is a store for records
-	Clock   clock.Clock    // gives deadlines; back-offs use real time
-	Logger  *zap.Logger
-	Metrics *metrics.Metrics
-	Events  *events.Sender
+	Config     *policy.Config // until SetConfig
+	DryRun     bool           // whatever the config says
+	Namespaces []string       // empty for the whole cluster
+	Archive    bool           // there is a store for records
+	Clock      clock.Clock    // gives deadlines; back-offs use real time
+	Logger     *zap.Logger
+	Metrics    *metrics.Metrics
+	Events     *events.Sender
 }
 
 // Tracker starts as a standby, which tracks objects but queues no work.
@@ -52,6 +53,7 @@ type Tracker struct {
 	mu              sync.Mutex
 	config          *policy.Config // as installed
 	installation    policy.Installation
+	grace           graceState
 	leader          bool
 	term            int               // counts the changes of leader
 	pauses          map[string]string // why, by cause
@@ -80,7 +82,8 @@ func New(options Options) *Tracker {
 		options:        options,
 		clock:          options.Clock,
 		log:            options.Logger,
-		installation:   policy.Installation{History: &policy.History{}, DryRun: options.DryRun, NoArchive: !options.Archive},
+		installation:   policy.Installation{DryRun: options.DryRun, NoArchive: !options.Archive, Namespaces: options.Namespaces},
+		config:         options.Config,
 		created:        time.Now(),
 		unsaved:        map[string]map[*entry]unsaved{},
 		sourcesChanged: make(chan struct{}, 1),
@@ -98,7 +101,7 @@ func New(options Options) *Tracker {
 		recreations:    newRecreations(),
 		warned:         map[*entry]struct{}{},
 	}
-	t.config = options.Config.InstalledAs(t.installation)
+	t.forgetChanges()
 	t.patches = t.newQueue(patchTask, fairqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
 	t.saves = t.newQueue(saveTask, fairqueue.NewMetrics("archive", options.Metrics.Queues()), savesPerNamespace)
 	t.statuses = fairqueue.New(fairqueue.Options[types.NamespacedName]{
@@ -141,9 +144,7 @@ func (t *Tracker) SetLeader(leader bool) {
 	defer t.mu.Unlock()
 	if t.leader != leader {
 		t.leader, t.term = leader, t.term+1
-		// Another leader may have recorded changes meanwhile. Until they are read, everything is one.
-		t.installation.History = &policy.History{}
-		t.config = t.config.InstalledAs(t.installation)
+		t.forgetChanges()
 		t.signalChange()
 		t.refreshAll()
 	}

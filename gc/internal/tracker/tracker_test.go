@@ -35,7 +35,7 @@ type rig struct {
 // inRig runs a test in synctest's bubble, where back-offs take no time.
 func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 	t.Helper()
-	config, err := policy.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\n" + body))
+	config, err := policy.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\ngrace: 0\n" + body))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,6 +51,7 @@ func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 		r.SetNamespace(SlimNamespace(&metav1.ObjectMeta{Name: "ns"}))
 		r.feed.Replace(nil)
 		r.feed.Health(nil)
+		r.ExamineChanges(&policy.History{}, r.term)
 		time.Sleep(2 * time.Second) // simulated
 		test(t, r)
 	})

@@ -1,0 +1,178 @@
+package policy
+
+import (
+	"maps"
+	"reflect"
+	"time"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// noticedWithin is how soon after a deadline its verdict is taken to be noted. One that is older when first seen did not come by time.
+const noticedWithin = 5 * time.Second
+
+// Examiner finds out what each change makes overdue, and keeps the waits of a History. It is told every verdict, and remembers those of
+// the overdue objects. A new one remembers none, so it puts all that is overdue down to the changes that it finds.
+// It is not safe for concurrent use.
+type Examiner struct {
+	namespaces map[string]*examinedNamespace // by name, where "" has the cluster-scoped objects
+	reowned    map[string]bool               // the namespaces in which an object has lost its owner
+	listed     map[string]bool               // the resources whose objects had all been noted by the last examination
+	started    bool                          // the first lists have been examined
+}
+
+type examinedNamespace struct {
+	overdue  map[types.UID]overdueObject
+	doubtful map[types.UID]bool // kept for now because something could not be read, so it is unknown what a change does to them
+	// These two are findings since the last examination.
+	newlyOverdue map[shift]finding
+	relieved     map[Origin]bool // an object that waited for that origin is no longer overdue
+}
+
+// overdueObject is what is remembered of an overdue object. There can be one for each object of a backlog, so it is kept small.
+type overdueObject struct {
+	origin      unique.Handle[Origin]
+	since, from int64 // as in overdue, in Unix seconds
+	waiting     bool
+	inGrace     bool
+	dryRun      bool
+}
+
+// shift says by which origin objects have become overdue, and for which one they waited before, if they did.
+type shift struct{ from, to unique.Handle[Origin] }
+
+// finding sums up the objects of a shift.
+type finding struct {
+	since, from int64 // the earliest
+	// late says that some could not be judged when the latest changes were examined.
+	late bool
+}
+
+// NewExaminer returns one that has seen nothing.
+func NewExaminer() *Examiner {
+	return &Examiner{namespaces: map[string]*examinedNamespace{}, reowned: map[string]bool{}}
+}
+
+func (e *Examiner) namespace(name string) *examinedNamespace {
+	if e.namespaces[name] == nil {
+		e.namespaces[name] = &examinedNamespace{
+			overdue: map[types.UID]overdueObject{}, doubtful: map[types.UID]bool{}, newlyOverdue: map[shift]finding{}, relieved: map[Origin]bool{},
+		}
+	}
+	return e.namespaces[name]
+}
+
+// Suspects reports whether objects of a namespace have become overdue for a cause that is yet to be examined.
+// No default may delete there meanwhile: see Judgement.Suspecting.
+func (e *Examiner) Suspects(namespace string) bool {
+	return e.namespaces[namespace] != nil && len(e.namespaces[namespace].newlyOverdue) > 0
+}
+
+// Edited takes two versions of an object before the verdict on the later one is noted. It reports whether that has changed hands,
+// as when its owner is deleted with --cascade=orphan. That is no edit by the object's user, and can put it under another default.
+func (e *Examiner) Edited(before, after *Record) (reowned bool) {
+	reowned = before.owner != after.owner || before.Scheduler() != after.Scheduler() || before.SoleOwner() == "" && after.SoleOwner() != ""
+	if reowned {
+		e.reowned[after.Namespace()] = true
+	}
+	return reowned
+}
+
+// Forget is for an object that is gone, or no longer watched.
+func (e *Examiner) Forget(r *Record) {
+	if n := e.namespaces[r.Namespace()]; n != nil {
+		delete(n.overdue, r.UID)
+		delete(n.doubtful, r.UID)
+	}
+}
+
+// Note takes the verdict that an installed config has just given.
+func (e *Examiner) Note(config *Config, r *Record, v *Verdict, now time.Time) {
+	inDoubt := v.Reason == ReasonError && r.Problem() == ""
+	switch {
+	case v.State == Terminating:
+		e.Forget(r)
+		return
+	case e.namespaces[r.Namespace()] == nil && v.overdue.since.IsZero() && !inDoubt:
+		return
+	}
+	n := e.namespace(r.Namespace())
+	before, wasOverdue := n.overdue[r.UID]
+	late := n.doubtful[r.UID] || !e.listed[r.Resource()] && !v.overdue.changed
+	delete(n.doubtful, r.UID)
+	switch {
+	case inDoubt:
+		if n.doubtful[r.UID] = true; wasOverdue {
+			before.inGrace = false
+			n.overdue[r.UID] = before
+		}
+	case v.overdue.since.IsZero():
+		if delete(n.overdue, r.UID); before.waiting {
+			n.relieved[before.origin.Value()] = true
+		}
+	default:
+		is := overdueObject{
+			origin: unique.Make(v.overdue.origin), since: v.overdue.since.Unix(), from: v.overdue.from.Unix(),
+			inGrace: v.Grace, dryRun: config.digest() != config.hash,
+		}
+		if late || v.overdue.changed || e.reowned[r.Namespace()] { // otherwise it is time, or the object's own edit
+			n.compare(before, is, late, now)
+		}
+		is.waiting = v.overdue.waiting || len(n.newlyOverdue) > 0
+		n.overdue[r.UID] = is
+	}
+}
+
+// compare records a finding if the object is worse off than it was. Before is zero if it was not overdue.
+func (n *examinedNamespace) compare(before, is overdueObject, late bool, now time.Time) {
+	key := shift{to: is.origin}
+	switch {
+	case is.since > now.Add(-noticedWithin).Unix():
+		return
+	case before == overdueObject{}, before.dryRun && !is.dryRun, before.from > max(is.from, now.Unix()):
+	case before.waiting && before.origin != is.origin:
+		key.from = before.origin
+	default:
+		return
+	}
+	earlier, found := n.newlyOverdue[key]
+	if !found {
+		earlier = finding{since: is.since, from: is.from}
+	}
+	n.newlyOverdue[key] = finding{min(earlier.since, is.since), min(earlier.from, is.from), earlier.late || late}
+}
+
+// Present is what a History is compared with.
+type Present struct {
+	Config     *Config               // as installed, with the History that is to be brought up to date
+	Namespaces map[string]*Namespace // all that are known, by name
+	// Listed has each watched resource, and says whether all its objects have been noted.
+	Listed map[string]bool
+	// Loading says that a first list has neither come nor failed.
+	Loading bool
+	// Unchanged spares the search for changes. It is for a caller that knows there are none since the last examination.
+	Unchanged bool
+	Now       time.Time
+}
+
+// Examine returns the History with the latest changes and findings in it, or the same one if there is nothing to add.
+// The verdicts for which it is not the same, and those in a namespace that was suspected, must then be taken again.
+func (e *Examiner) Examine(p Present) *History {
+	before := p.Config.installation.History
+	p.Namespaces = maps.Clone(p.Namespaces)
+	p.Namespaces[""] = &Namespace{}
+	next := new(*before)
+	if !p.Unchanged || len(e.reowned) > 0 {
+		next = before.observe(p.Config, p.Namespaces, e.reowned, p.Now)
+	}
+	installation := p.Config.installation
+	installation.History = next
+	x := examination{Examiner: e, Present: p, history: next, config: p.Config.InstalledAs(installation)}
+	x.reviseWaits()
+	x.finish()
+	if reflect.DeepEqual(next, before) {
+		return before
+	}
+	return next
+}

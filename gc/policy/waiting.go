@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+	"unique"
+)
+
+// Waiting is objects that are in grace. An Examiner gives those of one namespace and origin.
+type Waiting struct {
+	Namespace string
+	Origin    Origin
+	Objects   int
+	// Until is when the first of them go. It is zero if only an approval ends the wait.
+	Until      time.Time
+	Unapproved Unapproved
+	mixed      bool // it is a sum over several origins
+}
+
+// Waiting lists them in no order. It takes the installed config, and a function that finds a Namespace.
+func (e *Examiner) Waiting(config *Config, namespace func(name string) *Namespace, now time.Time) (all []Waiting) {
+	type tally struct {
+		objects int
+		since   int64
+	}
+	for name, n := range e.namespaces {
+		tallies := map[unique.Handle[Origin]]tally{}
+		for _, one := range n.overdue {
+			if sum := tallies[one.origin]; one.inGrace {
+				tallies[one.origin] = tally{sum.objects + 1, min(cmp.Or(sum.since, one.since), one.since)}
+			}
+		}
+		for origin, sum := range tallies {
+			_, wait, unrecorded := config.waitOf(cmp.Or(namespace(name), &Namespace{}), origin.Value(), time.Unix(sum.since, 0), now)
+			if wait.latest() != 0 {
+				all = append(all, Waiting{
+					Namespace: name, Origin: origin.Value(), Objects: sum.objects,
+					Until: zeroIfEndless(config.graceEnd(wait, now)), Unapproved: wait.unapproved(unrecorded),
+				})
+			}
+		}
+	}
+	return all
+}
+
+// SumOf adds them up. The result has the namespace of the first.
+func SumOf(all []Waiting) (sum Waiting) {
+	for i, one := range all {
+		if i == 0 {
+			sum = one
+			continue
+		}
+		sum.Objects, sum.Until, sum.mixed = sum.Objects+one.Objects, earlierOf(sum.Until, one.Until), sum.mixed || one.Origin != sum.Origin
+		sum.Unapproved = Unapproved{
+			laterOf(sum.Unapproved.Config, one.Unapproved.Config), laterOf(sum.Unapproved.Namespace, one.Unapproved.Namespace),
+			sum.Unapproved.Unrecorded || one.Unapproved.Unrecorded,
+		}
+	}
+	return sum
+}
+
+// WaitingForPolicy sums up those of a namespace that a policy may have made overdue. Beside those under its own rules, these are
+// the objects that a change in the namespace has left to a default beneath the policies, as a mistyped selector does.
+func WaitingForPolicy(inNamespace []Waiting, p *RetentionPolicy) Waiting {
+	return SumOf(slices.DeleteFunc(slices.Clone(inNamespace), func(w Waiting) bool {
+		beneath := (w.Origin.Source == SourceRule || w.Origin.Source == SourceNamespace) && !w.Unapproved.Namespace.IsZero()
+		return w.Origin.Policy != p.Name && (!beneath || len(p.rules) == 0)
+	}))
+}
+
+// Notice is the text of the Event for one namespace.
+func (w Waiting) Notice() Warning {
+	objects, by, when := fmt.Sprintf("%d finished objects", w.Objects), " by "+w.Origin.String(), "once someone approves"
+	if w.Objects == 1 {
+		objects = "1 finished object"
+	}
+	if w.mixed {
+		by = ""
+	}
+	if !w.Until.IsZero() {
+		when = "at " + timestamp(w.Until)
+	}
+	return warningf("InGrace", "a change of retention has made %s here overdue%s, and ttlgc will delete them %s unless it is taken back; "+
+		"list them with `kubectl ttl list -n %s --grace`, and let them go now with `%s`",
+		objects, by, when, w.Namespace, w.Unapproved.ApproveCommand(w.Namespace))
+}
