@@ -230,9 +230,8 @@ func (e *env) checkControllersAgainstHolds() {
 		e.remove(e.create(heldJob("by-hand").NativeTTL(0)))
 		for _, cascade := range []string{"background", "foreground"} {
 			cron := e.cronJob()
-			job := e.create(heldJob(cascade).NativeTTL(0).OwnedBy(cron))
+			job := e.create(heldJob(cascade).NativeTTL(86400).OwnedBy(cron))
 			dependent := e.create(workload.ConfigMap(cascade).OwnedBy(job))
-			e.wasRefused(job)
 			e.kubectl("delete --wait=false --cascade=" + cascade + " cronjob/" + cron.GetName())
 			e.gone(cron, job, dependent)
 		}

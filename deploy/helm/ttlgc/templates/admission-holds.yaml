@@ -25,13 +25,13 @@ spec:
         !has(oldObject.metadata.deletionTimestamp) &&
         oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Complete', 'Failed'] && c.status == 'True')
   variables:
-    # Controllers that share one name differ in their options. The garbage collector names a UID and a resourceVersion,
-    # the TTL controller only a UID, and the CronJob controller neither.
+    # Of the controllers that share one name, only the CronJob controller gives no preconditions. The TTL controller's request can be
+    # the very same as the garbage collector's, but that one never deletes a Job that has no owner.
     - name: byTTL
       expression: >-
         request.userInfo.username.endsWith(':ttl-after-finished-controller') ||
         request.userInfo.username == 'system:kube-controller-manager' && has(oldObject.spec.ttlSecondsAfterFinished) &&
-          request.options.?propagationPolicy.orValue('') == 'Foreground' && !request.options.?preconditions.?resourceVersion.hasValue()
+          size(oldObject.metadata.?ownerReferences.orValue([])) == 0
     - name: byCronJob
       expression: >-
         request.userInfo.username.endsWith(':cronjob-controller') ||
