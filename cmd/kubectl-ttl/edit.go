@@ -50,6 +50,7 @@ type pendingEdit struct {
 
 // apply checks every object before it changes any.
 func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
+	s.settings.foreseeing = true
 	config, unknown, err := s.configOrDefault(ctx)
 	if err != nil {
 		return err
@@ -209,6 +210,7 @@ func (s *invocation) editLocalCopy(ctx context.Context, j *judge, e edit, one fo
 		err := s.detach(ctx, j, one, &patch)
 		return patch, err
 	}
+	s.detachUnasked(ctx, j, e, one, &patch)
 	return patch, nil
 }
 

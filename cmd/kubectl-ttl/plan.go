@@ -64,6 +64,7 @@ func newPlanCommand(s *invocation) *cobra.Command {
 }
 
 func (c *planCommand) run(ctx context.Context, limited bool) error {
+	c.settings.foreseeing = true
 	proposals, err := c.readProposals()
 	if err != nil {
 		return err
