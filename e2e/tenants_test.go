@@ -83,6 +83,19 @@ func TestTenant(t *testing.T) {
 			}
 		}
 	})
+	e.run("an approval needs no policy of their own", func(e *env) {
+		cron := e.cronJobManifest("nightly", "", `schedule: "@yearly"`)
+		cron.SetNamespace("team")
+		cron = e.createObject(cron)
+		old := e.create(job("old").OwnedBy(cron))
+		e.annotate(cron, "ttl", "5m")
+		e.statusShows("grace", func(s status) bool { return s.InGrace == 1 })
+		e.eventually("the change is recorded", func() bool { return try(e, "ttl approve -n team --yes").status == 0 })
+		e.gone(old)
+		approval := workload.Policy("team", "ttlgc-approval", "")
+		e.equal("it has no rules", e.readiness(approval, "Accepted"))
+		e.remove(approval)
+	})
 	etl, other := e.create(job("etl").Label("app", "etl")), e.create(job("other"))
 	workflow, outside := e.create(workload.New("Workflow", "w").In("team")), e.create(workload.Job("outside").Label("app", "etl"))
 	e.run("check, plan, apply, a typo taken back, and an approval", func(e *env) {
@@ -97,10 +110,16 @@ func TestTenant(t *testing.T) {
 		tenant(e, "apply -f", file(e, typo))
 		e.reaches(d, 1, "ttlgc_objects_in_grace")
 		e.contains(tenant(e, "ttl list").out, "policy:data/etl", "scheduled:grace")
+		e.eventually("the policy says so", func() bool { return strings.Contains(e.readiness(data, "Accepted"), "made 1 object overdue") })
+		e.contains(tenant(e, "get ttlpolicy").out, "IN GRACE", "GRACE ENDS", "2       1  ", "Z ")
+		e.contains(e.warnings(e.get(data), "InGrace")[0].Message, "kubectl ttl approve -n team")
 		tenant(e, "apply -f", file(e, strings.Replace(typo, "7m", "7d", 1)))
 		e.reaches(d, 0, "ttlgc_objects_in_grace")
 		e.contains(tenant(e, "ttl explain job/etl").out, `7d, from rule "etl" of RetentionPolicy data`)
-		e.readiness(data, "Accepted")
+		e.eventually("the wait leaves the status", func() bool {
+			return tenant(e, "get ttlpolicy data -o=jsonpath={.status.inGrace}{.status.graceEnds}").out == ""
+		})
+		e.equal("its rules are in force", e.readiness(data, "Accepted"))
 		e.contains(tenant(e, "get ttlpolicy").out, "READY", "True", "Accepted   2")
 		e.untouched(etl)
 

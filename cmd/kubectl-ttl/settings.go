@@ -91,7 +91,7 @@ func isPolicy(kind schema.GroupKind) bool {
 // It must come before their objects are reduced, since the policies say which labels to keep.
 func (s *invocation) readSettings(ctx context.Context, config *policy.Config, targets []target) {
 	if f := s.facts; f != nil && f.Daemon != nil && f.dead == "" {
-		s.settings.unread = nil
+		s.settings.unread = f.Daemon.Unread
 	}
 	for _, t := range targets {
 		if !t.api.Namespaced || s.settings.scopes[""] || s.settings.scopes[t.namespace] {

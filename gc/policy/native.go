@@ -105,9 +105,9 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 	wanted, until := j.wantsParked()
 	forRecord, forRecordFrom := j.parksForRecord()
 	wanted = wanted || forRecord
-	if !wanted && n.parkedPresent { // in grace it stays parked, or a mistaken maxTTL would have Kubernetes delete it
-		if graceEnd, _ := j.graceEnd(j.after(j.winner.lifetime)); graceEnd.After(j.now) {
-			return "", graceEnd
+	if !wanted && (n.parkedPresent || n.field.set) {
+		if end := j.parkedForGrace(); !end.IsZero() {
+			wanted, until = true, zeroIfEndless(end)
 		}
 	}
 	switch {

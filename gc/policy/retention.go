@@ -46,7 +46,7 @@ type RetentionPolicy struct {
 	UID        types.UID
 	version    string // its resourceVersion
 	generation int64
-	reported   metav1.Condition // Ready, as its status has it
+	reported   reportedStatus
 
 	rules      []*rule
 	labelTests labelTests // which stand in for the rules' selectors
@@ -74,7 +74,7 @@ func SlimPolicy(obj metav1.Object) *RetentionPolicy {
 	for _, r := range p.rules {
 		r.selector = nil // only lint needs it, and it is far larger than its text
 	}
-	p.UID, p.version, p.generation, p.reported = obj.GetUID(), obj.GetResourceVersion(), obj.GetGeneration(), readReady(content)
+	p.UID, p.version, p.generation, p.reported = obj.GetUID(), obj.GetResourceVersion(), obj.GetGeneration(), readStatus(content)
 	p.holds, p.approval = HoldsOf(obj), readApproval(obj)
 	return p
 }

@@ -58,7 +58,7 @@ func TestLimitsOfANamespace(t *testing.T) {
 		settings := test.settings
 		record := config.KeepLabels(slimJob(config, job), job, settings)
 		judged := config.Judge(record, new(Namespace).With(settings), Rank{}, one)
-		status := string(config.StatusPatch("ci", settings, settings.Policy("p0"), noon))
+		status := string(config.StatusPatch("ci", settings, settings.Policy("p0"), Waiting{}, noon))
 		if test.limit == "" {
 			if judged.Verdict().State != Due || !strings.Contains(status, policyAccepted) {
 				t.Errorf("at the limits: %s: %s", judged.Summary(), status)

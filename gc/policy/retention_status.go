@@ -2,11 +2,13 @@ package policy
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 const readyCondition = "Ready"
@@ -23,15 +25,25 @@ type policyStatus struct {
 	ObservedGeneration int64              `json:"observedGeneration"`
 	Rules              int                `json:"rules"` // for a printer column
 	Conditions         []metav1.Condition `json:"conditions"`
+	// These are null while nothing waits, which removes them in a merge patch.
+	InGrace   *int    `json:"inGrace"`
+	GraceEnds *string `json:"graceEnds"`
 }
 
-func readReady(policy map[string]any) metav1.Condition {
+// reportedStatus is what of a policy's status can go out of date.
+type reportedStatus struct {
+	ready     metav1.Condition
+	inGrace   int
+	graceEnds string
+}
+
+func readStatus(policy map[string]any) reportedStatus {
 	var status policyStatus
 	fields, _ := policy["status"].(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status) != nil || len(status.Conditions) != 1 {
-		return metav1.Condition{}
+		return reportedStatus{}
 	}
-	return status.Conditions[0]
+	return reportedStatus{status.Conditions[0], ptr.Deref(status.InGrace, 0), ptr.Deref(status.GraceEnds, "")}
 }
 
 func keepingWarning(reason, fault string) Warning {
@@ -82,18 +94,28 @@ func (c *Config) PolicyWarnings(namespace string, settings Settings, p *Retentio
 
 // StatusPatch is the merge patch that brings a policy's status up to date, or nil if none is needed.
 // A policy in an excluded namespace gets none, since another release may be in charge there.
-func (c *Config) StatusPatch(namespace string, settings Settings, p *RetentionPolicy, now time.Time) []byte {
-	ready := metav1.Condition{
+func (c *Config) StatusPatch(namespace string, settings Settings, p *RetentionPolicy, waiting Waiting, now time.Time) []byte {
+	status := reportedStatus{inGrace: waiting.Objects, ready: metav1.Condition{
 		Type: readyCondition, Status: metav1.ConditionTrue, ObservedGeneration: p.generation,
-		Reason: policyAccepted, Message: c.describeInForce(p), LastTransitionTime: p.reported.LastTransitionTime,
+		Reason: policyAccepted, Message: c.describeInForce(p), LastTransitionTime: p.reported.ready.LastTransitionTime,
+	}}
+	ready := &status.ready
+	if waiting.Objects > 0 {
+		status.graceEnds = "on approval"
+		until := "someone approves"
+		if !waiting.Until.IsZero() {
+			status.graceEnds, until = timestamp(waiting.Until), timestamp(waiting.Until)
+		}
+		ready.Message += fmt.Sprintf("; a change has made %d %s overdue, and ttlgc waits until %s: take it back, or run `%s`",
+			waiting.Objects, plural(int64(waiting.Objects), "object"), until, waiting.Unapproved.ApproveCommand(namespace))
 	}
 	if problem, found := c.ProblemAmong(settings, p); found {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, problem.Reason, problem.Message
 	}
-	if ready == p.reported || c.excludes(namespace) {
+	if status == p.reported || c.excludes(namespace) {
 		return nil
 	}
-	if ready.Status != p.reported.Status {
+	if ready.Status != p.reported.ready.Status {
 		ready.LastTransitionTime = metav1.NewTime(now)
 	}
 	var patch struct {
@@ -102,7 +124,11 @@ func (c *Config) StatusPatch(namespace string, settings Settings, p *RetentionPo
 		} `json:"metadata"`
 		Status policyStatus `json:"status"`
 	}
-	patch.Metadata.UID, patch.Status = p.UID, policyStatus{p.generation, len(p.rules), []metav1.Condition{ready}}
+	patch.Metadata.UID = p.UID
+	patch.Status = policyStatus{ObservedGeneration: p.generation, Rules: len(p.rules), Conditions: []metav1.Condition{*ready}}
+	if status.inGrace > 0 {
+		patch.Status.InGrace, patch.Status.GraceEnds = &status.inGrace, &status.graceEnds
+	}
 	body, _ := json.Marshal(patch) // these types always encode
 	return body
 }

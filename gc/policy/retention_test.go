@@ -105,7 +105,7 @@ func TestPoliciesThatCanOnlyLengthen(t *testing.T) {
 			want: "scheduled 2h r1"},
 		"or is outlasted": {policies: long, config: only + rules("ttl: 7d, keepAtMost: 1"), surplus: true, want: "scheduled 400d a/r1"},
 	})
-	status := Default().StatusPatch("ci", Settings{}, policyFrom(t, "a", long[0]), noon)
+	status := Default().StatusPatch("ci", Settings{}, policyFrom(t, "a", long[0]), Waiting{}, noon)
 	for _, want := range []string{`"status":"True"`, "can only lengthen the life of ", jobSetResource} {
 		if !strings.Contains(string(status), want) || strings.Contains(string(status), "pods") {
 			t.Errorf("want %s, and no pods, in %s", want, status)

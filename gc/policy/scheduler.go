@@ -61,12 +61,12 @@ func (s *Scheduler) IsActive(run types.UID) bool {
 	return s != nil && slices.Contains(s.state.Active, run)
 }
 
-// digest is empty for a scheduler that gives no TTL.
+// digest is empty for a scheduler that has neither a TTL nor a hold.
 func (s *Scheduler) digest() string {
-	if !s.HasTTL() {
+	if s == nil || !s.HasTTL() && s.holds.meaning() == nil {
 		return ""
 	}
-	return fmt.Sprint(s.Kind.Resource, "/", s.Name, "/", s.UID, s.ttl.meaning())
+	return fmt.Sprint(s.Kind.Resource, "/", s.Name, "/", s.UID, append(s.ttl.meaning(), s.holds.meaning()...))
 }
 
 // Schedulers lists those whose runs are watched.

@@ -68,8 +68,11 @@ func (s Settings) WithPolicies(policies []*RetentionPolicy) Settings {
 	}
 	var specs []string
 	for _, p := range s.policies {
-		if len(p.rules)+len(p.faults) > 0 { // one that only carries a hold or an approval is no change
+		if len(p.rules)+len(p.faults) > 0 { // one that only carries an approval is no change
 			specs = append(specs, p.Name, p.digest, strings.Repeat("faulty", min(1, len(p.faults))))
+		}
+		if hold := p.holds.meaning(); hold != nil {
+			specs = append(append(specs, p.Name), hold...)
 		}
 	}
 	s.policiesDigest = digestOf(specs)

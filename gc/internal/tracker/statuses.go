@@ -22,7 +22,8 @@ func (t *Tracker) statusPatch(namespace string, p *policy.RetentionPolicy) []byt
 	if !t.leader || t.dryRun() || p == nil {
 		return nil
 	}
-	return t.config.StatusPatch(namespace, t.settings[namespace], p, t.clock.Now())
+	waiting := policy.WaitingForPolicy(t.grace.waiting[namespace], p)
+	return t.config.StatusPatch(namespace, t.settings[namespace], p, waiting, t.clock.Now())
 }
 
 // WriteStatuses passes each patch that is needed to write, by namespace in turn, until ctx ends.

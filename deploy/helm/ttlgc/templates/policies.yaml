@@ -134,7 +134,7 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64}
                 rules: {type: integer, description: How many rules it has.}
-                inGrace: {type: integer, description: How many objects its rules have made overdue that wait for the grace to end.}
+                inGrace: {type: integer, description: How many objects that a change here has made overdue wait for the grace to end.}
                 graceEnds: {type: string, description: "When they are deleted, unless the change is taken back or approved before."}
                 conditions:
                   description: Ready is False if the policy is invalid or names a kind that is not watched, or if its namespace is past a limit.
