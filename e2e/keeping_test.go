@@ -217,6 +217,20 @@ func TestThePluginWarnsOfLosses(t *testing.T) {
 		e.failed(e.try("ttl set job/new --clear"), 1, "job.batch/old", "keepLast", "--force")
 		e.contains(e.kubectl("ttl set job/new --clear --force").errOut, "job.batch/old")
 	})
+	e.run("a release that lets several go", func(e *env) {
+		team := e.namespace("team", "annotations: {ttlgc.dev/hold: x}")
+		held := func(name string) workload.Builder {
+			return workload.Job(name).Label("held", "").Annotate("ttlgc.dev/hold", "x")
+		}
+		e.create(held("expired").TTL("0"))
+		e.create(held("parked").Annotate("ttlgc.dev/spec-ttl", "60").Label("helm.toolkit.fluxcd.io/name", "x"))
+		e.createMany(2, workload.Job("inside").In("team").TTL("0"))
+		e.failed(e.try("ttl release jobs -l held"), 1, "2 objects", "job.batch/expired, job.batch/parked", "--force")
+		e.failed(e.try("ttl release namespace/team"), 1, "2 objects", "--force")
+		e.equal("x", e.get(team).GetAnnotations()["ttlgc.dev/hold"])
+		e.kubectl("ttl release job/expired")
+		e.kubectl("ttl release namespace/team --force")
+	})
 	e.run("a dump without managedFields", func(e *env) {
 		e.create(workload.New("Pod", "evicted").State("evicted").TTL("30m"))
 		plain := e.kubectl("ttl explain --no-config -f", e.file("plain.yaml", e.kubectl("get pods,jobs -o yaml").out))

@@ -26,7 +26,9 @@ type edit struct {
 	detach      bool
 	attach      bool // puts back what detach took, where the daemon cannot
 	refusePast  bool
-	done        string
+	// refuseSeveral is refusePast for a release, which may let one object go without asking.
+	refuseSeveral bool
+	done          string
 }
 
 func (e edit) onlyRemoves() bool {
@@ -85,7 +87,7 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 	if err := s.checkNamespaceRights(ctx, e, pending); err != nil {
 		return err
 	}
-	if err := refusePast(e, pending, results); err != nil {
+	if err := cmp.Or(refusePast(e, pending, results), refuseSeveral(e, results)); err != nil {
 		return err
 	}
 	var failures []error
@@ -128,6 +130,39 @@ func refusePast(e edit, pending []pendingEdit, results []result) error {
 		return errors.Join(append(refusals, errors.New("nothing was changed; add --force to go ahead"))...)
 	}
 	return nil
+}
+
+func refuseSeveral(e edit, results []result) error {
+	if !e.refuseSeveral {
+		return nil
+	}
+	const advice = "nothing was changed; add --force to go ahead"
+	lost := map[types.UID]*subject{}
+	for _, r := range results {
+		if r.unlisted {
+			return errors.New("what the hold applies to could not be listed, so any number of objects may be deleted at once\n" + advice)
+		}
+		for _, one := range r.loses {
+			lost[one.record.UID] = one
+		}
+	}
+	if len(lost) < 2 {
+		return nil
+	}
+	subjects := slices.Collect(maps.Values(lost))
+	sortSubjects(subjects)
+	var names []string
+	for _, one := range subjects[:min(shownUnlessWide, len(subjects))] {
+		names = append(names, one.String())
+	}
+	if len(subjects) > len(names) {
+		names = append(names, "...")
+	}
+	with := ""
+	if claims := volumeClaimsOf(subjects...); len(claims) > 0 {
+		with = ", with " + count(len(claims), "PersistentVolumeClaim")
+	}
+	return fmt.Errorf("%s would be deleted at once%s: %s\n%s", count(len(subjects), "object"), with, strings.Join(names, ", "), advice)
 }
 
 func (s *invocation) prepare(ctx context.Context, j *judge, e edit, objects []found) ([]pendingEdit, error) {

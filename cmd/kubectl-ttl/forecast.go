@@ -77,6 +77,18 @@ func (f fate) deadline() time.Time {
 	return f.verdict.ExpiresAt
 }
 
+// foreseeWaits has the judge put off, as the daemon will, the newer objects under a rule that a change makes suspect.
+func (j *judge) foreseeWaits(subjects []*subject) {
+	examiner, namespaces := policy.NewExaminer(), map[string]*policy.Namespace{}
+	for _, one := range subjects {
+		examiner.Note(j.config, one.record, new(j.judgement(one).Verdict()), j.now)
+		if one.namespace != nil {
+			namespaces[one.record.Namespace()] = one.namespace
+		}
+	}
+	j.config = j.config.Foreseen(examiner, namespaces, j.now)
+}
+
 // fates expects sorted subjects, and leaves out what is running or on its way out.
 func (j *judge) fates(subjects []*subject) (fates []fate) {
 	byUID := subjectsByUID(subjects)

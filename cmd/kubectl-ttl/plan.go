@@ -77,6 +77,8 @@ func (c *planCommand) run(ctx context.Context, limited bool) error {
 	if err != nil {
 		return err
 	}
+	approve := c.howToApprove(judges[0], populations[0])
+	judges[0].foreseeWaits(populations[0])
 	fates := judges[0].fates(populations[0])
 	result := plan{
 		Hash: configs[0].Hash(), Summary: forecast(fates, c.now),
@@ -95,7 +97,7 @@ func (c *planCommand) run(ctx context.Context, limited bool) error {
 	if c.format.structured() {
 		err = c.format.write(c.out, result)
 	} else {
-		err = c.print(result)
+		err = c.print(result, approve)
 	}
 	if total := result.total(); err == nil && limited && total.Now+total.InGrace > c.maxDeletes {
 		return exitError{exitTooManyDeletes, fmt.Errorf("%s would be overdue, and --max-deletes is %d",

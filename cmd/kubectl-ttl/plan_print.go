@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -19,12 +20,11 @@ func (p plan) total() *planRow {
 	return total
 }
 
-func (c *planCommand) print(result plan) error {
+func (c *planCommand) print(result plan, approve string) error {
 	t := newTable(c.out)
-	tried, approve := strings.Join(c.files, ", "), "run `kubectl ttl approve -n NAMESPACE` once it is applied"
+	tried := strings.Join(c.files, ", ")
 	if c.configFile != "" {
 		tried = strings.TrimSuffix(fmt.Sprintf("%s (hash %s) with %s", c.configFile, result.Hash, tried), " with ")
-		approve = fmt.Sprintf("ship `approved: %s` with this config", result.Hash)
 	}
 	c.printf("%s would delete:", tried)
 	c.printSummary(t, result)
@@ -41,6 +41,21 @@ func (c *planCommand) print(result plan) error {
 	err = errors.Join(err, t.Flush())
 	c.printExceptions(t, result.Exceptions)
 	return errors.Join(err, t.Flush())
+}
+
+// howToApprove says what would let go all that the plan keeps in grace.
+func (c *planCommand) howToApprove(j *judge, subjects []*subject) string {
+	waitsForNamespace := func(one *subject) bool {
+		v := j.verdict(one)
+		return v.Grace && !v.Unapproved.Namespace.IsZero()
+	}
+	switch hash := j.config.Hash(); {
+	case c.configFile == "":
+		return "run `kubectl ttl approve -n NAMESPACE` once it is applied"
+	case j.config.Approval() == hash && !slices.ContainsFunc(subjects, waitsForNamespace):
+		return fmt.Sprintf("ship `approved: %s` with this config", hash)
+	}
+	return "run `kubectl ttl approve -A` once it is applied"
 }
 
 // printSummary has the last two columns only if there is something in them.

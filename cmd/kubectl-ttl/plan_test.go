@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 func TestForecastHorizons(t *testing.T) {
@@ -47,6 +51,22 @@ func TestChangesAgainstTheInstalledConfig(t *testing.T) {
 		if got != tc.want {
 			t.Errorf("%+v: got %q", tc, got)
 		}
+	}
+}
+
+func TestAPlanForeseesThatASuspectRuleWaits(t *testing.T) {
+	j := testJudge(t, "grace: 2d\nrules: [{resources: [jobs], selector: typo, ttl: 30m}, {resources: [jobs], ttl: 90m}]")
+	j.config = j.config.InstalledAs(policy.Installation{})
+	j.now = testNow.Add(-50 * time.Minute)
+	old := testJob(t, j, "old", "Complete", "labels: {typo: ''}")
+	old.obj.(*unstructured.Unstructured).Object["status"] = map[string]any{"conditions": []any{
+		map[string]any{"type": "Complete", "status": "True", "lastTransitionTime": "2029-12-01T00:00:00Z"},
+	}}
+	subjects := subjectsIn(j, old, testJob(t, j, "new", "Complete", "labels: {typo: ''}"), testJob(t, j, "other", "Complete", ""))
+	j.foreseeWaits(subjects)
+	want := planRow{Namespace: "ci", Resource: "jobs.batch", WithinDay: 1, WithinWeek: 3, InGrace: 1}
+	if got := *forecast(j.fates(subjects), j.now)[0]; got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

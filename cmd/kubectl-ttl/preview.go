@@ -21,6 +21,9 @@ type result struct {
 	deletesNow bool               // or might
 	needs      policy.NativePatch // of the daemon, before the edit protects anything
 	pushesOut  string             // set if that is another member of one of its groups
+	// loses are the objects that go at once because of the edit, or might. With unlisted, there may be any number.
+	loses    []*subject
+	unlisted bool
 }
 
 // preview returns one result for each pending edit.
@@ -48,6 +51,9 @@ func (s *invocation) preview(ctx context.Context, j *judge, pending []pendingEdi
 	pushedOut := j.pushedOut(before, after, slices.Concat(siblings, all[len(objects):]), s.namespaces)
 	for i, one := range after {
 		r := j.previewObject(one, configKnown)
+		if (r.deletesNow || j.goesAtOnce(one)) && !j.goesAtOnce(before[i]) {
+			r.loses = []*subject{one}
+		}
 		j.previewOwners(&r, one, byUID, after)
 		if lost := j.inGroupsOf(one, pushedOut); len(lost) > 0 {
 			r.deletesNow = true
@@ -59,6 +65,8 @@ func (s *invocation) preview(ctx context.Context, j *judge, pending []pendingEdi
 	}
 	return results, nil
 }
+
+func (j *judge) goesAtOnce(one *subject) bool { return j.judgement(one).GoesAtOnce() }
 
 // pushedOut returns the siblings that become due when some objects are edited. It leaves all ranked as after the edit.
 func (j *judge) pushedOut(before, after, siblings []*subject, namespaces map[string]*policy.Namespace) []*subject {
@@ -123,6 +131,9 @@ func (j *judge) previewOwners(r *result, child *subject, byUID map[types.UID]*su
 	if top != nil && !slices.Contains(edited, top) && j.config.GoesWithOwner(child.record, child.namespace) {
 		v := j.verdict(top)
 		r.text, r.deletesNow = fmt.Sprintf("it goes with %s, which is %s", top, j.headline(v)), v.State == policy.Due
+		if j.goesAtOnce(top) {
+			r.loses = append(r.loses, top)
+		}
 	}
 }
 
@@ -137,12 +148,9 @@ func (s *invocation) previewInherited(ctx context.Context, j *judge, edited foun
 	subjects, err := s.surveySubjects(ctx, j, targets)
 	if err != nil {
 		s.warnf("%v", err)
-		return result{text: "what it applies to could not be listed", deletesNow: true}, ctx.Err()
+		return result{text: "what it applies to could not be listed", deletesNow: true, unlisted: true}, ctx.Err()
 	}
-	wasDue := map[*subject]bool{}
-	for _, one := range subjects {
-		wasDue[one] = j.verdict(one).State == policy.Due
-	}
+	safeBefore := slices.DeleteFunc(slices.Clone(subjects), j.goesAtOnce)
 	after := maps.Clone(s.namespaces)
 	if edited.isNamespace() {
 		after[namespace] = policy.SlimNamespace(edited.obj)
@@ -150,14 +158,14 @@ func (s *invocation) previewInherited(ctx context.Context, j *judge, edited foun
 		j.settings.put(edited.obj)
 	}
 	j.rank(subjects, after)
-	deletesNow := slices.ContainsFunc(subjects, func(one *subject) bool { return !wasDue[one] && j.verdict(one).State == policy.Due })
+	loses := slices.DeleteFunc(safeBefore, func(one *subject) bool { return !j.goesAtOnce(one) })
 	if edited.scheduler != nil {
 		made := edited.madeRun()
 		subjects = slices.DeleteFunc(subjects, func(one *subject) bool { return !made(one) })
 		s.warnOfHistoryLimits(j, subjects)
 	}
 	r := j.summarizeAll(subjects)
-	r.deletesNow = deletesNow
+	r.loses, r.deletesNow = loses, len(loses) > 0
 	if edited.scheduler != nil && len(subjects) == 0 {
 		r.text, r.warnings = "it has no runs yet", policy.SlimScheduler(edited.scheduler, edited.obj).Limits()
 	}

@@ -102,13 +102,19 @@ func (j *judgement) requestedUntil() time.Time {
 	return j.holds.until
 }
 
+// GoesAtOnce reports whether ttlgc deletes the object now, or leaves it to a TTL field that has passed.
+func (judged *Judgement) GoesAtOnce() bool {
+	at := judged.steps.goesAt()
+	return !at.IsZero() && !at.After(judged.steps.now)
+}
+
 // goesAt is when ttlgc or the object's own controller will delete it, or zero if neither is known to.
 func (j *judgement) goesAt() time.Time {
 	if j.finishedAt.IsZero() || j.deletedAt != 0 {
 		return time.Time{}
 	}
 	v := j.verdict()
-	if native := j.native.setting().value.bare; native.set && j.native.field.set && v.Patch != Park {
+	if native := j.native.setting().value.bare; native.set && (j.native.field.set && v.Patch != Park || v.Patch == Restore) {
 		return earlierOf(v.ExpiresAt, j.after(native.value))
 	}
 	return v.ExpiresAt
