@@ -22,7 +22,7 @@ func withGrace(grace, ttl string) string {
 // status is the part of `kubectl ttl status -o json` that tests ask about.
 type status struct {
 	Working, Alive, Paused, DryRun, ConfigValid, Approved bool
-	ConfigHash, GraceEndsAt                               string
+	ConfigHash, GraceEndsAt, FormerGrace                  string
 	InGrace                                               int
 	Namespaces, NotReady                                  []string
 }
@@ -62,12 +62,15 @@ func TestGrace(t *testing.T) {
 		e.contains(e.kubectl("ttl explain -n team job/old-0").out, "scheduled (in grace), expires in 23h",
 			"unapproved change of the config")
 		e.equal(3, strings.Count(e.kubectl("ttl list -n team --grace -o json").out, `"grace": true`))
-		e.gone(e.create(workload.Job("ordinary").In("team").At(time.Now().Add(-30*time.Minute))), e.create(workload.Job("own").TTL("0")))
+		newer := e.create(workload.Job("newer").In("team").At(time.Now().Add(time.Second - 30*time.Minute)))
+		e.gone(e.create(workload.Job("elsewhere").At(time.Now().Add(-30*time.Minute))), e.create(workload.Job("own").In("team").TTL("0")))
+		e.reaches(d, 4, "ttlgc_namespace_objects_in_grace", "object_namespace=team")
 		e.reaches(d, 1, "ttlgc_rule_deletions_total", "rule=all")
 		e.equal(1, len(e.warnings(team, "InGrace")))
 		reloaded(withGrace("24h", "30d"))
 		e.reaches(d, 0, inGrace)
-		e.untouched(backlog...)
+		e.untouched(append(backlog, newer)...)
+		e.remove(newer)
 	})
 
 	// The daemons belong to the whole test, so these steps are no subtests.
@@ -124,6 +127,8 @@ func TestGrace(t *testing.T) {
 
 	e.run("the end of a dry run, and of the grace", func(e *env) {
 		reloaded("dryRun: true\n" + withGrace("5s", "10m"))
+		e.statusShows("the earlier grace", func(s status) bool { return s.DryRun && s.FormerGrace == "1d" })
+		e.kubectl("ttl approve -A --yes")
 		job := e.create(workload.Job("job"))
 		e.reaches(d, 1, objects, "state=due")
 		e.statusShows("the dry run", func(s status) bool { return s.DryRun && s.Working })
@@ -140,10 +145,80 @@ func TestGrace(t *testing.T) {
 		e.refuse(http.StatusForbidden, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/ttlgc-status") })
 		job := e.create(workload.Job("job"))
 		d := e.daemon()
-		e.gone(e.create(workload.Job("ordinary").At(time.Now().Add(-30 * time.Minute))))
+		e.gone(e.create(workload.Job("ordinary").In("removed").At(time.Now().Add(-30 * time.Minute))))
 		e.untouched(job)
 		e.equal(1, strings.Count(d.Log(), "will not outlast this process"))
 	})
+}
+
+// No config here but one names a grace.
+func TestGraceByDefault(t *testing.T) {
+	e := newEnv(t)
+	ruled := func(ttl string) string { return "rules: [{name: all, resources: [jobs], ttl: " + ttl + "}]\n" }
+	configure := func(body string) { e.must(e.ConfigureExactly(e.ctx, body)) }
+	waits := func(objects ...*object) {
+		e.t.Helper()
+		e.statusShows(fmt.Sprint(len(objects), " in grace"), func(s status) bool { return s.Working && s.InGrace == len(objects) })
+		e.canary()
+		e.untouched(objects...)
+	}
+	e.namespace("team", "annotations: {ttlgc.dev/ttl: 10m}")
+	e.namespace("outside", "")
+	scoped := append(cluster.Electing(), "--namespace=default", "--namespace=team")
+
+	// The first start.
+	backlog, outside := []*object{e.create(workload.Job("old")), e.create(workload.Job("old").In("team"))}, e.create(workload.Job("old").In("outside"))
+	configure(ruled("30m"))
+	d := e.daemon(scoped...)
+	waits(backlog...)
+	e.logs(d, `"objects":2,"namespaces":2`)
+	e.contains(d.Log(), `"toDeleteThemNow":"kubectl ttl approve -A"`)
+	e.contains(e.kubectl("ttl status").out, "2 objects, until 20", "kubectl ttl approve -A")
+	e.contains(e.kubectl("ttl approve --yes").errOut, "kubectl ttl approve -n team")
+	e.gone(backlog[0])
+	waits(backlog[1])
+	approved := e.get(e.configMap()).GetAnnotations()["ttlgc.dev/approved"]
+
+	// Someone empties the status, while a leader runs and then while none does.
+	wipe := e.file("status.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: ttlgc-status, namespace: ttlgc-system}}")
+	ends := e.statusShows("a time", func(status) bool { return true }).GraceEndsAt
+	e.kubectl("replace -f", wipe)
+	e.statusShows("the same time again", func(s status) bool { return s.GraceEndsAt == ends })
+	d.Terminate()
+	e.kubectl("annotate namespace team ttlgc.dev/ttl-")
+	e.kubectl("replace -f", wipe)
+	d = e.daemon(scoped...)
+	waits(backlog[1])
+	e.kubectl("ttl approve -A --yes")
+	e.gone(backlog[1])
+
+	// A rollback brings a config back together with its approval.
+	configure(ruled("30d"))
+	e.logs(d, "ttl from 30m to 30d")
+	later := e.create(workload.Job("later"))
+	e.annotate(e.configMap(), "approved", approved)
+	configure(ruled("30m"))
+	waits(later)
+	e.contains(e.kubectl("ttl approve --yes").out, approved+"@20")
+	e.gone(later)
+
+	// The daemon is let into another namespace.
+	d.Terminate()
+	d = e.daemon(electing...)
+	waits(outside)
+
+	// A CronJob goes without its runs, and then the grace goes.
+	cronJob := e.createObject(e.cronJobManifest("nightly", "annotations: {ttlgc.dev/ttl: 30d}", ""))
+	run := e.create(workload.Job("run").OwnedBy(cronJob))
+	e.reaches(d, 2, objects, "state=scheduled")
+	e.kubectl("delete cronjob nightly --cascade=orphan")
+	run = e.get(run)
+	waits(outside, run)
+	configure("grace: 0\n" + ruled("30m"))
+	e.statusShows("the earlier grace", func(s status) bool { return s.FormerGrace == "1d" })
+	waits(outside, run)
+	e.kubectl("ttl approve --yes")
+	e.gone(outside, run)
 }
 
 func TestThePluginKnowsTheDaemon(t *testing.T) {
@@ -174,7 +249,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		command := e.Kubectl(e.ctx, "ttl", "check", "--strict", "-")
 		command.Stdin = strings.NewReader(e.succeeded(e.helm("template", "ttlgc", chart(), "--values", approved)).out)
 		e.contains(e.succeeded(e.begin(command)()).out, strings.TrimPrefix(hash, "approved: "))
-		e.failed(e.try("ttl check --strict", e.file("graceless.yaml", cluster.ConfigText(rules))), 1, "with no grace", "--strict")
+		e.failed(e.try("ttl check --strict", e.file("bare.yaml", cluster.ConfigText("grace: 24"))), 1, "24 has no unit", "--strict")
 	})
 	e.configure("")
 	e.run("before any daemon", func(e *env) {

@@ -162,7 +162,7 @@ func TestAlerts(t *testing.T) {
 		due         = "ttlgc_oldest_due_seconds pod=a resource=pods"
 		terminating = "ttlgc_oldest_terminating_seconds pod=a resource=pods"
 		errors      = "ttlgc_deletion_errors_total pod=a resource=pods code=403"
-		waiting     = "ttlgc_objects_in_grace pod=a resource=pods"
+		waiting     = "ttlgc_namespace_objects_in_grace pod=a object_namespace=team"
 		deleted     = "ttlgc_deletions_total pod=a resource=pods"
 		unsavedFor  = "ttlgc_archive_oldest_unsaved_seconds pod=a resource=pods"
 		toSave      = "ttlgc_archive_unsaved_objects pod=a resource=pods"

@@ -60,6 +60,9 @@ func (e *env) upgradeFrom(release string) {
 	e.logs(d, `"msg":"leading"`)
 	e.contains(e.try("ttl status").out, "upgrading")
 	e.kubectl("ttl resume")
+	// The release's first start is less than a day old, so what is left of its backlog meets the grace that is now the default.
+	e.statusShows("the backlog in grace", func(s status) bool { return s.Working && s.InGrace > 0 })
+	e.kubectl("ttl approve -A --yes")
 	e.gone(backlog...)
 	e.exceeds(d, 0, deletions)
 	e.canary()

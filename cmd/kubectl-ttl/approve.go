@@ -169,6 +169,9 @@ func (c *approveCommand) showAndAsk(j *judge, going []*subject) error {
 			return err
 		}
 	}
+	if daemon := c.facts.Daemon; daemon != nil && (daemon.DryRun || len(daemon.Pauses) > 0) {
+		c.warnf("ttlgc is paused or in a dry run, so it deletes nothing until that ends")
+	}
 	if !c.yes && !c.confirmed(question) {
 		return errors.New("nothing was approved; add --yes to go ahead without being asked")
 	}

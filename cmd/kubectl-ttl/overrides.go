@@ -133,8 +133,8 @@ func newHoldCommand(s *invocation) *cobra.Command {
   # The same for a tenant, who may not annotate the Namespace
   kubectl ttl hold retentionpolicy/default --until 2030-01-31
 
-  # A CronWorkflow's run, which its history limit would otherwise delete
-  kubectl ttl hold workflow/backup-1893456000 --reason "failed restore" --detach`,
+  # A CronJob's Job, where neither the daemon nor admission would keep it
+  kubectl ttl hold job/backup-29123456 --reason "failed restore" --detach`,
 		ValidArgsFunction: s.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if e.annotations, err = flags.annotations(s); err != nil {

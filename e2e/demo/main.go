@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -80,10 +79,13 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	heading("Starting ttlgc")
 	d.started = time.Now()
-	if d.daemon, err = d.SpawnDaemon(connection, nil, cluster.ConfigMapFlag, "--archive="+d.archiveURL(), "--archive-logs"); err != nil {
+	if d.daemon, err = d.SpawnDaemon(connection, nil, append(cluster.Electing(), "--archive="+d.archiveURL(), "--archive-logs")...); err != nil {
 		return err
 	}
 	if err := d.awaitGone(ctx, scene.expiring...); err != nil {
+		return err
+	}
+	if err := d.approveTheBacklog(ctx, scene.backlog); err != nil {
 		return err
 	}
 	heading("A running Job finishes, and someone lets go of the failed one")
@@ -110,38 +112,6 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	return d.printCounters(ctx)
-}
-
-func (d *demo) mistype(ctx context.Context, atRisk *cluster.Object) error {
-	configure := func(text string, inGrace int) error {
-		if err := d.Configure(ctx, text); err != nil {
-			return err
-		}
-		return d.awaitInGrace(ctx, inGrace)
-	}
-	heading("Someone types failed=30m for failed=30d. What that makes overdue waits in grace")
-	if err := configure(strings.Replace(config, "failed=30d", "failed=30m", 1), 1); err != nil {
-		return err
-	}
-	if err := d.kubectl(ctx, "ttl status", "ttl list -A --grace"); err != nil {
-		return err
-	}
-	heading("The typo is taken back")
-	if err := configure(config, 0); err != nil {
-		return err
-	}
-	if !d.Exists(ctx, atRisk) {
-		return errors.New("the typo deleted " + atRisk.GetName())
-	}
-	fmt.Println("Nothing was lost.")
-	return nil
-}
-
-func (d *demo) awaitInGrace(ctx context.Context, objects int) error {
-	return d.daemon.Await(ctx, func() bool {
-		report, _ := d.Kubectl(ctx, "ttl", "status", "-o", "json").Output()
-		return strings.Contains(string(report), fmt.Sprintf(`"inGrace": %d`, objects))
-	})
 }
 
 func (d *demo) kubectl(ctx context.Context, lines ...string) error {

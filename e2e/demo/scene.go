@@ -9,8 +9,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
-const config = `grace: 24h
-rules:
+const config = `rules:
   - {name: records, resources: [jobs], namespaces: [data], archive: true}
   - name: ci
     resources: [jobs, pipelineruns]
@@ -21,6 +20,7 @@ rules:
 // scene names the objects that the demo waits for.
 type scene struct {
 	expiring        []*cluster.Object
+	backlog         []*cluster.Object // which is overdue at the first start
 	running, failed *cluster.Object
 	release         *cluster.Object // which the typo puts at risk
 }
@@ -35,7 +35,7 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 	}
 	_, namespaceErr := d.Create(ctx, workload.Namespace("ci", ""))
 	if err := errors.Join(namespaceErr, d.AllowArchiving(ctx), d.InstallPolicies(ctx), d.InstallCRDs(ctx, crds...),
-		d.Configure(ctx, config)); err != nil {
+		d.ConfigureExactly(ctx, config)); err != nil {
 		return scene{}, err
 	}
 	_, err := d.StartCollector(ctx, "clusterrole-aggregation")
@@ -57,10 +57,12 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 		expiring: []*cluster.Object{
 			report,
 			create(workload.New("Pod", "report-x7k2p").At(now).OwnedBy(report)),
-			create(workload.Job("ci-build").In("ci").At(now.Add(-30 * time.Minute))),
 			create(workload.New("Workflow", "etl").At(now).With("spec: {ttlStrategy: {secondsAfterSuccess: 4}}")),
 			create(workload.New("RayJob", "tuning").State("cancelled").At(now).TTL("5s")),
 		},
+	}
+	for _, name := range []string{"ci-build", "ci-lint"} {
+		s.backlog = append(s.backlog, create(workload.Job(name).In("ci").At(now.Add(-72*time.Hour))))
 	}
 	create(workload.Job("no-ttl"))
 	create(workload.Job("evidence").State("failed").TTL("1m").Annotate("ttlgc.dev/hold", "incident review"))

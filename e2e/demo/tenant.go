@@ -42,13 +42,13 @@ func (d *demo) helpThemselves(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Print("$ cat retention.yaml\n", teamPolicy)
-	if err := d.kubectlAs(ctx, d.tenant, "apply -f retention.yaml", "wait --for=condition=Ready retentionpolicy/data"); err != nil {
+	if err := d.kubectlAs(ctx, d.tenant, "apply -f retention.yaml", "wait --for=jsonpath={.status.inGrace}=3 retentionpolicy/data"); err != nil {
 		return err
 	}
 	if err := d.awaitInGrace(ctx, 3); err != nil {
 		return err
 	}
-	if err := d.kubectlAs(ctx, d.tenant, "ttl approve -n data --yes"); err != nil {
+	if err := d.kubectlAs(ctx, d.tenant, "get retentionpolicies", "ttl approve -n data --yes"); err != nil {
 		return err
 	}
 	return d.awaitGone(ctx, runs[:3]...)

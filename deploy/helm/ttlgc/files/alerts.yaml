@@ -53,11 +53,15 @@ groups:
           summary: Deletes of {{ $labels.resource }} keep failing with {{ $labels.code }}.
           runbook: docs/operations.md#ttlgcdeleteerrors
       - alert: TtlgcObjectsInGrace
-        expr: sum by (namespace) (ttlgc_objects_in_grace) > 0 unless on (namespace) max by (namespace) (ttlgc_dry_run) > 0
+        expr: >-
+          max by (namespace, object_namespace) (ttlgc_namespace_objects_in_grace) > 0
+          unless on (namespace) max by (namespace) (ttlgc_dry_run) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: A change has made {{ $value }} objects overdue. They go when their grace ends, unless it is taken back.
+          summary: >-
+            A change has made {{ $value }} objects in {{ or $labels.object_namespace "no namespace" }} overdue.
+            They go when their grace ends, unless it is taken back.
           runbook: docs/operations.md#ttlgcobjectsingrace
       - alert: TtlgcDeletionSpike
         # Over 200 in a quarter of an hour, and ten times what was usual in the six hours before.
