@@ -208,7 +208,7 @@ func TestGraceByDefault(t *testing.T) {
 	waits(outside)
 
 	// A CronJob goes without its runs, and then the grace goes.
-	cronJob := e.createObject(e.cronJobManifest("nightly", "annotations: {ttlgc.dev/ttl: 30d}", ""))
+	cronJob := e.createObject(e.cronJobManifest("nightly", "annotations: {ttlgc.dev/ttl: 30d}", "suspend: true"))
 	run := e.create(workload.Job("run").OwnedBy(cronJob))
 	e.reaches(d, 2, objects, "state=scheduled")
 	e.kubectl("delete cronjob nightly --cascade=orphan")
