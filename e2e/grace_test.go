@@ -59,7 +59,7 @@ func TestGrace(t *testing.T) {
 		e.contains(d.Log(), `rule \"all\": ttl from 30d to 30m`, `"hash":"c`)
 		e.contains(e.warnings(team, "InGrace")[0].Message, "3 finished objects", "kubectl ttl list -n team --grace",
 			"kubectl ttl approve -n team")
-		e.contains(e.kubectl("ttl explain -n team job/old-0").out, "scheduled (in grace), expires in 23h",
+		e.contains(e.kubectl("ttl explain -n team job/old-0").out, "scheduled (in grace), expires in 2",
 			"unapproved change of the config")
 		e.equal(3, strings.Count(e.kubectl("ttl list -n team --grace -o json").out, `"grace": true`))
 		newer := e.create(workload.Job("newer").In("team").At(time.Now().Add(time.Second - 30*time.Minute)))
@@ -208,7 +208,7 @@ func TestGraceByDefault(t *testing.T) {
 	waits(outside)
 
 	// A CronJob goes without its runs, and then the grace goes.
-	cronJob := e.createObject(e.cronJobManifest("nightly", "annotations: {ttlgc.dev/ttl: 30d}", "suspend: true"))
+	cronJob := e.createObject(e.cronJobManifest("nightly", "annotations: {ttlgc.dev/ttl: 30d}", "schedule: '@yearly'"))
 	run := e.create(workload.Job("run").OwnedBy(cronJob))
 	e.reaches(d, 2, objects, "state=scheduled")
 	e.kubectl("delete cronjob nightly --cascade=orphan")

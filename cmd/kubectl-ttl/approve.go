@@ -151,6 +151,8 @@ func (c *approveCommand) ofAllChanges(ctx context.Context, j *judge, waiting []*
 	if latest.IsZero() {
 		return proposal{}, nil
 	}
+	// A change in the same second as an approval is recorded for the next, and an approval in advance would never count.
+	time.Sleep(min(time.Until(latest), 5*time.Second))
 	return proposal{policy.ApprovalUpTo(latest), waiting}, nil
 }
 

@@ -99,7 +99,7 @@ func (h *History) observe(config *Config, namespaces map[string]*Namespace, reow
 	o.room -= len(next.Namespaces)
 	slices.Sort(withoutEntry)
 	o.observeRest(withoutEntry, namespaces, reowned)
-	if next.observeConfig(h, config, changeTime(now, max(o.latestApproval, h.Config.At))) {
+	if next.observeConfig(h, config, max(changeTime(now, o.latestApproval), h.Config.At)) {
 		next.UnexaminedFrom = min(next.UnexaminedFrom, next.Config.At)
 	}
 	return &next

@@ -72,9 +72,10 @@ func WaitingForPolicy(inNamespace []Waiting, p *RetentionPolicy) Waiting {
 
 // Notice is the text of the Event for one namespace.
 func (w Waiting) Notice() Warning {
-	objects, by, when := fmt.Sprintf("%d finished objects", w.Objects), " by "+w.Origin.String(), "once someone approves"
+	objects, them := fmt.Sprintf("%d finished objects", w.Objects), "them"
+	by, when := " by "+w.Origin.String(), "once someone approves"
 	if w.Objects == 1 {
-		objects = "1 finished object"
+		objects, them = "1 finished object", "it"
 	}
 	if w.mixed {
 		by = ""
@@ -82,7 +83,7 @@ func (w Waiting) Notice() Warning {
 	if !w.Until.IsZero() {
 		when = "at " + timestamp(w.Until)
 	}
-	return warningf("InGrace", "a change of retention has made %s here overdue%s, and ttlgc will delete them %s unless it is taken back; "+
-		"list them with `kubectl ttl list -n %s --grace`, and let them go now with `%s`",
-		objects, by, when, w.Namespace, w.Unapproved.ApproveCommand(w.Namespace))
+	return warningf("InGrace", "a change of retention has made %s here overdue%s, and ttlgc will delete %s %s unless that is taken back; "+
+		"see `kubectl ttl list -n %s --grace`, and end the wait now with `%s`",
+		objects, by, them, when, w.Namespace, w.Unapproved.ApproveCommand(w.Namespace))
 }
