@@ -154,15 +154,17 @@ func newHoldCommand(s *invocation) *cobra.Command {
 }
 
 func newReleaseCommand(s *invocation) *cobra.Command {
+	var force bool
 	cmd := &cobra.Command{
 		Use:               "release (KIND/NAME... | KIND -l SELECTOR | namespace/NAME)",
 		Short:             "End both kinds of hold",
 		Example:           "  kubectl ttl release job/nightly",
 		ValidArgsFunction: s.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return s.apply(cmd.Context(), edit{annotations: noHolds(), attach: true, done: "released"}, args)
+			return s.apply(cmd.Context(), edit{annotations: noHolds(), attach: true, refuseSeveral: !force, done: "released"}, args)
 		},
 	}
 	s.addSelectionFlags(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "Go ahead even if several objects are then deleted at once")
 	return cmd
 }

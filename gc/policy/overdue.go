@@ -115,7 +115,3 @@ func (j *judgement) parkedForGrace() time.Time {
 	}
 	return time.Time{}
 }
-
-func (j *judgement) graceEnd(time.Time) (time.Time, Unapproved) {
-	return j.parkedForGrace(), Unapproved{}
-}
