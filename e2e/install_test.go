@@ -132,7 +132,7 @@ func TestPlainManifests(t *testing.T) {
 	e.run("a tenant is told what to ask for", func(e *env) {
 		refused := e.try("ttl list --kubeconfig", tenant)
 		e.failed(refused, 1, "administrator", "configReaders")
-		command := regexp.MustCompile(`kubectl (.* create rolebinding .*)`).FindStringSubmatch(refused.errOut)
+		command := regexp.MustCompile("`kubectl (.* create rolebinding .*)`").FindStringSubmatch(refused.errOut)
 		if command == nil {
 			e.t.Fatalf("no command in:\n%s", refused.errOut)
 		}

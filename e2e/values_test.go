@@ -55,8 +55,8 @@ func TestChartValues(t *testing.T) {
 	e.run("the notes say what waits, and what is missing", func(e *env) {
 		notes := func(values string) string { return e.succeeded(e.helmInstall(values)).out }
 		const rules = "rules: [{resources: [jobs], ttl: 1h}]"
-		e.contains(notes("config: {"+rules+"}"), "WAITS 24h", "kubectl ttl status", "kubectl ttl approve -A")
-		e.contains(notes("config: {grace: never, "+rules+"}"), "WAITS FOR YOUR APPROVAL")
+		e.contains(notes("config: {"+rules+"}"), "WAIT 24h", "kubectl ttl status", "kubectl ttl approve -A")
+		e.contains(notes("config: {grace: never, "+rules+"}"), "WAIT FOR YOUR APPROVAL")
 		e.contains(notes("{admission: {enabled: false}, config: {grace: 0, "+rules+"}}"), "Grace is off", "Admission is off")
 	})
 	e.run("the daemon hears of omitRights, and admission of excludeNamespaces", func(e *env) {

@@ -141,7 +141,7 @@ func whatToAskFor(namespace string, err error) string {
 	if match := refusedUser.FindStringSubmatch(err.Error()); match != nil {
 		user = match[1]
 	}
-	return fmt.Sprintf("\nAsk your administrator to add you or your group to the chart's value configReaders, or to run:\n"+
-		"  kubectl -n %s create rolebinding ttlgc-reader-%s --role=ttlgc-config-reader --user='%s'",
+	return fmt.Sprintf("; ask your administrator to add you or your group to the chart's value configReaders, or to run "+
+		"`kubectl -n %s create rolebinding ttlgc-reader-%s --role=ttlgc-config-reader --user='%s'`",
 		namespace, notInAName.ReplaceAllString(strings.ToLower(user), "-"), user)
 }

@@ -11,7 +11,7 @@ imagePullSecrets: []
 # ttlgc's config file, without apiVersion and kind. With no rules, only objects that ask for it
 # are deleted. The RBAC and the admission policy follow `resources` and `kinds`.
 config:
-  # What new or changed rules make overdue WAITS A DAY, on a first start too, so that you can take a mistake back.
+  # OLD OBJECTS WAIT A DAY when you add or change rules, on a first start too, so that you can take a mistake back.
   # `kubectl ttl status` says how many objects wait, and `kubectl ttl approve -A` lets them go now.
   # grace: 24h
   rules: []
