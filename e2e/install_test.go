@@ -225,7 +225,7 @@ config:
 	})
 	e.run("an approval ships with its config, also after one by hand", func(e *env) {
 		values := func(ttl string) string {
-			return "config: {grace: 24h, rules: [{resources: [jobs], ttl: " + ttl + "}]}\n"
+			return "config: {rules: [{resources: [jobs], ttl: " + ttl + "}]}\n"
 		}
 		first, second := e.create(workload.Job("first").At(time.Now().Add(-3*time.Hour))), e.create(workload.Job("second"))
 		e.succeeded(e.helmInstall(values("2h")))
@@ -275,18 +275,24 @@ config:
 	})
 	e.run("namespaced, with Roles alone", func(e *env) {
 		team := e.namespace("team", "")
-		e.succeeded(e.helmInstall("{namespaces: [default, team], config: {grace: 0}}"))
+		e.succeeded(e.helmInstall("namespaces: [default, team]"))
 		e.failed(e.try("get clusterrole ttlgc"), 1, "not found")
 		e.failed(e.try("get validatingadmissionpolicy ttlgc"), 1, "not found")
 		d := e.runInstalled()
 		outside, inside := e.create(workload.Job("outside").In("kube-public").TTL("0")), e.create(workload.Job("inside").In("team"))
 		e.canary()
+		goesOnApproval := func(job *object) {
+			e.statusShows("grace", func(s status) bool { return s.InGrace == 1 })
+			e.kubectl("ttl approve -A --yes")
+			e.gone(job)
+			e.statusShows("nothing in grace", func(s status) bool { return s.InGrace == 0 })
+		}
 		e.annotate(team, "ttl", "5m")
-		e.gone(inside)
+		goesOnApproval(inside)
 		e.untouched(outside)
 		byPolicy := e.create(workload.Job("by-policy").Label("app", "x"))
 		e.readiness(e.createObject(workload.Policy("default", "p", "{resources: [jobs], selector: app, ttl: 5m}")), "Accepted")
-		e.gone(byPolicy)
+		goesOnApproval(byPolicy)
 
 		// One namespace's missing Role does not stop the other's.
 		e.remove(workload.Parse(fmt.Sprintf("{apiVersion: %s, kind: Role, metadata: {name: ttlgc, namespace: team}}",
