@@ -119,3 +119,15 @@ func TestListFiltersAndSorts(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTotalSizeOfClaims(t *testing.T) {
+	for sizes, want := range map[string]string{"1Gi 2Gi": "3Gi", "500Gi 500G": "965.7Gi", "512Gi 1Ti unknown": "1.5Ti"} {
+		var claims []volumeClaim
+		for size := range strings.FieldsSeq(sizes) {
+			claims = append(claims, volumeClaim{Size: size})
+		}
+		if got := totalSize(claims); got != want {
+			t.Errorf("%s: got %s, want %s", sizes, got, want)
+		}
+	}
+}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -43,13 +45,8 @@ func (s *invocation) printVolumeClaims(claims []volumeClaim, wide bool) error {
 	if len(claims) == 0 {
 		return nil
 	}
-	var total resource.Quantity
-	for _, claim := range claims {
-		size, _ := resource.ParseQuantity(claim.Size) // one without a size adds nothing
-		total.Add(size)
-	}
 	s.printf("")
-	s.printf("%s of %s in all would go with them:", count(len(claims), "PersistentVolumeClaim"), total.String())
+	s.printf("%s of %s in all would go with them:", count(len(claims), "PersistentVolumeClaim"), totalSize(claims))
 	t := newTable(s.out)
 	t.row("NAMESPACE", "CLAIM", "SIZE", "USE", "GOES WITH")
 	for i, claim := range claims {
@@ -60,4 +57,17 @@ func (s *invocation) printVolumeClaims(claims []volumeClaim, wide bool) error {
 		t.row(claim.Namespace, claim.Name, claim.Size, claim.use(), claim.Owner)
 	}
 	return t.Flush()
+}
+
+// totalSize is rounded to a tenth of the largest unit that fits, since a sum of mixed units is exact only in bytes.
+func totalSize(claims []volumeClaim) string {
+	total, units := 0.0, []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"}
+	for _, claim := range claims {
+		size, _ := resource.ParseQuantity(claim.Size) // one without a size adds nothing
+		total += size.AsApproximateFloat64()
+	}
+	for total >= 1024 && len(units) > 1 {
+		total, units = total/1024, units[1:]
+	}
+	return strconv.FormatFloat(math.Round(total*10)/10, 'f', -1, 64) + units[0]
 }
