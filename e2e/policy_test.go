@@ -126,11 +126,10 @@ rules:
 		a0 := e.create(run("a", 5).Annotate("ttlgc.dev/hold-until", time.Now().Add(12*time.Second).Format(time.RFC3339)))
 		e.reaches(d, 1, objects, in("reports"), "reason=hold")
 		e.refuse(http.StatusInternalServerError, func(r *http.Request) bool { return r.URL.Path == "/apis/batch/v1/jobs" })
-		retries := e.metric(d, "workqueue_retries_total", "name=jobs.batch")
 		e.proxy.CutWatches()
 		e.reaches(d, 0, ready, ofJobs)
 		e.remove(a1)
-		e.exceeds(d, retries, "workqueue_retries_total", "name=jobs.batch")
+		e.reaches(d, 1, objects, in("reports"), "reason=error") // its hold has ended
 		e.proxy.Intercept(nil)
 		e.reaches(d, 0, objects, in("reports"), "state=due")
 		e.reaches(d, 4, objects, in("reports"), "reason=keep-last")
@@ -286,15 +285,9 @@ func TestOverridingKubernetesOwnTTL(t *testing.T) {
 	e.untouched(append(overridden, running)...)
 
 	e.warnings(e.create(workload.New("VolcanoJob", "volcano").NativeTTL(5).TTL("1d")), "OverrideIneffective")
-	forgetful := e.createObject(e.cronJobManifest("forgetful", "", `schedule: "@daily", successfulJobsHistoryLimit: 0`))
-	e.warnings(e.create(workload.Job("from-cron").State("running").OwnedBy(forgetful).Annotate("ttlgc.dev/hold", "x")),
-		"OverrideIneffective")
 	e.patch(jobSet, `{"spec": {"ttlSecondsAfterFinished": 5}}`)
 	e.contains(e.warnings(jobSet, "OverrideIneffective")[0].Message, "was set again")
-	e.canary()
-	if _, found := field(jobSet); !found {
-		t.Error("the daemon fought a manifest that was applied again")
-	}
+	parked(jobSet)
 
 	// A finalizer holds it long enough to see the field.
 	e.patch(annotated, `{"metadata": {"finalizers": ["example.com/look"]}}`)

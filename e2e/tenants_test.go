@@ -131,6 +131,10 @@ func TestTenant(t *testing.T) {
 		e.untouched(other, outside)
 	})
 	e.configure("rules: [{name: all, resources: [jobs], namespaces: [team], selector: fallback, ttl: 0}]")
+	e.eventually("the end of grace is approved", func() bool {
+		e.try("ttl approve -A --yes")
+		return e.statusShows("a leader", func(s status) bool { return s.Alive }).Approved
+	})
 	e.run("a new label is read in that namespace alone, and a runaway is capped", func(e *env) {
 		runs := e.createMany(6, job("run").Label("pipeline", "a"))
 		single := e.create(job("single").Label("pipeline", "b"))
@@ -208,18 +212,26 @@ func TestTenant(t *testing.T) {
 	})
 }
 
-// hideGroup leaves an API group out of the list of groups, as a replica of the API server does that has just started.
-func hideGroup(group string) cluster.Interceptor {
+// hideGroups leaves API groups out of the list of groups, as a replica of the API server may that has just started.
+// It also forbids the requests that forbidden matches.
+func hideGroups(forbidden func(*http.Request) bool, groups ...string) cluster.Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.URL.Path != "/apis" {
+		switch {
+		case forbidden(r):
+			http.Error(w, "refused by the test", http.StatusForbidden)
+		case r.URL.Path == "/apis":
+			reply := httptest.NewRecorder()
+			r.Header.Del("Accept-Encoding")
+			next.ServeHTTP(reply, r)
+			text := reply.Body.String()
+			for _, group := range groups {
+				text = strings.ReplaceAll(text, `"name":"`+group+`"`, `"name":"hidden"`)
+			}
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, text)
+		default:
 			next.ServeHTTP(w, r)
-			return
 		}
-		reply := httptest.NewRecorder()
-		r.Header.Del("Accept-Encoding")
-		next.ServeHTTP(reply, r)
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), `"name":"`+group+`"`, `"name":"hidden"`))
 	}
 }
 
@@ -283,14 +295,25 @@ func TestPoliciesKeep(t *testing.T) {
 		held := e.create(workload.Job("held").In("audit").TTL("0"))
 		e.reaches(d, 1, objects, "object_namespace=audit", "reason=hold")
 		discoveries := func() int { return len(e.requests(func(r cluster.Request) bool { return r.Path == "/apis" })) }
-		e.proxy.Intercept(hideGroup(policy.PolicyGroup))
+		e.proxy.Intercept(hideGroups(func(*http.Request) bool { return false }, policy.PolicyGroup, "jobset.x-k8s.io"))
 		before := discoveries()
 		e.eventually("the daemon has had it", func() bool { return discoveries() >= before+2 })
 		e.untouched(held)
+		e.equal(false, strings.Contains(d.Log(), "stopped watching"))
 		d.Kill()
-		e.daemon()
+		d := e.daemon()
 		e.canary()
 		e.untouched(held)
+
+		// Without the right, a list says 403 whether or not the resource is served.
+		d.Kill()
+		e.proxy.Intercept(hideGroups(aboutPolicies, policy.PolicyGroup))
+		d = e.daemon()
+		e.reaches(d, 0, ready, "resource="+policy.PolicyResource)
+		e.exceeds(d, 0, objects, "reason=error")
+		e.untouched(held)
+		e.kubectl("delete crd " + policy.PolicyResource)
+		e.gone(held)
 	})
 }
 
