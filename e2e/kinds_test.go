@@ -168,8 +168,8 @@ func TestCRDsAreFollowed(t *testing.T) {
 	e.reaches(d, 1, deletions, "resource=pipelineruns.tekton.dev")
 }
 
-func TestABrokenKindStopsNoOther(t *testing.T) {
-	e := newEnv(t, "Workflow", "RayJob", "Backup")
+func TestABrokenKindStopsOnlyWhatMayOwnIt(t *testing.T) {
+	e := newEnv(t, "Workflow", "JobSet", "RayJob", "Backup")
 	e.configure(ownKinds) // with no right on Backups
 	e.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.URL.Path == "/apis/ray.io/v1" {
@@ -180,15 +180,17 @@ func TestABrokenKindStopsNoOther(t *testing.T) {
 	})
 	ray, backup := e.create(workload.New("RayJob", "ray").TTL("0")), e.create(workload.New("Backup", "backup").TTL("0"))
 	d := e.daemon()
-	e.gone(e.create(workload.New("Workflow", "workflow").TTL("0")), e.create(workload.Job("job").TTL("0")))
+	workflow := e.create(workload.New("Workflow", "workflow").TTL("0"))
+	e.gone(e.create(workload.New("JobSet", "set").TTL("0")), e.create(workload.Job("job").TTL("0")))
+	e.reaches(d, 1, objects, "reason=error")
 	e.reaches(d, 0, ready, "resource=rayjobs.ray.io")
 	e.reaches(d, 0, ready, "resource=backups.example.com")
 	e.contains(d.Log(), "discovering ray.io/v1", "backups.example.com is forbidden")
-	e.untouched(ray, backup)
+	e.untouched(ray, backup, workflow)
 
 	e.proxy.Intercept(nil)
 	e.grant(daemonAccount, ownKindsRights)
-	e.gone(ray, backup)
+	e.gone(ray, backup, workflow)
 }
 
 const (

@@ -141,8 +141,9 @@ func TestPluginQuestions(t *testing.T) {
 		e.grant("{kind: User, name: viewer}", "{apiGroups: [batch, ''], resources: [jobs, namespaces], verbs: [get, list]}")
 		r := e.kubectl("ttl list -o name --as viewer")
 		e.equal("job.batch/new\njob.batch/old\njob.batch/plain\n", r.out)
-		e.equal("Warning: skipped the kinds that you may not list: pods, workflows.argoproj.io, "+
-			"pipelineruns.tekton.dev, taskruns.tekton.dev\n", r.errOut)
+		e.contains(r.errOut, "Warning: skipped the kinds that you may not list: pods, workflows.argoproj.io, "+
+			"pipelineruns.tekton.dev, taskruns.tekton.dev\n", "cannot list persistentvolumeclaims")
+		e.equal(2, strings.Count(r.errOut, "\n"))
 		e.failed(e.try("ttl list --as nobody"), 1, "may not list any")
 		unread := e.try("ttl list --as viewer --config-map default/secret")
 		e.failed(unread, 1, "cannot read the config", "--no-config")

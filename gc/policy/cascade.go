@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -178,8 +179,8 @@ func (u Unfollowed) WithLoading(resource string) Unfollowed {
 	return u.with(resource, resource+" have not been listed yet", true, true)
 }
 
-// WithFailing adds a resource that cannot be watched. An operator's kind may own any other. Jobs and Pods hardly ever
-// own a custom resource, so that one broken CRD need not stop their clean-up.
+// WithFailing adds a resource that cannot be watched. Only the owners that are likely to have such descendants
+// wait for it, so that one broken CRD does not stop all clean-up.
 func (u Unfollowed) WithFailing(resource string) Unfollowed {
 	return u.with(resource, resource+" cannot be read", resource == podResource, resource == podResource || resource == jobResource)
 }
@@ -200,19 +201,24 @@ func (u Unfollowed) with(resource, why string, beneathPods, beneathJobs bool) Un
 	return u
 }
 
+// beneath takes any kind that it does not know for one that may own anything, as pipelines do.
 func (u Unfollowed) beneath(resource string) string {
-	switch resource {
-	case podResource:
+	if resource == podResource {
 		return u.beneathPods
-	case jobResource:
-		return u.beneathJobs
+	}
+	switch _, group, _ := strings.Cut(resource, "."); group {
+	case "batch", "batch.volcano.sh", "jobset.x-k8s.io", "kubeflow.org", "sparkoperator.k8s.io", "ray.io", "apps.kruise.io":
+		return u.beneathJobs // of the watched kinds, their controllers make only Jobs and Pods
 	}
 	return u.beneathOthers
 }
 
-// KeepsAlike reports whether both keep the same objects of a resource, whichever resources they name.
-func (u Unfollowed) KeepsAlike(other Unfollowed, resource string) bool {
-	return (u.beneath(resource) == "") == (other.beneath(resource) == "") && (u.claims == "") == (other.claims == "")
+// KeepsAlike reports whether both keep the same objects, whichever resources they name.
+func (u Unfollowed) KeepsAlike(other Unfollowed) bool {
+	doubts := func(u Unfollowed) [4]bool {
+		return [4]bool{u.beneathPods != "", u.beneathJobs != "", u.beneathOthers != "", u.claims != ""}
+	}
+	return doubts(u) == doubts(other)
 }
 
 // Taking returns the judgement for an object whose deletion would take that with it.

@@ -104,19 +104,19 @@ func (t *Tracker) followingChanged() {
 			volumes.log.Warn("what may own an object that cannot be read is kept for now", zap.Strings("unread", failing))
 		}
 		volumes.anyFailing = len(failing) > 0
-		for _, kind := range t.kinds {
-			if !now.KeepsAlike(before, kind.resource) {
-				t.refreshScope(kind, scope)
-			}
+		if !now.KeepsAlike(before) {
+			t.refreshScope(scope)
 		}
 	}
 }
 
 // refreshScope takes "" for the whole cluster.
-func (t *Tracker) refreshScope(kind *Kind, scope string) {
-	for _, p := range kind.partitions {
-		if scope == "" || scope == p.namespace {
-			t.refresh(p)
+func (t *Tracker) refreshScope(scope string) {
+	for _, kind := range t.kinds {
+		for _, p := range kind.partitions {
+			if scope == "" || scope == p.namespace {
+				t.refresh(p)
+			}
 		}
 	}
 }
