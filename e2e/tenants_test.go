@@ -248,7 +248,8 @@ func TestPoliciesKeep(t *testing.T) {
 	}
 
 	e.run("a kind outside policyResources is lengthened", func(e *env) {
-		e.contains(e.readiness(inTeam(e, "ml", "{resources: ['*'], ttl: 400d}"), "Accepted"), "can only lengthen", "jobsets.jobset.x-k8s.io")
+		p := inTeam(e, "ml", "{resources: ['*'], ttl: 400d}")
+		e.contains(e.readiness(p, "Accepted"), "can only lengthen", "jobsets.jobset.x-k8s.io")
 		kept := e.create(workload.New("JobSet", "kept").In("ml"))
 		e.gone(e.create(workload.New("JobSet", "elsewhere")))
 		e.untouched(kept)
@@ -269,7 +270,8 @@ func TestPoliciesKeep(t *testing.T) {
 		e.patch(p, `{"rules": null}`)
 		e.equal("it has no rules", e.readiness(p, "Accepted"))
 		e.gone(kept)
-		e.contains(e.readiness(inTeam(e, "blank", "{resources: [jobs], ttl: 0, keepLast: null}"), "InvalidPolicy"), "keepLast: has no value")
+		blank := inTeam(e, "blank", "{resources: [jobs], ttl: 0, keepLast: null}")
+		e.contains(e.readiness(blank, "InvalidPolicy"), "keepLast: has no value")
 	})
 	e.run("past a limit policies keep, and holds still park", func(e *env) {
 		keys := make([]string, 64)

@@ -79,9 +79,11 @@ func TestPolicyCounts(t *testing.T) {
 		"not an annotation": {policies: policies("keepAtMost: 1"), job: annotated("ttl", "7d"),
 			surplus: true, want: "scheduled 7d object"},
 		"no label to group by": {policies: policies("keepAtMost: 1, groupBy: app"), surplus: true, want: "no-ttl"},
-		"an empty one":         {policies: policies("keepAtMost: 1, groupBy: app"), job: "labels: {app: ''}", surplus: true, want: "no-ttl"},
-		"nor for one of two":   {policies: policies("keepAtMost: 5", "keepAtMost: 1, groupBy: app"), surplus: true, want: "no-ttl"},
-		"nor for a rule":       {config: rules("keepAtMost: 1, groupBy: app", "ttl: 7d, keepAtMost: 1"), surplus: true, want: "scheduled 7d r2"},
+		"an empty one": {policies: policies("keepAtMost: 1, groupBy: app"), job: "labels: {app: ''}",
+			surplus: true, want: "no-ttl"},
+		"nor for one of two": {policies: policies("keepAtMost: 5", "keepAtMost: 1, groupBy: app"), surplus: true, want: "no-ttl"},
+		"nor for a rule": {config: rules("keepAtMost: 1, groupBy: app", "ttl: 7d, keepAtMost: 1"),
+			surplus: true, want: "scheduled 7d r2"},
 		"a rule's keepLast wins": {policies: policies("keepAtMost: 1"), config: rules("ttl: 7d, keepLast: 2"),
 			newest: true, surplus: true, want: "keep-last 2m a/r1"},
 	})
@@ -100,7 +102,8 @@ func TestPoliciesThatCanOnlyLengthen(t *testing.T) {
 		"after the object":  {policies: long, config: rule, job: annotated("ttl", "0"), want: "due 0s object"},
 		"the rule's keepLast": {policies: policies("ttl: 40m"), config: only + rules("ttl: 0, keepLast: 1"), newest: true,
 			want: "keep-last 40m a/r1"},
-		"not its keepAtMost": {policies: policies("keepAtMost: 1"), config: only + rules("ttl: 2h"), surplus: true, want: "scheduled 2h r1"},
+		"not its keepAtMost": {policies: policies("keepAtMost: 1"), config: only + rules("ttl: 2h"),
+			surplus: true, want: "scheduled 2h r1"},
 		"the rule's keepAtMost waits for it": {policies: policies("ttl: 2h"), config: only + rules("ttl: 7d, keepAtMost: 1"), surplus: true,
 			want: "scheduled 2h r1"},
 		"or is outlasted": {policies: long, config: only + rules("ttl: 7d, keepAtMost: 1"), surplus: true, want: "scheduled 400d a/r1"},
@@ -136,7 +139,8 @@ func TestLengtheningKeepsWhatEitherKeeps(t *testing.T) {
 	}
 	for range 50 {
 		keeping := func() string {
-			return pick("ttl: 0", "ttl: 30m", "ttl: 80m") + pick("", ", keepLast: 1", ", keepLast: 2, groupBy: a", ", keepLast: 2, groupBy: b")
+			return pick("ttl: 0", "ttl: 30m", "ttl: 80m") +
+				pick("", ", keepLast: 1", ", keepLast: 2, groupBy: a", ", keepLast: 2, groupBy: b")
 		}
 		ofRule, ofPolicy := keeping()+pick("", ", keepAtMost: 3"), keeping()
 		settings := settingsFrom(t, "", ofPolicy)

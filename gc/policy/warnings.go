@@ -63,8 +63,8 @@ func (j *judgement) warnings(v *Verdict) []Warning {
 func (j *judgement) ownAnnotationWarnings(v *Verdict) []Warning {
 	warnings := annotationWarnings(&j.ttl, &j.holds, j.target)
 	if j.guards.badLift != "" {
-		warnings = append(warnings, warningf(InvalidIgnoreGuards, "%s: %q lifts nothing: only owned, gitops, helm and volumes can be lifted",
-			IgnoreGuardsAnnotation, j.guards.badLift))
+		warnings = append(warnings, warningf(InvalidIgnoreGuards,
+			"%s: %q lifts nothing: only owned, gitops, helm and volumes can be lifted", IgnoreGuardsAnnotation, j.guards.badLift))
 	}
 	// A whole backlog can be due with a capped spec, and each deletion's log line says so already.
 	if v.Capped && (v.Source == SourceObject || v.Source == SourceSpec && v.State != Due) {
