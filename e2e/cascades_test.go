@@ -124,7 +124,8 @@ func TestTheGuardVolumes(t *testing.T) {
 		guarded := plan(e, rule)
 		e.contains(guarded, "2 PersistentVolumeClaims of 3Gi", "workspace", "temporary")
 		e.equal(false, strings.Contains(guarded, "checkpoints"))
-		e.contains(plan(e, "rules: [{resources: [jobsets], ttl: 5m, ignoreGuards: [volumes]}]"), "checkpoints", "500Gi", "jobset.jobset.x-k8s.io/training")
+		e.contains(plan(e, "rules: [{resources: [jobsets], ttl: 5m, ignoreGuards: [volumes]}]"),
+			"checkpoints", "500Gi", "jobset.jobset.x-k8s.io/training")
 	})
 	e.configure(rule)
 	e.refuse(http.StatusForbidden, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/persistentvolumeclaims") })
@@ -179,7 +180,9 @@ func TestWhatASilentWatchHides(t *testing.T) {
 	}
 	newest, middle := e.createMany(10, counted("newest", time.Hour)), e.createMany(10, counted("middle", 2*time.Hour))
 	small, large := e.create(workload.Job("small")), e.create(workload.Job("large"))
-	pods := []*object{e.create(workload.New("Pod", "small").OwnedBy(small)), e.createMany(12, workload.New("Pod", "large").OwnedBy(large))[7]}
+	pods := []*object{
+		e.create(workload.New("Pod", "small").OwnedBy(small)), e.createMany(12, workload.New("Pod", "large").OwnedBy(large))[7],
+	}
 	soon := time.Now().Add(8 * time.Second).Format(time.RFC3339)
 	oldest := e.createMany(3, counted("oldest", 3*time.Hour).Annotate("ttlgc.dev/hold-until", soon))
 	for _, owner := range []*object{small, large} {

@@ -72,7 +72,8 @@ func (c *Collector) readForDelete(ctx context.Context, claim *tracker.Claim) (re
 			return fresh, nil
 		}
 	}
-	return reading{}, fmt.Errorf("reading the stop button and all that may hold it takes over %s: %w", slowestAnswer, context.DeadlineExceeded)
+	return reading{}, fmt.Errorf("reading the stop button and all that may hold it takes over %s: %w",
+		slowestAnswer, context.DeadlineExceeded)
 }
 
 // readObject returns nil for one that is gone. It gives the shared reads a head start.

@@ -113,8 +113,8 @@ func (s *invocation) readDependents(ctx context.Context, j *judge, subjects []*s
 				}
 			})
 		}
-		list(informers.Query{Resource: informers.VolumeClaims(), Namespace: namespace, Fields: informers.SelectFields(policy.VolumeClaimPaths())},
-			j.dependents.addClaim)
+		sizes := informers.SelectFields(policy.VolumeClaimPaths())
+		list(informers.Query{Resource: informers.VolumeClaims(), Namespace: namespace, Fields: sizes}, j.dependents.addClaim)
 	}
 	if len(unread.resources) > 0 {
 		s.warnf("cannot list %s, so what objects own among those is not shown, and the daemon may keep more: %v",

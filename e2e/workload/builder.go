@@ -138,5 +138,6 @@ func ConfigMap(name string) Builder {
 
 // VolumeClaim is New for a PersistentVolumeClaim, which nothing binds.
 func VolumeClaim(name, size string) Builder {
-	return ConfigMap(name).With("{kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}}}", size)
+	return ConfigMap(name).With("kind: PersistentVolumeClaim").
+		With("spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}}", size)
 }

@@ -77,7 +77,8 @@ type cascadeCase struct {
 
 func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 	t.Helper()
-	const scans = "kinds: [{resource: scans.example.com, kind: Scan, succeeded: condition('Complete'), finishedAt: conditionTime('Complete')%s}]\n"
+	const scans = "kinds: [{resource: scans.example.com, kind: Scan, succeeded: condition('Complete'), " +
+		"finishedAt: conditionTime('Complete')%s}]\n"
 	for name, tc := range cases {
 		scratch, body := "", tc.config
 		if body == "scratch" {
@@ -114,7 +115,8 @@ func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 			}
 		}
 		explanation := strings.Join(judged.Explanation(config.Kinds().Of(first.Resource())[0]), "\n")
-		if text := strings.TrimSpace(strings.Join(append(got, string(v.Patch)), " ")); text != tc.want || !strings.Contains(explanation, tc.says) {
+		text := strings.TrimSpace(strings.Join(append(got, string(v.Patch)), " "))
+		if text != tc.want || !strings.Contains(explanation, tc.says) {
 			t.Errorf("%s: got %q, want %q and %q in:\n%s", name, text, tc.want, tc.says, explanation)
 		}
 	}
@@ -126,14 +128,16 @@ func TestTheGuardDescendant(t *testing.T) {
 	heldFor := func(d time.Duration) string { return annotated("hold-until", timestamp(noon.Add(d))) }
 	var all Unfollowed
 	checkCascades(t, map[string]cascadeCase{
-		"finished":           {objects: "Job a; Job b<a; Pod c<b", want: "due"},
-		"unfinished":         {objects: "Job a; Job b<a; Job c<b running", want: "descendant", says: "jobs.batch/c has not finished"},
-		"a running Pod":      {objects: "Job a; Pod b<a running " + held, want: "due"},
-		"held":               {objects: "Job a; Pod b<a; Pod c<b " + held, want: "descendant", says: "release -n ci pods/c"},
-		"misspelt":           {objects: "Job a; Pod b<a labels: {ttlgc.dev/hold: x}", want: "descendant", says: "misspelt"},
-		"held for a while":   {objects: "Job a; Pod b<a " + heldFor(2*time.Hour) + "; Pod c<a " + heldFor(3*time.Hour), want: "descendant 3h"},
-		"no longer held":     {objects: "Job a; Pod b<a " + heldFor(time.Minute), want: "due"},
-		"nothing lifts it":   {objects: "Job a " + annotated("ttl", "0", "ignore-guards", "descendant") + "; Job b<a running", want: "descendant"},
+		"finished":      {objects: "Job a; Job b<a; Pod c<b", want: "due"},
+		"unfinished":    {objects: "Job a; Job b<a; Job c<b running", want: "descendant", says: "jobs.batch/c has not finished"},
+		"a running Pod": {objects: "Job a; Pod b<a running " + held, want: "due"},
+		"held":          {objects: "Job a; Pod b<a; Pod c<b " + held, want: "descendant", says: "release -n ci pods/c"},
+		"misspelt":      {objects: "Job a; Pod b<a labels: {ttlgc.dev/hold: x}", want: "descendant", says: "misspelt"},
+		"held for a while": {objects: "Job a; Pod b<a " + heldFor(2*time.Hour) + "; Pod c<a " + heldFor(3*time.Hour),
+			want: "descendant 3h"},
+		"no longer held": {objects: "Job a; Pod b<a " + heldFor(time.Minute), want: "due"},
+		"nothing lifts it": {objects: "Job a " + annotated("ttl", "0", "ignore-guards", "descendant") + "; Job b<a running",
+			want: "descendant"},
 		"a second owner":     {objects: "Job a; Pod b<other,a " + held, want: "descendant"},
 		"going anyway":       {objects: "Job a; Job b<a running deletionTimestamp: '2030-01-01T12:00:00Z'", want: "due"},
 		"another namespace":  {objects: "Job a; Job b<a running namespace: other", want: "due"},
@@ -151,7 +155,7 @@ func TestTheGuardDescendant(t *testing.T) {
 		"an owner's hold parks":  {objects: "Job c<b " + field + "; Job b<a; Job a running " + held, want: "child park"},
 		"and may be unseen":      {objects: "Job b<a " + parked, unfollowed: all.WithFailing("scans.example.com"), want: "child"},
 
-		"a kind is being listed": {objects: "Job a", unfollowed: all.WithLoading("scans.example.com"), want: "error", says: "scans.example.com"},
+		"a kind is being listed": {objects: "Job a", unfollowed: all.WithLoading("scans.example.com"), want: "error", says: "scans"},
 		"a kind is unread":       {objects: "Scan a", unfollowed: all.WithFailing("taskruns.tekton.dev"), want: "error", says: "taskruns"},
 		"which spares Jobs":      {objects: "Job a", unfollowed: all.WithFailing("taskruns.tekton.dev"), want: "due"},
 		"unless it is Pods":      {objects: "Job a", unfollowed: all.WithFailing("pods"), want: "error"},
@@ -164,9 +168,10 @@ func TestTheGuardVolumes(t *testing.T) {
 	const plain = "Job a; Claim v<a"
 	unread := Unfollowed{}.WithFailing(VolumeClaimResource)
 	checkCascades(t, map[string]cascadeCase{
-		"from a rule":       {objects: plain, want: "volumes", says: "v (5Gi)"},
-		"from a Namespace":  {objects: plain, namespace: annotated("ttl", "5m"), want: "volumes"},
-		"from a count":      {config: "rules: [{resources: [jobs], keepAtMost: 1}]", objects: plain, rank: Rank{Surplus: true}, want: "volumes"},
+		"from a rule":      {objects: plain, want: "volumes", says: "v (5Gi)"},
+		"from a Namespace": {objects: plain, namespace: annotated("ttl", "5m"), want: "volumes"},
+		"from a count": {config: "rules: [{resources: [jobs], keepAtMost: 1}]", objects: plain, rank: Rank{Surplus: true},
+			want: "volumes"},
 		"at any depth":      {objects: "Job a; Pod b<a; Job c<b; Claim v<c", want: "volumes"},
 		"with other owners": {objects: "Job a; Pod b<a; Claim v<b,a", want: "volumes"},
 

@@ -62,8 +62,8 @@ func (judged *Judgement) OwnerWarning(owner *Judgement) (Warning, bool) {
 		return warningf(OverrideIneffective, "it will be deleted with %s/%s despite its hold, by that owner's own TTL field, "+
 			"which ttlgc cannot safely edit; remove that field", o.resource, o.name), true
 	}
-	return warningf(OverrideIneffective, "it will be deleted with its owner, sooner than its own hold or TTL asks; keep the owner with `%s`",
-		holdCommand(o.target())), true
+	return warningf(OverrideIneffective,
+		"it will be deleted with its owner, sooner than its own hold or TTL asks; keep the owner with `%s`", holdCommand(o.target())), true
 }
 
 // keepsOwner reports whether a child's own hold trips the guard descendant.

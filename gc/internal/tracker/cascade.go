@@ -44,7 +44,8 @@ func (d dependents) Namespace(name string) *policy.Namespace { return d.tracker.
 func (t *Tracker) reviewKinSoon(before, after *policy.Record) {
 	changed := cmp.Or(after, before)
 	if !before.HeldAlike(after) {
-		t.reviewSoon(slices.DeleteFunc(policy.DescendantsOf(changed, dependents{t}), func(r *policy.Record) bool { return !r.IsParkableChild() }))
+		beneath := policy.DescendantsOf(changed, dependents{t})
+		t.reviewSoon(slices.DeleteFunc(beneath, func(r *policy.Record) bool { return !r.IsParkableChild() }))
 	}
 	if before.MattersAlikeToOwners(after, len(t.childrenOf[changed.UID])+len(t.volumesOf[changed.UID]) > 0) {
 		return

@@ -170,7 +170,7 @@ func (f *Feed) Health(err error) {
 	}
 	defer f.tracker.followingChanged()
 	wasFailing := f.failure.Failing()
-	f.failure.Log(f.log, "cannot watch a resource; the others go on", err)
+	f.failure.Log(f.log, "cannot watch a resource", err)
 	if err != nil {
 		f.upSince = time.Time{}
 		return

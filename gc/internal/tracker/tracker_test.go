@@ -294,7 +294,8 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 		}
 		r.feed.Replace(nil)
 		r.volumes.Replace(nil)
-		if left := len(r.byUID) + len(r.childrenOf) + len(r.volumesOf); left != 0 || !seen[policy.ReasonDescendant] || !seen[policy.ReasonVolumes] {
+		left := len(r.byUID) + len(r.childrenOf) + len(r.volumesOf)
+		if left != 0 || !seen[policy.ReasonDescendant] || !seen[policy.ReasonVolumes] {
 			t.Errorf("%d index entries remain; reasons %v", left, seen)
 		}
 	})

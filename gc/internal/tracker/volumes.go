@@ -58,7 +58,8 @@ func (t *Tracker) volumesState() (loading, failing bool) {
 
 // Query is what the feed is to be given.
 func (f *VolumeFeed) Query() informers.Query {
-	return informers.Query{Resource: informers.VolumeClaims(), Namespace: f.scope, Fields: informers.SelectFields(policy.VolumeClaimPaths())}
+	sizes := informers.SelectFields(policy.VolumeClaimPaths())
+	return informers.Query{Resource: informers.VolumeClaims(), Namespace: f.scope, Fields: sizes}
 }
 
 // Slim reduces a claim.
