@@ -167,7 +167,8 @@ func TestGraceByDefault(t *testing.T) {
 	scoped := append(cluster.Electing(), "--namespace=default", "--namespace=team")
 
 	// The first start.
-	backlog, outside := []*object{e.create(workload.Job("old")), e.create(workload.Job("old").In("team"))}, e.create(workload.Job("old").In("outside"))
+	backlog := []*object{e.create(workload.Job("old")), e.create(workload.Job("old").In("team"))}
+	outside := e.create(workload.Job("old").In("outside"))
 	configure(ruled("30m"))
 	d := e.daemon(scoped...)
 	waits(backlog...)

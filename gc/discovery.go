@@ -196,7 +196,7 @@ func (w *watchedKinds) reconcileKind(catalog kinds.Catalog, resource string) (st
 	}
 	kind := w.running[resource]
 	kind.metrics.SetRules(c.tracker.Config().RulesOf(resource))
-	kind.failure.Log(c.log.With(zap.String("resource", resource)), "cannot watch a resource; the others go on", err)
+	kind.failure.Log(c.log.With(zap.String("resource", resource)), "cannot watch a resource", err)
 	if err != nil {
 		kind.tracked.SetUnwatchable()
 		return nil

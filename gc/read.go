@@ -68,7 +68,7 @@ func (c *Collector) readForDelete(ctx context.Context, claim *tracker.Claim) (re
 		if _, err := readButton(); err != nil {
 			return reading{}, fmt.Errorf("reading the stop button: %w", err)
 		}
-		if time.Since(asked) <= slowestAnswer || fresh.doubt != nil {
+		if keptAnyway := fresh.doubt != nil; keptAnyway || time.Since(asked) <= slowestAnswer {
 			return fresh, nil
 		}
 	}

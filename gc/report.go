@@ -3,6 +3,7 @@ package gc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -99,7 +100,8 @@ func (c *Collector) logGrace(o tracker.Overview, logged time.Time) time.Time {
 	if c.options.Reports == nil { // there is no ConfigMap to write on
 		approve = "start ttlgc with --approved " + o.Config.Hash()
 		if !total.Unapproved.Namespace.IsZero() {
-			approve = "kubectl annotate --overwrite namespace NAME " + policy.ApprovedAnnotation + "=" + policy.ApprovalUpTo(total.Unapproved.Latest())
+			approve = fmt.Sprintf("kubectl annotate --overwrite namespace NAME %s=%s",
+				policy.ApprovedAnnotation, policy.ApprovalUpTo(total.Unapproved.Latest()))
 		}
 	}
 	c.log.Warn("overdue objects wait in grace, so that the change that made them so can be taken back",

@@ -48,11 +48,12 @@ func (m *Metrics) Observe(take func() Snapshot) {
 		objects: describe("ttlgc_objects", "Finished objects now.", m.scoped(namespaceLabel, resourceLabel, "state", "reason")...),
 		inGrace: describe("ttlgc_objects_in_grace", "Overdue objects that wait for a change to be taken back or approved.",
 			resourceLabel),
-		inGraceByNamespace: describe("ttlgc_namespace_objects_in_grace", "The same, for each namespace in which some wait.", namespaceLabel),
-		due:                describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
-		terminating:        describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
-		unsaved:            describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
-		unsavedFor:         describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
+		inGraceByNamespace: describe("ttlgc_namespace_objects_in_grace", "Objects that wait in grace, for each namespace that has some.",
+			namespaceLabel),
+		due:         describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
+		terminating: describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
+		unsaved:     describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
+		unsavedFor:  describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
 	})
 }
 

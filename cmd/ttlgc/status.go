@@ -52,7 +52,7 @@ func (w *statusWriter) LoadHistory(ctx context.Context) (*policy.History, error)
 		err = errors.New("ConfigMap " + status.ConfigMapName + " is empty")
 	}
 	if err != nil {
-		w.source.log.Warn("the times of earlier changes are unknown, so the config and every namespace count as changed now", zap.Error(err))
+		w.source.log.Warn("the times of changes are lost, so the config and every namespace count as changed now", zap.Error(err))
 		return policy.LostHistory(), nil
 	}
 	return stored.History, nil

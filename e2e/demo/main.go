@@ -79,7 +79,8 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	heading("Starting ttlgc")
 	d.started = time.Now()
-	if d.daemon, err = d.SpawnDaemon(connection, nil, append(cluster.Electing(), "--archive="+d.archiveURL(), "--archive-logs")...); err != nil {
+	flags := append(cluster.Electing(), "--archive="+d.archiveURL(), "--archive-logs")
+	if d.daemon, err = d.SpawnDaemon(connection, nil, flags...); err != nil {
 		return err
 	}
 	if err := d.awaitGone(ctx, scene.expiring...); err != nil {

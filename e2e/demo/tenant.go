@@ -42,7 +42,8 @@ func (d *demo) helpThemselves(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Print("$ cat retention.yaml\n", teamPolicy)
-	if err := d.kubectlAs(ctx, d.tenant, "apply -f retention.yaml", "wait --for=jsonpath={.status.inGrace}=3 retentionpolicy/data"); err != nil {
+	const awaitStatus = "wait --for=jsonpath={.status.inGrace}=3 retentionpolicy/data"
+	if err := d.kubectlAs(ctx, d.tenant, "apply -f retention.yaml", awaitStatus); err != nil {
 		return err
 	}
 	if err := d.awaitInGrace(ctx, 3); err != nil {

@@ -57,7 +57,8 @@ func NewExaminer() *Examiner {
 func (e *Examiner) namespace(name string) *examinedNamespace {
 	if e.namespaces[name] == nil {
 		e.namespaces[name] = &examinedNamespace{
-			overdue: map[types.UID]overdueObject{}, doubtful: map[types.UID]bool{}, newlyOverdue: map[shift]finding{}, relieved: map[Origin]bool{},
+			overdue: map[types.UID]overdueObject{}, doubtful: map[types.UID]bool{},
+			newlyOverdue: map[shift]finding{}, relieved: map[Origin]bool{},
 		}
 	}
 	return e.namespaces[name]

@@ -201,7 +201,7 @@ func (j *judgement) explainGrace(v Verdict) []string {
 			timestamp(v.OverdueSince), until, v.Unapproved.ApproveCommand(j.namespace)),
 	}
 	if length, _ := j.config.FormerGrace(j.now); length != 0 {
-		steps = append(steps, fmt.Sprintf("The earlier grace of %s still applies, since the config that shortened it is unapproved.", length))
+		steps = append(steps, fmt.Sprintf("The earlier grace of %s applies until the config that shortened it is approved.", length))
 	}
 	return steps
 }

@@ -25,9 +25,9 @@ func stored(t *testing.T, h *History) (again *History) {
 	return again
 }
 
-func jobIn(t *testing.T, config *Config, namespace, fields string) *Record {
-	meta := metadata(t, fields)
-	meta.Namespace, meta.UID = namespace, types.UID(namespace+fields)
+func jobIn(t *testing.T, config *Config, namespace string) *Record {
+	meta := metadata(t, "")
+	meta.Namespace, meta.UID = namespace, types.UID(namespace)
 	return slimJob(config, finishedJob(meta, batchv1.JobComplete, noon))
 }
 
@@ -60,7 +60,7 @@ func TestAReleasedHistoryKeepsItsTimes(t *testing.T) {
 		"namespaces": {"4e1928f56dedc2ca": {"digest": "6c153a791b71498f", "at": %d}}}`, one.Unix()), &released); err != nil {
 		t.Fatal(err)
 	}
-	job, later := jobIn(t, config, "00000", ""), one.Add(20*time.Hour)
+	job, later := jobIn(t, config, "00000"), one.Add(20*time.Hour)
 	for name, h := range map[string]*History{"as it is": released, "once examined": examined(config, released, ns, later, job)} {
 		v := config.InstalledAs(Installation{History: h}).Judge(job, ns["00000"], Rank{}, later).Verdict()
 		if !v.Grace || !v.ExpiresAt.Equal(one.Add(day)) {
@@ -71,7 +71,7 @@ func TestAReleasedHistoryKeepsItsTimes(t *testing.T) {
 
 func TestWhatAReaderCannotSeeIsNoChange(t *testing.T) {
 	config, bare := mustLoad(t, ""), SlimNamespace(&metav1.ObjectMeta{UID: "ns"})
-	job, short := jobIn(t, config, "ci", ""), "metadata: {"+annotated("ttl", "5m")+"}"
+	job, short := jobIn(t, config, "ci"), "metadata: {"+annotated("ttl", "5m")+"}"
 	history := examined(config, &History{}, map[string]*Namespace{"ci": bare.With(settingsFrom(t, short, "ttl: 7m"))}, noon.Add(-2*day))
 	for name, test := range map[string]struct {
 		settings Settings
@@ -103,19 +103,22 @@ func TestNamespacesBeyondTheLimitShareAnEntryUntilThereIsRoom(t *testing.T) {
 	config, all := mustLoad(t, ""), namespacesWithTTL(mostNamespaces+10, "30m")
 	const first, nextToLast, last = "00000", "05008", "05009"
 	waits := func(h *History, name string) bool {
-		return inGrace(config, h, jobIn(t, config, name, ""), all[name], one)
+		return inGrace(config, h, jobIn(t, config, name), all[name], one)
 	}
 	// The Jobs were due at the last leader's time too, so that only a change can explain a wait.
 	change := func(h *History) *History {
 		h.ClearedUpTo = 0
-		return examined(config, h, all, one, jobIn(t, config, first, ""), jobIn(t, config, nextToLast, ""), jobIn(t, config, last, ""))
+		return examined(config, h, all, one, jobIn(t, config, first), jobIn(t, config, nextToLast), jobIn(t, config, last))
 	}
 	start := examined(config, &History{}, all, noon.Add(-2*day))
-	if text, _ := json.Marshal(start); len(start.Namespaces) != mostNamespaces || len(text) > 400<<10 || waits(change(stored(t, start)), last) {
+	text, _ := json.Marshal(start)
+	if len(start.Namespaces) != mostNamespaces || len(text) > 400<<10 || waits(change(stored(t, start)), last) {
 		t.Errorf("%d entries in %d bytes, or a change where there is none", len(start.Namespaces), len(text))
 	}
 	all[last] = namespacesWithTTL(mostNamespaces+10, "20m")[last]
-	for name, h := range map[string]*History{"not yet observed": start, "observed": change(start), "after a restart": change(stored(t, start))} {
+	for name, h := range map[string]*History{
+		"not yet observed": start, "observed": change(start), "after a restart": change(stored(t, start)),
+	} {
 		if !waits(h, last) || waits(h, first) || waits(h, nextToLast) != (name != "not yet observed") {
 			t.Errorf("%s: in grace are %t, %t and %t", name, waits(h, first), waits(h, nextToLast), waits(h, last))
 		}
@@ -132,7 +135,7 @@ func TestWaitsBeyondTheLimitsWiden(t *testing.T) {
 	config, all := mustLoad(t, ""), namespacesWithTTL(mostWaits+5, "30m")
 	var jobs []*Record
 	for name := range all {
-		jobs = append(jobs, jobIn(t, config, name, ""))
+		jobs = append(jobs, jobIn(t, config, name))
 	}
 	h := stored(t, examined(config, &History{}, all, one, jobs...))
 	if len(h.Waits) != mostWaits+1 {
@@ -147,7 +150,8 @@ func TestWaitsBeyondTheLimitsWiden(t *testing.T) {
 	for i := range 2 * mostWaitsInNamespace {
 		waits.open("ns", Origin{Rule: fmt.Sprint(i)}.key(), Wait{Namespace: 1})
 	}
-	if waits.count != mostWaitsInNamespace+1 || waits.of("ns", Origin{Rule: "39"}).latest() != 1 || waits.of("other", Origin{}).latest() != 0 {
+	if waits.count != mostWaitsInNamespace+1 || waits.of("ns", Origin{Rule: "39"}).latest() != 1 ||
+		waits.of("other", Origin{}).latest() != 0 {
 		t.Errorf("one namespace has taken %d waits", waits.count)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/policy"
@@ -30,7 +31,7 @@ func (t *Tracker) announce(all []policy.Waiting) {
 		if known := t.namespaces[name]; known != nil && !t.dryRun() {
 			t.raiseGraceEvents(known, waits)
 		}
-		if len(waits) != len(before[name]) || slices.ContainsFunc(waits, func(w policy.Waiting) bool { return !slices.Contains(before[name], w) }) {
+		if !sets.New(waits...).Equal(sets.New(before[name]...)) {
 			t.reportPolicies(name)
 		}
 	}
@@ -75,5 +76,7 @@ func (t *Tracker) settingOf(known *knownNamespace, origin policy.Origin) (_ core
 		return corev1.ObjectReference{}, false
 	}
 	api := f.query.Resource
-	return corev1.ObjectReference{APIVersion: api.GroupVersion().String(), Kind: api.Kind, Namespace: known.Name, Name: name, UID: uid}, true
+	return corev1.ObjectReference{
+		APIVersion: api.GroupVersion().String(), Kind: api.Kind, Namespace: known.Name, Name: name, UID: uid,
+	}, true
 }

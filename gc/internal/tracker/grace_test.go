@@ -17,7 +17,7 @@ import (
 
 const (
 	ofCronJob  = "metadata: {ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: nightly, uid: nightly, controller: true}]}"
-	ofJobSet   = "metadata: {ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: set, uid: set, controller: true}]}"
+	ofJobSet   = "metadata: {ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: a, uid: set, controller: true}]}"
 	hourField  = ", spec: {ttlSecondsAfterFinished: 3600}"
 	almostADay = day - time.Minute
 )

@@ -1,7 +1,6 @@
 package tracker
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -188,13 +187,12 @@ func (w *world) apply() {
 	w.applied = w.inputs
 }
 
-func (w *world) list(_ context.Context, _ informers.Query, each func(metav1.Object)) error {
+func (w *world) list(each func(metav1.Object)) {
 	for _, name := range slices.Sorted(maps.Keys(w.jobs)) {
 		if w.watching() {
 			each(w.jobs[name])
 		}
 	}
-	return nil
 }
 
 // catchUp lists the Jobs again where the config or a policy calls for that.
@@ -204,7 +202,7 @@ func (w *world) catchUp() {
 		w.feed = kind.NewFeeds(t.Config().Kinds().Of("jobs.batch")[0], informers.Resource{}, []string{""})[0]
 		kind.api.Version = "v1"
 		var records []*policy.Record
-		_ = w.list(w.t.Context(), informers.Query{}, func(obj metav1.Object) {
+		w.list(func(obj metav1.Object) {
 			record, _ := w.feed.Slim(obj)
 			records = append(records, record)
 		})
@@ -215,7 +213,7 @@ func (w *world) catchUp() {
 	for t.unlabelled.Len() > 0 {
 		p, _ := t.unlabelled.Get()
 		relabelled := map[*policy.Record]*policy.Record{}
-		_ = w.list(w.t.Context(), informers.Query{}, func(obj metav1.Object) { t.relabelOne(p, obj, relabelled) })
+		w.list(func(obj metav1.Object) { t.relabelOne(p, obj, relabelled) })
 		t.applyLabels(p, relabelled, nil)
 		t.unlabelled.Done(p)
 	}
