@@ -14,7 +14,7 @@ type Snapshot struct {
 	Resources              []ResourceSnapshot
 	// FailingSettings are the resources of policies and schedulers that are served but cannot be watched.
 	FailingSettings []string
-	// InGrace counts the objects that wait, by namespace. It has only those where some do.
+	// InGrace counts the objects that wait, by namespace. It has those where some do, and always "" for the cluster-scoped ones.
 	InGrace map[string]int
 }
 
@@ -85,7 +85,9 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for namespace, count := range snapshot.InGrace {
-		emit(g.inGraceByNamespace, float64(count), namespace)
+		if snapshot.Leader {
+			emit(g.inGraceByNamespace, float64(count), namespace)
+		}
 	}
 	for _, resource := range snapshot.Resources {
 		emit(g.ready, oneIf(resource.Ready), resource.Name)

@@ -16,7 +16,7 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 	for _, kind := range t.kinds {
 		snapshot.Resources = append(snapshot.Resources, kind.snapshot(t.clock.Now()))
 	}
-	snapshot.InGrace = map[string]int{}
+	snapshot.InGrace = map[string]int{"": 0}
 	for namespace, waits := range t.grace.waiting {
 		if objects := policy.SumOf(waits).Objects; objects > 0 {
 			snapshot.InGrace[namespace] = objects
