@@ -42,6 +42,7 @@ func TestCounts(t *testing.T) {
 	e.run("keepLastFor ends by itself", func(e *env) {
 		e.namespace("dormant", "")
 		e.configure("rules: [{resources: [jobs], namespaces: [dormant], ttl: 0, minTTL: 0, keepLast: 1, keepLastFor: 1h}]")
+		e.approveShorterGrace()
 		last := e.create(workload.Job("last").In("dormant").At(time.Now().Add(6*time.Second - time.Hour)))
 		e.reaches(d, 1, objects, "object_namespace=dormant", "reason=keep-last")
 		e.gone(last)

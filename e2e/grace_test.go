@@ -40,6 +40,14 @@ func (e *env) statusShows(what string, holds func(status) bool) (s status) {
 	return s
 }
 
+// approveShorterGrace is for a config that shortens a grace which the daemon has run with.
+func (e *env) approveShorterGrace() {
+	e.t.Helper()
+	e.statusShows("the earlier grace", func(s status) bool { return s.FormerGrace != "" })
+	e.kubectl("ttl approve -A --yes")
+	e.statusShows("no earlier grace", func(s status) bool { return s.FormerGrace == "" })
+}
+
 func TestGrace(t *testing.T) {
 	e := newEnv(t)
 	team := e.namespace("team", "")
@@ -127,8 +135,7 @@ func TestGrace(t *testing.T) {
 
 	e.run("the end of a dry run, and of the grace", func(e *env) {
 		reloaded("dryRun: true\n" + withGrace("5s", "10m"))
-		e.statusShows("the earlier grace", func(s status) bool { return s.DryRun && s.FormerGrace == "1d" })
-		e.kubectl("ttl approve -A --yes")
+		e.approveShorterGrace()
 		job := e.create(workload.Job("job"))
 		e.reaches(d, 1, objects, "state=due")
 		e.statusShows("the dry run", func(s status) bool { return s.DryRun && s.Working })

@@ -131,10 +131,7 @@ func TestTenant(t *testing.T) {
 		e.untouched(other, outside)
 	})
 	e.configure("rules: [{name: all, resources: [jobs], namespaces: [team], selector: fallback, ttl: 0}]")
-	e.eventually("the end of grace is approved", func() bool {
-		e.try("ttl approve -A --yes")
-		return e.statusShows("a leader", func(s status) bool { return s.Alive }).Approved
-	})
+	e.approveShorterGrace()
 	e.run("a new label is read in that namespace alone, and a runaway is capped", func(e *env) {
 		runs := e.createMany(6, job("run").Label("pipeline", "a"))
 		single := e.create(job("single").Label("pipeline", "b"))
