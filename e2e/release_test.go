@@ -68,7 +68,7 @@ func TestDemo(t *testing.T) {
 	e := &env{t: t, ctx: t.Context()}
 	e.contains(e.runTool("demo"), "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
 		"data/etl-1: succeeded, TTL 2m from policy data/etl", "exited with 1 (Error)", "row 17,204 has 11 columns",
-		`ttlgc_deletions_total{outcome="succeeded",resource="jobs.batch",source="rule"} 1`)
+		`ttlgc_deletions_total{outcome="succeeded",resource="jobs.batch",source="rule"} 2`)
 }
 
 // This shows that the benchmark still runs. It asserts no timing.
