@@ -77,7 +77,7 @@ func TestAdmission(t *testing.T) {
 				warnings.Reset()
 				_, err := namespaces.Create(e.ctx, namespace, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 				e.must(err)
-				misspelt := len(policy.Default().NamespaceWarnings("dry", policy.SlimNamespace(namespace))) > 0
+				misspelt := len(policy.NewJudge(policy.Default()).NamespaceWarnings("dry", policy.SlimNamespace(namespace))) > 0
 				if strings.Contains(warnings.String(), warning) != misspelt {
 					e.t.Errorf("%s/%s: misspelt to the daemon: %t, but admission said %q", prefix, name, misspelt, &warnings)
 				}

@@ -156,15 +156,6 @@ func (c *Collector) SetConfig(config *policy.Config) {
 // SetApproved takes the approval of the config, in any of the forms that its ConfigMap can carry.
 func (c *Collector) SetApproved(approval string) { c.tracker.SetApproved(approval) }
 
-// SetPaused stops or resumes all deleting. It is one cause among those of SetPauseCause.
-func (c *Collector) SetPaused(paused bool) {
-	why := ""
-	if paused {
-		why = "it was asked for"
-	}
-	c.SetPauseCause("requested", why)
-}
-
 // SetPauseCause adds a named cause for not deleting, or with an empty why removes it.
 // Deleting resumes when no cause is left.
 func (c *Collector) SetPauseCause(name, why string) {

@@ -51,7 +51,7 @@ func (w *watchedKinds) follow(ctx context.Context) {
 		config := c.tracker.Config()
 		served, err := c.client.Discover(ctx, config.Groups())
 		if err == nil {
-			expected = w.confirmAbsences(ctx, config, served, expected)
+			expected = w.confirmAbsences(ctx, config.Config, served, expected)
 		}
 		if ctx.Err() != nil {
 			return

@@ -59,7 +59,7 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 	}
 	edit, now := claim.Patch, fresh.now(c.options.Clock.Now()) // a hold must have ended by both clocks
 	if fresh.record == nil || fresh.record.UID != claim.Record.UID || fresh.record.Scheduler() != claim.Record.Scheduler() ||
-		tracked.Judge(fresh.record, fresh.namespace, now).While(tracked.Saving).Verdict().Patch != edit {
+		tracked.Judge(fresh.record, fresh.namespace, now).Verdict().Patch != edit {
 		return tracker.Result{Retry: true}
 	}
 	switch err := c.sendEdit(ctx, claim.API, fresh.record, edit); {

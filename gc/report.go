@@ -29,7 +29,7 @@ var ErrNoReports = errors.New("the times of changes will not outlast this proces
 // Report is the leader's state.
 type Report struct {
 	History  *policy.History
-	Config   *policy.Config
+	Config   *policy.Judge
 	Pauses   []string // why deleting is paused
 	NotReady []string // the resources that are served but not watched
 	// Forbidden are the resources of the schedulers that it has been told to disregard.

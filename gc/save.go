@@ -154,7 +154,7 @@ func (c *Collector) draftRecord(ctx context.Context, claim *tracker.Claim) (*arc
 	}
 	fresh, now := claim.Slim(obj, policy.Settings{}), c.options.Clock.Now()
 	if tracker.IdentityOf(fresh, namespace) != claim.Save.Identity ||
-		!c.tracker.Config().Judge(fresh, namespace, policy.Rank{}, now).Verdict().Archive {
+		!c.tracker.Config().Decide(policy.Case{Record: fresh, Namespace: namespace, Now: now}).Verdict().Archive {
 		return nil, nil
 	}
 	return c.saver.recorder.Record(ctx, recorder.Run{

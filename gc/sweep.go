@@ -30,7 +30,7 @@ const (
 
 // chooseToSweep cuts an owner's tree down to what ttlgc deletes itself, and counts all of it.
 // Anything unusual is left to the cluster, together with all that lies beneath it.
-func chooseToSweep(config *policy.Config, children []tracker.Child, now time.Time) (swept []tracker.Child, load pacer.Dependents) {
+func chooseToSweep(config *policy.Judge, children []tracker.Child, now time.Time) (swept []tracker.Child, load pacer.Dependents) {
 	for _, child := range children {
 		record := child.Record
 		beneath, loadBeneath := chooseToSweep(config, child.Children, now)

@@ -14,13 +14,13 @@ import (
 // Objects in these tests finish at noon, and are judged at one o'clock.
 var one = time.Date(2030, 1, 1, 13, 0, 0, 0, time.UTC)
 
-func mustLoad(t *testing.T, body string) *policy.Config {
+func mustLoad(t *testing.T, body string) *policy.Judge {
 	t.Helper()
 	config, err := policy.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\n" + body))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return config
+	return policy.NewJudge(config)
 }
 
 // The types and statuses of the objects that slim makes.
@@ -32,7 +32,7 @@ const (
 )
 
 // slim makes the record of an object in the Namespace ci, whose UID and version are 1 unless metadata says otherwise.
-func slim(t *testing.T, config *policy.Config, body, metadata string) *policy.Record {
+func slim(t *testing.T, config *policy.Judge, body, metadata string) *policy.Record {
 	t.Helper()
 	obj := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte("{"+body+", metadata: {"+metadata+"}}"), obj); err != nil {

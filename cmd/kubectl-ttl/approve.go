@@ -112,11 +112,11 @@ func (c *approveCommand) inGrace(ctx context.Context, j *judge, namespace string
 // ofConfig approves the installed config, and no namespace's own change.
 func (c *approveCommand) ofConfig(j *judge, waiting []*subject) (approval proposal, err error) {
 	installation := c.facts.installation()
-	if installation.Approved = j.config.Approval(); installation.Approved == "" {
+	if installation.Approved = j.config.Grace.Approval(); installation.Approved == "" {
 		return approval, errUnrecorded
 	}
 	approved := *j
-	approved.config = j.config.InstalledAs(installation)
+	approved.config = policy.InstalledJudge(j.config.Config, installation)
 	for _, one := range waiting {
 		if v := approved.verdict(one); v.Grace {
 			c.warnf("objects in %s also wait for a change of their own: `%s`",
@@ -125,7 +125,7 @@ func (c *approveCommand) ofConfig(j *judge, waiting []*subject) (approval propos
 			approval.going = append(approval.going, one)
 		}
 	}
-	if len(approval.going) > 0 || !j.config.UnapprovedIn(nil, c.now).Config.IsZero() {
+	if len(approval.going) > 0 || !j.config.Grace.UnapprovedIn(nil, c.now).Config.IsZero() {
 		approval.value = installation.Approved
 	}
 	return approval, nil
@@ -135,9 +135,9 @@ func (c *approveCommand) ofConfig(j *judge, waiting []*subject) (approval propos
 func (c *approveCommand) ofAllChanges(ctx context.Context, j *judge, waiting []*subject, namespace string) (proposal, error) {
 	var latest time.Time
 	if namespace == "" {
-		latest = j.config.UnapprovedIn(nil, c.now).Latest()
+		latest = j.config.Grace.UnapprovedIn(nil, c.now).Latest()
 	} else if obj, _, err := c.client.Get(ctx, informers.Namespaces(), "", namespace); err == nil {
-		latest = j.config.UnapprovedIn(policy.SlimNamespace(obj).With(c.settings.in(namespace)), c.now).Latest()
+		latest = j.config.Grace.UnapprovedIn(policy.SlimNamespace(obj).With(c.settings.in(namespace)), c.now).Latest()
 	}
 	for _, one := range waiting {
 		changes := j.verdict(one).Unapproved

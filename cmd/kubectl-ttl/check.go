@@ -47,9 +47,11 @@ func (s *invocation) checkFile(ctx context.Context, path string, strict bool) er
 	if configErr != nil {
 		against = policy.Default()
 		if s.configFile != "" || s.configMap != "" {
-			if against, err = s.config(ctx); err != nil {
+			named, err := s.config(ctx)
+			if err != nil {
 				return err
 			}
+			against = named.Config
 		}
 	}
 	policies, err := against.CheckPolicies(text)

@@ -20,16 +20,17 @@ import (
 const defaultConfigMap = "ttlgc-system/ttlgc"
 
 // loadFile also returns the approval that a values file or a ConfigMap ships with its config.
-func (s *invocation) loadFile(path string) (config *policy.Config, approved string, err error) {
+func (s *invocation) loadFile(path string) (config *policy.Judge, approved string, err error) {
 	source, err := s.open(path)
 	if err != nil {
 		return nil, "", err
 	}
 	defer source.Close()
-	if config, approved, err = policy.LoadFromGit(source); err != nil {
+	loaded, approved, err := policy.LoadFromGit(source)
+	if err != nil {
 		return nil, "", fmt.Errorf("invalid config in %s:\n%w", path, err)
 	}
-	return config, approved, nil
+	return policy.NewJudge(loaded), approved, nil
 }
 
 // open takes - for standard input.
@@ -49,7 +50,7 @@ func load(text []byte, origin string) (*policy.Config, error) {
 }
 
 // config returns the config that verdicts are to follow.
-func (s *invocation) config(ctx context.Context) (*policy.Config, error) {
+func (s *invocation) config(ctx context.Context) (*policy.Judge, error) {
 	switch {
 	case s.configFile != "" && (s.configMap != "" || s.noConfig), s.configMap != "" && s.noConfig:
 		return nil, errors.New("give only one of --config, --config-map and --no-config")
@@ -66,21 +67,21 @@ func (s *invocation) config(ctx context.Context) (*policy.Config, error) {
 }
 
 // configOrDefault is for commands that can do without rules. The config is a stand-in unless known.
-func (s *invocation) configOrDefault(ctx context.Context) (config *policy.Config, unknown, err error) {
+func (s *invocation) configOrDefault(ctx context.Context) (config *policy.Judge, unknown, err error) {
 	if s.configFile != "" || s.configMap != "" || s.noConfig {
 		config, err = s.config(ctx)
 		return config, nil, err
 	}
 	config, unknown = s.installedConfig(ctx)
 	if unknown != nil {
-		config = policy.Default()
+		config = policy.NewJudge(policy.Default())
 	}
 	return config, unknown, nil
 }
 
-func (s *invocation) installedConfig(ctx context.Context) (*policy.Config, error) {
+func (s *invocation) installedConfig(ctx context.Context) (*policy.Judge, error) {
 	if s.noConfig {
-		return policy.Default(), nil
+		return policy.NewJudge(policy.Default()), nil
 	}
 	facts, err := s.daemon(ctx)
 	if err != nil {

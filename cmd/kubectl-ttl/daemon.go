@@ -115,19 +115,20 @@ func (f *daemonFacts) installation() policy.Installation {
 }
 
 // config returns the config in force, and why the ConfigMap's own is not that one, if so.
-func (f *daemonFacts) config() (config *policy.Config, refused, err error) {
+func (f *daemonFacts) config() (config *policy.Judge, refused, err error) {
 	text, err := policy.ConfigMapText(f.configMap)
+	var latest *policy.Config
 	if err == nil {
-		config, err = load(text, "ConfigMap "+f.configMap.GetNamespace()+"/"+f.configMap.GetName())
+		latest, err = load(text, "ConfigMap "+f.configMap.GetNamespace()+"/"+f.configMap.GetName())
 	}
 	if err == nil {
-		return config.InstalledAs(f.installation()), nil, nil
+		return policy.InstalledJudge(latest, f.installation()), nil, nil
 	}
 	lastGood, lastGoodErr := policy.Load(f.LastGoodConfig)
 	if lastGoodErr != nil {
 		return nil, err, err
 	}
-	return lastGood.InstalledAs(f.installation()), err, nil
+	return policy.InstalledJudge(lastGood, f.installation()), err, nil
 }
 
 // notParking says why no daemon can be counted on to park a TTL, or is empty.

@@ -155,7 +155,7 @@ func (s *invocation) readNamespacesBeneath(ctx context.Context, j *judge, subjec
 }
 
 // unfollowed is what the daemon says that it cannot read. That may end at any moment, so no preview of a change counts on it.
-func (f *daemonFacts) unfollowed(config *policy.Config) (unfollowed policy.Unfollowed) {
+func (f *daemonFacts) unfollowed(config *policy.Judge) (unfollowed policy.Unfollowed) {
 	if f == nil || f.Daemon == nil || f.dead != "" {
 		return unfollowed
 	}

@@ -203,7 +203,7 @@ func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
 		where = " in " + namespace
 	}
 	c.printf("%s%s: %s", one, where, j.headline(v))
-	for _, step := range j.judgement(one).Explanation(one.kind.definition) {
+	for _, step := range j.judgement(one).Explainer().Explanation(one.kind.definition) {
 		c.printf("  %s", step)
 	}
 	if signed := obj.GetAnnotations(); signed[policy.HeldAtAnnotation] != "" && policy.HoldsOf(obj).Active(j.now) {

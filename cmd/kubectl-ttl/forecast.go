@@ -81,7 +81,7 @@ func (f fate) deadline() time.Time {
 func (j *judge) foreseeWaits(subjects []*subject) {
 	examiner, namespaces := policy.NewExaminer(), map[string]*policy.Namespace{}
 	for _, one := range subjects {
-		examiner.Note(j.config, one.record, new(j.judgement(one).Verdict()), j.now)
+		examiner.Note(j.config.Grace, one.record, j.judgement(one).Verdict().ForGrace, j.now)
 		if one.namespace != nil {
 			namespaces[one.record.Namespace()] = one.namespace
 		}

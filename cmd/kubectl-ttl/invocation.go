@@ -93,7 +93,7 @@ func (s *invocation) connect() error {
 }
 
 // discover learns which of the configs' kinds the cluster serves.
-func (s *invocation) discover(ctx context.Context, configs ...*policy.Config) (err error) {
+func (s *invocation) discover(ctx context.Context, configs ...*policy.Judge) (err error) {
 	if err := s.connect(); err != nil {
 		return err
 	}

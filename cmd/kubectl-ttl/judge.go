@@ -27,7 +27,7 @@ func (one *subject) String() string { return displayName(one.kind.api, one.recor
 
 // judge takes verdicts under one config at one time.
 type judge struct {
-	config *policy.Config
+	config *policy.Judge
 	now    time.Time
 	// settings are those that have been read, or a copy with a change that is being tried.
 	settings *teamSettings
@@ -40,7 +40,7 @@ type judge struct {
 	kinds           map[servedKind]*servedKind // so that subjects share them
 }
 
-func (s *invocation) judge(config *policy.Config) *judge {
+func (s *invocation) judge(config *policy.Judge) *judge {
 	return &judge{config: config, now: s.now, settings: s.settings, dependents: newDependents(), kinds: map[servedKind]*servedKind{}}
 }
 
@@ -78,7 +78,7 @@ func (j *judge) groups(one *subject) policy.Groups {
 }
 
 func (j *judge) judgement(one *subject) *policy.Judgement {
-	return j.config.Judge(one.record, one.namespace, one.rank, j.now).Taking(one.cascade)
+	return j.config.Decide(policy.Case{Record: one.record, Namespace: one.namespace, Rank: one.rank, Cascade: one.cascade, Now: j.now})
 }
 
 func (j *judge) verdict(one *subject) policy.Verdict {
@@ -100,7 +100,7 @@ func (j *judge) ownerWarning(one *subject) (policy.Warning, bool) {
 }
 
 func (j *judge) summary(one *subject) string {
-	return j.judgement(one).Summary()
+	return j.judgement(one).Explainer().Summary()
 }
 
 // parkingUnderWay says how many of the subjects Kubernetes can still delete by their own TTL, or is empty.

@@ -35,7 +35,7 @@ func testJudge(t *testing.T, body string) *judge {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return newTestInvocation().judge(config)
+	return newTestInvocation().judge(policy.NewJudge(config))
 }
 
 // testJob is a Job in ci that ended an hour ago with that condition, or with "" is running.

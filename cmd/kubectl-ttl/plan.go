@@ -108,19 +108,19 @@ func (c *planCommand) run(ctx context.Context, limited bool) error {
 
 // configs returns the proposed config and, if it can be read, the installed one.
 // installedDeletes is false if the proposal ends a dry run, so that all its deletions are new.
-func (c *planCommand) configs(ctx context.Context) (configs []*policy.Config, installedDeletes bool, err error) {
+func (c *planCommand) configs(ctx context.Context) (configs []*policy.Judge, installedDeletes bool, err error) {
 	if c.configFile == "" && len(c.files) == 0 {
 		return nil, false, errors.New("name the config to try with --config FILE, or the RetentionPolicy with -f FILE")
 	}
 	if c.configFile == "" {
 		installed, err := c.config(ctx)
-		return []*policy.Config{installed, installed}, true, err
+		return []*policy.Judge{installed, installed}, true, err
 	}
 	proposed, approved, err := c.loadFile(c.configFile)
 	if err != nil {
 		return nil, false, err
 	}
-	c.printWarnings(c.configFile, proposed)
+	c.printWarnings(c.configFile, proposed.Config)
 	if proposed.DryRun() {
 		c.warnf("%s is a dry run; this is what it would delete without that", c.configFile)
 	}
@@ -135,7 +135,7 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Config, in
 		c.warnf("the daemon runs without --archive; this is what the config would delete once it has one")
 	}
 	installation.NoArchive = false
-	configs = []*policy.Config{proposed.InstalledAs(installation)}
+	configs = []*policy.Judge{policy.InstalledJudge(proposed.Config, installation)}
 	if unread != nil {
 		c.warnf("no changes are shown: %v", unread)
 		return configs, false, nil
@@ -145,7 +145,7 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Config, in
 
 // read lists each kind once, and reduces each object once for each config that watches it.
 // The first judge also has the proposed policies and schedulers.
-func (c *planCommand) read(ctx context.Context, configs []*policy.Config,
+func (c *planCommand) read(ctx context.Context, configs []*policy.Judge,
 	proposals []*unstructured.Unstructured) (judges []*judge, populations [][]*subject, err error) {
 	if err := c.discover(ctx, configs...); err != nil {
 		return nil, nil, err

@@ -52,7 +52,7 @@ func (c *planCommand) howToApprove(j *judge, subjects []*subject) string {
 	switch hash := j.config.Hash(); {
 	case c.configFile == "":
 		return "run `kubectl ttl approve -n NAMESPACE` once it is applied"
-	case j.config.Approval() == hash && !slices.ContainsFunc(subjects, waitsForNamespace):
+	case j.config.Grace.Approval() == hash && !slices.ContainsFunc(subjects, waitsForNamespace):
 		return fmt.Sprintf("ship `approved: %s` with this config", hash)
 	}
 	return "run `kubectl ttl approve -A` once it is applied"

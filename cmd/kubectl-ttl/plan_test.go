@@ -56,7 +56,7 @@ func TestChangesAgainstTheInstalledConfig(t *testing.T) {
 
 func TestAPlanForeseesThatASuspectRuleWaits(t *testing.T) {
 	j := testJudge(t, "grace: 2d\nrules: [{resources: [jobs], selector: typo, ttl: 30m}, {resources: [jobs], ttl: 90m}]")
-	j.config = j.config.InstalledAs(policy.Installation{})
+	j.config = policy.InstalledJudge(j.config.Config, policy.Installation{})
 	j.now = testNow.Add(-50 * time.Minute)
 	old := testJob(t, j, "old", "Complete", "labels: {typo: ''}")
 	old.obj.(*unstructured.Unstructured).Object["status"] = map[string]any{"conditions": []any{

@@ -94,7 +94,7 @@ func (j *judge) previewObject(one *subject, configKnown bool) result {
 		one.namespace = new(policy.Namespace).With(j.settings.in(one.record.Namespace()))
 	}
 	v := j.verdict(one)
-	r := result{text: j.headline(v), deletesNow: v.State == policy.Due, warnings: j.judgement(one).Rivals()}
+	r := result{text: j.headline(v), deletesNow: v.State == policy.Due, warnings: j.judgement(one).Explainer().Rivals()}
 	r.needs = v.Patch
 	switch {
 	case v.State == policy.Due:
@@ -108,9 +108,9 @@ func (j *judge) previewObject(one *subject, configKnown bool) result {
 	case v.Reason != "" && v.ExpiresAt.IsZero():
 		r.text += ": " + j.summary(one)
 	}
-	r.warnings = append(r.warnings, j.judgement(one).Caps()...)
+	r.warnings = append(r.warnings, j.judgement(one).Explainer().Caps()...)
 	if !v.ExpiresAt.IsZero() || v.State == policy.Unfinished && !one.record.HasHold() {
-		r.warnings = append(r.warnings, j.judgement(one).Volumes()...)
+		r.warnings = append(r.warnings, j.judgement(one).Explainer().Volumes()...)
 	}
 	return r
 }

@@ -52,7 +52,7 @@ func (s *invocation) addArchiveFlags(cmd *cobra.Command) {
 func (s *invocation) archiveURL() string { return cmp.Or(s.archive.url, os.Getenv(archiveVariable)) }
 
 // records returns the way to the archive, and a config to resolve kinds by.
-func (s *invocation) records(ctx context.Context) (recordSource, *policy.Config, error) {
+func (s *invocation) records(ctx context.Context) (recordSource, *policy.Judge, error) {
 	if s.archiveURL() == "" {
 		return s.recordsThroughCluster(ctx)
 	}
@@ -70,7 +70,7 @@ func (s *invocation) records(ctx context.Context) (recordSource, *policy.Config,
 }
 
 // recordNamespace is the namespace to read, which with direct access needs no kubeconfig.
-func (s *invocation) recordNamespace(config *policy.Config, resource string) string {
+func (s *invocation) recordNamespace(config *policy.Judge, resource string) string {
 	if s.archive.clusterGone == nil && len(config.KnownKinds().Of(resource)) > 0 {
 		if kind, err := s.serve(config.KnownKinds(), resource); err == nil && !kind.api.Namespaced {
 			return ""
@@ -84,7 +84,7 @@ func (s *invocation) recordNamespace(config *policy.Config, resource string) str
 }
 
 // recordFilter reads KIND, KIND/NAME or KIND NAME. A kind that is no longer known can be given by its full name.
-func (s *invocation) recordFilter(config *policy.Config, args []string) (filter archive.Filter, err error) {
+func (s *invocation) recordFilter(config *policy.Judge, args []string) (filter archive.Filter, err error) {
 	filter.UID = strings.ToLower(s.archive.uid)
 	references, err := splitArguments(args)
 	if err != nil || len(references) == 0 {

@@ -22,7 +22,7 @@ import (
 type servedRecords struct{ client *informers.Client }
 
 // recordsThroughCluster returns the config even if the API is missing, since live Pods may do without it.
-func (s *invocation) recordsThroughCluster(ctx context.Context) (recordSource, *policy.Config, error) {
+func (s *invocation) recordsThroughCluster(ctx context.Context) (recordSource, *policy.Judge, error) {
 	if s.archive.namespaceUID != "" {
 		return nil, nil, errors.New("--namespace-uid needs --archive: the cluster serves only the records of the present Namespace")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-func (s *invocation) resolveScheduler(config *policy.Config, scheduler *kinds.Scheduler) (servedKind, error) {
+func (s *invocation) resolveScheduler(config *policy.Judge, scheduler *kinds.Scheduler) (servedKind, error) {
 	api, served, err := s.served.Find(scheduler.Resource, scheduler.Versions...)
 	switch {
 	case !slices.Contains(config.Schedulers(), scheduler):
@@ -30,7 +30,7 @@ func (s *invocation) resolveScheduler(config *policy.Config, scheduler *kinds.Sc
 }
 
 // runsTarget is all the objects among which a scheduler's runs are.
-func (s *invocation) runsTarget(config *policy.Config, scheduler found) (target, error) {
+func (s *invocation) runsTarget(config *policy.Judge, scheduler found) (target, error) {
 	kind, err := s.serve(config.Kinds(), scheduler.scheduler.Runs)
 	if err != nil {
 		return target{}, fmt.Errorf("%s: %w", scheduler.scheduler.Runs, err)

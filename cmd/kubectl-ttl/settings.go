@@ -89,7 +89,7 @@ func isPolicy(kind schema.GroupKind) bool {
 
 // readSettings makes sure that those of the targets' namespaces have been looked for.
 // It must come before their objects are reduced, since the policies say which labels to keep.
-func (s *invocation) readSettings(ctx context.Context, config *policy.Config, targets []target) {
+func (s *invocation) readSettings(ctx context.Context, config *policy.Judge, targets []target) {
 	if f := s.facts; f != nil && f.Daemon != nil && f.dead == "" {
 		s.settings.unread = f.Daemon.Unread
 	}
@@ -107,7 +107,7 @@ func (s *invocation) readSettings(ctx context.Context, config *policy.Config, ta
 	}
 }
 
-func (s *invocation) readPolicies(ctx context.Context, config *policy.Config, namespace string) {
+func (s *invocation) readPolicies(ctx context.Context, config *policy.Judge, namespace string) {
 	expected := informers.NamespacedResource(policy.PolicyResource, policy.PolicyVersion, policy.PolicyKind)
 	if s.client.ConfirmAbsent(ctx, s.served, expected, namespace) {
 		return
@@ -131,7 +131,7 @@ func (s *invocation) readPolicies(ctx context.Context, config *policy.Config, na
 	}
 }
 
-func (s *invocation) warnOfPolicy(config *policy.Config, namespace string, settings policy.Settings, p *policy.RetentionPolicy) {
+func (s *invocation) warnOfPolicy(config *policy.Judge, namespace string, settings policy.Settings, p *policy.RetentionPolicy) {
 	switch problem, found := config.ProblemAmong(settings, p); {
 	case settings.Excess() != "": // which is the same for all of them
 		s.warnf("in %s, %s", namespace, problem.Message)

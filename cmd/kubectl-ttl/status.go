@@ -97,11 +97,11 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 		r.ConfigError = refused.Error()
 	}
 	if config != nil {
-		r.ConfigHash, r.Approved = cmp.Or(r.ConfigHash, config.Hash()), config.Approved(now)
-		if config.Grace() != 0 {
-			r.Grace = config.Grace().String()
+		r.ConfigHash, r.Approved = cmp.Or(r.ConfigHash, config.Hash()), config.Grace.Approved(now)
+		if config.GracePeriod() != 0 {
+			r.Grace = config.GracePeriod().String()
 		}
-		if former, _ := config.FormerGrace(now); former != 0 {
+		if former, _ := config.Grace.FormerGrace(now); former != 0 {
 			r.FormerGrace = former.String()
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // survey pages through the targets' kinds and passes on every object, whatever the target's name
 // or the selector, since keepLast ranks among all of them. Callers keep slim records only.
-func (s *invocation) survey(ctx context.Context, config *policy.Config, targets []target, each func(t target, obj metav1.Object)) error {
+func (s *invocation) survey(ctx context.Context, config *policy.Judge, targets []target, each func(t target, obj metav1.Object)) error {
 	s.readSettings(ctx, config, targets)
 	progress := s.startProgress()
 	var skipped skippedKinds

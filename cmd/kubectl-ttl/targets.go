@@ -70,7 +70,7 @@ func splitArguments(args []string) ([]reference, error) {
 }
 
 // targets resolves arguments. With none, it gives every watched kind that the cluster serves.
-func (s *invocation) targets(ctx context.Context, config *policy.Config, args []string) ([]target, error) {
+func (s *invocation) targets(ctx context.Context, config *policy.Judge, args []string) ([]target, error) {
 	references, err := splitArguments(args)
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (s *invocation) targets(ctx context.Context, config *policy.Config, args []
 	return targets, nil
 }
 
-func (s *invocation) everyKind(config *policy.Config, namespace string) []target {
+func (s *invocation) everyKind(config *policy.Judge, namespace string) []target {
 	var targets []target
 	for _, resource := range config.Kinds().Resources() {
 		switch kind, err := s.serve(config.Kinds(), resource); {
@@ -123,7 +123,7 @@ func (s *invocation) everyKind(config *policy.Config, namespace string) []target
 	return targets
 }
 
-func (s *invocation) resolve(config *policy.Config, typed string) (servedKind, error) {
+func (s *invocation) resolve(config *policy.Judge, typed string) (servedKind, error) {
 	if slices.Contains([]string{"ns", "namespace", "namespaces"}, strings.ToLower(typed)) {
 		return servedKind{api: informers.Namespaces()}, nil
 	}
@@ -192,7 +192,7 @@ type found struct {
 }
 
 // fetch reads the targets' objects.
-func (s *invocation) fetch(ctx context.Context, config *policy.Config, targets []target) ([]found, error) {
+func (s *invocation) fetch(ctx context.Context, config *policy.Judge, targets []target) ([]found, error) {
 	s.readSettings(ctx, config, targets)
 	var all []found
 	var skipped skippedKinds

@@ -116,7 +116,7 @@ func (c *waitCommand) run(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (c *waitCommand) awaited(ctx context.Context, config *policy.Config, args []string) ([]target, error) {
+func (c *waitCommand) awaited(ctx context.Context, config *policy.Judge, args []string) ([]target, error) {
 	if len(c.files) == 0 {
 		targets, err := c.targets(ctx, config, args)
 		if slices.ContainsFunc(targets, func(t target) bool { return t.scheduler != nil }) {

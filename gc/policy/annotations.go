@@ -83,9 +83,6 @@ type Holds struct {
 	misspelt   misspeltKey // which also holds for good
 }
 
-// ReadHolds extracts the holds from annotations. HoldsOf also sees one that was set as a label.
-func ReadHolds(annotations map[string]string) Holds { return readHolds(nil, annotations) }
-
 // HoldsOf extracts the holds of an object.
 func HoldsOf(obj metav1.Object) Holds { return readHolds(obj.GetLabels(), obj.GetAnnotations()) }
 

@@ -45,12 +45,13 @@ func parseApproval(text string) (_ approval, valid bool) {
 	return approval{upTo: upTo.Unix()}, true
 }
 
-// counts gives the approval's time as the first result if it counts for a source, and as the second if it lies in the future.
-func (a approval) counts(source Change, now time.Time) (upTo, premature int64) {
+// counts gives the approval's time as the first result if it counts, and as the second if it lies in the future.
+// One that has ever been seen to lie in the future never counts, and the caller remembers its time.
+func (a approval) counts(knownPremature int64, now time.Time) (upTo, premature int64) {
 	switch {
 	case a.upTo > now.Add(approvalSlack).Unix():
 		return 0, a.upTo
-	case a.upTo == source.Premature:
+	case a.upTo == knownPremature:
 		return 0, 0
 	}
 	return a.upTo, 0
@@ -72,9 +73,9 @@ func (a approval) warnings(namespace string) []Warning {
 
 // approvals sorts those of the Namespace and its policies. Each result is 0 if there is none: the latest
 // approval that counts, and the first that still lies in the future.
-func (n *Namespace) approvals(entry Change, now time.Time) (upTo, premature int64) {
+func (n *Namespace) approvals(knownPremature int64, now time.Time) (upTo, premature int64) {
 	take := func(a approval) {
-		counted, early := a.counts(entry, now)
+		counted, early := a.counts(knownPremature, now)
 		if upTo = max(upTo, counted); early != 0 && (premature == 0 || early < premature) {
 			premature = early
 		}

@@ -19,29 +19,29 @@ func (i *Installation) approvalOfAll() approval {
 }
 
 // hashSuffices reports whether the first form would approve the config.
-func (c *Config) hashSuffices() bool {
+func (c *GraceState) hashSuffices() bool {
 	history := c.installation.History
 	if history.records(c) {
-		return !slices.Contains(history.Earlier, c.hash)
+		return !slices.Contains(history.Earlier, c.config.Hash())
 	}
-	return !slices.Contains(history.earlierThan(c), c.hash)
+	return !slices.Contains(history.earlierThan(c), c.config.Hash())
 }
 
-func (c *Config) approvedByHash() bool {
+func (c *GraceState) approvedByHash() bool {
 	text := strings.TrimSpace(c.installation.Approved)
 	return text != "" && text == c.Approval() || text == c.hashAndTime() && c.installation.History.records(c)
 }
 
-func (c *Config) hashAndTime() string {
-	return c.hash + "@" + timestamp(time.Unix(c.installation.History.Config.At, 0))
+func (c *GraceState) hashAndTime() string {
+	return c.config.Hash() + "@" + timestamp(time.Unix(c.installation.History.Config.At, 0))
 }
 
 // Approval is the value of ApprovedAnnotation on the daemon's ConfigMap that approves this installed config.
 // It is empty for a config that comes back, until the daemon has recorded that change.
-func (c *Config) Approval() string {
+func (c *GraceState) Approval() string {
 	switch {
 	case c.hashSuffices():
-		return c.hash
+		return c.config.Hash()
 	case c.installation.History.records(c):
 		return c.hashAndTime()
 	}
@@ -53,13 +53,13 @@ func (c *Config) Approval() string {
 func ApprovalUpTo(change time.Time) string { return timestamp(change) }
 
 // Approved reports whether the latest change of this installed config has been approved, in any form.
-func (c *Config) Approved(now time.Time) bool {
+func (c *GraceState) Approved(now time.Time) bool {
 	history := c.installation.History
-	return c.standing.approvedByHash || c.standing.recorded && history.Config.At <= c.approvedForAll(now)
+	return c.hashApproved || c.recorded && history.Config.At <= c.approvedForAll(now)
 }
 
 // approvedForAll is the time, in Unix seconds, up to which every change is approved, or 0.
-func (c *Config) approvedForAll(now time.Time) int64 {
-	upTo, _ := c.standing.approvalOfAll.counts(c.installation.History.Config, now)
+func (c *GraceState) approvedForAll(now time.Time) int64 {
+	upTo, _ := c.approvalOfAll.counts(c.installation.History.Config.Premature, now)
 	return upTo
 }

@@ -23,12 +23,6 @@ const (
 	SavingFails
 )
 
-// While returns the judgement for an object whose record, if it needs one, is at that stage.
-func (judged *Judgement) While(saving Saving) *Judgement {
-	judged.steps.saving = saving
-	return judged
-}
-
 // OptsOutOfArchive reports whether an object or a Namespace asks not to be saved.
 func OptsOutOfArchive(obj metav1.Object) bool { return optsOut(obj.GetAnnotations()) }
 
@@ -46,13 +40,13 @@ func (c *Config) Archives() bool {
 }
 
 // needsRecord is also true of a running object that will need one. A child is in its owner's.
-func (j *judgement) needsRecord() bool {
+func (j *Judgement) needsRecord() bool {
 	return j.matched.archivedBy != nil && !j.noArchive && !j.ns.noArchive && MayArchive(j.resource) &&
-		!j.keeps(ReasonChild) && !j.config.excludes(j.namespace)
+		!j.keeps(ReasonChild) && !j.config.Excludes(j.namespace)
 }
 
 // parksForRecord reports whether the native TTL could fire before the record exists. If time alone will make it so, it says when.
-func (j *judgement) parksForRecord() (wanted bool, from time.Time) {
+func (j editor) parksForRecord() (wanted bool, from time.Time) {
 	native := j.native.setting().value.bare
 	switch fails := j.saving == SavingFails || j.config.installation.NoArchive; {
 	case !native.set || !j.needsRecord(), j.saving == Saved && !fails:
@@ -70,7 +64,7 @@ func (j *judgement) parksForRecord() (wanted bool, from time.Time) {
 	return true, time.Time{}
 }
 
-func (j *judgement) explainArchive() []string {
+func (j Explainer) explainArchive() []string {
 	switch r := j.matched.archivedBy; {
 	case r == nil || j.keeps(ReasonChild) || j.keeps(ReasonNoArchive):
 		return nil

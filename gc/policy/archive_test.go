@@ -9,7 +9,7 @@ import (
 )
 
 func TestWhoNeedsARecord(t *testing.T) {
-	config := mustLoad(t, "excludeNamespaces: [audit]\n"+rules("ttl: 1h", "selector: '!plain', archive: true"))
+	config := loadJudge(t, "excludeNamespaces: [audit]\n"+rules("ttl: 1h", "selector: '!plain', archive: true"))
 	for _, test := range []struct {
 		job, namespace string
 		want           bool
@@ -21,17 +21,17 @@ func TestWhoNeedsARecord(t *testing.T) {
 	} {
 		record, ns := slimJob(config, finishedJob(metadata(t, test.job), batchv1.JobComplete, noon)),
 			SlimNamespace(new(metadata(t, test.namespace)))
-		if v := config.Decide(record, ns, false, one); v.Archive != test.want {
+		if v := verdictOn(config, record, ns, one); v.Archive != test.want {
 			t.Errorf("%q in %q: %+v", test.job, test.namespace, v)
 		}
-		if v := config.InstalledAs(Installation{NoArchive: true}).Decide(record, ns, false, one); test.want && v.State != Kept {
+		if v := verdictOn(InstalledJudge(config.Config, Installation{NoArchive: true}), record, ns, one); test.want && v.State != Kept {
 			t.Errorf("%q is not kept by a daemon without a store: %+v", test.job, v)
 		}
 	}
 }
 
 func TestParkingForARecord(t *testing.T) {
-	config := mustLoad(t, rules("archive: true"))
+	config := loadJudge(t, rules("archive: true"))
 	const running, done = batchv1.JobSuspended, batchv1.JobComplete
 	for name, test := range map[string]struct {
 		condition batchv1.JobConditionType
@@ -53,7 +53,7 @@ func TestParkingForARecord(t *testing.T) {
 		if job.Spec.TTLSecondsAfterFinished = &test.seconds; test.parked {
 			job.Spec.TTLSecondsAfterFinished, job.Annotations = nil, map[string]string{ParkedTTLAnnotation: fmt.Sprint(test.seconds)}
 		}
-		v := config.Judge(slimJob(config, job), &Namespace{}, Rank{}, one).While(test.saving).Verdict()
+		v := config.Decide(Case{Record: slimJob(config, job), Namespace: &Namespace{}, Now: one, Saving: test.saving}).Verdict()
 		if v.Patch != test.want || !v.Recheck.Equal(test.recheck) {
 			t.Errorf("%s: %+v", name, v)
 		}

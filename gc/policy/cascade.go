@@ -39,7 +39,7 @@ type Cascade struct {
 }
 
 // CascadeOf walks down from an object, to any depth.
-func (c *Config) CascadeOf(r *Record, known Dependents, unfollowed Unfollowed) Cascade {
+func (c *Judge) CascadeOf(r *Record, known Dependents, unfollowed Unfollowed) Cascade {
 	if r.Terminating() {
 		return Cascade{}
 	}
@@ -63,7 +63,7 @@ func (c *Config) CascadeOf(r *Record, known Dependents, unfollowed Unfollowed) C
 		if one.Namespace() == r.Namespace() {
 			continue
 		}
-		j := c.judge(one, known.Namespace(one.Namespace()), Rank{}, time.Time{})
+		j := c.decide(&Case{Record: one, Namespace: known.Namespace(one.Namespace())})
 		j.anyNamespaceHold(func(h Holds) bool {
 			cascade.addHolds(one, h)
 			return false
@@ -116,7 +116,7 @@ func AncestorsOf(owners []types.UID, known Dependents) (all []*Record) {
 
 // IsParkableChild reports whether the hold of an owner would park the object's native TTL.
 func (r *Record) IsParkableChild() bool {
-	f := r.facts.Value()
+	f := r.Facts()
 	return f.guards.childOf != "" && f.native.parkable && (f.native.field.set || f.native.parkedPresent)
 }
 
@@ -126,7 +126,7 @@ func (r *Record) reaches(namespace string) bool {
 }
 
 // IsRunningPod is true for a Pod that has not finished. It keeps no owner, held or not.
-func (r *Record) IsRunningPod() bool { return r.facts.Value().isRunningPod() }
+func (r *Record) IsRunningPod() bool { return r.Facts().isRunningPod() }
 
 func (f facts) isRunningPod() bool { return f.resource == podResource && f.outcome == "" }
 
@@ -163,7 +163,7 @@ func (r *Record) ownHolds() Holds {
 	if r == nil {
 		return Holds{}
 	}
-	return r.facts.Value().holds
+	return r.Facts().holds
 }
 
 // HasHold is true for an object with a hold of its own, be it misspelt or over.
@@ -221,26 +221,18 @@ func (u Unfollowed) KeepsAlike(other Unfollowed) bool {
 	return doubts(u) == doubts(other)
 }
 
-// Taking returns the judgement for an object whose deletion would take that with it.
-func (judged *Judgement) Taking(cascade Cascade) *Judgement {
-	if judged.steps.config.fits(&judged.steps.facts) {
-		judged.steps.cascade = cascade
-	}
-	return judged
-}
-
 // descendantHeld reports whether the hold of a descendant is in force.
-func (j *judgement) descendantHeld() bool { return j.now.Before(j.cascade.heldUntil) }
+func (j *inputs) descendantHeld() bool { return j.now.Before(j.cascade.heldUntil) }
 
 // descendantOutlasts is holdOutlasts for the holds of descendants.
-func (j *judgement) descendantOutlasts(rival ttl) bool { return j.outlasts(j.cascade.heldUntil, rival) }
+func (j *Judgement) descendantOutlasts(rival ttl) bool { return j.outlasts(j.cascade.heldUntil, rival) }
 
 // ownerOutlasts is holdOutlasts for the holds of owners: a JobSet that is held is of no use without its Jobs and their Pods.
-func (j *judgement) ownerOutlasts(rival ttl) bool {
+func (j *Judgement) ownerOutlasts(rival ttl) bool {
 	return j.outlasts(j.cascade.ownersHeldUntil, rival)
 }
 
-func (j *judgement) outlasts(heldUntil time.Time, rival ttl) bool {
+func (j *Judgement) outlasts(heldUntil time.Time, rival ttl) bool {
 	return j.now.Before(heldUntil) && j.inAnyOutcome(func(outcome kinds.Outcome) bool {
 		theirs := rival.of(outcome)
 		return theirs.set && (j.finishedAt.IsZero() || j.after(theirs.value).Before(heldUntil))
@@ -248,7 +240,7 @@ func (j *judgement) outlasts(heldUntil time.Time, rival ttl) bool {
 }
 
 // descendantsKeepUntil is zero if they do not keep the object, and endOfTime if time alone does not end that.
-func (j *judgement) descendantsKeepUntil() time.Time {
+func (j *inputs) descendantsKeepUntil() time.Time {
 	if j.cascade.unfinished != nil {
 		return endOfTime
 	}
@@ -256,14 +248,14 @@ func (j *judgement) descendantsKeepUntil() time.Time {
 }
 
 // cascadeDoubt says why a guard that could keep the object cannot be judged, or is empty.
-func (j *judgement) cascadeDoubt() string {
+func (j *Judgement) cascadeDoubt() string {
 	if j.cascade.descendantsDoubt == "" && j.now.Before(j.volumesWouldKeepUntil()) {
 		return j.cascade.claimsDoubt
 	}
 	return j.cascade.descendantsDoubt
 }
 
-func (j *judgement) whyDescendant() string {
+func (j wording) whyDescendant() string {
 	if !j.descendantHeld() {
 		return fmt.Sprintf("its descendant %s has not finished, and would be deleted with it", j.nameOf(j.cascade.unfinished))
 	}
@@ -275,7 +267,7 @@ func (j *judgement) whyDescendant() string {
 	return fmt.Sprintf("its descendant %s would be deleted with it, and is held there", j.nameOf(held))
 }
 
-func (j *judgement) nameOf(descendant *Record) string {
+func (j wording) nameOf(descendant *Record) string {
 	name := descendant.Resource() + "/" + descendant.Name
 	if descendant.Namespace() != j.namespace {
 		name += " in Namespace " + descendant.Namespace()

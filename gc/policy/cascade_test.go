@@ -87,7 +87,7 @@ func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 		if body == "" {
 			body = "rules: [{resources: ['*'], ttl: 5m}]"
 		}
-		config := mustLoad(t, fmt.Sprintf(scans, scratch)+body)
+		config := loadJudge(t, fmt.Sprintf(scans, scratch)+body)
 		var known tree
 		for text := range strings.SplitSeq(tc.objects, "; ") {
 			obj := member(t, text)
@@ -102,7 +102,8 @@ func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 			ns = ns.With(settingsFrom(t, "", tc.policy))
 		}
 		first := known.records[0]
-		judged := config.Judge(first, ns, tc.rank, one).Taking(config.CascadeOf(first, known, tc.unfollowed))
+		judged := config.Decide(Case{Record: first, Namespace: ns, Rank: tc.rank, Now: one,
+			Cascade: config.CascadeOf(first, known, tc.unfollowed)})
 		v := judged.Verdict()
 		got := []string{string(v.State)}
 		if v.Reason != "" {
@@ -114,7 +115,7 @@ func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 				t.Errorf("%s: it is looked at again at %s, and expires at %s", name, v.Recheck, v.ExpiresAt)
 			}
 		}
-		explanation := strings.Join(judged.Explanation(config.Kinds().Of(first.Resource())[0]), "\n")
+		explanation := strings.Join(judged.Explainer().Explanation(config.Kinds().Of(first.Resource())[0]), "\n")
 		text := strings.TrimSpace(strings.Join(append(got, string(v.Patch)), " "))
 		if text != tc.want || !strings.Contains(explanation, tc.says) {
 			t.Errorf("%s: got %q, want %q and %q in:\n%s", name, text, tc.want, tc.says, explanation)

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,6 +50,7 @@ type ruleSpec struct {
 const (
 	configAPIVersion = "ttlgc.dev/v1"
 	configKind       = "Config"
+	defaultGrace     = Lifetime(day)
 	defaultMinTTL    = Lifetime(2 * time.Minute)
 )
 
@@ -74,8 +74,6 @@ type Config struct {
 	fingerprints map[string]Fingerprint // by resource
 	ranks        bool                   // some rule has keepLast or keepAtMost
 	warnings     []string
-	installation Installation // its History is nil unless InstalledAs made this copy
-	standing     configStanding
 
 	policyResources []string                 // those that RetentionPolicies may reach
 	resourceNames   func() map[string]string // of the known kinds; made when a policy first needs it
@@ -145,10 +143,13 @@ func (c *Config) WatchingAll() *Config {
 	return &all
 }
 
-func (c *Config) excludes(namespace string) bool {
-	return !c.inScope(namespace) || namespace != "" && matchesAny(c.file.ExcludeNamespaces, namespace)
+// ExcludesNamespace reports whether excludeNamespaces matches a name.
+func (c *Config) ExcludesNamespace(name string) bool {
+	return name != "" && matchesAny(c.file.ExcludeNamespaces, name)
 }
 
-func (c *Config) inScope(namespace string) bool {
-	return len(c.installation.Namespaces) == 0 || slices.Contains(c.installation.Namespaces, namespace)
-}
+// GracePeriod is how long the config keeps what a change makes overdue.
+func (c *Config) GracePeriod() Lifetime { return c.grace }
+
+// GitOpsLabels are the config's own additions to the labels that mark an object as deployed by a GitOps tool.
+func (c *Config) GitOpsLabels() []string { return c.file.GitOpsLabels }

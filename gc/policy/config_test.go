@@ -146,7 +146,7 @@ func TestLoadRefuses(t *testing.T) {
 func TestFingerprintChangesOnlyWithRecords(t *testing.T) {
 	fingerprint := func(body string) Fingerprint {
 		config := mustLoad(t, body)
-		return config.Fingerprint(config.Kinds().Of("jobs.batch")[0])
+		return config.Fingerprint(config.Kinds().Of("jobs.batch")[0].Resource)
 	}
 	base := rules("ttl: 1h, keepLast: 1")
 	for body, changes := range map[string]bool{

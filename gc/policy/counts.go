@@ -22,15 +22,12 @@ func (g Groups) Overlaps(other Groups) bool {
 	return shared(g.keepLast, other.keepLast) || shared(g.keepAtMost, other.keepAtMost) || shared(g.alsoLast, other.alsoLast)
 }
 
-// GroupOf returns the record's keepLast group, or the zero Group if keepLast does not apply to it.
-func (c *Config) GroupOf(r *Record, ns *Namespace) Group { return c.GroupsOf(r, ns).keepLast }
-
 // GroupsOf returns the groups in which keepLast and keepAtMost rank the record.
-func (c *Config) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
+func (c *Judge) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
 	if !c.ranks && (ns == nil || len(ns.settings.policies) == 0) || r.Terminating() {
 		return Groups{}
 	}
-	j := c.judge(r, ns, Rank{}, time.Time{})
+	j := c.decide(&Case{Record: r, Namespace: ns})
 	groupBy := func(o offer, keep int) Group {
 		if keep == 0 {
 			return Group{}
@@ -54,7 +51,7 @@ func (c *Config) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
 }
 
 // groupLabel is the object's value for the groupBy of a matching rule.
-func (j *judgement) groupLabel(o offer) string {
+func (j *levels) groupLabel(o offer) string {
 	if o.source == SourcePolicy {
 		return j.matched.policies.label(o.rule.spec.GroupBy)
 	}
@@ -62,13 +59,13 @@ func (j *judgement) groupLabel(o offer) string {
 }
 
 // lacksGroupLabel is also true of an empty value, which is usually a template's missing variable.
-func (j *judgement) lacksGroupLabel(o offer) bool {
+func (j *levels) lacksGroupLabel(o offer) bool {
 	return o.rule.spec.GroupBy != "" && j.groupLabel(o) == ""
 }
 
 // keepAtMost returns the rule that counts the object, and how many it keeps, or 0. Objects that lack
 // the rule's groupBy label have nothing to do with each other, so none of them is counted.
-func (j *judgement) keepAtMost() (counting offer, most int) {
+func (j *levels) keepAtMost() (counting offer, most int) {
 	counting = j.ruleWithCount()
 	if counting.rule == nil || j.lacksGroupLabel(counting) {
 		return offer{}, 0
@@ -78,11 +75,11 @@ func (j *judgement) keepAtMost() (counting offer, most int) {
 
 // ruleWithCount is the first matching rule with a keepAtMost for the outcome,
 // unless anything ahead of it has a TTL for the object, be it an earlier rule.
-func (j *judgement) ruleWithCount() offer {
+func (j *levels) ruleWithCount() offer {
 	byTTL := cmp.Or(j.byTTL.beneath, j.byTTL.offer)
 	aboveThePolicies := j.ttl.present || byTTL.source == SourceSpec || byTTL.source == SourceScheduler || byTTL.doubt
 	// What can never go by itself must not push others out.
-	if j.outcome == "" || aboveThePolicies || j.keeps(ReasonChild) || j.keeps(ReasonReplica) {
+	if j.outcome == "" || aboveThePolicies || j.isChild() || j.guards.replicaOf != "" {
 		return offer{}
 	}
 	if r := j.policyWithCount(); r != nil {
@@ -104,7 +101,7 @@ func (j *judgement) ruleWithCount() offer {
 
 // applyKeepAtMost cuts the lifetime of an object beyond the count down to minTTL, or to what a policy
 // that can only lengthen asks for. A bad TTL still keeps it.
-func (j *judgement) applyKeepAtMost() resolution {
+func (j *levels) applyKeepAtMost() resolution {
 	cut, lowest := j.byTTL, max(j.minTTL(), j.byTTL.floor)
 	if !j.rank.Surplus || cut.problem != "" || cut.valid() && cut.lifetime <= lowest {
 		return cut
@@ -117,7 +114,7 @@ func (j *judgement) applyKeepAtMost() resolution {
 }
 
 // describeSurplusTTL names what gives the lifetime of an object beyond keepAtMost.
-func (j *judgement) describeSurplusTTL() string {
+func (j wording) describeSurplusTTL() string {
 	if j.winner.floor > j.minTTL() {
 		return "the TTL of " + j.winner.lengthening.String()
 	}
@@ -134,16 +131,16 @@ type standing struct {
 	overflowedAt time.Time
 }
 
-func (j *judgement) standings() [2]standing {
+func (j *levels) standings() [2]standing {
 	return [2]standing{
 		{j.winner.ranked, j.rank.Newest, j.rank.OverflowedAt}, {j.winner.alsoRanked(), j.rank.AlsoNewest, j.rank.AlsoOverflowedAt},
 	}
 }
 
-func (j *judgement) keepLastFor() Lifetime { return j.sparesFor(j.winner.ranked) }
+func (j *levels) keepLastFor() Lifetime { return j.sparesFor(j.winner.ranked) }
 
 // sparesFor is how long after its finish a rule's keepLast may spare the object. A team's cannot outlast maxTTL.
-func (j *judgement) sparesFor(ranked offer) Lifetime {
+func (j *levels) sparesFor(ranked offer) Lifetime {
 	if ranked.source != SourcePolicy {
 		return ranked.rule.keepLastFor
 	}
@@ -151,12 +148,12 @@ func (j *judgement) sparesFor(ranked offer) Lifetime {
 }
 
 // sparedUntil is when keepLast stops keeping the object: zero if it does not, and endOfTime without keepLastFor.
-func (j *judgement) sparedUntil() time.Time {
+func (j *levels) sparedUntil() time.Time {
 	until, _ := j.longestSparing()
 	return until
 }
 
-func (j *judgement) longestSparing() (until time.Time, by offer) {
+func (j *levels) longestSparing() (until time.Time, by offer) {
 	for _, s := range j.standings() {
 		if !s.newest || s.keepLast() == 0 {
 			continue
@@ -173,7 +170,7 @@ func (j *judgement) longestSparing() (until time.Time, by offer) {
 }
 
 // overdueFrom is when the TTL and the counts together let the object go, as far as its groups still show that.
-func (j *judgement) overdueFrom() time.Time {
+func (j *levels) overdueFrom() time.Time {
 	from := endOfTime
 	if j.byTTL.valid() && j.byTTL.lifetime != forever {
 		from = j.after(j.byTTL.lifetime)
@@ -193,7 +190,7 @@ func (j *judgement) overdueFrom() time.Time {
 	return laterOf(from, j.sparedUntil())
 }
 
-func (j *judgement) whySpared() string {
+func (j wording) whySpared() string {
 	_, by := j.longestSparing()
 	text, limit := fmt.Sprintf("it is among the newest %d of its group, which %s keeps", by.keepLast(), by.rule), j.sparesFor(by)
 	if limit != forever {
@@ -205,7 +202,7 @@ func (j *judgement) whySpared() string {
 	return text
 }
 
-func (j *judgement) explainCounts() []string {
+func (j Explainer) explainCounts() []string {
 	steps := j.explainLengthening()
 	switch counting := j.ruleWithCount(); {
 	case counting.rule == nil:

@@ -13,14 +13,14 @@ import (
 )
 
 // judgeTogether ranks the Jobs among each other, and judges each.
-func judgeTogether(config *Config, jobs []*batchv1.Job, ns *Namespace, now time.Time) (all []*Judgement) {
+func judgeTogether(config *Judge, jobs []*batchv1.Job, ns *Namespace, now time.Time) (all []*Judgement) {
 	rankings, records, places := Rankings{}, make([]*Record, len(jobs)), make([]*Place, len(jobs))
 	for i, job := range jobs {
 		records[i] = slimJob(config, job)
 		places[i], _ = rankings.Add(records[i], config.GroupsOf(records[i], ns))
 	}
 	for i, record := range records {
-		all = append(all, config.Judge(record, ns, places[i].Rank(record), now))
+		all = append(all, config.Decide(Case{Record: record, Namespace: ns, Rank: places[i].Rank(record), Now: now}))
 	}
 	return all
 }
@@ -82,7 +82,7 @@ func TestCounts(t *testing.T) {
 			jobs: plain, want: "keep-last scheduled due"},
 	} {
 		jobs := runs(t, map[bool]batchv1.JobConditionType{true: batchv1.JobFailed, false: batchv1.JobComplete}[tc.failed], tc.jobs...)
-		if got := states(judgeTogether(mustLoad(t, tc.config), jobs, SlimNamespace(new(metadata(t, tc.namespace))), one)); got != tc.want {
+		if got := states(judgeTogether(loadJudge(t, tc.config), jobs, SlimNamespace(new(metadata(t, tc.namespace))), one)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
@@ -108,14 +108,14 @@ func TestBoundsByRule(t *testing.T) {
 		rules("maxTTL: 1h, namespaces: [prod]"):               "[]",
 		bounds + `rules: [{resources: ["*"], maxTTL: never}]`: "[]",
 	} {
-		if got := fmt.Sprint(mustLoad(t, config).NamespaceWarnings("ci", ns)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(loadJudge(t, config).NamespaceWarnings("ci", ns)); !strings.Contains(got, want) {
 			t.Errorf("%q: the Namespace gets %s", config, got)
 		}
 	}
 }
 
 func TestCountsExplainThemselves(t *testing.T) {
-	config := mustLoad(t, rules("ttl: 9h, keepLast: 1, keepLastFor: 30s, keepAtMost: 2, minTTL: 5m"))
+	config := loadJudge(t, rules("ttl: 9h, keepLast: 1, keepLastFor: 30s, keepAtMost: 2, minTTL: 5m"))
 	all := judgeTogether(config, runs(t, batchv1.JobComplete, "", "", ""), &Namespace{}, one)
 	for i, want := range []string{
 		`which rule "r1" keeps for up to 30s after their finish, and that ended at 2030-01-01T12:59:30Z.`,
@@ -123,7 +123,7 @@ func TestCountsExplainThemselves(t *testing.T) {
 		`Its TTL is 5m, which is the minTTL of rule "r1", since it is beyond the newest 2 of its group that rule "r1" keeps at most. ` +
 			`That overrides 9h from rule "r1".`,
 	} {
-		if got := strings.Join(all[i].Explanation(config.Kinds()[0]), " "); !strings.Contains(got, want) {
+		if got := strings.Join(all[i].Explainer().Explanation(config.Kinds()[0]), " "); !strings.Contains(got, want) {
 			t.Errorf("run %d: %s", i, got)
 		}
 	}
@@ -139,7 +139,7 @@ func TestCountsAgreeWithTheModel(t *testing.T) {
 		keepLastFor, atMost := []int{never, random.IntN(90)}[random.IntN(2)], keepLast+random.IntN(3)
 		text := rules(fmt.Sprintf("minTTL: %dm, ttl: %dm, keepLast: %d, keepLastFor: %dm, keepAtMost: %d",
 			lowest, ttl, keepLast, keepLastFor, atMost))
-		config := mustLoad(t, strings.ReplaceAll(text, fmt.Sprint(never, "m"), "never"))
+		config := loadJudge(t, strings.ReplaceAll(text, fmt.Sprint(never, "m"), "never"))
 		var jobs []*batchv1.Job
 		var want []bool
 		for age, place := 0, 0; len(jobs) < 10; {

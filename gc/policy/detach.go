@@ -51,25 +51,25 @@ func OwnerAnnotationValue(ref metav1.OwnerReference) string {
 }
 
 // HasInstanceLabel is true for a run that must keep its owner: under label tracking, Argo CD would prune it otherwise.
-func (r *Record) HasInstanceLabel() bool { return r.facts.Value().guards.ofAnApp }
+func (r *Record) HasInstanceLabel() bool { return r.Facts().guards.ofAnApp }
 
-func (j *judgement) madeByCronJob() bool {
+func (j *inputs) madeByCronJob() bool {
 	return j.run.Kind != nil && j.run.Kind.Resource == cronJobResource
 }
 
 // heldAgainstCronJob is true for a Job that the admission policy keeps from its CronJob's history limit.
-func (j *judgement) heldAgainstCronJob() bool { return j.madeByCronJob() && j.holds.Active(j.now) }
+func (j *inputs) heldAgainstCronJob() bool { return j.madeByCronJob() && j.holds.Active(j.now) }
 
 // detachesOnceFinished takes a hold on the Job or on its Pod: a hold on much more would fill the namespace with Jobs.
-func (j *judgement) detachesOnceFinished() bool {
+func (j *inputs) detachesOnceFinished() bool {
 	return j.madeByCronJob() && (j.holds.Active(j.now) || j.descendantHeld()) && j.scheduler != nil && !j.guards.ofAnApp
 }
 
 // keptByAHold also counts the holds of descendants, which a scheduler would delete with the run.
-func (j *judgement) keptByAHold() bool { return j.held() || j.descendantHeld() }
+func (j *inputs) keptByAHold() bool { return j.held() || j.descendantHeld() }
 
 // ownerPatch returns the edit that takes a finished Job from Kubernetes' controllers now, or hands it back.
-func (j *judgement) ownerPatch() NativePatch {
+func (j editor) ownerPatch() NativePatch {
 	switch {
 	case j.outcome == "" || j.deletedAt != 0 || j.schedulerUnread() != "":
 	case j.needsHoldEnded():
@@ -85,12 +85,12 @@ func (j *judgement) ownerPatch() NativePatch {
 }
 
 // MayAttach reports whether a detached run can go back to its scheduler: nothing holds it, and that very scheduler is live.
-func (c *Config) MayAttach(r *Record, ns *Namespace, now time.Time) bool {
-	j := c.judge(r, ns, Rank{}, now)
-	return j.mayAttach()
+func (c *Judge) MayAttach(r *Record, ns *Namespace, now time.Time) bool {
+	j := c.decide(&Case{Record: r, Namespace: ns, Now: now})
+	return editor{&j}.mayAttach()
 }
 
-func (j *judgement) mayAttach() bool {
+func (j editor) mayAttach() bool {
 	return j.run.detached && j.scheduler != nil && !j.scheduler.terminating && !j.keptByAHold() && !j.holdsInDoubt()
 }
 
@@ -107,7 +107,7 @@ func (p NativePatch) ownerPatchBody(r *Record) ([]byte, error) {
 			OwnerReferences []reference        `json:"ownerReferences"`
 		} `json:"metadata"`
 	}
-	run := valueOf(r.parent)
+	run := r.Parent()
 	ref := reference{OwnerReference: metav1.OwnerReference{APIVersion: "batch/v1", Kind: run.Kind.Kind, Name: run.Name, UID: run.uid}}
 	if run.controller {
 		ref.Controller = new(true)
@@ -130,7 +130,7 @@ func (p NativePatch) Body(r *Record) (format types.PatchType, body []byte, err e
 	case EndHold:
 		body, err = endHoldBody(r)
 	default:
-		body, err = p.MergePatch(r)
+		body, err = p.fieldPatchBody(r)
 	}
 	return types.MergePatchType, body, err
 }

@@ -12,7 +12,7 @@ import (
 const EndHold NativePatch = "end-hold"
 
 // needsHoldEnded is true for a Job that admission may still keep from a controller, although nothing holds it.
-func (j *judgement) needsHoldEnded() bool {
+func (j editor) needsHoldEnded() bool {
 	if j.resource != jobResource || j.finishedAt.IsZero() || !j.finishedAt.Before(j.holds.until) {
 		return false
 	}

@@ -12,7 +12,7 @@ type examination struct {
 	*Examiner
 	Present
 	history *History
-	config  *Config // installed with that history
+	state   *GraceState // with that history
 }
 
 // reviseWaits ends the waits that are over, approved or taken back, and starts those that the findings call for.
@@ -28,7 +28,7 @@ func (x *examination) reviseWaits() {
 			if _, unread := x.history.Namespaces[key]; key != everyKey && !unread && x.allNamespacesRead() {
 				return Wait{}
 			}
-			return x.config.inForce(wait, &Namespace{}, Change{}, x.Now)
+			return x.state.inForce(wait, &Namespace{}, Change{}, x.Now)
 		}
 		ns := x.Namespaces[name]
 		entry, _ := x.history.changeOf(ns)
@@ -42,7 +42,7 @@ func (x *examination) reviseWaits() {
 		if x.isMended(name, origin, entry) {
 			return Wait{}
 		}
-		return x.config.inForce(wait, ns, entry, x.Now)
+		return x.state.inForce(wait, ns, entry, x.Now)
 	})
 	for _, name := range slices.Sorted(maps.Keys(x.namespaces)) {
 		ns := x.Namespaces[name]
@@ -56,7 +56,7 @@ func (x *examination) reviseWaits() {
 				continue
 			}
 			origin := key.to.Value()
-			if wait := x.config.inForce(x.causeOf(found, ns, entry), ns, entry, x.Now); wait.latest() != 0 {
+			if wait := x.state.inForce(x.causeOf(found, ns, entry), ns, entry, x.Now); wait.latest() != 0 {
 				waits.open(ns.key, origin.key(), wait)
 			}
 		}
@@ -102,8 +102,8 @@ func (x *examination) causeOf(found finding, ns *Namespace, entry Change) Wait {
 		cause.Before = x.stateBefore(entry)
 	}
 	if cause.latest() == 0 && (found.late || !x.started) && found.from < x.history.ClearedUpTo {
-		approvedUpTo, _ := ns.approvals(entry, x.Now)
-		cause = Wait{Namespace: changeTime(x.Now, max(approvedUpTo, x.config.approvedForAll(x.Now)))}
+		approvedUpTo, _ := ns.approvals(entry.Premature, x.Now)
+		cause = Wait{Namespace: changeTime(x.Now, max(approvedUpTo, x.state.approvedForAll(x.Now)))}
 	}
 	return cause
 }
@@ -130,12 +130,12 @@ func (x *examination) finish() {
 	x.listed = x.Listed
 	clear(x.reowned)
 	h.ClearedUpTo = x.clearedUpTo()
-	if h.Former = x.config.formerGrace(x.Now); x.Loading {
+	if h.Former = x.state.formerGrace(x.Now); x.Loading {
 		return
 	}
 	x.started, h.UnexaminedFrom = true, endOfTime.Unix()
 	forgetOld := func(change Change) Change {
-		if !x.config.graceEnd(Wait{Namespace: change.At}, x.Now).After(x.Now) {
+		if !x.state.graceEnd(Wait{Namespace: change.At}, x.Now).After(x.Now) {
 			change.At, change.before = 0, priorState{}
 		}
 		return change
@@ -156,7 +156,7 @@ func (x *examination) finish() {
 
 // clearedUpTo moves by the hour, so that an idle daemon seldom writes it. It does not advance past what could not be judged.
 func (x *examination) clearedUpTo() int64 {
-	if !x.config.graceApplies(x.Now) {
+	if !x.state.graceApplies(x.Now) {
 		return 0
 	}
 	upTo := x.Now.Unix()

@@ -65,7 +65,7 @@ func (e *Examiner) namespace(name string) *examinedNamespace {
 }
 
 // Suspects reports whether objects of a namespace have become overdue for a cause that is yet to be examined.
-// No default may delete there meanwhile: see Judgement.Suspecting.
+// No default may delete there meanwhile: see Case.Suspect.
 func (e *Examiner) Suspects(namespace string) bool {
 	return e.namespaces[namespace] != nil && len(e.namespaces[namespace].newlyOverdue) > 0
 }
@@ -88,39 +88,38 @@ func (e *Examiner) Forget(r *Record) {
 	}
 }
 
-// Note takes the verdict that an installed config has just given.
-func (e *Examiner) Note(config *Config, r *Record, v *Verdict, now time.Time) {
-	inDoubt := v.Reason == ReasonError && r.Problem() == ""
+// Note takes what a verdict under that state has just said of an object.
+func (e *Examiner) Note(state *GraceState, r *Record, seen overdue, now time.Time) {
 	switch {
-	case v.State == Terminating:
+	case seen.gone:
 		e.Forget(r)
 		return
-	case e.namespaces[r.Namespace()] == nil && v.overdue.since.IsZero() && !inDoubt:
+	case e.namespaces[r.Namespace()] == nil && seen.since.IsZero() && !seen.inDoubt:
 		return
 	}
 	n := e.namespace(r.Namespace())
 	before, wasOverdue := n.overdue[r.UID]
-	late := n.doubtful[r.UID] || !e.listed[r.Resource()] && !v.overdue.changed
+	late := n.doubtful[r.UID] || !e.listed[r.Resource()] && !seen.changed
 	delete(n.doubtful, r.UID)
 	switch {
-	case inDoubt:
+	case seen.inDoubt:
 		if n.doubtful[r.UID] = true; wasOverdue {
 			before.inGrace = false
 			n.overdue[r.UID] = before
 		}
-	case v.overdue.since.IsZero():
+	case seen.since.IsZero():
 		if delete(n.overdue, r.UID); before.waiting {
 			n.relieved[before.origin.Value()] = true
 		}
 	default:
 		is := overdueObject{
-			origin: unique.Make(v.overdue.origin), since: v.overdue.since.Unix(), from: v.overdue.from.Unix(),
-			inGrace: v.Grace, dryRun: config.digest() != config.hash,
+			origin: unique.Make(seen.origin), since: seen.since.Unix(), from: seen.from.Unix(),
+			inGrace: seen.inGrace, dryRun: state.digest() != state.config.Hash(),
 		}
-		if late || v.overdue.changed || e.reowned[r.Namespace()] { // otherwise it is time, or the object's own edit
+		if late || seen.changed || e.reowned[r.Namespace()] { // otherwise it is time, or the object's own edit
 			n.compare(before, is, late, now)
 		}
-		is.waiting = v.overdue.waiting || len(n.newlyOverdue) > 0
+		is.waiting = seen.waiting || len(n.newlyOverdue) > 0
 		n.overdue[r.UID] = is
 	}
 }
@@ -146,7 +145,7 @@ func (n *examinedNamespace) compare(before, is overdueObject, late bool, now tim
 
 // Present is what a History is compared with.
 type Present struct {
-	Config     *Config               // as installed, with the History that is to be brought up to date
+	State      *GraceState           // with the History that is to be brought up to date
 	Namespaces map[string]*Namespace // all that are known, by name
 	// Listed has each watched resource, and says whether all its objects have been noted.
 	Listed map[string]bool
@@ -160,16 +159,16 @@ type Present struct {
 // Examine returns the History with the latest changes and findings in it, or the same one if there is nothing to add.
 // The verdicts for which it is not the same, and those in a namespace that was suspected, must then be taken again.
 func (e *Examiner) Examine(p Present) *History {
-	before := p.Config.installation.History
+	before := p.State.installation.History
 	p.Namespaces = maps.Clone(p.Namespaces)
 	p.Namespaces[""] = &Namespace{}
 	next := new(*before)
 	if !p.Unchanged || len(e.reowned) > 0 {
-		next = before.observe(p.Config, p.Namespaces, e.reowned, p.Now)
+		next = before.observe(p.State, p.Namespaces, e.reowned, p.Now)
 	}
-	installation := p.Config.installation
+	installation := p.State.installation
 	installation.History = next
-	x := examination{Examiner: e, Present: p, history: next, config: p.Config.InstalledAs(installation)}
+	x := examination{Examiner: e, Present: p, history: next, state: NewGraceState(p.State.config, installation)}
 	x.reviseWaits()
 	x.finish()
 	if reflect.DeepEqual(next, before) {

@@ -4,30 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
-// Summarize is Judge and Summary in one step.
-func (c *Config) Summarize(r *Record, ns *Namespace, newest bool, now time.Time) string {
-	return c.Judge(r, ns, Rank{Newest: newest}, now).Summary()
-}
-
-// Explain is Judge and Explanation in one step.
-func (c *Config) Explain(kind *kinds.Kind, r *Record, ns *Namespace, newest bool, now time.Time) []string {
-	return c.Judge(r, ns, Rank{Newest: newest}, now).Explanation(kind)
-}
-
-// Rivals is Judge and Rivals in one step.
-func (c *Config) Rivals(r *Record, ns *Namespace, newest bool, now time.Time) []string {
-	return c.Judge(r, ns, Rank{Newest: newest}, now).Rivals()
-}
-
 // Summary gives the verdict in one line.
-func (judged *Judgement) Summary() string {
-	j := &judged.steps
-	switch v := j.verdict(); v.State {
+func (j Explainer) Summary() string {
+	switch v := j.Verdict(); v.State {
 	case Unfinished:
 		return "it has not finished"
 	case Terminating:
@@ -47,9 +30,8 @@ func (judged *Judgement) Summary() string {
 }
 
 // Explanation gives the steps that lead to the verdict, as sentences.
-func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
-	j := &judged.steps
-	v := j.verdict()
+func (j Explainer) Explanation(kind *kinds.Kind) []string {
+	v := j.Verdict()
 	steps := []string{j.explainOutcome(kind)}
 	if j.outcome != "" {
 		steps = slices.Concat(steps, j.explainLevels(), j.explainCounts(), j.explainUncounted())
@@ -61,7 +43,7 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 	} else {
 		steps = append(steps, j.explainPending(kind)...)
 	}
-	steps = slices.Concat(steps, judged.Volumes(), j.explainArchive())
+	steps = slices.Concat(steps, j.Volumes(), j.explainArchive())
 	switch {
 	case v.State == Terminating:
 		steps = append(steps, fmt.Sprintf("It has been terminating since %s; ttlgc does not delete it again.", timestamp(v.DeletedAt)))
@@ -80,18 +62,12 @@ func (judged *Judgement) Explanation(kind *kinds.Kind) []string {
 }
 
 // Rivals says what else could delete the object before ttlgc would, as sentences.
-func (judged *Judgement) Rivals() []string {
-	j := &judged.steps
-	return j.explainRivals(j.verdict())
+func (j Explainer) Rivals() []string {
+	return j.explainRivals(j.Verdict())
 }
 
 // Caps says how maxTTL cuts the object's TTL, or will once it has finished, as sentences.
-func (judged *Judgement) Caps() []string {
-	j := &judged.steps
-	return j.explainCaps()
-}
-
-func (j *judgement) explainCaps() []string {
+func (j Explainer) Caps() []string {
 	var steps []string
 	bound := "the config's maxTTL"
 	if j.matched.maxFrom != nil {
@@ -106,7 +82,7 @@ func (j *judgement) explainCaps() []string {
 	return slices.Compact(steps)
 }
 
-func (j *judgement) explainOutcome(kind *kinds.Kind) string {
+func (j Explainer) explainOutcome(kind *kinds.Kind) string {
 	switch {
 	case j.outcome == "" && j.problem != "":
 		return fmt.Sprintf("It is kept (%s): %s.", ReasonError, j.why(ReasonError))
@@ -120,7 +96,7 @@ func (j *judgement) explainOutcome(kind *kinds.Kind) string {
 	return fmt.Sprintf("It %s%s, because this is true: %s.", pastTense(j.outcome), when, oneLine(kind.Test(j.outcome)))
 }
 
-func (j *judgement) explainLevels() []string {
+func (j Explainer) explainLevels() []string {
 	var steps []string
 	offers := j.offers(nil, j.outcome)
 	if j.winner.surplus {
@@ -145,7 +121,7 @@ func (j *judgement) explainLevels() []string {
 }
 
 // describeTTL gives the TTL in force, where it comes from, and any bound that changed it.
-func (j *judgement) describeTTL() string {
+func (j wording) describeTTL() string {
 	w, source := j.winner, j.describeSource(j.winner.offer)
 	lowest, highest := describeBound("minTTL", j.matched.minFrom), describeBound("maxTTL", j.matched.maxFrom)
 	switch {
@@ -171,7 +147,7 @@ func describeBound(key string, setBy *rule) string {
 	return fmt.Sprintf("the %s of rule %q", key, setBy.name)
 }
 
-func (j *judgement) explainPending(kind *kinds.Kind) []string {
+func (j Explainer) explainPending(kind *kinds.Kind) []string {
 	var steps []string
 	for _, outcome := range kinds.Outcomes() {
 		if test := kind.Test(outcome); test != "" && j.problem == "" {
@@ -181,14 +157,14 @@ func (j *judgement) explainPending(kind *kinds.Kind) []string {
 	if j.ttl.present && j.ttl.problem == "" {
 		steps = append(steps, fmt.Sprintf("Its annotation %s=%q counts from when it finishes.", TTLAnnotation, j.ttl.text))
 	}
-	steps = append(steps, j.explainCaps()...)
+	steps = append(steps, j.Caps()...)
 	if j.keeps(ReasonHold) {
 		steps = append(steps, fmt.Sprintf("It will be kept (%s): %s.", ReasonHold, j.why(ReasonHold)))
 	}
 	return steps
 }
 
-func (j *judgement) describeSource(o offer) string {
+func (j wording) describeSource(o offer) string {
 	switch o.source {
 	case SourceObject:
 		return "its annotation " + TTLAnnotation
@@ -204,7 +180,7 @@ func (j *judgement) describeSource(o offer) string {
 }
 
 // why says how a reason applies, and what would change that.
-func (j *judgement) why(reason Reason) string {
+func (j wording) why(reason Reason) string {
 	switch reason {
 	case ReasonExcluded:
 		if !j.config.inScope(j.namespace) {
@@ -252,9 +228,9 @@ func (j *judgement) why(reason Reason) string {
 	return string(reason)
 }
 
-func (j *judgement) whyError() string {
+func (j wording) whyError() string {
 	switch {
-	case !j.config.fits(&j.facts):
+	case !j.fit(j.config.Config):
 		return j.problem
 	case j.problem != "":
 		return "an expression failed: " + j.problem
@@ -268,7 +244,7 @@ func (j *judgement) whyError() string {
 	return fmt.Sprintf("an expression failed: waitFor of rule %q: %s", j.matched.failed.name, j.rules.problem)
 }
 
-func (j *judgement) whyChild() string {
+func (j wording) whyChild() string {
 	text := fmt.Sprintf("it belongs to a %s and goes with it, so the owner's TTL governs", j.guards.childOf)
 	if j.guards.podOfPods {
 		text += "; a rule with ignoreGuards: [child] lets it go by itself"
@@ -276,13 +252,13 @@ func (j *judgement) whyChild() string {
 	return text
 }
 
-func (j *judgement) whyGated() string {
+func (j wording) whyGated() string {
 	switch {
 	case j.guards.orphaning:
 		return "it has the orphan finalizer, which a cascading delete would override"
 	case j.waiting:
 		text := "its kind's waitFor is still false"
-		if definitions := j.config.kinds.Of(j.resource); len(definitions) == 1 {
+		if definitions := j.config.Kinds().Of(j.resource); len(definitions) == 1 {
 			text += ": " + oneLine(definitions[0].WaitFor)
 		}
 		return text

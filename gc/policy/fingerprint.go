@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"strings"
 	"unique"
-
-	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // Fingerprint covers everything in a config that Slim reads for one resource. While it stays the same,
 // records need not be made again. Each record carries it, and any config with another keeps the object.
 type Fingerprint struct{ text unique.Handle[string] }
 
-// Fingerprint is that of the kind's records.
-func (c *Config) Fingerprint(kind *kinds.Kind) Fingerprint { return c.fingerprints[kind.Resource] }
+// Fingerprint is that of one resource.
+func (c *Config) Fingerprint(resource string) Fingerprint { return c.fingerprints[resource] }
 
 // withFingerprints completes a config that has been compiled.
 func (c *Config) withFingerprints() *Config {
@@ -32,11 +30,11 @@ func (c *Config) withFingerprints() *Config {
 	return c
 }
 
-// fits is false for a record that was made under another config, as when a worker held it across a reload.
-func (c *Config) fits(f *facts) bool { return f.fingerprint == c.fingerprints[f.resource] }
+// fit is false for a record that was made under another config, as when a worker held it across a reload.
+func (f *facts) fit(c *Config) bool { return f.fingerprint == c.Fingerprint(f.resource) }
 
 // unanswered stands in for the facts of a record that does not fit. It matches no rule, needs no patch and is kept.
-func (c *Config) unanswered(f *facts) facts {
+func (f *facts) unanswered(c *Config) facts {
 	return facts{
 		resource: f.resource, namespace: f.namespace, deletedAt: f.deletedAt,
 		problem: "the config has changed since it was read",

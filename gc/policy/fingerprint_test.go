@@ -28,6 +28,7 @@ func TestEqualFingerprintsGiveEqualRecords(t *testing.T) {
 		return text
 	}
 	first, repeats := map[Fingerprint]*Config{}, 0
+	texts := map[Fingerprint]string{}
 	for range 600 {
 		text := some("dryRun: true\n", "minTTL: 1m\n", "maxTTL: 1d\n", "propagation: Background\n", "excludeNamespaces: [ci]\n",
 			"resources: [jobs]\n", "safeOwners: [Runner.example.com]\n", "gitopsLabels: [example.com/app]\n") + "rules:\n"
@@ -41,15 +42,15 @@ func TestEqualFingerprintsGiveEqualRecords(t *testing.T) {
 		if err != nil {
 			continue // two rules of one name
 		}
-		fingerprint := config.Fingerprint(config.Kinds()[0])
+		fingerprint := config.Fingerprint(config.Kinds()[0].Resource)
 		if first[fingerprint] == nil {
-			first[fingerprint] = config
+			first[fingerprint], texts[fingerprint] = config, text
 			continue
 		}
 		repeats++
 		for _, job := range jobs {
-			if *slimJob(config, job) != *slimJob(first[fingerprint], job) {
-				t.Fatalf("%+v has another record under\n%+v\nthan under\n%+v", job.ObjectMeta, config.file, first[fingerprint].file)
+			if *slimJob(NewJudge(config), job) != *slimJob(NewJudge(first[fingerprint]), job) {
+				t.Fatalf("%+v has another record under\n%s\nthan under\n%s", job.ObjectMeta, text, texts[fingerprint])
 			}
 		}
 	}
@@ -68,10 +69,10 @@ func TestARecordStaysInItsSizeClass(t *testing.T) {
 func TestARecordOfAnotherConfigIsKept(t *testing.T) {
 	const all, none = "{resources: [jobs], ttl: 0, archive: true}", "{resources: [jobs], selector: a=b, ttl: 0, keepLast: 1}"
 	job := finishedJob(metadata(t, annotated("spec-ttl", "9000")), batchv1.JobComplete, noon)
-	record := slimJob(mustLoad(t, "rules: ["+all+"]"), job)
+	record := slimJob(loadJudge(t, "rules: ["+all+"]"), job)
 	for _, rules := range []string{none, none + "," + all, ""} {
-		config := mustLoad(t, "rules: ["+rules+"]")
-		judged := config.Judge(record, &Namespace{}, Rank{}, one)
+		config := loadJudge(t, "rules: ["+rules+"]")
+		judged := config.Decide(Case{Record: record, Namespace: &Namespace{}, Now: one})
 		if v := judged.Verdict(); v.State != Kept || v.Reason != ReasonError || v.Archive || v.Patch != "" {
 			t.Errorf("under [%s]: %+v", rules, v)
 		}

@@ -49,7 +49,18 @@ func finishedJob(meta metav1.ObjectMeta, condition batchv1.JobConditionType, at 
 	}}}
 }
 
-func slimJob(config *Config, job *batchv1.Job) *Record {
+func loadJudge(t testing.TB, body string) *Judge {
+	t.Helper()
+	return NewJudge(mustLoad(t, body))
+}
+
+func defaultJudge() *Judge { return NewJudge(Default()) }
+
+func verdictOn(judge *Judge, r *Record, ns *Namespace, now time.Time) Verdict {
+	return judge.Decide(Case{Record: r, Namespace: ns, Now: now}).Verdict()
+}
+
+func slimJob(config *Judge, job *batchv1.Job) *Record {
 	return config.Slim(config.Kinds().Of("jobs.batch")[0], job)
 }
 

@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-const defaultGrace = Lifetime(day)
-
 // Installation is what a verdict needs to know of the daemon, besides its config.
 type Installation struct {
 	History    *History // nil counts as empty, as at the first start
@@ -17,30 +15,31 @@ type Installation struct {
 	Namespaces []string // all that it works in, or empty for the whole cluster
 }
 
-// configStanding is how an installed config relates to its history, as far as time does not change that.
-type configStanding struct {
-	recorded       bool
-	approvedByHash bool
-	approvalOfAll  approval
+// GraceState is how an installed config stands to its History: whether it is recorded and approved, and what waits under it.
+// It never changes.
+type GraceState struct {
+	config       *Config
+	installation Installation // its History is never nil
+
+	recorded      bool
+	hashApproved  bool
+	approvalOfAll approval
 }
 
-// InstalledAs returns a copy whose verdicts are those of that daemon. Only such a copy applies grace.
-func (c *Config) InstalledAs(installation Installation) *Config {
+// NewGraceState works out all that time does not change.
+func NewGraceState(config *Config, installation Installation) *GraceState {
 	installation.History = cmp.Or(installation.History, &History{})
-	installed := *c
-	installed.installation = installation
-	installed.standing = configStanding{
-		installation.History.records(&installed), installed.approvedByHash(), installation.approvalOfAll(),
-	}
-	return &installed
+	c := &GraceState{config: config, installation: installation, approvalOfAll: installation.approvalOfAll()}
+	c.recorded, c.hashApproved = installation.History.records(c), c.approvedByHash()
+	return c
 }
 
-// Grace is how long the config keeps what a change makes overdue.
-func (c *Config) Grace() Lifetime { return c.grace }
+// Installation is what the state was made for.
+func (c *GraceState) Installation() Installation { return c.installation }
 
 // FormerGrace returns a longer grace that still applies because the installed config is unapproved, or 0.
 // It also says until when, which is zero if only an approval ends it.
-func (c *Config) FormerGrace(now time.Time) (length Lifetime, until time.Time) {
+func (c *GraceState) FormerGrace(now time.Time) (length Lifetime, until time.Time) {
 	former := c.formerGrace(now)
 	if former.Length == 0 {
 		return 0, time.Time{}
@@ -48,9 +47,9 @@ func (c *Config) FormerGrace(now time.Time) (length Lifetime, until time.Time) {
 	return former.Length, zeroIfEndless(time.Unix(former.Until, 0).UTC())
 }
 
-func (c *Config) formerGrace(now time.Time) FormerGrace {
+func (c *GraceState) formerGrace(now time.Time) FormerGrace {
 	former := c.installation.History.Former
-	if !c.standing.recorded {
+	if !c.recorded {
 		former = c.installation.History.formerGraceOf(c, now.Unix())
 	}
 	if former.Until <= now.Unix() || c.Approved(now) {
@@ -59,17 +58,17 @@ func (c *Config) formerGrace(now time.Time) FormerGrace {
 	return former
 }
 
-// graceApplies is false for a config that is not installed, and while grace is off.
-func (c *Config) graceApplies(now time.Time) bool {
-	return c.installation.History != nil && (c.grace != 0 || c.formerGrace(now).Length != 0)
+// graceApplies is false for nil, which stands for a config that is not installed, and while grace is off.
+func (c *GraceState) graceApplies(now time.Time) bool {
+	return c != nil && (c.config.GracePeriod() != 0 || c.formerGrace(now).Length != 0)
 }
 
 // graceEnd is when a wait ends unless it is approved first. It is zero for a wait with no change, and can be endOfTime.
-func (c *Config) graceEnd(wait Wait, now time.Time) time.Time {
+func (c *GraceState) graceEnd(wait Wait, now time.Time) time.Time {
 	if wait.latest() == 0 {
 		return time.Time{}
 	}
-	end := endOfGrace(wait.latest(), c.grace)
+	end := endOfGrace(wait.latest(), c.config.GracePeriod())
 	if former := c.formerGrace(now); former.Length != 0 {
 		end = laterOf(end, earlierOf(endOfGrace(wait.latest(), former.Length), time.Unix(former.Until, 0).UTC()))
 	}
@@ -84,12 +83,12 @@ func zeroIfEndless(t time.Time) time.Time {
 }
 
 // inForce leaves out the changes of a wait that are approved, for a Namespace whose entry is given. It leaves none if the wait has ended.
-func (c *Config) inForce(wait Wait, ns *Namespace, entry Change, now time.Time) Wait {
+func (c *GraceState) inForce(wait Wait, ns *Namespace, entry Change, now time.Time) Wait {
 	if wait.latest() == 0 {
 		return Wait{}
 	}
-	approvedUpTo, _ := ns.approvals(entry, now)
-	if wait = wait.after(max(approvedUpTo, c.approvedForAll(now))); c.standing.approvedByHash {
+	approvedUpTo, _ := ns.approvals(entry.Premature, now)
+	if wait = wait.after(max(approvedUpTo, c.approvedForAll(now))); c.hashApproved {
 		wait.Config = 0
 	}
 	if !c.graceEnd(wait, now).After(now) {
@@ -130,7 +129,7 @@ func (u Unapproved) ApproveCommand(namespace string) string {
 }
 
 // UnapprovedIn returns the changes that hold up anything in a Namespace, or with nil anywhere, whether or not an object waits just now.
-func (c *Config) UnapprovedIn(ns *Namespace, now time.Time) Unapproved {
+func (c *GraceState) UnapprovedIn(ns *Namespace, now time.Time) Unapproved {
 	history, all, entry := c.installation.History, Wait{}, Change{}
 	if ns != nil {
 		entry, _ = history.changeOf(ns)
@@ -143,7 +142,7 @@ func (c *Config) UnapprovedIn(ns *Namespace, now time.Time) Unapproved {
 			all = all.joined(c.inForce(wait, cmp.Or(ns, &Namespace{}), entry, now))
 		}
 	}
-	if ns == nil && c.standing.recorded && c.formerGrace(now).Length != 0 {
+	if ns == nil && c.recorded && c.formerGrace(now).Length != 0 {
 		all.Config = history.Config.At
 	}
 	return all.unapproved(false)
@@ -151,7 +150,7 @@ func (c *Config) UnapprovedIn(ns *Namespace, now time.Time) Unapproved {
 
 // waitOf returns what holds up an origin in a Namespace, for an object that it makes overdue from a time on.
 // The first result is the recorded wait. The second adds the changes that have yet to be examined, and that may turn out to start one.
-func (c *Config) waitOf(ns *Namespace, origin Origin, overdueFrom, now time.Time) (recorded, all Wait, unrecorded bool) {
+func (c *GraceState) waitOf(ns *Namespace, origin Origin, overdueFrom, now time.Time) (recorded, all Wait, unrecorded bool) {
 	history := c.installation.History
 	if recorded = history.Waits.of(ns.key, origin); recorded.latest() == 0 && overdueFrom.After(now) {
 		return Wait{}, Wait{}, false // most objects are spared the digest of their Namespace
@@ -161,7 +160,7 @@ func (c *Config) waitOf(ns *Namespace, origin Origin, overdueFrom, now time.Time
 		return recorded, recorded, false
 	}
 	all = recorded.joined(c.inForce(history.unexaminedChanges(entry).after(overdueFrom.Unix()), ns, entry, now))
-	if !c.standing.recorded && !c.standing.approvedByHash {
+	if !c.recorded && !c.hashApproved {
 		all.Config, unrecorded = now.Unix(), true
 	}
 	if !namespaceRecorded {
@@ -175,7 +174,7 @@ func (h *History) unexaminedChanges(entry Change) (changes Wait) {
 	return Wait{Config: h.Config.At, Namespace: entry.At}.after(h.UnexaminedFrom - 1)
 }
 
-func (j *judgement) explainGrace(v Verdict) []string {
+func (j Explainer) explainGrace(v Verdict) []string {
 	changed := "the config"
 	switch {
 	case v.Unapproved.Namespace.IsZero():
@@ -196,12 +195,18 @@ func (j *judgement) explainGrace(v Verdict) []string {
 	}
 	steps := []string{
 		fmt.Sprintf("%s: an unapproved change of %s at %s has made objects here overdue by %s, which deletes nothing meanwhile.",
-			state, changed, timestamp(v.Unapproved.Latest()), v.overdue.origin),
+			state, changed, timestamp(v.Unapproved.Latest()), v.ForGrace.origin),
 		fmt.Sprintf("Its deadline is %s, but it waits %s. Taking the change back keeps it, and `%s` ends the wait.",
 			timestamp(v.OverdueSince), until, v.Unapproved.ApproveCommand(j.namespace)),
 	}
-	if length, _ := j.config.FormerGrace(j.now); length != 0 {
+	if length, _ := j.config.Grace.FormerGrace(j.now); length != 0 {
 		steps = append(steps, fmt.Sprintf("The earlier grace of %s applies until the config that shortened it is approved.", length))
 	}
 	return steps
+}
+
+// hasUnexaminedChange reports whether the config or a Namespace has a change that the daemon has yet to record or to examine.
+func (c *GraceState) hasUnexaminedChange(ns *Namespace) bool {
+	entry, recorded := c.installation.History.changeOf(ns)
+	return !recorded || !c.recorded || c.installation.History.unexaminedChanges(entry).latest() != 0
 }

@@ -54,16 +54,16 @@ const (
 
 // guardsNamed returns what an entry of ignoreGuards lifts, which is nothing for an unknown name.
 func guardsNamed(name string) guardSet {
-	switch Reason(lowerASCII(strings.TrimSpace(name))) {
-	case ReasonOwned:
+	switch lowerASCII(strings.TrimSpace(name)) {
+	case "owned":
 		return guardOwned
-	case ReasonGitOps:
+	case "gitops":
 		return guardGitOps | guardHelm
-	case ReasonHelm:
+	case "helm":
 		return guardHelm
-	case ReasonVolumes:
+	case "volumes":
 		return guardVolumes
-	case ReasonChild:
+	case "child":
 		return guardChild
 	}
 	return 0
@@ -73,10 +73,10 @@ func (c *Config) readGuards(tools toolMarks, owners []metav1.OwnerReference) gua
 	marks := guardMarks{
 		podOfPods:   tools.kind.Resource == podResource && len(owners) > 0,
 		replicaOf:   tools.replicaOf(),
-		gitOpsTool:  tools.gitOpsTool(c.file.GitOpsLabels),
+		gitOpsTool:  tools.gitOpsTool(c.GitOpsLabels()),
 		helmRelease: tools.inHelmRelease(),
 		hook:        tools.isHook(),
-		ofAnApp:     tools.hasInstanceLabel(c.file.GitOpsLabels),
+		ofAnApp:     tools.hasInstanceLabel(c.GitOpsLabels()),
 		orphaning:   slices.Contains(tools.obj.GetFinalizers(), metav1.FinalizerOrphanDependents),
 	}
 	for _, ref := range owners {
@@ -99,14 +99,19 @@ func (c *Config) readGuards(tools toolMarks, owners []metav1.OwnerReference) gua
 	return marks
 }
 
-func (j *judgement) lifted(guard guardSet) bool { return (j.guards.lifted|j.matched.lifted)&guard != 0 }
+func (j *levels) lifted(guard guardSet) bool { return (j.guards.lifted|j.matched.lifted)&guard != 0 }
 
 // helmGuards reports whether the helm guard stops a TTL from that source.
-func (j *judgement) helmGuards(source Source) bool {
+func (j *levels) helmGuards(source Source) bool {
 	return j.guards.helmRelease && source.isDefault() && !j.lifted(guardHelm)
 }
 
 // guardedForGood reports whether a guard stops ttlgc from deleting the object, however long it waits.
-func (j *judgement) guardedForGood() bool {
+func (j *Judgement) guardedForGood() bool {
 	return j.guards.orphaning || slices.ContainsFunc([]Reason{ReasonChild, ReasonReplica, ReasonOwned, ReasonGitOps}, j.keeps)
+}
+
+// isChild reports whether the object goes with its owner, and never by itself.
+func (j *levels) isChild() bool {
+	return j.guards.childOf != "" && (!j.guards.podOfPods || !j.lifted(guardChild))
 }

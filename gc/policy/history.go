@@ -77,14 +77,14 @@ type observation struct {
 
 // observe returns the history with every difference from the present recorded as a change at now. It needs all the
 // Namespaces, by name. Those in reowned have changed in a way that no digest shows: an object has lost its owner.
-func (h *History) observe(config *Config, namespaces map[string]*Namespace, reowned map[string]bool, now time.Time) *History {
+func (h *History) observe(state *GraceState, namespaces map[string]*Namespace, reowned map[string]bool, now time.Time) *History {
 	next := *h
-	next.lost, next.LabelKeys, next.Namespaces, next.restDigests = false, config.namespaceLabelKeys(), map[string]Change{}, nil
-	approvedAll, premature := config.installation.approvalOfAll().counts(h.Config, now)
+	next.lost, next.LabelKeys, next.Namespaces, next.restDigests = false, state.config.namespaceLabelKeys(), map[string]Change{}, nil
+	approvedAll, premature := state.approvalOfAll.counts(h.Config.Premature, now)
 	next.Config.Premature = cmp.Or(premature, h.Config.Premature)
 	o := observation{before: h, next: &next, now: now, approvedAll: approvedAll, latestApproval: approvedAll, room: mostNamespaces}
 
-	if slices.ContainsFunc(config.installation.Namespaces, func(name string) bool { return namespaces[name] == nil }) {
+	if slices.ContainsFunc(state.installation.Namespaces, func(name string) bool { return namespaces[name] == nil }) {
 		maps.Copy(next.Namespaces, h.Namespaces) // one that cannot be read is not gone
 	}
 	var withoutEntry []string
@@ -99,7 +99,7 @@ func (h *History) observe(config *Config, namespaces map[string]*Namespace, reow
 	o.room -= len(next.Namespaces)
 	slices.Sort(withoutEntry)
 	o.observeRest(withoutEntry, namespaces, reowned)
-	if next.observeConfig(h, config, max(changeTime(now, o.latestApproval), h.Config.At)) {
+	if next.observeConfig(h, state, max(changeTime(now, o.latestApproval), h.Config.At)) {
 		next.UnexaminedFrom = min(next.UnexaminedFrom, next.Config.At)
 	}
 	return &next
@@ -107,7 +107,7 @@ func (h *History) observe(config *Config, namespaces map[string]*Namespace, reow
 
 // compare returns a Namespace's entry as it is to be now.
 func (o *observation) compare(ns *Namespace, entry Change, reowned bool) (_ Change, changed bool) {
-	approvedUpTo, premature := ns.approvals(entry, o.now)
+	approvedUpTo, premature := ns.approvals(entry.Premature, o.now)
 	entry.Premature, o.latestApproval = cmp.Or(premature, entry.Premature), max(o.latestApproval, approvedUpTo)
 	// The old digest is compared by the old labels: which labels count is the config's change, not the Namespace's.
 	if changed = reowned || entry.Digest != ns.digest(o.before.LabelKeys, entry.Digest); changed {
@@ -133,7 +133,7 @@ func (o *observation) observeRest(names []string, namespaces map[string]*Namespa
 	if known == nil && o.before.Rest.Digest != "" || allChanged { // at most their sum is known
 		known = map[string]string{}
 		for _, name := range names {
-			approvedUpTo, _ := namespaces[name].approvals(Change{}, o.now)
+			approvedUpTo, _ := namespaces[name].approvals(0, o.now)
 			o.latestApproval = max(o.latestApproval, approvedUpTo)
 			known[namespaces[name].key] = namespaces[name].digest(o.before.LabelKeys, "")
 		}

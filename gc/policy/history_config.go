@@ -31,20 +31,20 @@ type FormerGrace struct {
 	Until  int64    `json:"until"`  // Unix seconds
 }
 
-func (c *Config) digest() string {
-	if c.installation.DryRun || c.DryRun() {
-		return c.hash + dryRunSuffix
+func (c *GraceState) digest() string {
+	if c.installation.DryRun || c.config.DryRun() {
+		return c.config.Hash() + dryRunSuffix
 	}
-	return c.hash
+	return c.config.Hash()
 }
 
 // records is false if the config differs from the recorded one, or reaches further than that did.
-func (h *ConfigHistory) records(c *Config) bool {
+func (h *ConfigHistory) records(c *GraceState) bool {
 	scope := c.installation.Namespaces
 	wider := len(h.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, func(name string) bool {
 		return !slices.Contains(h.Scope, name)
 	}))
-	gainsStore := h.NoArchive && !c.installation.NoArchive && c.Archives() // which lets go what was kept for want of one
+	gainsStore := h.NoArchive && !c.installation.NoArchive && c.config.Archives() // which lets go what was kept for want of one
 	return h.Config.Digest == c.digest() && !wider && !gainsStore
 }
 
@@ -52,7 +52,7 @@ func (h *ConfigHistory) records(c *Config) bool {
 func (h *ConfigHistory) state() string { return fmt.Sprint(h.Config.Digest, h.Scope, h.NoArchive) }
 
 // observeConfig records the config, and reports whether that is a change, which then has the time at.
-func (h *History) observeConfig(before *History, c *Config, at int64) (changed bool) {
+func (h *History) observeConfig(before *History, c *GraceState, at int64) (changed bool) {
 	if changed = !before.records(c); changed {
 		if !before.unexamined(before.Config) {
 			h.Config.before = priorState{before.state(), !before.Empty()}
@@ -60,16 +60,16 @@ func (h *History) observeConfig(before *History, c *Config, at int64) (changed b
 		h.Earlier, h.Former = before.earlierThan(c), before.formerGraceOf(c, at)
 		h.Config.Digest, h.Config.At = c.digest(), at
 	}
-	h.Scope, h.NoArchive, h.Grace = c.installation.Namespaces, c.installation.NoArchive, c.grace
+	h.Scope, h.NoArchive, h.Grace = c.installation.Namespaces, c.installation.NoArchive, c.config.GracePeriod()
 	return changed
 }
 
 // earlierThan is what Earlier becomes when c comes into force. A dry run uses up no approval,
 // so that a config can be tried, approved and then let loose.
-func (h *History) earlierThan(c *Config) []string {
+func (h *History) earlierThan(c *GraceState) []string {
 	left := h.Config.Digest
 	if h.lost {
-		left = c.hash
+		left = c.config.Hash()
 	}
 	if left == "" || strings.HasSuffix(left, dryRunSuffix) {
 		return h.Earlier
@@ -79,12 +79,12 @@ func (h *History) earlierThan(c *Config) []string {
 }
 
 // formerGraceOf is what Former becomes when c comes into force at a time.
-func (h *ConfigHistory) formerGraceOf(c *Config, at int64) FormerGrace {
+func (h *ConfigHistory) formerGraceOf(c *GraceState, at int64) FormerGrace {
 	former := h.Former
 	if former.Until <= at {
 		former = FormerGrace{}
 	}
-	if h.Grace > c.grace {
+	if h.Grace > c.config.GracePeriod() {
 		former = FormerGrace{max(former.Length, h.Grace), max(former.Until, endOfGrace(at, h.Grace).Unix())}
 	}
 	return former

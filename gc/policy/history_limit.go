@@ -16,7 +16,7 @@ const (
 )
 
 // historyLimit returns how many runs of an outcome the object's scheduler keeps, if it can prune the object.
-func (j *judgement) historyLimit(outcome kinds.Outcome) (limit int64, prunes bool) {
+func (j warner) historyLimit(outcome kinds.Outcome) (limit int64, prunes bool) {
 	if j.scheduler != nil && !j.run.detached {
 		limit, prunes = j.scheduler.state.Limits[outcome]
 	}
@@ -60,7 +60,7 @@ func plural(count int64, noun string) string {
 }
 
 // historyLimitWarning is for a run that ttlgc would keep for longer than its scheduler will.
-func (j *judgement) historyLimitWarning() (Warning, bool) {
+func (j warner) historyLimitWarning() (Warning, bool) {
 	if j.heldAgainstCronJob() {
 		return j.admissionWarning()
 	}
@@ -88,7 +88,7 @@ func (j *judgement) historyLimitWarning() (Warning, bool) {
 }
 
 // admissionWarning is for a held Job that ttlgc does not detach, or not in time.
-func (j *judgement) admissionWarning() (Warning, bool) {
+func (j warner) admissionWarning() (Warning, bool) {
 	if j.run.detached || j.schedulerUnread() != "" {
 		return Warning{}, false
 	}
@@ -111,7 +111,7 @@ func (j *judgement) admissionWarning() (Warning, bool) {
 }
 
 // heldInVain says how a history limit defeats a hold, or is empty.
-func (j *judgement) heldInVain() string {
+func (j warner) heldInVain() string {
 	if j.run.Kind == nil || j.run.detached || len(j.run.Kind.Limits) == 0 || !j.keptByAHold() || j.heldAgainstCronJob() ||
 		j.schedulerUnread() != "" {
 		return ""
@@ -141,7 +141,7 @@ func (j *judgement) heldInVain() string {
 }
 
 // explainScheduler says what the object's scheduler can do to it, or is empty.
-func (j *judgement) explainScheduler() string {
+func (j Explainer) explainScheduler() string {
 	warning, shortens := j.historyLimitWarning()
 	limit, prunes := j.historyLimit(j.outcome)
 	switch problem := j.heldInVain(); {

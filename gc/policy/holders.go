@@ -9,19 +9,19 @@ import (
 
 // An object is held by its own annotations, or by those of its scheduler, its Namespace or a RetentionPolicy there.
 
-func (j *judgement) anyHold(test func(Holds) bool) bool {
+func (j *inputs) anyHold(test func(Holds) bool) bool {
 	return test(j.holds) || j.scheduler != nil && test(j.scheduler.holds) || j.anyNamespaceHold(test)
 }
 
-func (j *judgement) anyNamespaceHold(test func(Holds) bool) bool {
+func (j *inputs) anyNamespaceHold(test func(Holds) bool) bool {
 	return test(j.ns.holds) || slices.ContainsFunc(j.ns.settings.holding, func(p *RetentionPolicy) bool { return test(p.holds) })
 }
 
-func (j *judgement) held() bool { return j.anyHold(func(h Holds) bool { return h.Active(j.now) }) }
+func (j *inputs) held() bool { return j.anyHold(func(h Holds) bool { return h.Active(j.now) }) }
 
-func (j *judgement) heldIndefinitely() bool { return j.anyHold(Holds.indefinite) }
+func (j *inputs) heldIndefinitely() bool { return j.anyHold(Holds.indefinite) }
 
-func (j *judgement) heldUntil() (until time.Time) {
+func (j *inputs) heldUntil() (until time.Time) {
 	j.anyHold(func(h Holds) bool {
 		until = laterOf(until, h.until)
 		return false
@@ -31,11 +31,11 @@ func (j *judgement) heldUntil() (until time.Time) {
 
 // holdsInDoubt is true while something that could carry a hold has not been read.
 // The object is then neither deleted nor handed back to another controller.
-func (j *judgement) holdsInDoubt() bool {
+func (j *inputs) holdsInDoubt() bool {
 	return j.nsUnread || j.ns.settings.unread[PolicyResource] != "" || j.schedulerUnread() != ""
 }
 
-func (j *judgement) whyHoldsInDoubt() string {
+func (j *inputs) whyHoldsInDoubt() string {
 	switch why := j.schedulerUnread(); {
 	case j.nsUnread:
 		return fmt.Sprintf("Namespace %s could not be read, and it may carry a hold", j.namespace)
@@ -53,7 +53,7 @@ type holder struct {
 	ttl    ttlSetting
 }
 
-func (j *judgement) holders() (all []holder) {
+func (j wording) holders() (all []holder) {
 	if s := j.scheduler; s != nil {
 		all = append(all, holder{s.String(), kubectlTarget(s.Kind.Resource, j.namespace, s.Name), s.holds, s.ttl})
 	}
@@ -64,7 +64,7 @@ func (j *judgement) holders() (all []holder) {
 	return append(all, holder{"Namespace " + j.namespace, namespaceTarget(j.namespace), j.ns.holds, j.ns.ttl})
 }
 
-func (j *judgement) whyMisspelt() string {
+func (j wording) whyMisspelt() string {
 	for _, own := range [...]misspeltKey{j.holds.misspelt, j.ttl.misspelt} {
 		if own.found() {
 			return own.describe(j.target())
@@ -80,7 +80,7 @@ func (j *judgement) whyMisspelt() string {
 	return ""
 }
 
-func (j *judgement) whyHeld() string {
+func (j wording) whyHeld() string {
 	var parts []string
 	if own := j.holds.wellSpelt().Describe(j.now); own != "" {
 		parts = append(parts, "it is held by "+own)

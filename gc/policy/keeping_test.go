@@ -48,13 +48,13 @@ func TestMisspeltKeysKeep(t *testing.T) {
 }
 
 func TestAMisspeltKeyComesWithItsMend(t *testing.T) {
-	config := Default()
+	config := defaultJudge()
 	for fields, want := range map[string]string{
 		"labels: {ttlgc.dev/ttl: " +
 			"90d}": "`kubectl annotate -n ci jobs.batch/x ttlgc.dev/ttl=90d && kubectl label -n ci jobs.batch/x ttlgc.dev/ttl-`",
 		annotated("Hold", "Ann's $(review)"): "`kubectl annotate -n ci jobs.batch/x 'ttlgc.dev/hold=Ann'\\''s $(review)' ttlgc.dev/Hold-`",
 	} {
-		v := config.Decide(slimJob(config, finishedJob(metadata(t, fields), batchv1.JobComplete, noon)), &Namespace{}, false, one)
+		v := verdictOn(config, slimJob(config, finishedJob(metadata(t, fields), batchv1.JobComplete, noon)), &Namespace{}, one)
 		if len(v.Warnings) != 1 || !strings.Contains(v.Warnings[0].Message, want) {
 			t.Errorf("%s: %q, want %s", fields, v.Warnings, want)
 		}
@@ -122,9 +122,9 @@ func TestMaxTTL(t *testing.T) {
 			newest: true, want: "due 30m object TTLCapped",
 		},
 	})
-	config := mustLoad(t, cap30m)
+	config := loadJudge(t, cap30m)
 	ns := SlimNamespace(new(metadata(t, annotated("ttl", "1d"))))
-	summary := config.Summarize(slimJob(config, finishedJob(metadata(t, ""), batchv1.JobComplete, noon)), ns, false, one)
+	summary := config.Decide(Case{Record: slimJob(config, finishedJob(metadata(t, ""), batchv1.JobComplete, noon)), Namespace: ns, Now: one}).Explainer().Summary()
 	for _, said := range []string{summary, fmt.Sprint(config.NamespaceWarnings("ci", ns))} {
 		if !strings.Contains(said, "maxTTL") {
 			t.Errorf("the cut goes unsaid in %q", said)
@@ -133,7 +133,7 @@ func TestMaxTTL(t *testing.T) {
 }
 
 // deadlines ranks the Jobs and says when each will be deleted. One that never will gets a time far off.
-func deadlines(config *Config, jobs []*batchv1.Job, namespace map[string]string) []time.Time {
+func deadlines(config *Judge, jobs []*batchv1.Job, namespace map[string]string) []time.Time {
 	ns := SlimNamespace(&metav1.ObjectMeta{Annotations: namespace})
 	var all []time.Time
 	for _, judged := range judgeTogether(config, jobs, ns, one) {
@@ -166,7 +166,7 @@ func TestAskingToKeepNeverBringsADeadlineNearer(t *testing.T) {
 			rules("keepAtMost: 2"), rules("ttl: 300d, keepLast: 1, keepLastFor: 350d, keepAtMost: 2"),
 			rules("keepAtMost: 1, minTTL: 100d", "ttl: 200d, keepLast: 2, maxTTL: 10d"),
 			rules("ttl: failed=200d, keepLast: 1", "ttl: 0, keepLast: 3"))
-		config := mustLoad(t, text)
+		config := loadJudge(t, text)
 		for range 40 {
 			namespace, jobs := settings(), make([]*batchv1.Job, 5)
 			for i := range jobs {

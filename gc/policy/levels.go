@@ -30,7 +30,7 @@ func (o offer) keepLast() int {
 }
 
 // offers appends the levels that have something to say, highest first, up to the first such rule.
-func (j *judgement) offers(all []offer, outcome kinds.Outcome) []offer {
+func (j *levels) offers(all []offer, outcome kinds.Outcome) []offer {
 	add := func(o offer, setting *ttlSetting) bool {
 		lifetime := setting.value.of(outcome)
 		if !lifetime.set && setting.problem == "" {
@@ -83,12 +83,12 @@ type resolution struct {
 func (r resolution) allowedBy() Source { return cmp.Or(r.beneath.source, r.source) }
 
 // resolve takes the first offer, so a bad value never falls through to a lower level.
-func (j *judgement) resolve(outcome kinds.Outcome) resolution {
+func (j *levels) resolve(outcome kinds.Outcome) resolution {
 	offers := j.offers(make([]offer, 0, len(sources)), outcome)
 	return j.lengthen(j.resolveAmong(offers), offers, outcome)
 }
 
-func (j *judgement) resolveAmong(offers []offer) resolution {
+func (j *levels) resolveAmong(offers []offer) resolution {
 	if len(offers) == 0 {
 		return resolution{}
 	}
@@ -117,7 +117,7 @@ func (j *judgement) resolveAmong(offers []offer) resolution {
 }
 
 // longestAllowed is maxTTL, raised to minTTL and to the TTL of the rule among the offers.
-func (j *judgement) longestAllowed(offers []offer) Lifetime {
+func (j *levels) longestAllowed(offers []offer) Lifetime {
 	limit := max(j.maxTTL(), j.minTTL())
 	for _, o := range offers {
 		if o.doubt || o.source == SourceRule && !o.valid() {
@@ -130,7 +130,7 @@ func (j *judgement) longestAllowed(offers []offer) Lifetime {
 	return limit
 }
 
-func (j *judgement) givesDeadline(r resolution) bool {
+func (j *levels) givesDeadline(r resolution) bool {
 	return r.valid() && r.lifetime != forever && !j.helmGuards(r.source)
 }
 
@@ -148,8 +148,8 @@ func ruleBeneath(offers []offer, limit Lifetime) offer {
 	return offer{}
 }
 
-func (j *judgement) ruleAnswer(index int, r *rule) byte {
-	if !r.selectsNamespace(j.namespace, &j.ns) {
+func (j *inputs) ruleAnswer(index int, r *rule) byte {
+	if !r.selectsNamespace(j.namespace, j.ns.labels) {
 		return ruleMissed
 	}
 	return j.rules.matches[index]
@@ -167,21 +167,21 @@ type matchedRules struct {
 	policies         policyMatches
 }
 
-func (j *judgement) minTTL() Lifetime {
+func (j *levels) minTTL() Lifetime {
 	if r := j.matched.minFrom; r != nil {
 		return r.minTTL.value
 	}
 	return j.config.minTTL
 }
 
-func (j *judgement) maxTTL() Lifetime {
+func (j *levels) maxTTL() Lifetime {
 	if r := j.matched.maxFrom; r != nil {
 		return r.maxTTL.value
 	}
 	return j.config.maxTTL
 }
 
-func (j *judgement) matchRules() matchedRules {
+func (j *levels) matchRules() matchedRules {
 	matched := matchedRules{policies: j.matchPolicies()}
 	for i, r := range j.config.rules[j.resource] {
 		switch j.ruleAnswer(i, r) {

@@ -81,7 +81,7 @@ func (p NativePatch) Protects() bool { return p == Park || p == Detach }
 
 // wantsParked reports whether the native TTL is to be kept out of its field. If time alone
 // will end that, other than by the end of a hold, it also says when.
-func (j *judgement) wantsParked() (wanted bool, until time.Time) {
+func (j editor) wantsParked() (wanted bool, until time.Time) {
 	native := j.native.setting().value
 	switch {
 	case j.holdOutlasts(native), j.descendantOutlasts(native), j.ownerOutlasts(native):
@@ -97,7 +97,7 @@ func (j *judgement) wantsParked() (wanted bool, until time.Time) {
 }
 
 // nativePatch returns the edit that is needed now, and when to look again.
-func (j *judgement) nativePatch() (NativePatch, time.Time) {
+func (j editor) nativePatch() (NativePatch, time.Time) {
 	n := j.native
 	if !n.parkable || j.deletedAt != 0 {
 		return "", time.Time{}
@@ -122,13 +122,13 @@ func (j *judgement) nativePatch() (NativePatch, time.Time) {
 }
 
 // soonestNativeDeadline takes a running object to finish now.
-func (j *judgement) soonestNativeDeadline() time.Time {
+func (j editor) soonestNativeDeadline() time.Time {
 	return cmp.Or(j.finishedAt, j.now).Add(time.Duration(j.native.setting().value.bare.value))
 }
 
-// MergePatch is the JSON merge patch that parks or restores, provided that the object
+// fieldPatchBody is the JSON merge patch that parks or restores, provided that the object
 // is still the version that r was made from.
-func (p NativePatch) MergePatch(r *Record) ([]byte, error) {
+func (p NativePatch) fieldPatchBody(r *Record) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
@@ -138,7 +138,7 @@ func (p NativePatch) MergePatch(r *Record) ([]byte, error) {
 			TTL *int64 `json:"ttlSecondsAfterFinished"`
 		} `json:"spec"`
 	}
-	native := r.facts.Value().native
+	native := r.Facts().native
 	var parked *string // null removes a key
 	switch {
 	case p == Park:

@@ -16,16 +16,14 @@ type overdue struct {
 	from    time.Time
 	waiting bool // its origin has a wait on record
 	changed bool // the config or its Namespace has a change that is yet to be examined
-}
 
-// Suspecting returns the judgement for a namespace in which an Examiner has found something that it has yet to record.
-func (judged *Judgement) Suspecting(suspect bool) *Judgement {
-	judged.steps.suspect = suspect
-	return judged
+	inGrace bool // it is overdue, and nothing but grace keeps it
+	inDoubt bool // it is kept because something could not be read
+	gone    bool // its deletion has begun
 }
 
 // origin returns false if grace does not cover the object's deadline, as with a TTL of its own.
-func (j *judgement) origin() (_ Origin, covered bool) {
+func (j *Judgement) origin() (_ Origin, covered bool) {
 	switch w := j.winner; {
 	case !w.valid() || w.lifetime == forever || j.finishedAt.IsZero():
 		return Origin{}, false
@@ -47,14 +45,14 @@ func (r Reason) keepsForNow() bool {
 	return slices.Contains([]Reason{ReasonHold, ReasonMisspeltKey, ReasonGate, ReasonDescendant, ReasonVolumes, ReasonKeepLast}, r)
 }
 
-func (j *judgement) keptForGood(first Reason) bool {
+func (j *Judgement) keptForGood(first Reason) bool {
 	return first != "" && (!first.keepsForNow() ||
 		slices.ContainsFunc(Reasons(), func(reason Reason) bool { return !reason.keepsForNow() && j.keeps(reason) }))
 }
 
-// wait is Config.waitOf, with what only the daemon's Examiner knows.
-func (j *judgement) wait(origin Origin, overdueFrom time.Time) (recorded, all Wait, unrecorded bool) {
-	recorded, all, unrecorded = j.config.waitOf(&j.ns, origin, overdueFrom, j.now)
+// wait adds what only the daemon knows to what is recorded: see Case.Suspect.
+func (j *Judgement) wait(origin Origin, overdueFrom time.Time) (recorded, all Wait, unrecorded bool) {
+	recorded, all, unrecorded = j.config.Grace.waitOf(&j.ns, origin, overdueFrom, j.now)
 	if j.suspect && all.latest() == 0 && !overdueFrom.After(j.now) {
 		all.Namespace, unrecorded = j.now.Unix(), true
 	}
@@ -62,23 +60,21 @@ func (j *judgement) wait(origin Origin, overdueFrom time.Time) (recorded, all Wa
 }
 
 // applyGrace postpones a verdict's expiry to the end of its origin's wait.
-func (j *judgement) applyGrace(v *Verdict) {
+func (j *Judgement) applyGrace(v *Verdict) {
 	origin, covered := j.origin()
-	if !covered || !j.config.graceApplies(j.now) || j.keptForGood(v.Reason) {
+	if !covered || !j.config.Grace.graceApplies(j.now) || j.keptForGood(v.Reason) {
 		return
 	}
 	deadline, since := v.ExpiresAt, j.overdueFrom()
 	recorded, all, unrecorded := j.wait(origin, since)
-	v.overdue = overdue{origin: origin, waiting: recorded.latest() != 0}
+	v.ForGrace = overdue{origin: origin, waiting: recorded.latest() != 0}
 	if since.After(j.now) {
 		v.Recheck = zeroIfEndless(since) // so that an Examiner sees it pass
 	} else {
-		entry, namespaceRecorded := j.config.installation.History.changeOf(&j.ns)
-		v.overdue.since, v.overdue.from = since, laterOf(since, earlierOf(deadline, endOfTime))
-		v.overdue.changed = !namespaceRecorded || !j.config.standing.recorded ||
-			j.config.installation.History.unexaminedChanges(entry).latest() != 0
+		v.ForGrace.since, v.ForGrace.from = since, laterOf(since, earlierOf(deadline, endOfTime))
+		v.ForGrace.changed = j.config.Grace.hasUnexaminedChange(&j.ns)
 	}
-	end := j.config.graceEnd(all, j.now)
+	end := j.config.Grace.graceEnd(all, j.now)
 	if deadline.IsZero() || !end.After(deadline) || !end.After(j.now) {
 		return
 	}
@@ -95,14 +91,14 @@ func (v Verdict) Postponed() bool { return !v.OverdueSince.IsZero() }
 
 // parkedForGrace says until when grace keeps a native TTL out of its field, where Kubernetes would act on it, or is zero.
 // That covers a field which a change would give back, and while that wait lasts, the newer runs of the same scheduler.
-func (j *judgement) parkedForGrace() time.Time {
+func (j editor) parkedForGrace() time.Time {
 	origin, covered := j.origin()
 	if ownField := !j.ttl.present && (j.winner.source == SourceSpec || j.outcome == ""); ownField {
 		origin, covered = Origin{Source: SourceSpec, Scheduler: j.run.SchedulerRef}, j.native.parkedPresent || j.run.Kind != nil
 	} else if !j.native.parkedPresent {
 		return time.Time{}
 	}
-	if !covered || !j.config.graceApplies(j.now) {
+	if !covered || !j.config.Grace.graceApplies(j.now) {
 		return time.Time{}
 	}
 	overdueFrom := endOfTime
@@ -110,7 +106,7 @@ func (j *judgement) parkedForGrace() time.Time {
 		overdueFrom = earlierOf(j.now, j.after(j.winner.lifetime))
 	}
 	_, all, _ := j.wait(origin, overdueFrom)
-	if end := j.config.graceEnd(all, j.now); end.After(j.now) {
+	if end := j.config.Grace.graceEnd(all, j.now); end.After(j.now) {
 		return end
 	}
 	return time.Time{}

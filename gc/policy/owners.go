@@ -24,9 +24,9 @@ func (c *Config) GoverningOwner(obj metav1.Object) *metav1.OwnerReference {
 }
 
 // GoesWithOwner reports whether the child guard applies, so that ttlgc never deletes the object by itself.
-func (c *Config) GoesWithOwner(r *Record, ns *Namespace) bool {
-	j := c.judge(r, ns, Rank{}, time.Time{})
-	return j.keeps(ReasonChild)
+func (c *Judge) GoesWithOwner(r *Record, ns *Namespace) bool {
+	j := c.decide(&Case{Record: r, Namespace: ns})
+	return j.isChild()
 }
 
 // ResourceOf returns the watched resource that a reference names, or "".
@@ -36,22 +36,21 @@ func (c *Config) ResourceOf(owner metav1.OwnerReference) string {
 
 // AsksToBeKept reports whether a child has a hold or a TTL of its own, which its owner may defeat.
 func (r *Record) AsksToBeKept() bool {
-	f := r.facts.Value()
+	f := r.Facts()
 	return f.guards.childOf != "" && (f.ttl.present || r.HasHold())
 }
 
 // OwnerWarning says whether a child will go with its owner sooner than its own annotations ask.
 // The owner is the topmost one, or nil if it is not known.
-func (judged *Judgement) OwnerWarning(owner *Judgement) (Warning, bool) {
-	j := &judged.steps
+func (j *Judgement) OwnerWarning(owner *Judgement) (Warning, bool) {
 	wanted := j.requestedUntil()
-	if j.guards.childOf == "" || j.deletedAt != 0 || j.config.excludes(j.namespace) || !wanted.After(j.now) {
+	if j.guards.childOf == "" || j.deletedAt != 0 || j.config.Excludes(j.namespace) || !wanted.After(j.now) {
 		return Warning{}, false
 	}
 	if owner == nil {
-		return warningf(OverrideIneffective, "%s", j.goesWithOwner()), !j.keepsOwner()
+		return warningf(OverrideIneffective, "%s", wording{j}.goesWithOwner()), !j.keepsOwner()
 	}
-	o := owner.steps
+	o := *owner
 	if j.keepsOwner() { // so that a caller need not walk over all the siblings of each child
 		o.cascade.heldUntil = laterOf(o.cascade.heldUntil, j.holds.end())
 	}
@@ -67,7 +66,7 @@ func (judged *Judgement) OwnerWarning(owner *Judgement) (Warning, bool) {
 }
 
 // keepsOwner reports whether a child's own hold trips the guard descendant.
-func (j *judgement) keepsOwner() bool { return j.holds.Active(j.now) && !j.isRunningPod() }
+func (j *inputs) keepsOwner() bool { return j.holds.Active(j.now) && !j.isRunningPod() }
 
 // HoldCommand is the command that holds the object.
 func (r *Record) HoldCommand() string {
@@ -79,7 +78,7 @@ func holdCommand(target string) string {
 }
 
 // goesWithOwner says what comes of a child's own hold or TTL.
-func (j *judgement) goesWithOwner() string {
+func (j wording) goesWithOwner() string {
 	switch {
 	case j.keepsOwner():
 		return fmt.Sprintf("its hold also keeps the %s that owns it", j.guards.childOf)
@@ -91,7 +90,7 @@ func (j *judgement) goesWithOwner() string {
 }
 
 // requestedUntil is how long the object's own annotations ask to keep it, or zero if they do not.
-func (j *judgement) requestedUntil() time.Time {
+func (j *inputs) requestedUntil() time.Time {
 	own := j.ttl.value.of(j.outcome)
 	if j.holds.indefinite() || j.ttl.problem != "" || own.value == forever {
 		return endOfTime
@@ -103,17 +102,17 @@ func (j *judgement) requestedUntil() time.Time {
 }
 
 // GoesAtOnce reports whether ttlgc deletes the object now, or leaves it to a TTL field that has passed.
-func (judged *Judgement) GoesAtOnce() bool {
-	at := judged.steps.goesAt()
-	return !at.IsZero() && !at.After(judged.steps.now)
+func (j *Judgement) GoesAtOnce() bool {
+	at := j.goesAt()
+	return !at.IsZero() && !at.After(j.now)
 }
 
 // goesAt is when ttlgc or the object's own controller will delete it, or zero if neither is known to.
-func (j *judgement) goesAt() time.Time {
+func (j *Judgement) goesAt() time.Time {
 	if j.finishedAt.IsZero() || j.deletedAt != 0 {
 		return time.Time{}
 	}
-	v := j.verdict()
+	v := j.Verdict()
 	if native := j.native.setting().value.bare; native.set && (j.native.field.set && v.Patch != Park || v.Patch == Restore) {
 		return earlierOf(v.ExpiresAt, j.after(native.value))
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // slimText reduces an object that is given as YAML, in the Namespace ci.
-func slimText(t *testing.T, config *Config, format string, args ...any) (*Record, string) {
+func slimText(t *testing.T, config *Judge, format string, args ...any) (*Record, string) {
 	t.Helper()
 	obj := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal(fmt.Appendf(nil, format, args...), obj); err != nil {
@@ -20,14 +20,14 @@ func slimText(t *testing.T, config *Config, format string, args ...any) (*Record
 	obj.SetNamespace("ci")
 	kind := config.Kinds().ForObject(obj.GroupVersionKind())
 	record := config.Slim(kind, obj)
-	return record, strings.Join(config.Explain(kind, record, &Namespace{}, false, one), "\n")
+	return record, strings.Join(config.Decide(Case{Record: record, Namespace: &Namespace{}, Now: one}).Explainer().Explanation(kind), "\n")
 }
 
 const finishedPod = `{apiVersion: v1, kind: Pod, metadata: {%s},
   status: {phase: Succeeded, containerStatuses: [{state: {terminated: {finishedAt: "2030-01-01T11:59:00Z"}}}]}}`
 
 func TestAChildsTTLCannotOutliveItsOwner(t *testing.T) {
-	config := Default()
+	config := defaultJudge()
 	for _, tc := range []struct {
 		child, owner string
 		native       *int32
@@ -46,8 +46,8 @@ func TestAChildsTTLCannotOutliveItsOwner(t *testing.T) {
 		child, _ := slimText(t, config, finishedPod, tc.child+ownedBy("batch/v1", "Job"))
 		job := finishedJob(metadata(t, tc.owner), batchv1.JobComplete, noon)
 		job.Spec.TTLSecondsAfterFinished = tc.native
-		owner := config.Judge(slimJob(config, job), &Namespace{}, Rank{}, one)
-		warning, warned := config.Judge(child, &Namespace{}, Rank{}, one).OwnerWarning(owner)
+		owner := config.Decide(Case{Record: slimJob(config, job), Namespace: &Namespace{}, Now: one})
+		warning, warned := config.Decide(Case{Record: child, Namespace: &Namespace{}, Now: one}).OwnerWarning(owner)
 		if warned != tc.warned || warned && !strings.Contains(warning.Message, "kubectl ttl hold -n ci jobs.batch/x") {
 			t.Errorf("%s under %s: warned %t: %s", tc.child, tc.owner, warned, warning)
 		}
@@ -61,19 +61,19 @@ func TestAChildsTTLCannotOutliveItsOwner(t *testing.T) {
 }
 
 func TestARuleLiftsChildForPodsOfPods(t *testing.T) {
-	lifting := mustLoad(t, "rules: [{resources: ['*'], ttl: 5m, ignoreGuards: [child]}]")
+	lifting := loadJudge(t, "rules: [{resources: ['*'], ttl: 5m, ignoreGuards: [child]}]")
 	for _, tc := range []struct {
-		config *Config
+		config *Judge
 		fields string
 		want   Reason
 	}{
 		{lifting, ownedBy("v1", "Pod"), ""},
 		{lifting, ownedBy("batch/v1", "Job"), ReasonChild},
 		{lifting, "ownerReferences: [{apiVersion: v1, kind: Pod}, {apiVersion: apps/v1, kind: ReplicaSet}]", ReasonChild},
-		{Default(), annotated("ttl", "0", "ignore-guards", "child") + ownedBy("v1", "Pod"), ReasonChild},
+		{defaultJudge(), annotated("ttl", "0", "ignore-guards", "child") + ownedBy("v1", "Pod"), ReasonChild},
 	} {
 		record, explanation := slimText(t, tc.config, finishedPod, tc.fields)
-		if got := tc.config.Decide(record, &Namespace{}, false, one).Reason; got != tc.want {
+		if got := verdictOn(tc.config, record, &Namespace{}, one).Reason; got != tc.want {
 			t.Errorf("%s: kept as %q, want %q:\n%s", tc.fields, got, tc.want, explanation)
 		}
 	}
@@ -101,8 +101,8 @@ func TestAnOperatorsOwnCleanup(t *testing.T) {
 		{rayJob, held, "deletionRules: [{policy: DeleteSelf, condition: {jobStatus: SUCCEEDED}}]", ""},
 		{rayJob, "", "onFailure: {policy: DeleteSelf}", ""},
 	} {
-		record, explanation := slimText(t, Default(), tc.format, tc.fields, tc.spec)
-		warnings := Default().Decide(record, &Namespace{}, false, one).Warnings
+		record, explanation := slimText(t, defaultJudge(), tc.format, tc.fields, tc.spec)
+		warnings := verdictOn(defaultJudge(), record, &Namespace{}, one).Warnings
 		told := record.Matters() && strings.Contains(fmt.Sprint(warnings), tc.want) && strings.Contains(explanation, tc.want)
 		if tc.want == "" && len(warnings) > 0 || tc.want != "" && !told {
 			t.Errorf("%s with %s: %q\n%s", tc.fields, tc.spec, warnings, explanation)

@@ -48,7 +48,7 @@ func TestDueExactlyWhenTheModelSays(t *testing.T) {
 		if byRule >= 0 {
 			text += rules(fmt.Sprintf("ttl: %dm", byRule))
 		}
-		config := mustLoad(t, text)
+		config := loadJudge(t, text)
 		for range 150 {
 			own, ns := map[string]string{}, map[string]string{}
 			byObject, byNamespace, bySpec := level(own), level(ns), random.IntN(120)-60
@@ -77,7 +77,7 @@ func TestDueExactlyWhenTheModelSays(t *testing.T) {
 			override(max(bySpec, absent), 0)
 			override(byObject, 0)
 			record, namespace := slimJob(config, job), SlimNamespace(&metav1.ObjectMeta{Annotations: ns})
-			v := config.Decide(record, namespace, false, minute(now))
+			v := verdictOn(config, record, namespace, minute(now))
 			want := finished && now >= end+ttl && now >= heldUntil
 			if want {
 				due++
@@ -90,7 +90,7 @@ func TestDueExactlyWhenTheModelSays(t *testing.T) {
 			if !v.Recheck.IsZero() {
 				quietUntil = v.Recheck.Add(-time.Nanosecond)
 			}
-			if then := config.Decide(record, namespace, false, quietUntil); then.State != v.State || then.Patch != v.Patch {
+			if then := verdictOn(config, record, namespace, quietUntil); then.State != v.State || then.Patch != v.Patch {
 				t.Fatalf("object %v, Namespace %v: %+v became %+v before its recheck", own, ns, v, then)
 			}
 		}
@@ -133,9 +133,9 @@ func TestRankingAgreesWithSorting(t *testing.T) {
 }
 
 func TestGroups(t *testing.T) {
-	config := mustLoad(t, rules("selector: by=app, ttl: 1h, keepLast: 1, groupBy: app", "ttl: 1h, keepLast: 1"))
+	config := loadJudge(t, rules("selector: by=app, ttl: 1h, keepLast: 1, groupBy: app", "ttl: 1h, keepLast: 1"))
 	group := func(fields string, condition batchv1.JobConditionType) Group {
-		return config.GroupOf(slimJob(config, finishedJob(metadata(t, fields), condition, noon)), &Namespace{})
+		return config.GroupsOf(slimJob(config, finishedJob(metadata(t, fields), condition, noon)), &Namespace{}).keepLast
 	}
 	seen := map[Group]string{{}: "no group"}
 	for _, fields := range []string{"", "namespace: other", ownedBy("batch/v1", "CronJob"), "labels: {by: app}",
@@ -175,7 +175,7 @@ func BenchmarkRanking(b *testing.B) {
 }
 
 func BenchmarkSlim(b *testing.B) {
-	config, job := mustLoad(b, rules("ttl: 1h")), finishedJob(metadata(b, "labels: {a: b}"), batchv1.JobComplete, noon)
+	config, job := loadJudge(b, rules("ttl: 1h")), finishedJob(metadata(b, "labels: {a: b}"), batchv1.JobComplete, noon)
 	kind := config.Kinds()[0]
 	heap := func() float64 {
 		var stats runtime.MemStats

@@ -47,9 +47,6 @@ func olderThan(a, b *Record) bool {
 	return cmp.Or(cmp.Compare(a.finishedMicros, b.finishedMicros), cmp.Compare(a.Name, b.Name)) < 0
 }
 
-// Group is the group that the ranking was made for.
-func (k *Ranking) Group() Group { return k.group }
-
 // Empty reports whether the group has no members.
 func (k *Ranking) Empty() bool { return k.newest.Len() == 0 }
 

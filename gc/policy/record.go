@@ -92,7 +92,7 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 
 		scratchVolumes:  kind.ScratchVolumes || kind.Resource == podResource,
 		operatorCleanup: readOperatorCleanup(kind, decoded),
-		fingerprint:     c.Fingerprint(kind),
+		fingerprint:     c.Fingerprint(kind.Resource),
 	}
 	if f.guards.childOf != "" && !soleOwner {
 		var uids []string
@@ -163,7 +163,7 @@ func (r *Record) IsHook() bool { return r.facts.Value().guards.hook }
 // and that keeps nothing else. The daemon keeps no record of those. A terminating object
 // always matters, since the end of its record is taken to mean that it is gone.
 func (r *Record) Matters() bool {
-	f := r.facts.Value()
+	f := r.Facts()
 	return f.outcome != "" || f.problem != "" || f.deletedAt != 0 || f.native.field.set || f.native.parkedPresent ||
 		f.ttl.problem != "" || f.holds != Holds{} || f.guards.badLift != "" ||
 		f.operatorCleanup != ttl{} || r.Scheduler().Kind != nil || f.guards.childOf != "" && f.resource != podResource
@@ -171,7 +171,7 @@ func (r *Record) Matters() bool {
 
 // SoleOwner is the object's only owner, and is empty if it has none or several.
 func (r *Record) SoleOwner() types.UID {
-	if !r.facts.Value().soleOwner {
+	if !r.Facts().soleOwner {
 		return ""
 	}
 	return r.owner
@@ -179,7 +179,7 @@ func (r *Record) SoleOwner() types.UID {
 
 // Owners are all those of a child, and none for any other object.
 func (r *Record) Owners() (owners []types.UID) {
-	f := r.facts.Value()
+	f := r.Facts()
 	switch {
 	case f.guards.childOf == "":
 		return nil
@@ -194,8 +194,14 @@ func (r *Record) Owners() (owners []types.UID) {
 
 // Sweepable reports whether a child may be deleted ahead of the cluster's own cascade,
 // once its sole owner has been. Anything unusual is left to the cluster.
-func (c *Config) Sweepable(r *Record, now time.Time) bool {
-	f := r.facts.Value()
-	return c.fits(&f) && f.outcome != "" && f.problem == "" && f.deletedAt == 0 && !f.waiting &&
-		!f.guards.orphaning && f.guards.replicaOf == "" && !f.holds.Active(now) && !c.excludes(f.namespace)
+func (c *Judge) Sweepable(r *Record, now time.Time) bool {
+	f := r.Facts()
+	return f.fit(c.Config) && f.outcome != "" && f.problem == "" && f.deletedAt == 0 && !f.waiting &&
+		!f.guards.orphaning && f.guards.replicaOf == "" && !f.holds.Active(now) && !c.Excludes(f.namespace)
 }
+
+// Facts are what the object answered when it was reduced.
+func (r *Record) Facts() facts { return r.facts.Value() }
+
+// Parent is the zero value unless a scheduler made the object.
+func (r *Record) Parent() parent { return valueOf(r.parent) }

@@ -16,7 +16,7 @@ type policyMatches struct {
 	matching []ruleSet   // for each of the policies; nil if the record lacks a label
 }
 
-func (j *judgement) matchPolicies() policyMatches {
+func (j *levels) matchPolicies() policyMatches {
 	m := policyMatches{reach: j.config.reachOf(&j.ns.settings, j.resource)}
 	labels, complete := j.labels.of(m.reach)
 	if !complete || len(m.policies) == 0 {
@@ -26,7 +26,7 @@ func (j *judgement) matchPolicies() policyMatches {
 	for i, p := range m.policies {
 		m.matching[i] = p.reaching
 		for _, test := range p.tests {
-			m.matching[i] &^= test.failedBy(labels[test.position])
+			m.matching[i] &^= test.failedBy(labels[test.position].value())
 		}
 	}
 	return m
@@ -48,7 +48,7 @@ func (m policyMatches) label(key string) string {
 }
 
 // defaultsInDoubt returns an invalid offer if the object's default cannot be known, and else the zero offer.
-func (j *judgement) defaultsInDoubt() offer {
+func (j *levels) defaultsInDoubt() offer {
 	doubt := func(source Source, why string) offer { return offer{source: source, problem: why, doubt: true} }
 	policies := j.config.reachOf(&j.ns.settings, j.resource)
 	switch {
@@ -79,7 +79,7 @@ func (m policyMatches) firstRules(i int, outcome kinds.Outcome) (withTTL, withCo
 }
 
 // policyWithTTL returns the rule with the longest TTL among the policies, and among equals that of the first by name.
-func (j *judgement) policyWithTTL(outcome kinds.Outcome) (longest *rule) {
+func (j *levels) policyWithTTL(outcome kinds.Outcome) (longest *rule) {
 	for i := range j.matched.policies.matching {
 		r, _ := j.matched.policies.firstRules(i, outcome)
 		if r != nil && (longest == nil || r.ttl.value.of(outcome).value > longest.ttl.value.of(outcome).value) {
@@ -91,7 +91,7 @@ func (j *judgement) policyWithTTL(outcome kinds.Outcome) (longest *rule) {
 
 // policyWithCount returns the rule with the highest keepAtMost, or nil. A policy whose TTL lost to another's has no say.
 // One that cannot count the object, for want of the label, is the highest of all.
-func (j *judgement) policyWithCount() (highest *rule) {
+func (j *levels) policyWithCount() (highest *rule) {
 	if !j.config.policiesMayShorten(j.resource) {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (j *judgement) policyWithCount() (highest *rule) {
 
 // lengthen applies the policies to a kind whose life they may not shorten. What the levels under them
 // have resolved stands, with its keepLast and its guards, and a policy can only put the deletion off.
-func (j *judgement) lengthen(r resolution, offers []offer, outcome kinds.Outcome) resolution {
+func (j *levels) lengthen(r resolution, offers []offer, outcome kinds.Outcome) resolution {
 	underThePolicies := r.source == "" || r.valid() && (r.source == SourceNamespace || r.source == SourceRule)
 	if !underThePolicies || j.config.policiesMayShorten(j.resource) {
 		return r
@@ -127,7 +127,7 @@ func (j *judgement) lengthen(r resolution, offers []offer, outcome kinds.Outcome
 	return r
 }
 
-func (j *judgement) explainLengthening() []string {
+func (j Explainer) explainLengthening() []string {
 	switch r := j.byTTL; {
 	case r.beneath.source != "":
 		return []string{fmt.Sprintf("That lengthens %s from %s.", r.beneath.value, j.describeSource(r.beneath))}

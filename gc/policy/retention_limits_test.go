@@ -41,7 +41,7 @@ func lackingKeys(n int) func(int) string {
 }
 
 func TestLimitsOfANamespace(t *testing.T) {
-	config, job := mustLoad(t, rules("ttl: 0")), finishedJob(metadata(t, ""), batchv1.JobComplete, noon)
+	config, job := loadJudge(t, rules("ttl: 0")), finishedJob(metadata(t, ""), batchv1.JobComplete, noon)
 	manyKeys := func(rule int) string {
 		return joined(250, func(i int) string { return fmt.Sprintf("!k%d-%d", rule, i) })
 	}
@@ -57,22 +57,22 @@ func TestLimitsOfANamespace(t *testing.T) {
 	} {
 		settings := test.settings
 		record := config.KeepLabels(slimJob(config, job), job, settings)
-		judged := config.Judge(record, new(Namespace).With(settings), Rank{}, one)
+		judged := config.Decide(Case{Record: record, Namespace: new(Namespace).With(settings), Now: one})
 		status := string(config.StatusPatch("ci", settings, settings.Policy("p0"), Waiting{}, noon))
 		if test.limit == "" {
 			if judged.Verdict().State != Due || !strings.Contains(status, policyAccepted) {
-				t.Errorf("at the limits: %s: %s", judged.Summary(), status)
+				t.Errorf("at the limits: %s: %s", judged.Explainer().Summary(), status)
 			}
 			continue
 		}
-		if judged.Verdict().Reason != ReasonError || !strings.Contains(judged.Summary(), test.limit) || record.labels != (keptLabels{}) {
-			t.Errorf("past the %s: %s", test.limit, judged.Summary())
+		if judged.Verdict().Reason != ReasonError || !strings.Contains(judged.Explainer().Summary(), test.limit) || record.labels != (keptLabels{}) {
+			t.Errorf("past the %s: %s", test.limit, judged.Explainer().Summary())
 		}
 		if !strings.Contains(status, test.limit) || !strings.Contains(status, `"status":"False"`) {
 			t.Errorf("past the %s: %s", test.limit, status)
 		}
 		held := settings.WithPolicy("held", policyFrom(t, "held", annotated("hold", "x")))
-		if j := config.judge(record, new(Namespace).With(held), Rank{}, one); !j.held() || held.SamePolicies(settings) {
+		if j := config.Decide(Case{Record: record, Namespace: new(Namespace).With(held), Now: one}); !j.held() || held.SamePolicies(settings) {
 			t.Errorf("past the %s, a hold is lost", test.limit)
 		}
 	}
@@ -83,14 +83,14 @@ func TestCheckingKnowsTheLimits(t *testing.T) {
 	for i := range 101 {
 		fmt.Fprintf(&text, "---\n{apiVersion: ttlgc.dev/v1, kind: RetentionPolicy, metadata: {name: p%d}}\n", i)
 	}
-	checked, err := Default().CheckPolicies([]byte(text.String()))
+	checked, err := defaultJudge().CheckPolicies([]byte(text.String()))
 	if err != nil || checked[99].Err != nil || !strings.Contains(fmt.Sprint(checked[100].Err), "limit of 100") {
 		t.Errorf("%v, %v, %v", err, checked[99].Err, checked[100].Err)
 	}
 }
 
 func TestLabelTestsAgreeWithSelectors(t *testing.T) {
-	config, random := Default(), rand.New(rand.NewPCG(25, 26))
+	config, random := defaultJudge(), rand.New(rand.NewPCG(25, 26))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	requirement := func(int) string {
 		key := pick("a", "ab", "b")
@@ -110,7 +110,7 @@ func TestLabelTestsAgreeWithSelectors(t *testing.T) {
 				set[pick("a", "ab", "b", "c")] = pick("", "1", "2", "3", "4", "x")
 			}
 			job := finishedJob(metav1.ObjectMeta{Namespace: "ci", Labels: set}, batchv1.JobComplete, noon)
-			j := config.judge(config.KeepLabels(slimJob(config, job), job, settings), new(Namespace).With(settings), Rank{}, one)
+			j := config.Decide(Case{Record: config.KeepLabels(slimJob(config, job), job, settings), Namespace: new(Namespace).With(settings), Now: one})
 			for i, text := range selectors {
 				selector, err := labels.Parse(text)
 				if err != nil {
@@ -131,7 +131,7 @@ func TestLabelTestsAgreeWithSelectors(t *testing.T) {
 
 func TestAVerdictTestsEachLabelOnceForEachPolicy(t *testing.T) {
 	settings := crowded(t, 2, 50, func(int) string { return joined(150, func(i int) string { return fmt.Sprintf("%c!=%d", 'a'+i%3, i) }) })
-	for _, p := range Default().reachOf(&settings, jobResource).policies {
+	for _, p := range defaultJudge().reachOf(&settings, jobResource).policies {
 		if len(p.tests) != 3 {
 			t.Errorf("%s makes %d tests of 3 labels", p.Name, len(p.tests))
 		}
@@ -147,7 +147,7 @@ func bytesPerRecord(settings Settings) int {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}
-	config, records := Default(), make([]*Record, jobs)
+	config, records := defaultJudge(), make([]*Record, jobs)
 	config.reachOf(&settings, jobResource)
 	before := heap()
 	for i := range records {
@@ -176,7 +176,7 @@ func BenchmarkRecordUnderLongKeys(b *testing.B) {
 
 // Each rule reads every key, and each Job has them all and matches every rule, which is the most that a verdict can be asked.
 func BenchmarkVerdictUnderPolicies(b *testing.B) {
-	config := Default()
+	config := defaultJudge()
 	for _, shape := range []struct{ policies, rules, keys int }{{1, 3, 1}, {1, 10, 64}, {10, 10, 64}, {100, 10, 64}, {1, 50, 250}} {
 		b.Run(fmt.Sprintf("%d policies of %d rules with %d keys", shape.policies, shape.rules, shape.keys), func(b *testing.B) {
 			set := labels.Set{}
@@ -189,7 +189,7 @@ func BenchmarkVerdictUnderPolicies(b *testing.B) {
 			job := finishedJob(metav1.ObjectMeta{Namespace: "ci", Labels: set}, batchv1.JobComplete, noon)
 			record, ns := config.KeepLabels(slimJob(config, job), job, settings), new(Namespace).With(settings)
 			for b.Loop() {
-				config.Decide(record, ns, false, one)
+				verdictOn(config, record, ns, one)
 			}
 		})
 	}

@@ -45,8 +45,8 @@ func (c *Config) reachOf(settings *Settings, resource string) *reach {
 	}
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	if known.configHash != c.hash {
-		known.configHash, known.byResource = c.hash, map[string]*reach{}
+	if known.configHash != c.Hash() {
+		known.configHash, known.byResource = c.Hash(), map[string]*reach{}
 	}
 	if known.byResource[resource] == nil {
 		known.byResource[resource] = c.resolveReach(settings, resource)

@@ -123,8 +123,7 @@ func (t *labelTest) bound(rule ruleSet, operator selection.Operator, text string
 }
 
 // failedBy returns the rules that do not match an object, going by this label alone.
-func (t *labelTest) failedBy(label keptLabel) ruleSet {
-	value, present := label.value()
+func (t *labelTest) failedBy(value string, present bool) ruleSet {
 	if !present {
 		return t.needed
 	}

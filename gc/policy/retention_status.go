@@ -81,8 +81,8 @@ func (c *Config) describeInForce(p *RetentionPolicy) string {
 }
 
 // PolicyWarnings lists the faults in a policy and in its annotations.
-func (c *Config) PolicyWarnings(namespace string, settings Settings, p *RetentionPolicy) []Warning {
-	if c.excludes(namespace) {
+func (c *Judge) PolicyWarnings(namespace string, settings Settings, p *RetentionPolicy) []Warning {
+	if c.Excludes(namespace) {
 		return nil
 	}
 	warnings := annotationWarnings(&ttlSetting{}, &p.holds, func() string { return kubectlTarget(PolicyResource, namespace, p.Name) })
@@ -94,7 +94,7 @@ func (c *Config) PolicyWarnings(namespace string, settings Settings, p *Retentio
 
 // StatusPatch is the merge patch that brings a policy's status up to date, or nil if none is needed.
 // A policy in an excluded namespace gets none, since another release may be in charge there.
-func (c *Config) StatusPatch(namespace string, settings Settings, p *RetentionPolicy, waiting Waiting, now time.Time) []byte {
+func (c *Judge) StatusPatch(namespace string, settings Settings, p *RetentionPolicy, waiting Waiting, now time.Time) []byte {
 	status := reportedStatus{inGrace: waiting.Objects, ready: metav1.Condition{
 		Type: readyCondition, Status: metav1.ConditionTrue, ObservedGeneration: p.generation,
 		Reason: policyAccepted, Message: c.describeInForce(p), LastTransitionTime: p.reported.ready.LastTransitionTime,
@@ -112,7 +112,7 @@ func (c *Config) StatusPatch(namespace string, settings Settings, p *RetentionPo
 	if problem, found := c.ProblemAmong(settings, p); found {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, problem.Reason, problem.Message
 	}
-	if status == p.reported || c.excludes(namespace) {
+	if status == p.reported || c.Excludes(namespace) {
 		return nil
 	}
 	if ready.Status != p.reported.ready.Status {

@@ -108,7 +108,7 @@ func TestPoliciesThatCanOnlyLengthen(t *testing.T) {
 			want: "scheduled 2h r1"},
 		"or is outlasted": {policies: long, config: only + rules("ttl: 7d, keepAtMost: 1"), surplus: true, want: "scheduled 400d a/r1"},
 	})
-	status := Default().StatusPatch("ci", Settings{}, policyFrom(t, "a", long[0]), Waiting{}, noon)
+	status := defaultJudge().StatusPatch("ci", Settings{}, policyFrom(t, "a", long[0]), Waiting{}, noon)
 	for _, want := range []string{`"status":"True"`, "can only lengthen the life of ", jobSetResource} {
 		if !strings.Contains(string(status), want) || strings.Contains(string(status), "pods") {
 			t.Errorf("want %s, and no pods, in %s", want, status)
@@ -126,14 +126,14 @@ func TestLengtheningKeepsWhatEitherKeeps(t *testing.T) {
 		jobs = append(jobs, finishedJob(meta, batchv1.JobComplete, one.Add(-time.Duration(5+10*i)*time.Minute)))
 	}
 	due := func(body string, settings Settings) (due []bool) {
-		config, ns, rankings := mustLoad(t, body), new(Namespace).With(settings), Rankings{}
+		config, ns, rankings := loadJudge(t, body), new(Namespace).With(settings), Rankings{}
 		records, places := make([]*Record, len(jobs)), make([]*Place, len(jobs))
 		for i, job := range jobs {
 			records[i] = config.KeepLabels(slimJob(config, job), job, settings)
 			places[i], _ = rankings.Add(records[i], config.GroupsOf(records[i], ns))
 		}
 		for i, r := range records {
-			due = append(due, config.Judge(r, ns, places[i].Rank(r), one).Verdict().State == Due)
+			due = append(due, config.Decide(Case{Record: r, Namespace: ns, Rank: places[i].Rank(r), Now: one}).Verdict().State == Due)
 		}
 		return due
 	}
@@ -155,7 +155,7 @@ func TestLengtheningKeepsWhatEitherKeeps(t *testing.T) {
 
 // A record may be older than the policies that it is judged by.
 func TestAnOlderRecordIsKeptOrJudgedAlike(t *testing.T) {
-	config, random := mustLoad(t, rules("ttl: 10m")), rand.New(rand.NewPCG(21, 22))
+	config, random := loadJudge(t, rules("ttl: 10m")), rand.New(rand.NewPCG(21, 22))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	someSettings := func() Settings {
 		rule := func() string {
@@ -172,7 +172,7 @@ func TestAnOlderRecordIsKeptOrJudgedAlike(t *testing.T) {
 		before, after := someSettings(), someSettings()
 		ns, old := new(Namespace).With(after), config.KeepLabels(slimJob(config, job), job, before)
 		fresh := config.KeepLabels(old, job, after)
-		got, want := config.Decide(old, ns, false, one), config.Decide(fresh, ns, false, one)
+		got, want := verdictOn(config, old, ns, one), verdictOn(config, fresh, ns, one)
 		switch {
 		case want.Reason == ReasonError:
 			t.Fatalf("%v: the fresh record does not fit", job.Labels)
@@ -204,7 +204,7 @@ func TestCheckingPolicies(t *testing.T) {
 		head + "    ttl: 1d\nrules: []":                             "line 8: rules: unknown key",
 		"kind: Job\n---\n" + strings.Replace(head, "/v1", "/v2", 1): "line 3: apiVersion: must be ttlgc.dev/v1",
 	} {
-		checked, err := Default().CheckPolicies([]byte(text))
+		checked, err := defaultJudge().CheckPolicies([]byte(text))
 		if err != nil || len(checked) != 1 {
 			t.Fatalf("%s: %v, %v", text, checked, err)
 		}
@@ -212,7 +212,7 @@ func TestCheckingPolicies(t *testing.T) {
 			t.Errorf("%s\ngot %s, want %s", text, got, want)
 		}
 	}
-	if mustLoad(t, "policyResources: []").Hash() == mustLoad(t, "").Hash() {
+	if loadJudge(t, "policyResources: []").Hash() == loadJudge(t, "").Hash() {
 		t.Error("taking all kinds from the teams is no change, so grace would not cover it")
 	}
 }

@@ -92,7 +92,7 @@ func lowerTo(o *optionalLifetime, seconds int64) {
 }
 
 // operatorCleanupProblem says how the operator's own clean-up defeats a hold or the annotation, or is empty.
-func (j *judgement) operatorCleanupProblem() string {
+func (j warner) operatorCleanupProblem() string {
 	switch {
 	case !j.holdOutlasts(j.operatorCleanup) && !j.annotationOutlasts(j.operatorCleanup):
 		return ""
@@ -107,7 +107,7 @@ func (j *judgement) operatorCleanupProblem() string {
 }
 
 // holdOutlasts reports whether a hold could keep the object for longer than another controller's TTL.
-func (j *judgement) holdOutlasts(rival ttl) bool {
+func (j *Judgement) holdOutlasts(rival ttl) bool {
 	if !j.held() {
 		return false
 	}
@@ -118,7 +118,7 @@ func (j *judgement) holdOutlasts(rival ttl) bool {
 }
 
 // annotationOutlasts is holdOutlasts for the TTL annotation of the object, or else of its scheduler. An invalid one outlasts anything.
-func (j *judgement) annotationOutlasts(rival ttl) bool {
+func (j *Judgement) annotationOutlasts(rival ttl) bool {
 	if !j.ttl.present && !j.scheduler.HasTTL() {
 		return false
 	}
@@ -138,7 +138,7 @@ func (j *judgement) annotationOutlasts(rival ttl) bool {
 }
 
 // annotationFor returns the TTL annotation that speaks of an outcome: the object's, or else its scheduler's.
-func (j *judgement) annotationFor(outcome kinds.Outcome) (_ ttlSetting, own bool) {
+func (j *Judgement) annotationFor(outcome kinds.Outcome) (_ ttlSetting, own bool) {
 	speaks := func(setting ttlSetting) bool { return setting.problem != "" || setting.value.of(outcome).set }
 	switch {
 	case speaks(j.ttl):
@@ -150,7 +150,7 @@ func (j *judgement) annotationFor(outcome kinds.Outcome) (_ ttlSetting, own bool
 }
 
 // inAnyOutcome tests the object's outcome, or while it runs each that it may have.
-func (j *judgement) inAnyOutcome(test func(kinds.Outcome) bool) bool {
+func (j *inputs) inAnyOutcome(test func(kinds.Outcome) bool) bool {
 	for _, outcome := range kinds.Outcomes() {
 		if (j.outcome == "" || j.outcome == outcome) && test(outcome) {
 			return true
@@ -160,7 +160,7 @@ func (j *judgement) inAnyOutcome(test func(kinds.Outcome) bool) bool {
 }
 
 // explainRivals says what else could delete the object before ttlgc would, as sentences.
-func (j *judgement) explainRivals(v Verdict) []string {
+func (j Explainer) explainRivals(v Verdict) []string {
 	if v.State == Terminating {
 		return nil
 	}
@@ -187,7 +187,7 @@ func (j *judgement) explainRivals(v Verdict) []string {
 	return steps
 }
 
-func (j *judgement) explainNative(v Verdict) string {
+func (j Explainer) explainNative(v Verdict) string {
 	const reapplied = "applying its manifest again would bring the field back"
 	switch native := j.native; {
 	case v.Patch == Park:

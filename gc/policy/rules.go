@@ -105,8 +105,8 @@ func (r *rule) coversNamespace(namespace string) bool {
 	return len(r.spec.Namespaces) == 0 || matchesAny(r.spec.Namespaces, namespace)
 }
 
-func (r *rule) selectsNamespace(name string, ns *Namespace) bool {
-	return r.namespaceSelector == nil || name != "" && r.namespaceSelector.Matches(ns.labels)
+func (r *rule) selectsNamespace(name string, namespaceLabels labels.Set) bool {
+	return r.namespaceSelector == nil || name != "" && r.namespaceSelector.Matches(namespaceLabels)
 }
 
 func matchesAny(patterns []string, name string) bool {

@@ -71,12 +71,12 @@ func (s *Scheduler) digest() string {
 
 // Schedulers lists those whose runs are watched.
 func (c *Config) Schedulers() []*kinds.Scheduler {
-	return slices.DeleteFunc(slices.Clone(kinds.Schedulers()), func(s *kinds.Scheduler) bool { return len(c.kinds.Of(s.Runs)) == 0 })
+	return slices.DeleteFunc(slices.Clone(kinds.Schedulers()), func(s *kinds.Scheduler) bool { return len(c.Kinds().Of(s.Runs)) == 0 })
 }
 
 // SchedulerWarnings lists the faults in a scheduler's own annotations.
-func (c *Config) SchedulerWarnings(namespace string, s *Scheduler) []Warning {
-	if c.excludes(namespace) {
+func (c *Judge) SchedulerWarnings(namespace string, s *Scheduler) []Warning {
+	if c.Excludes(namespace) {
 		return nil
 	}
 	return annotationWarnings(&s.ttl, &s.holds, func() string { return kubectlTarget(s.Kind.Resource, namespace, s.Name) })
@@ -124,7 +124,7 @@ func readScheduler(kind *kinds.Kind, objectLabels map[string]string, owners []me
 }
 
 // schedulerUnread says why the run's scheduler could not be read, or is empty.
-func (j *judgement) schedulerUnread() string {
+func (j *inputs) schedulerUnread() string {
 	if j.run.Kind == nil {
 		return ""
 	}
@@ -132,13 +132,13 @@ func (j *judgement) schedulerUnread() string {
 }
 
 // schedulerAsksForMore reports whether the scheduler's TTL is longer than another controller's. An invalid one is.
-func (j *judgement) schedulerAsksForMore(outcome kinds.Outcome, rival ttl) bool {
+func (j *inputs) schedulerAsksForMore(outcome kinds.Outcome, rival ttl) bool {
 	theirs := rival.of(outcome)
 	return theirs.set && j.scheduler.HasTTL() && (j.scheduler.ttl.problem != "" || j.scheduler.ttl.value.of(outcome).value > theirs.value)
 }
 
 // uncountedUntil is how long the run waits for its scheduler to see it finish, or zero if it need not.
-func (j *judgement) uncountedUntil() time.Time {
+func (j *inputs) uncountedUntil() time.Time {
 	mayBeActive := j.schedulerUnread() != "" && j.run.Kind.Active != ""
 	if j.finishedAt.IsZero() || !mayBeActive && !j.scheduler.IsActive(j.uid) {
 		return time.Time{}
@@ -146,7 +146,7 @@ func (j *judgement) uncountedUntil() time.Time {
 	return j.after(longestWaitToBeCounted)
 }
 
-func (j *judgement) explainUncounted() []string {
+func (j Explainer) explainUncounted() []string {
 	if until := j.uncountedUntil(); j.now.Before(until) && j.winner.valid() && j.after(j.winner.lifetime).Before(until) {
 		return []string{fmt.Sprintf("%s has yet to count it as finished, and ttlgc waits for that until %s at the latest.",
 			j.run, timestamp(until))}

@@ -113,14 +113,14 @@ func TestAnEndedHoldIsRemovedWhereAdmissionCouldOutlastIt(t *testing.T) {
 }
 
 func TestARunWaitsToBeCounted(t *testing.T) {
-	config := Default()
+	config := defaultJudge()
 	record := slimJob(config,
 		finishedJob(metadata(t, ownedBy("batch/v1", "CronJob")+annotated("ttl", "0")+"uid: j"), batchv1.JobComplete, noon))
 	for cronJob, want := range map[string]time.Time{
 		"status: {active: [{uid: j}]}": noon.Add(5 * time.Minute),
 		"status: {active: [{uid: k}]}": noon,
 	} {
-		v := config.Decide(record, new(Namespace).With(settingsFrom(t, cronJob)), false, noon)
+		v := verdictOn(config, record, new(Namespace).With(settingsFrom(t, cronJob)), noon)
 		if !v.ExpiresAt.Equal(want) || (v.State == Due) != want.Equal(noon) {
 			t.Errorf("%s: %+v", cronJob, v)
 		}
@@ -138,10 +138,10 @@ func TestHistoryLimitWarnings(t *testing.T) {
 		{"spec: {successfulJobsHistoryLimit: 0}", "ttl: 2h", "keeps no succeeded runs"},
 		{minutely, "ttl: failed=2h", ""},
 	} {
-		config := mustLoad(t, rules(test.rule))
+		config := loadJudge(t, rules(test.rule))
 		record := slimJob(config, finishedJob(metadata(t, ownedBy("batch/v1", "CronJob")), batchv1.JobComplete, noon))
 		got := ""
-		for _, warning := range config.Decide(record, new(Namespace).With(settingsFrom(t, test.cronJob)), false, one).Warnings {
+		for _, warning := range verdictOn(config, record, new(Namespace).With(settingsFrom(t, test.cronJob)), one).Warnings {
 			got += warning.Message
 		}
 		if !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
@@ -160,12 +160,12 @@ func TestAdviceOnAScaledJob(t *testing.T) {
 		{"", "", "ttl: never", "whatever their TTL of never"},
 		{"", annotated("hold", "x"), "ttl: 10m", "despite the hold"},
 	} {
-		config, scaledJob := mustLoad(t, rules(test.rule)), object(t, "{metadata: {name: o}, spec: {"+test.spec+"}}")
+		config, scaledJob := loadJudge(t, rules(test.rule)), object(t, "{metadata: {name: o}, spec: {"+test.spec+"}}")
 		scheduler := SlimScheduler(kinds.SchedulerNamed("scaledjob"), scaledJob)
 		record := slimJob(config, finishedJob(metadata(t, test.job+"labels: {scaledjob.keda.sh/name: o}"), batchv1.JobComplete, one))
 		ns := new(Namespace).With(Settings{}.WithScheduler(scheduler.SchedulerRef, scheduler))
 		got := ""
-		for _, warning := range config.Decide(record, ns, false, one).Warnings {
+		for _, warning := range verdictOn(config, record, ns, one).Warnings {
 			got += warning.Message
 		}
 		if !strings.Contains(got, test.want) || strings.Contains(got, caution) == (test.want == "") {
@@ -183,10 +183,10 @@ func TestAHeldPodKeepsItsJobFromTheHistoryLimit(t *testing.T) {
 		{job + annotated("hold-until", noon.Add(time.Minute).Format(time.RFC3339)), "status: {active: [{uid: ''}]}", ""},
 		{job, "spec: {successfulJobsHistoryLimit: 0}", "detach" + OverrideIneffective},
 	} {
-		config := Default()
+		config := defaultJudge()
 		record := slimJob(config, finishedJob(metadata(t, test.job), batchv1.JobComplete, noon))
-		v := config.Judge(record, new(Namespace).With(settingsFrom(t, test.cronJob)), Rank{}, one).
-			Taking(Cascade{held: record, heldUntil: endOfTime}).Verdict()
+		v := config.Decide(Case{Record: record, Namespace: new(Namespace).With(settingsFrom(t, test.cronJob)), Now: one,
+			Cascade: Cascade{held: record, heldUntil: endOfTime}}).Verdict()
 		got := string(v.Patch)
 		for _, warning := range v.Warnings {
 			got += warning.Reason

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
@@ -100,7 +99,8 @@ type Verdict struct {
 	// OverdueSince is the deadline of an object that is Postponed. ExpiresAt is then the end of the wait, or zero if it has none.
 	OverdueSince time.Time
 	Unapproved   Unapproved
-	overdue      overdue
+	// ForGrace is what the daemon tells its Examiner.
+	ForGrace overdue
 
 	// Archive says that the object has finished, and is not to be deleted without its record.
 	Archive bool
@@ -114,27 +114,8 @@ type Verdict struct {
 	Recheck time.Time
 }
 
-// Decide is Judge and Verdict in one step, for a caller that knows only whether the object
-// is among those that keepLast spares in its Group.
-func (c *Config) Decide(r *Record, ns *Namespace, newest bool, now time.Time) Verdict {
-	return c.Judge(r, ns, Rank{Newest: newest}, now).Verdict()
-}
-
-// Judgement is the decision on one object at one time, in all the forms that it can be told in.
-type Judgement struct{ steps judgement }
-
-// Judge is the one place where an object's fate is settled. It is pure.
-// The Namespace is nil if it could not be read, and is ignored for a cluster-scoped object. Until Taking, the object owns nothing.
-func (c *Config) Judge(r *Record, ns *Namespace, rank Rank, now time.Time) *Judgement {
-	return &Judgement{c.judge(r, ns, rank, now)}
-}
-
-// Verdict is what is to happen.
-func (judged *Judgement) Verdict() Verdict { return judged.steps.verdict() }
-
 // MatchedRules names the rules that match the object, whether or not they decide anything.
-func (judged *Judgement) MatchedRules() (names []string) {
-	j := &judged.steps
+func (j *Judgement) MatchedRules() (names []string) {
 	for i, r := range j.config.rules[j.resource] {
 		if j.ruleAnswer(i, r) != ruleMissed {
 			names = append(names, r.name)
@@ -146,63 +127,13 @@ func (judged *Judgement) MatchedRules() (names []string) {
 	return names
 }
 
-// judgement holds the inputs of one decision, and the steps that several parts of it share.
-type judgement struct {
-	facts
-	config     *Config
-	name       string
-	uid        types.UID
-	finishedAt time.Time
-	labels     keptLabels
-	run        parent     // zero unless a scheduler made the object
-	scheduler  *Scheduler // nil unless that one is known
-	ns         Namespace  // empty if unread or cluster-scoped
-	nsUnread   bool
-	rank       Rank
-	saving     Saving
-	cascade    Cascade
-	suspect    bool // see Suspecting
-	now        time.Time
-	matched    matchedRules
-	doubt      offer      // see defaultsInDoubt
-	byTTL      resolution // before keepAtMost
-	winner     resolution
-}
-
-func (c *Config) judge(r *Record, ns *Namespace, rank Rank, now time.Time) judgement {
-	j := judgement{facts: r.facts.Value(), config: c, name: r.Name, uid: r.UID, finishedAt: r.FinishedAt(), rank: rank, now: now}
-	if !c.fits(&j.facts) {
-		j.facts = c.unanswered(&j.facts)
-		return j
-	}
-	switch {
-	case j.namespace == "":
-	case ns == nil:
-		j.nsUnread = true
-	default:
-		j.ns = *ns
-	}
-	if ref := r.Scheduler(); ref.Kind != nil {
-		j.run = valueOf(r.parent)
-		if s := j.ns.settings.Scheduler(ref); r.IsRunOf(s) {
-			j.scheduler = s
-		}
-	}
-	j.labels = r.labels
-	j.matched, j.doubt = j.matchRules(), j.defaultsInDoubt()
-	if j.outcome != "" {
-		j.byTTL = j.resolve(j.outcome)
-		j.winner = j.applyKeepAtMost()
-	}
-	return j
-}
-
 // after is the deadline that a lifetime gives.
-func (j *judgement) after(lifetime Lifetime) time.Time {
+func (j *inputs) after(lifetime Lifetime) time.Time {
 	return asDeadline(j.finishedAt.Add(time.Duration(lifetime)))
 }
 
-func (j *judgement) verdict() Verdict {
+// Verdict is what is to happen.
+func (j *Judgement) Verdict() Verdict {
 	v := Verdict{State: Unfinished, Outcome: j.outcome, FinishedAt: j.finishedAt, Source: j.winner.source}
 	if j.winner.rule != nil {
 		v.Rule = j.winner.rule.fullName()
@@ -228,25 +159,26 @@ func (j *judgement) verdict() Verdict {
 			v.Recheck = stuckAt
 		}
 	}
+	v.ForGrace.inGrace, v.ForGrace.inDoubt, v.ForGrace.gone = v.Grace, v.Reason == ReasonError && j.problem == "", v.State == Terminating
 	v.Propagation, v.Archive = j.propagation(), j.outcome != "" && !j.finishedAt.IsZero() && j.needsRecord()
-	if !j.config.excludes(j.namespace) {
-		patch, patchAgainAt := j.nativePatch()
+	if !j.config.Excludes(j.namespace) {
+		patch, patchAgainAt := editor{j}.nativePatch()
 		v.Patch, v.Recheck = patch, earlierOf(v.Recheck, patchAgainAt)
 		if patch == Park || v.Archive && j.native.field.set {
-			v.ParkBy = j.soonestNativeDeadline()
+			v.ParkBy = editor{j}.soonestNativeDeadline()
 		}
 		if patch == "" {
-			v.Patch = j.ownerPatch()
+			v.Patch = editor{j}.ownerPatch()
 		}
 		if !v.Patch.Protects() && j.cascade.descendantsDoubt != "" { // it would let Kubernetes delete a descendant that may be held
 			v.Patch = ""
 		}
-		v.Warnings = j.warnings(&v)
+		v.Warnings = warner{wording{j}}.warnings(&v)
 	}
 	return v
 }
 
-func (j *judgement) settle(v *Verdict) {
+func (j *Judgement) settle(v *Verdict) {
 	expires := true
 	for _, reason := range Reasons() {
 		if !j.keeps(reason) {
@@ -274,16 +206,16 @@ func (j *judgement) settle(v *Verdict) {
 	}
 }
 
-func (j *judgement) keeps(reason Reason) bool {
+func (j *Judgement) keeps(reason Reason) bool {
 	switch reason {
 	case ReasonExcluded:
-		return j.config.excludes(j.namespace)
+		return j.config.Excludes(j.namespace)
 	case ReasonError:
 		return j.problem != "" || j.nsUnread || j.matched.failed != nil || (j.holdsInDoubt() || j.winner.doubt) && !j.keeps(ReasonChild)
 	case ReasonHold:
 		return j.anyHold(func(h Holds) bool { return h.wellSpelt().Active(j.now) })
 	case ReasonChild:
-		return j.guards.childOf != "" && (!j.guards.podOfPods || !j.lifted(guardChild))
+		return j.isChild()
 	case ReasonReplica:
 		return j.guards.replicaOf != ""
 	case ReasonMisspeltKey:
@@ -316,7 +248,7 @@ func (j *judgement) keeps(reason Reason) bool {
 	return true // a reason with no test keeps everything, so the omission cannot go unnoticed
 }
 
-func (j *judgement) endsInTime(reason Reason) bool {
+func (j *Judgement) endsInTime(reason Reason) bool {
 	switch reason {
 	case ReasonHold:
 		return !j.heldIndefinitely()
@@ -331,7 +263,7 @@ func (j *judgement) endsInTime(reason Reason) bool {
 	}
 }
 
-func (j *judgement) propagation() metav1.DeletionPropagation {
+func (j *Judgement) propagation() metav1.DeletionPropagation {
 	switch {
 	case j.finalized: // foreground would take the children that the finalizer's controller still needs
 		return metav1.DeletePropagationBackground

@@ -25,7 +25,7 @@ type scenario struct {
 
 func (s scenario) check(t *testing.T) {
 	t.Helper()
-	config := mustLoad(t, s.config)
+	config := loadJudge(t, s.config)
 	job := finishedJob(metadata(t, s.job), cmp.Or(s.condition, batchv1.JobComplete), noon)
 	job.Spec.TTLSecondsAfterFinished = s.native
 	ns := SlimNamespace(new(metadata(t, strings.TrimPrefix(s.namespace, "unread"))))
@@ -34,7 +34,7 @@ func (s scenario) check(t *testing.T) {
 	}
 	settings := settingsFrom(t, s.cronJob, s.policies...)
 	record := config.KeepLabels(slimJob(config, job), job, settings)
-	judged := config.Judge(record, ns.With(settings), Rank{Newest: s.newest, Surplus: s.surplus}, one)
+	judged := config.Decide(Case{Record: record, Namespace: ns.With(settings), Rank: Rank{Newest: s.newest, Surplus: s.surplus}, Now: one})
 	v := judged.Verdict()
 	got := []string{cmp.Or(string(v.Reason), string(v.State))}
 	if v.HasTTL {
@@ -44,12 +44,12 @@ func (s scenario) check(t *testing.T) {
 	for _, warning := range v.Warnings {
 		got = append(got, warning.Reason)
 	}
-	explanation := strings.Join(judged.Explanation(config.Kinds()[0]), "\n")
+	explanation := strings.Join(judged.Explainer().Explanation(config.Kinds()[0]), "\n")
 	if text := strings.Join(strings.Fields(strings.Join(got, " ")), " "); text != s.want {
 		t.Errorf("got %q, want %q\n%s", text, s.want, explanation)
 	}
 	if v.Reason != "" &&
-		!strings.Contains(explanation, fmt.Sprintf("It is kept (%s): %s", v.Reason, judged.Summary())) {
+		!strings.Contains(explanation, fmt.Sprintf("It is kept (%s): %s", v.Reason, judged.Explainer().Summary())) {
 		t.Errorf("the explanation does not give the reason %s:\n%s", v.Reason, explanation)
 	}
 }
@@ -212,20 +212,20 @@ func TestOverridingANativeTTL(t *testing.T) {
 }
 
 func TestRecheckIsWhenTheVerdictChanges(t *testing.T) {
-	config := Default()
+	config := defaultJudge()
 	record := slimJob(config, finishedJob(metadata(t, annotated("ttl", "1d", "hold-until", "2030-01-01")), batchv1.JobComplete, noon))
 	now := one
 	for _, want := range []struct {
 		state State
 		lasts time.Duration
 	}{{Kept, 11 * time.Hour}, {Scheduled, 12 * time.Hour}} {
-		v := config.Decide(record, &Namespace{}, false, now)
+		v := verdictOn(config, record, &Namespace{}, now)
 		if v.State != want.state || v.Recheck.Sub(now) != want.lasts || !v.ExpiresAt.Equal(noon.Add(day)) {
 			t.Fatalf("at %s: %+v, want %+v", now, v, want)
 		}
 		now = v.Recheck
 	}
-	if v := config.Decide(record, &Namespace{}, false, now); v.State != Due || !v.Recheck.IsZero() {
+	if v := verdictOn(config, record, &Namespace{}, now); v.State != Due || !v.Recheck.IsZero() {
 		t.Errorf("at the deadline: %+v", v)
 	}
 }

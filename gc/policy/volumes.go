@@ -56,7 +56,7 @@ func (c *Cascade) VolumeClaims() (lasting, scratch []*VolumeClaim) { return c.cl
 
 func (c *Cascade) addClaimsOf(owner *Record, known Dependents, unfollowed Unfollowed) {
 	into := &c.scratch
-	if !owner.facts.Value().scratchVolumes {
+	if !owner.Facts().scratchVolumes {
 		into, c.claimsDoubt = &c.claims, unfollowed.claims
 	}
 	for _, claim := range known.VolumeClaims(owner.UID) {
@@ -67,7 +67,7 @@ func (c *Cascade) addClaimsOf(owner *Record, known Dependents, unfollowed Unfoll
 }
 
 // volumesKeepUntil is zero if no claim keeps the object, and endOfTime if time alone does not end that.
-func (j *judgement) volumesKeepUntil() time.Time {
+func (j *Judgement) volumesKeepUntil() time.Time {
 	if len(j.cascade.claims) == 0 {
 		return time.Time{}
 	}
@@ -76,7 +76,7 @@ func (j *judgement) volumesKeepUntil() time.Time {
 
 // volumesWouldKeepUntil is when the object's own team lets it go. Only they know what is on its volumes,
 // so no default of the administrator's counts, and maxTTL cuts nothing short.
-func (j *judgement) volumesWouldKeepUntil() (until time.Time) {
+func (j *Judgement) volumesWouldKeepUntil() (until time.Time) {
 	w := j.winner
 	switch {
 	case !w.valid() || w.lifetime == forever || j.lifted(guardVolumes):
@@ -92,18 +92,18 @@ func (j *judgement) volumesWouldKeepUntil() (until time.Time) {
 	return until
 }
 
-func (j *judgement) allowedByAdministrator() bool {
+func (j *Judgement) allowedByAdministrator() bool {
 	return j.winner.allowedBy() == SourceNamespace || j.winner.allowedBy() == SourceRule
 }
 
-func (j *judgement) afterOrNever(lifetime Lifetime) time.Time {
+func (j *inputs) afterOrNever(lifetime Lifetime) time.Time {
 	if lifetime == forever || j.finishedAt.IsZero() {
 		return endOfTime
 	}
 	return j.after(lifetime)
 }
 
-func (j *judgement) whyVolumes() string {
+func (j wording) whyVolumes() string {
 	cause, remedy := "maxTTL", ""
 	if j.allowedByAdministrator() {
 		cause, remedy = "a rule of the config or a Namespace's default", "give it a TTL of its own, or "
@@ -116,8 +116,7 @@ func (j *judgement) whyVolumes() string {
 }
 
 // Volumes names the claims that go with the object, as sentences.
-func (judged *Judgement) Volumes() (steps []string) {
-	j := &judged.steps
+func (j Explainer) Volumes() (steps []string) {
 	if len(j.cascade.claims) > 0 && !j.keeps(ReasonVolumes) { // that reason names them itself
 		steps = append(steps, "Its deletion takes "+describeClaims(j.cascade.claims)+" with it.")
 	}

@@ -19,8 +19,8 @@ type Waiting struct {
 	mixed      bool // it is a sum over several origins
 }
 
-// Waiting lists them in no order. It takes the installed config, and a function that finds a Namespace.
-func (e *Examiner) Waiting(config *Config, namespace func(name string) *Namespace, now time.Time) (all []Waiting) {
+// Waiting lists them in no order. It takes a function that finds a Namespace.
+func (e *Examiner) Waiting(state *GraceState, namespace func(name string) *Namespace, now time.Time) (all []Waiting) {
 	type tally struct {
 		objects int
 		since   int64
@@ -33,11 +33,11 @@ func (e *Examiner) Waiting(config *Config, namespace func(name string) *Namespac
 			}
 		}
 		for origin, sum := range tallies {
-			_, wait, unrecorded := config.waitOf(cmp.Or(namespace(name), &Namespace{}), origin.Value(), time.Unix(sum.since, 0), now)
+			_, wait, unrecorded := state.waitOf(cmp.Or(namespace(name), &Namespace{}), origin.Value(), time.Unix(sum.since, 0), now)
 			if wait.latest() != 0 {
 				all = append(all, Waiting{
 					Namespace: name, Origin: origin.Value(), Objects: sum.objects,
-					Until: zeroIfEndless(config.graceEnd(wait, now)), Unapproved: wait.unapproved(unrecorded),
+					Until: zeroIfEndless(state.graceEnd(wait, now)), Unapproved: wait.unapproved(unrecorded),
 				})
 			}
 		}

@@ -29,7 +29,7 @@ func warningf(reason, format string, args ...any) Warning {
 	return Warning{reason, fmt.Sprintf(format, args...)}
 }
 
-func (j *judgement) warnings(v *Verdict) []Warning {
+func (j warner) warnings(v *Verdict) []Warning {
 	if v.State == Terminating {
 		_, counted := j.keepAtMost() // it has left its group, so its rank no longer shows that ttlgc deleted it
 		if v.ExpiresAt.IsZero() && counted == 0 || j.now.Before(v.DeletedAt.Add(stuckAfter)) {
@@ -60,7 +60,7 @@ func (j *judgement) warnings(v *Verdict) []Warning {
 	return warnings
 }
 
-func (j *judgement) ownAnnotationWarnings(v *Verdict) []Warning {
+func (j warner) ownAnnotationWarnings(v *Verdict) []Warning {
 	warnings := annotationWarnings(&j.ttl, &j.holds, j.target)
 	if j.guards.badLift != "" {
 		warnings = append(warnings, warningf(InvalidIgnoreGuards,
@@ -73,10 +73,10 @@ func (j *judgement) ownAnnotationWarnings(v *Verdict) []Warning {
 	return warnings
 }
 
-func (j *judgement) target() string { return kubectlTarget(j.resource, j.namespace, j.name) }
+func (j *inputs) target() string { return kubectlTarget(j.resource, j.namespace, j.name) }
 
 // nativeProblem says how the kind's own TTL field defeats a hold or the annotation, or is empty.
-func (j *judgement) nativeProblem(v *Verdict) string {
+func (j warner) nativeProblem(v *Verdict) string {
 	n := j.native
 	if !n.field.set {
 		return ""
@@ -95,8 +95,8 @@ func (j *judgement) nativeProblem(v *Verdict) string {
 }
 
 // NamespaceWarnings lists the faults in a Namespace's own annotations.
-func (c *Config) NamespaceWarnings(name string, ns *Namespace) []Warning {
-	if c.excludes(name) {
+func (c *Judge) NamespaceWarnings(name string, ns *Namespace) []Warning {
+	if c.Excludes(name) {
 		return nil
 	}
 	warnings := annotationWarnings(&ns.ttl, &ns.holds, func() string { return namespaceTarget(name) })
@@ -113,10 +113,10 @@ func (c *Config) NamespaceWarnings(name string, ns *Namespace) []Warning {
 // lowestCapIn is the shortest TTL that a maxTTL can cut a value to, for any object of a namespace.
 func (c *Config) lowestCapIn(name string, ns *Namespace) Lifetime {
 	lowest := forever
-	for _, resource := range c.kinds.Resources() {
+	for _, resource := range c.Kinds().Resources() {
 		forAll, forSome := c.maxTTL, forever
 		for _, r := range c.rules[resource] {
-			if !r.maxTTL.set || !r.coversNamespace(name) || !r.selectsNamespace(name, ns) {
+			if !r.maxTTL.set || !r.coversNamespace(name) || !r.selectsNamespace(name, ns.labels) {
 				continue
 			}
 			if r.selector.Empty() { // it hides the later rules and the config's own

@@ -18,7 +18,7 @@ type Child struct {
 }
 
 // Descendants returns those of an owner, with the config in force. There are none while this replica may not delete.
-func (t *Tracker) Descendants(owner *policy.Record) (*policy.Config, []Child) {
+func (t *Tracker) Descendants(owner *policy.Record) (*policy.Judge, []Child) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.leader || t.paused() || t.dryRun() {
@@ -62,7 +62,7 @@ func (t *Tracker) podsKnown(e *entry) bool {
 func (t *Tracker) warnDoomedChildren(e *entry, depth int) {
 	if e.record.AsksToBeKept() {
 		if top := t.topOwner(e); top != nil {
-			if warning, doomed := t.judgeAlone(e).OwnerWarning(t.judgeAlone(top)); doomed {
+			if warning, doomed := t.config.Decide(t.caseOf(e)).OwnerWarning(t.config.Decide(t.caseOf(top))); doomed {
 				t.warn(e, warning)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 
 // Tracked is what the tracker knows of a claimed object at one moment, for a worker's last check.
 type Tracked struct {
-	Config  *policy.Config
+	Config  *policy.Judge
 	Record  *policy.Record // nil if the object is no longer tracked
 	Groups  policy.Groups
 	Rank    policy.Rank
@@ -21,7 +21,7 @@ type Tracked struct {
 
 // Judge takes a fresh copy of the object, and of its Namespace, with all else as the tracker has it.
 func (t Tracked) Judge(fresh *policy.Record, ns *policy.Namespace, now time.Time) *policy.Judgement {
-	return t.Config.Judge(fresh, ns, t.Rank, now).Taking(t.Cascade)
+	return t.Config.Decide(policy.Case{Record: fresh, Namespace: ns, Rank: t.Rank, Cascade: t.Cascade, Saving: t.Saving, Now: now})
 }
 
 // Confirm gives the tracker a fresh copy of the object, or nil if it is gone, and returns what the

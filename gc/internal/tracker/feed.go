@@ -39,7 +39,7 @@ var _ informers.Handler[*policy.Record] = (*Feed)(nil)
 func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 	t := kind.tracker
 	f := &Feed{
-		tracker: t, kind: kind, definition: definition, config: t.config, created: time.Now(),
+		tracker: t, kind: kind, definition: definition, config: t.config.Config, created: time.Now(),
 		query: informers.Query{Resource: kind.api, Namespace: namespace, Fields: informers.SelectFields(t.config.Paths(definition))},
 		log:   t.log.With(zap.String("resource", kind.resource), zap.String("version", kind.api.Version)),
 	}
@@ -75,7 +75,7 @@ func (f *Feed) Slim(obj metav1.Object) (*policy.Record, bool) {
 }
 
 // lookUp returns the object's record if it is unchanged, and what says which of its labels are to be kept.
-func (f *Feed) lookUp(obj metav1.Object) (unchanged *policy.Record, _ policy.Settings, _ *policy.Config) {
+func (f *Feed) lookUp(obj metav1.Object) (unchanged *policy.Record, _ policy.Settings, _ *policy.Judge) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -44,7 +44,7 @@ func (t *Tracker) forgetChanges() {
 
 func (t *Tracker) install(history *policy.History) {
 	t.installation.History = history
-	t.config = t.config.InstalledAs(t.installation)
+	t.config = policy.InstalledJudge(t.config.Config, t.installation)
 }
 
 // notedVerdict takes the verdict on e, and shows it to the examiner.
@@ -55,7 +55,7 @@ func (t *Tracker) notedVerdict(e *entry) policy.Verdict {
 	}
 	examiner, namespace := t.grace.examiner, e.partition.namespace
 	suspected := examiner.Suspects(namespace)
-	if examiner.Note(t.config, e.record, &v, t.clock.Now()); suspected || !examiner.Suspects(namespace) {
+	if examiner.Note(t.config.Grace, e.record, v.ForGrace, t.clock.Now()); suspected || !examiner.Suspects(namespace) {
 		return v
 	}
 	t.askForExamination()
@@ -90,7 +90,7 @@ func (t *Tracker) ExamineChanges(before *policy.History, term int) *policy.Histo
 	inForce, unchanged := t.installation.History, t.grace.unchanged
 	t.install(before)
 	present := policy.Present{
-		Config: t.config, Namespaces: map[string]*policy.Namespace{}, Listed: map[string]bool{},
+		State: t.config.Grace, Namespaces: map[string]*policy.Namespace{}, Listed: map[string]bool{},
 		Loading: t.synced() != nil, Unchanged: unchanged, Now: t.clock.Now(),
 	}
 	suspected := map[string]bool{"": t.grace.examiner.Suspects("")}

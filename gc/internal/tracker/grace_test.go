@@ -93,7 +93,7 @@ func TestAChangeThatMakesObjectsOverdueWaits(t *testing.T) {
 			w := settled(t, inputs{config: good}, "")
 			w.config = "grace: never, " + typo
 			w.after(9 * day)
-			w.approved = w.tracker.Config().Approval()
+			w.approved = w.tracker.Config().Grace.Approval()
 			w.after(0, "old")
 		},
 		"0 turns it off": func(t *testing.T) {
@@ -244,7 +244,7 @@ func TestApproval(t *testing.T) {
 				w.after(day)
 				w.config, w.approved = typo, approved
 				w.after(time.Hour)
-				w.approved = w.tracker.Config().Approval()
+				w.approved = w.tracker.Config().Grace.Approval()
 				w.after(0, "later")
 			}
 		},
@@ -276,7 +276,7 @@ func TestApproval(t *testing.T) {
 			w.after(day)
 			w.start()
 			w.after(day)
-			w.approved = w.tracker.Config().Approval()
+			w.approved = w.tracker.Config().Grace.Approval()
 			w.after(0, "old")
 		},
 		"which otherwise waits for the old one to run out": func(t *testing.T) {

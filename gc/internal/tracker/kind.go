@@ -60,7 +60,7 @@ func (k *Kind) NewFeeds(definition *kinds.Kind, api informers.Resource, namespac
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k.retireFeeds()
-	k.api, k.fingerprint, k.unwatchable, k.feeds = api, t.config.Fingerprint(definition), false, map[string]*Feed{}
+	k.api, k.fingerprint, k.unwatchable, k.feeds = api, t.config.Fingerprint(definition.Resource), false, map[string]*Feed{}
 	var feeds []*Feed
 	for _, namespace := range namespaces {
 		k.feeds[namespace] = newFeed(k, definition, namespace)
@@ -112,7 +112,7 @@ func (k *Kind) retireFeeds() {
 // fits reports whether the kind's records are what config would make of the same objects.
 func (k *Kind) fits(config *policy.Config) bool {
 	definition, _ := config.Kinds().Choose(k.resource, []string{k.api.Version})
-	return definition != nil && config.Fingerprint(definition) == k.fingerprint
+	return definition != nil && config.Fingerprint(definition.Resource) == k.fingerprint
 }
 
 func (k *Kind) ready() bool {

@@ -9,7 +9,7 @@ import (
 
 // Overview is what people ask about first.
 type Overview struct {
-	Config   *policy.Config
+	Config   *policy.Judge
 	Pauses   []string
 	NotReady []string // the resources whose watch fails
 	// Forbidden are the schedulers that this daemon has been told to disregard.
@@ -29,7 +29,7 @@ func (t *Tracker) Overview() Overview {
 	o := Overview{
 		Config: t.config, Pauses: slices.Sorted(maps.Values(t.pauses)), Unread: t.unreadSettings(),
 		Forbidden: t.settingsResources((*SettingsFeed).forbidden), ArchiveFailing: t.storeFailing && len(t.unsaved) > 0,
-		InGrace: t.grace.examiner.Waiting(t.config, t.namespace, t.clock.Now()), Loading: t.synced() != nil,
+		InGrace: t.grace.examiner.Waiting(t.config.Grace, t.namespace, t.clock.Now()), Loading: t.synced() != nil,
 	}
 	for _, resource := range slices.Sorted(maps.Keys(t.kinds)) {
 		if t.kinds[resource].failing() {

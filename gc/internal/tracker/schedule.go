@@ -20,13 +20,14 @@ const (
 )
 
 func (t *Tracker) verdict(e *entry) policy.Verdict {
-	suspect := t.grace.examiner.Suspects(e.partition.namespace)
-	return t.judgeAlone(e).Taking(t.cascadeOf(e)).While(t.savingOf(e)).Suspecting(suspect).Verdict()
+	whole := t.caseOf(e)
+	whole.Cascade, whole.Saving, whole.Suspect = t.cascadeOf(e), t.savingOf(e), t.grace.examiner.Suspects(e.partition.namespace)
+	return t.config.Decide(whole).Verdict()
 }
 
-// judgeAlone leaves out what e owns.
-func (t *Tracker) judgeAlone(e *entry) *policy.Judgement {
-	return t.config.Judge(e.record, t.namespace(e.partition.namespace), e.rank(), t.clock.Now())
+// caseOf leaves out what e owns, and what only the daemon knows.
+func (t *Tracker) caseOf(e *entry) policy.Case {
+	return policy.Case{Record: e.record, Namespace: t.namespace(e.partition.namespace), Rank: e.rank(), Now: t.clock.Now()}
 }
 
 // review takes the verdict on e again. It is called whenever anything changes that the verdict rests on.

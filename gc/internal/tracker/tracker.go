@@ -51,7 +51,7 @@ type Tracker struct {
 	lastTick       atomic.Pointer[time.Time]
 
 	mu              sync.Mutex
-	config          *policy.Config // as installed
+	config          *policy.Judge
 	installation    policy.Installation
 	grace           graceState
 	leader          bool
@@ -83,7 +83,7 @@ func New(options Options) *Tracker {
 		clock:          options.Clock,
 		log:            options.Logger,
 		installation:   policy.Installation{DryRun: options.DryRun, NoArchive: !options.Archive, Namespaces: options.Namespaces},
-		config:         options.Config,
+		config:         policy.NewJudge(options.Config),
 		created:        time.Now(),
 		unsaved:        map[string]map[*entry]unsaved{},
 		sourcesChanged: make(chan struct{}, 1),
@@ -116,7 +116,7 @@ func New(options Options) *Tracker {
 func (t *Tracker) Patches() *Queue { return t.patches }
 
 // Config is the one in force.
-func (t *Tracker) Config() *policy.Config {
+func (t *Tracker) Config() *policy.Judge {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.config
@@ -127,7 +127,7 @@ func (t *Tracker) Config() *policy.Config {
 func (t *Tracker) SetConfig(config *policy.Config) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.config = config.InstalledAs(t.installation)
+	t.config = policy.InstalledJudge(config, t.installation)
 	t.signalChange()
 	for _, kind := range t.kinds {
 		if !kind.fits(config) {

@@ -314,5 +314,5 @@ func (w *world) inGrace() policy.Waiting { return policy.SumOf(w.tracker.Overvie
 
 // latestChange is the value with which `kubectl ttl approve` approves all changes, for the namespace or with -A.
 func (w *world) latestChange() string {
-	return policy.ApprovalUpTo(w.tracker.Config().UnapprovedIn(nil, w.clock.Now()).Latest())
+	return policy.ApprovalUpTo(w.tracker.Config().Grace.UnapprovedIn(nil, w.clock.Now()).Latest())
 }
