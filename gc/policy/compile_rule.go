@@ -125,7 +125,7 @@ func (c compiler) parseRuleDuration(at, text string) optionalLifetime {
 	if err := checkAmbiguity(text); valid && err != nil {
 		c.addf(at, "%v", err)
 	}
-	return optionalLifetime{value, valid}
+	return optionalLifetime{value: value, set: valid}
 }
 
 var commaInNumber = regexp.MustCompile(`[0-9],[0-9]`)

@@ -24,7 +24,7 @@ func (g Groups) Overlaps(other Groups) bool {
 
 // GroupsOf returns the groups in which keepLast and keepAtMost rank the record.
 func (c *Judge) GroupsOf(r *Record, ns *Namespace) (groups Groups) {
-	if !c.ranks && (ns == nil || len(ns.settings.policies) == 0) || r.Terminating() {
+	if !c.ranks && (ns == nil || len(ns.settings.Policies()) == 0) || r.Terminating() {
 		return Groups{}
 	}
 	j := c.decide(&Case{Record: r, Namespace: ns})

@@ -84,7 +84,8 @@ func (r resolution) allowedBy() Source { return cmp.Or(r.beneath.source, r.sourc
 
 // resolve takes the first offer, so a bad value never falls through to a lower level.
 func (j *levels) resolve(outcome kinds.Outcome) resolution {
-	offers := j.offers(make([]offer, 0, len(sources)), outcome)
+	const mostSources = 6 // a constant keeps the slice off the heap
+	offers := j.offers(make([]offer, 0, mostSources), outcome)
 	return j.lengthen(j.resolveAmong(offers), offers, outcome)
 }
 

@@ -59,7 +59,7 @@ func (n nativeTTL) setting() ttlSetting {
 	case inForce.seconds > int64(longestTTL/time.Second):
 		setting.problem = "it is over 100 years"
 	default:
-		setting.value.bare = optionalLifetime{Lifetime(time.Duration(inForce.seconds) * time.Second), true}
+		setting.value.bare = optionalLifetime{value: Lifetime(time.Duration(inForce.seconds) * time.Second), set: true}
 	}
 	return setting
 }

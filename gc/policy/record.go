@@ -87,7 +87,7 @@ func (c *Config) Slim(kind *kinds.Kind, decoded metav1.Object) *Record {
 		ttl:       readTTL(objectLabels, annotations),
 		native:    readNative(kind, status, annotations),
 		holds:     readHolds(objectLabels, annotations),
-		guards:    c.readGuards(toolMarks{kind, obj, objectLabels, annotations, len(owners) > 0}, owners),
+		guards:    c.readGuards(toolMarks{kind: kind, obj: obj, labels: objectLabels, annotations: annotations, hasOwner: len(owners) > 0}, owners),
 		rules:     answerRules(c.rules[kind.Resource], obj, objectLabels, status.Outcome != ""),
 
 		scratchVolumes:  kind.ScratchVolumes || kind.Resource == podResource,

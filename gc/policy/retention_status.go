@@ -57,15 +57,15 @@ func (c *Config) PolicyProblem(p *RetentionPolicy) (Warning, bool) {
 		return keepingWarning(InvalidPolicy, fault), true
 	}
 	if _, unwatched := c.limitedKinds(p, false); len(unwatched) > 0 {
-		return Warning{resourceNotAllowed, describeUnwatched(unwatched)}, true
+		return Warning{Reason: resourceNotAllowed, Message: describeUnwatched(unwatched)}, true
 	}
 	return Warning{}, false
 }
 
 // ProblemAmong is PolicyProblem for one of a namespace's policies, which together may also pass a limit.
 func (c *Config) ProblemAmong(settings Settings, p *RetentionPolicy) (Warning, bool) {
-	if settings.excess != "" {
-		return keepingWarning(limitExceeded, settings.excess), true
+	if settings.Excess() != "" {
+		return keepingWarning(limitExceeded, settings.Excess()), true
 	}
 	return c.PolicyProblem(p)
 }

@@ -87,7 +87,7 @@ func nested(value any, path ...string) any {
 func lowerTo(o *optionalLifetime, seconds int64) {
 	value := Lifetime(time.Duration(min(max(seconds, 0), int64(longestTTL/time.Second))) * time.Second)
 	if !o.set || value < o.value {
-		*o = optionalLifetime{value, true}
+		*o = optionalLifetime{value: value, set: true}
 	}
 }
 

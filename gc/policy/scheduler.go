@@ -110,14 +110,14 @@ func readScheduler(kind *kinds.Kind, objectLabels map[string]string, owners []me
 		switch s := schedulerOfRuns(kind, ref); {
 		case s == nil:
 		case s.Label != "":
-			return parent{SchedulerRef: SchedulerRef{s, cmp.Or(objectLabels[s.Label], ref.Name)}}
+			return parent{SchedulerRef: SchedulerRef{Kind: s, Name: cmp.Or(objectLabels[s.Label], ref.Name)}}
 		default:
-			return parent{SchedulerRef{s, ref.Name}, ref.UID, ref.Controller != nil && *ref.Controller, detached}
+			return parent{SchedulerRef{Kind: s, Name: ref.Name}, ref.UID, ref.Controller != nil && *ref.Controller, detached}
 		}
 	}
 	for _, s := range kinds.Schedulers() {
 		if s.Runs == kind.Resource && s.Label != "" && objectLabels[s.Label] != "" {
-			return parent{SchedulerRef: SchedulerRef{s, objectLabels[s.Label]}}
+			return parent{SchedulerRef: SchedulerRef{Kind: s, Name: objectLabels[s.Label]}}
 		}
 	}
 	return parent{}

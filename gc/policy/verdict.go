@@ -3,7 +3,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,10 +69,10 @@ const (
 	SourceRule      Source = "rule"
 )
 
-var sources = [...]Source{SourceObject, SourceSpec, SourceScheduler, SourcePolicy, SourceNamespace, SourceRule}
-
 // Sources lists every source, highest first.
-func Sources() []Source { return slices.Clone(sources[:]) }
+func Sources() []Source {
+	return []Source{SourceObject, SourceSpec, SourceScheduler, SourcePolicy, SourceNamespace, SourceRule}
+}
 
 // isDefault is true for the levels that the object itself did not ask for.
 func (s Source) isDefault() bool { return s != "" && s != SourceObject && s != SourceSpec }

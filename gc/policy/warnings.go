@@ -26,7 +26,7 @@ type Warning struct {
 }
 
 func warningf(reason, format string, args ...any) Warning {
-	return Warning{reason, fmt.Sprintf(format, args...)}
+	return Warning{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 func (j warner) warnings(v *Verdict) []Warning {
@@ -44,14 +44,14 @@ func (j warner) warnings(v *Verdict) []Warning {
 		warnings = j.ownAnnotationWarnings(v)
 	}
 	if v.Reason == ReasonInvalidTTL && v.Source == SourceSpec {
-		warnings = append(warnings, Warning{"InvalidTTL", j.why(ReasonInvalidTTL)})
+		warnings = append(warnings, Warning{Reason: "InvalidTTL", Message: j.why(ReasonInvalidTTL)})
 	}
 	if v.Source == SourceObject && (v.Reason == ReasonOwned || v.Reason == ReasonGitOps) {
 		warnings = append(warnings, warningf("TTLGuarded", "%s has no effect: %s", TTLAnnotation, j.why(v.Reason)))
 	}
 	for _, problem := range []string{j.nativeProblem(v), j.operatorCleanupProblem(), j.heldInVain()} {
 		if problem != "" {
-			warnings = append(warnings, Warning{OverrideIneffective, problem})
+			warnings = append(warnings, Warning{Reason: OverrideIneffective, Message: problem})
 		}
 	}
 	if warning, shortens := j.historyLimitWarning(); shortens && v.State != Due {
