@@ -15,7 +15,11 @@ import (
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/feedback"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
 func TestAdmission(t *testing.T) {
@@ -77,7 +81,7 @@ func TestAdmission(t *testing.T) {
 				warnings.Reset()
 				_, err := namespaces.Create(e.ctx, namespace, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 				e.must(err)
-				misspelt := len(policy.NewJudge(policy.Default()).NamespaceWarnings("dry", policy.SlimNamespace(namespace))) > 0
+				misspelt := len(feedback.NamespaceWarnings(config.Default(), "dry", team.SlimNamespace(namespace))) > 0
 				if strings.Contains(warnings.String(), warning) != misspelt {
 					e.t.Errorf("%s/%s: misspelt to the daemon: %t, but admission said %q", prefix, name, misspelt, &warnings)
 				}
@@ -157,10 +161,10 @@ func TestAdmission(t *testing.T) {
 				e.t.Errorf("%s=%q: invalid: %t: %v", key, value, apierrors.IsInvalid(err), err)
 			}
 		}
-		admitted(policy.TTLAnnotation, "1H 30M 5S")
+		admitted(marks.TTLAnnotation, "1H 30M 5S")
 		for accepted := 0; accepted < 600; {
-			if value := pick(part(), part()+","+part(), part()+","+part()+","+part()); policy.CheckTTL(value) == nil {
-				admitted(policy.TTLAnnotation, value)
+			if value := pick(part(), part()+","+part(), part()+","+part()+","+part()); ttl.Check(value) == nil {
+				admitted(marks.TTLAnnotation, value)
 				accepted++
 			}
 		}
@@ -168,15 +172,15 @@ func TestAdmission(t *testing.T) {
 			at := time.Unix(random.Int64N(4e9), random.Int64N(1e9)).In(time.FixedZone("", (random.IntN(25)-12)*3600))
 			value := space() + pick(at.Format(time.DateOnly), at.Format(time.RFC3339),
 				strings.ToLower(at.Format(time.RFC3339Nano))) + space()
-			_, err := policy.ParseHoldUntil(value)
+			_, err := marks.ParseHoldUntil(value)
 			e.must(err)
-			admitted(policy.HoldUntilAnnotation, value)
+			admitted(marks.HoldUntilAnnotation, value)
 		}
 	})
 	e.run("the daemon's own patches pass", func(e *env) {
 		e.runInstalled()
 		job := e.create(workload.Job("parked").NativeTTL(5).TTL("1d"))
-		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[policy.ParkedTTLAnnotation] == "5" })
+		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[marks.ParkedTTLAnnotation] == "5" })
 		run := e.create(workload.Job("detached").OwnedBy(e.cronJob()).Annotate("ttlgc.dev/hold", "x"))
 		e.eventually("it is detached", func() bool { return len(e.get(run).GetOwnerReferences()) == 0 })
 	})

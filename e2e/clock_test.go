@@ -14,7 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -42,7 +42,7 @@ func (e *env) inProcess(wall *wrongClock) *cluster.Daemon {
 	client, err := informers.NewClient(e.proxy.Route(e.asDaemon))
 	e.must(err)
 	registry := metrics.New("test", false)
-	engine := gc.New(gc.Options{Client: client, Config: policy.Default(), Workers: 2, Clock: wall,
+	engine := gc.New(gc.Options{Client: client, Config: config.Default(), Workers: 2, Clock: wall,
 		Logger: zaptest.NewLogger(e.t), Metrics: registry})
 	engine.SetLeader(true)
 	ctx, stop := context.WithCancel(e.ctx)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 const (
@@ -41,7 +41,7 @@ func (e *env) backHolds() {
 	e.kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize"))
 	e.controllers = []string{"cronjob", "ttl-after-finished", "namespace"}
 	e.startCollector()
-	probe := e.create(workload.Job("probe").Annotate(policy.HoldUntilAnnotation, "2999-01-01"))
+	probe := e.create(workload.Job("probe").Annotate(marks.HoldUntilAnnotation, "2999-01-01"))
 	e.eventually("the policy is in force", func() bool { return e.refuses(cronJobController, probe) })
 }
 
@@ -56,7 +56,7 @@ func (e *env) wasRefused(job *object) {
 }
 
 func heldJob(name string) workload.Builder {
-	return workload.Job(name).Annotate(policy.HoldAnnotation, "evidence")
+	return workload.Job(name).Annotate(marks.HoldAnnotation, "evidence")
 }
 
 // withEndedHold takes a held Job. It makes that one which finished and was last written an hour ago, and was held for half of that.
@@ -65,7 +65,7 @@ func (e *env) withEndedHold(held workload.Builder) *object {
 	e.t.Helper()
 	finish := time.Now().Add(-time.Hour)
 	job := e.create(held.At(finish).Label("argocd.argoproj.io/instance", "shop").
-		Annotate(policy.HoldUntilAnnotation, finish.Add(30*time.Minute).Format(time.RFC3339)))
+		Annotate(marks.HoldUntilAnnotation, finish.Add(30*time.Minute).Format(time.RFC3339)))
 	e.patch(job, `{"metadata": {"annotations": {"ttlgc.dev/hold": null}, "managedFields": [{"manager": "m", "operation": "Update",
 		"apiVersion": "batch/v1", "time": %q, "fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {"f:suspend": {}}}}]}}`,
 		finish.Format(time.RFC3339))
@@ -82,9 +82,9 @@ func TestAdmissionBacksHolds(t *testing.T) {
 
 	e.run("it reads holds as the daemon does", func(e *env) {
 		jobs := []workload.Builder{workload.Job(""), heldJob(""), heldJob("").State("failed"), heldJob("").State("running"),
-			workload.Job("").Label(policy.HoldAnnotation, "x"), workload.Job("").Label(policy.HoldUntilAnnotation, "2020-01-01"),
-			heldJob("").Annotate(policy.HoldUntilAnnotation, "2020-01-01"),
-			workload.Job("").Annotate("ttlgc.dev/holdUntil", "x").Annotate(policy.HoldUntilAnnotation, "2020-01-01")}
+			workload.Job("").Label(marks.HoldAnnotation, "x"), workload.Job("").Label(marks.HoldUntilAnnotation, "2020-01-01"),
+			heldJob("").Annotate(marks.HoldUntilAnnotation, "2020-01-01"),
+			workload.Job("").Annotate("ttlgc.dev/holdUntil", "x").Annotate(marks.HoldUntilAnnotation, "2020-01-01")}
 		for key := range strings.FieldsSeq("ttlgc.io/hold ttlgc.dev/hodl ttlgc.dev/holdUntil ttlgc.dev/held-by ttlgc.dev/tll a.io/hold") {
 			jobs = append(jobs, workload.Job("").Annotate(key, "2020-01-01"))
 		}
@@ -93,14 +93,14 @@ func TestAdmissionBacksHolds(t *testing.T) {
 			"2020-13-01", "2020-01-01T25:00:00Z", "9999-12-31", "9999-12-31T23:59:59-05:00", now.Add(time.Hour).Format(time.DateOnly),
 			now.Add(time.Hour).In(time.FixedZone("", -5*3600)).Format(time.RFC3339),
 			now.Add(-time.Hour).In(time.FixedZone("", 5*3600)).Format(time.RFC3339)} {
-			jobs = append(jobs, workload.Job("").Annotate(policy.HoldUntilAnnotation, until))
+			jobs = append(jobs, workload.Job("").Annotate(marks.HoldUntilAnnotation, until))
 		}
 		owner := e.create(workload.ConfigMap("owner")) // a create that has an owner may carry a bad value
 		for i, b := range jobs {
 			obj := b.OwnedBy(owner).Object()
 			obj.SetName(fmt.Sprint("case-", i))
 			job := e.createObject(obj)
-			want := policy.HoldsOf(job).Active(now) && i != 3
+			want := marks.HoldsOf(job).Active(now) && i != 3
 			if e.refuses(cronJobController, job) != want || e.refuses(ttlController, job) != want {
 				e.t.Errorf("%d: labels %v, annotations %v: want refused: %t", i, job.GetLabels(), job.GetAnnotations(), want)
 			}

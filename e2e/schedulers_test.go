@@ -10,7 +10,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 func (e *env) cronJobManifest(name, metadata, spec string) *object {
@@ -100,7 +100,7 @@ func TestRealCronJobs(t *testing.T) {
 		want := job.GetOwnerReferences()
 		want[0].BlockOwnerDeletion = nil
 		e.equal(want, e.get(job).GetOwnerReferences())
-		e.equal("", e.get(job).GetAnnotations()[policy.OwnerAnnotation])
+		e.equal("", e.get(job).GetAnnotations()[marks.OwnerAnnotation])
 		hold("x", 0)
 		e.remove(cron.object)
 		e.realCronJob("renewed", "failedJobsHistoryLimit: 0")
@@ -116,7 +116,7 @@ func TestRealCronJobs(t *testing.T) {
 		e.patch(cron.object, `{"spec": {"jobTemplate": {"spec": {"ttlSecondsAfterFinished": 0}}}}`)
 		e.kubectl("ttl set cronjob/kept 30d")
 		job := e.startRun(cron)
-		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[policy.ParkedTTLAnnotation] == "0" })
+		e.eventually("it is parked", func() bool { return e.get(job).GetAnnotations()[marks.ParkedTTLAnnotation] == "0" })
 		e.finishRun(e.get(job), "succeeded")
 		e.gone(e.create(workload.Job("by-kubernetes").NativeTTL(0).Annotate("argocd.argoproj.io/tracking-id", "guarded")))
 		e.untouched(job)
@@ -243,7 +243,7 @@ func TestSchedulers(t *testing.T) {
 		e.failed(e.try("ttl hold --reason x --detach job/queue-a"), 1, "by a label")
 		e.contains(e.kubectl("ttl set scaledjob/queue 9d").out, "job.batch/queue-a TTL set")
 		e.kubectl("ttl release scaledjob/queue")
-		e.equal(map[string]string{policy.TTLAnnotation: "9d"}, e.get(copied).GetAnnotations())
+		e.equal(map[string]string{marks.TTLAnnotation: "9d"}, e.get(copied).GetAnnotations())
 		e.equal(own.GetAnnotations(), e.get(own).GetAnnotations())
 	})
 	aboutCronJobs := func(r *http.Request) bool {

@@ -14,7 +14,9 @@ import (
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/feedback"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 func (e *env) manifest(obj *object) string {
@@ -78,7 +80,7 @@ func TestTenant(t *testing.T) {
 			obj := workload.Policy("team", "x",
 				"{resources: [jobs], keepAtMost: '10, failed=50', keepLast: 1, keepLastFor: 90d, ttl: "+ttl+"}")
 			_, err := e.For(obj).Create(e.ctx, obj, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			if problem, found := policy.Default().PolicyProblem(policy.SlimPolicy(obj)); err != nil || found {
+			if problem, found := feedback.PolicyProblem(config.Default(), config.SlimPolicy(obj)); err != nil || found {
 				e.t.Errorf("ttl: %s: %v, %v", ttl, err, problem)
 			}
 		}
@@ -194,17 +196,17 @@ func TestTenant(t *testing.T) {
 		e.refuse(http.StatusInternalServerError, aboutPolicies)
 		waiting, own := e.create(job("waiting").Label("fallback", "x")), e.create(job("own").TTL("0"))
 		d := e.daemon()
-		e.reaches(d, 0, ready, "resource="+policy.PolicyResource)
-		e.statusShows("the fault", func(s status) bool { return fmt.Sprint(s.NotReady) == "["+policy.PolicyResource+"]" })
+		e.reaches(d, 0, ready, "resource="+config.PolicyResource)
+		e.statusShows("the fault", func(s status) bool { return fmt.Sprint(s.NotReady) == "["+config.PolicyResource+"]" })
 		e.contains(tenant(e, "ttl explain job/own").out, "kept (error)", "one may carry a hold", "refused by the test")
 		e.contains(e.try("ttl status").out, "Cannot read:", "refused by the test")
-		e.contains(tenant(e, "ttl list").errOut, "the daemon cannot read "+policy.PolicyResource, "refused by the test")
+		e.contains(tenant(e, "ttl list").errOut, "the daemon cannot read "+config.PolicyResource, "refused by the test")
 		e.failed(try(e, "ttl set job/other 1m"), 1, "--force") // it would go as soon as the doubt ends
 		e.untouched(waiting, own)
 		e.proxy.Intercept(nil)
 		e.gone(waiting, own)
 
-		e.kubectl("delete crd " + policy.PolicyResource)
+		e.kubectl("delete crd " + config.PolicyResource)
 		e.gone(e.get(job("saved").Object()))
 	})
 }
@@ -283,7 +285,7 @@ func TestPoliciesKeep(t *testing.T) {
 		e.contains(e.kubectl("ttl explain -n crowded job/kept").out, "kept (error)", "64 distinct label keys")
 		e.annotate(second, "hold", "x")
 		native := e.create(workload.Job("native").In("crowded").NativeTTL(86400))
-		e.eventually("it is parked", func() bool { return e.get(native).GetAnnotations()[policy.ParkedTTLAnnotation] != "" })
+		e.eventually("it is parked", func() bool { return e.get(native).GetAnnotations()[marks.ParkedTTLAnnotation] != "" })
 		e.untouched(kept)
 		e.remove(second)
 		e.readiness(first, "Accepted")
@@ -294,7 +296,7 @@ func TestPoliciesKeep(t *testing.T) {
 		held := e.create(workload.Job("held").In("audit").TTL("0"))
 		e.reaches(d, 1, objects, "object_namespace=audit", "reason=hold")
 		discoveries := func() int { return len(e.requests(func(r cluster.Request) bool { return r.Path == "/apis" })) }
-		e.proxy.Intercept(hideGroups(func(*http.Request) bool { return false }, policy.PolicyGroup, "jobset.x-k8s.io"))
+		e.proxy.Intercept(hideGroups(func(*http.Request) bool { return false }, config.PolicyGroup, "jobset.x-k8s.io"))
 		before := discoveries()
 		e.eventually("the daemon has had it", func() bool { return discoveries() >= before+2 })
 		e.untouched(held)
@@ -306,12 +308,12 @@ func TestPoliciesKeep(t *testing.T) {
 
 		// Without the right, a list says 403 whether or not the resource is served.
 		d.Kill()
-		e.proxy.Intercept(hideGroups(aboutPolicies, policy.PolicyGroup))
+		e.proxy.Intercept(hideGroups(aboutPolicies, config.PolicyGroup))
 		d = e.daemon()
-		e.reaches(d, 0, ready, "resource="+policy.PolicyResource)
+		e.reaches(d, 0, ready, "resource="+config.PolicyResource)
 		e.exceeds(d, 0, objects, "reason=error")
 		e.untouched(held)
-		e.kubectl("delete crd " + policy.PolicyResource)
+		e.kubectl("delete crd " + config.PolicyResource)
 		e.gone(held)
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 func TestChartValues(t *testing.T) {
@@ -63,7 +63,7 @@ func TestChartValues(t *testing.T) {
 		e.succeeded(e.helmInstall("{omitRights: [cronjobs.batch, scaledjobs.keda.sh], config: {excludeNamespaces: [x, 'kube-*']}}"))
 		args, _ := commandLine(e.installed())
 		e.contains(fmt.Sprint(args), "--omit-rights=cronjobs.batch,scaledjobs.keda.sh")
-		held := workload.Job("held").Annotate(policy.HoldUntilAnnotation, "2999-01-01")
+		held := workload.Job("held").Annotate(marks.HoldUntilAnnotation, "2999-01-01")
 		inside, excluded := e.create(held), e.create(held.In("kube-public"))
 		e.eventually("only the daemon's own is kept", func() bool {
 			return e.refuses(cronJobController, inside) && !e.refuses(cronJobController, excluded)

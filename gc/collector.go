@@ -18,10 +18,12 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/internal/pacer"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -29,7 +31,7 @@ import (
 // Options are the settings and collaborators that are fixed for a Collector's life.
 type Options struct {
 	Client     *informers.Client
-	Config     *policy.Config // until SetConfig
+	Config     *config.Config // until SetConfig
 	Namespaces []string       // empty for the whole cluster
 	Workers    int
 	DryRun     bool
@@ -66,11 +68,11 @@ type Collector struct {
 	lateSweeps *workqueue.Typed[lateSweep]
 
 	deleteWorkers  *semaphore.Weighted
-	namespaceReads *sharedReads[string, *policy.Namespace]
+	namespaceReads *sharedReads[string, *team.Namespace]
 	settingsReads  *sharedReads[struct{}, struct{}]
-	policyReads    *sharedReads[string, []*policy.RetentionPolicy]
-	schedulerReads *sharedReads[schedulerName, *policy.Scheduler]
-	groupReads     *sharedReads[policy.Group, bool]
+	policyReads    *sharedReads[string, []*config.RetentionPolicy]
+	schedulerReads *sharedReads[schedulerName, *team.Scheduler]
+	groupReads     *sharedReads[ranking.Group, bool]
 
 	running  sync.WaitGroup
 	wasReady atomic.Bool
@@ -87,11 +89,11 @@ func New(options Options) *Collector {
 		saver:          newSaver(options),
 		lateSweeps:     workqueue.NewTyped[lateSweep](),
 		deleteWorkers:  semaphore.NewWeighted(int64(options.Workers)),
-		namespaceReads: newSharedReads[string, *policy.Namespace](),
+		namespaceReads: newSharedReads[string, *team.Namespace](),
 		settingsReads:  newSharedReads[struct{}, struct{}](),
-		policyReads:    newSharedReads[string, []*policy.RetentionPolicy](),
-		schedulerReads: newSharedReads[schedulerName, *policy.Scheduler](),
-		groupReads:     newSharedReads[policy.Group, bool](),
+		policyReads:    newSharedReads[string, []*config.RetentionPolicy](),
+		schedulerReads: newSharedReads[schedulerName, *team.Scheduler](),
+		groupReads:     newSharedReads[ranking.Group, bool](),
 	}
 	c.tracker = tracker.New(tracker.Options{
 		Config: options.Config, DryRun: options.DryRun, Namespaces: options.Namespaces, Archive: options.Archive != nil,
@@ -140,17 +142,17 @@ func (c *Collector) runArchive(ctx context.Context) {
 }
 
 // warnOfNoArchive says why a config's objects will all be kept.
-func (c *Collector) warnOfNoArchive(config *policy.Config) {
-	if config.Archives() && c.saver == nil {
+func (c *Collector) warnOfNoArchive(cfg *config.Config) {
+	if cfg.Archives() && c.saver == nil {
 		c.log.Warn("a rule has archive: true, but ttlgc runs without --archive, so it keeps all that the rule matches")
 	}
 }
 
 // SetConfig puts a config in force. No deletion is confirmed under the old one once it returns.
-func (c *Collector) SetConfig(config *policy.Config) {
-	c.warnOfNoArchive(config)
-	c.pacer.Configure(config)
-	c.kinds.setConfig(config)
+func (c *Collector) SetConfig(cfg *config.Config) {
+	c.warnOfNoArchive(cfg)
+	c.pacer.Configure(cfg)
+	c.kinds.setConfig(cfg)
 }
 
 // SetApproved takes the approval of the config, in any of the forms that its ConfigMap can carry.

@@ -9,10 +9,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -48,10 +48,10 @@ func (w *watchedKinds) follow(ctx context.Context) {
 	var failure apierr.Lasting
 	expected := w.settingsResources()
 	for {
-		config := c.tracker.Config()
-		served, err := c.client.Discover(ctx, config.Groups())
+		cfg := c.tracker.Config()
+		served, err := c.client.Discover(ctx, cfg.Groups())
 		if err == nil {
-			expected = w.confirmAbsences(ctx, config.Config, served, expected)
+			expected = w.confirmAbsences(ctx, cfg.Config, served, expected)
 		}
 		if ctx.Err() != nil {
 			return
@@ -71,7 +71,7 @@ func (w *watchedKinds) follow(ctx context.Context) {
 
 // settingsResources are those that can carry a hold. They count as served until they are known not to be.
 func (w *watchedKinds) settingsResources() []informers.Resource {
-	resources := []informers.Resource{informers.NamespacedResource(policy.PolicyResource, policy.PolicyVersion, policy.PolicyKind)}
+	resources := []informers.Resource{informers.NamespacedResource(config.PolicyResource, config.PolicyVersion, config.PolicyKind)}
 	for _, s := range kinds.Schedulers() {
 		if !slices.Contains(w.collector.options.OmittedSchedulers, s.Resource) {
 			resources = append(resources, informers.NamespacedResource(s.Resource, s.Versions[0], s.Kind))
@@ -82,9 +82,9 @@ func (w *watchedKinds) settingsResources() []informers.Resource {
 
 // confirmAbsences corrects a discovery that lacks an expected resource, since dropping that would
 // make its holds invisible. It returns those to expect in the next one.
-func (w *watchedKinds) confirmAbsences(ctx context.Context, config *policy.Config, served *informers.Served,
+func (w *watchedKinds) confirmAbsences(ctx context.Context, cfg *config.Config, served *informers.Served,
 	expected []informers.Resource) (next []informers.Resource) {
-	wanted := append(config.Kinds().Resources(), policy.PolicyResource)
+	wanted := append(cfg.Kinds().Resources(), config.PolicyResource)
 	for _, scheduler := range kinds.Schedulers() {
 		wanted = append(wanted, scheduler.Resource)
 	}
@@ -110,10 +110,10 @@ func (w *watchedKinds) setServed(ctx context.Context, served *informers.Served) 
 	w.reconcile()
 }
 
-func (w *watchedKinds) setConfig(config *policy.Config) {
+func (w *watchedKinds) setConfig(cfg *config.Config) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.collector.tracker.SetConfig(config)
+	w.collector.tracker.SetConfig(cfg)
 	w.reconcile()
 	select {
 	case w.rediscover <- struct{}{}:
@@ -138,14 +138,14 @@ func (w *watchedKinds) reconcile() {
 	if w.lifetime == nil {
 		return
 	}
-	config := w.collector.tracker.Config()
+	cfg := w.collector.tracker.Config()
 	// Settings come first, so that no object is judged as if it had none.
-	w.reconcileSettings(policy.PolicyResource, nil, true)
+	w.reconcileSettings(config.PolicyResource, nil, true)
 	for _, scheduler := range kinds.Schedulers() {
-		w.reconcileSettings(scheduler.Resource, scheduler, slices.Contains(config.Schedulers(), scheduler))
+		w.reconcileSettings(scheduler.Resource, scheduler, slices.Contains(cfg.Schedulers(), scheduler))
 	}
 	w.collector.tracker.SetDiscovered()
-	catalog := config.Kinds()
+	catalog := cfg.Kinds()
 	wanted := catalog.Resources()
 	for resource := range w.running {
 		if !slices.Contains(wanted, resource) {
@@ -165,7 +165,7 @@ func (w *watchedKinds) reconcile() {
 
 // reconcileSettings takes no scheduler for the policies.
 func (w *watchedKinds) reconcileSettings(resource string, scheduler *kinds.Scheduler, wanted bool) {
-	c, known := w.collector, []string{policy.PolicyVersion}
+	c, known := w.collector, []string{config.PolicyVersion}
 	if scheduler != nil {
 		known = scheduler.Versions
 	}

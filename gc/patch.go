@@ -14,7 +14,9 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -35,12 +37,12 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 	done, notDone := "moved the native TTL", "cannot move the native TTL; will retry"
 	unmoved := "park spec.ttlSecondsAfterFinished, so that field still applies"
 	switch claim.Patch {
-	case policy.Detach, policy.Attach:
+	case verdict.Detach, verdict.Attach:
 		done, notDone = "moved the owner reference", "cannot move the owner reference; will retry"
 		unmoved = "detach it from its CronJob, so the history limit still applies"
-	case policy.EndHold:
+	case verdict.EndHold:
 		done, notDone = "removed an ended hold-until", "cannot remove an ended hold-until; will retry"
-	case policy.Park, policy.Restore:
+	case verdict.Park, verdict.Restore:
 	}
 	read := c.readFresh
 	if !claim.Patch.Protects() { // it lets Kubernetes delete, so it needs all that a delete does
@@ -59,7 +61,7 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 	}
 	edit, now := claim.Patch, fresh.now(c.options.Clock.Now()) // a hold must have ended by both clocks
 	if fresh.record == nil || fresh.record.UID != claim.Record.UID || fresh.record.Scheduler() != claim.Record.Scheduler() ||
-		tracked.Judge(fresh.record, fresh.namespace, now).Verdict().Patch != edit {
+		tracked.Judge(fresh.record, fresh.namespace, now).Verdict().Edit != edit {
 		return tracker.Result{Retry: true}
 	}
 	switch err := c.sendEdit(ctx, claim.API, fresh.record, edit); {
@@ -67,20 +69,20 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 	case apierrors.IsConflict(err), apierr.IsGone(err):
 		return tracker.Result{Retry: true}
 	case edit.Protects() && apierr.IsRefusal(err):
-		claim.Warn(policy.Warning{Reason: policy.OverrideIneffective, Message: fmt.Sprintf("ttlgc cannot %s: %v", unmoved, err)})
+		claim.Warn(marks.Warning{Reason: verdict.OverrideIneffective, Message: fmt.Sprintf("ttlgc cannot %s: %v", unmoved, err)})
 		fallthrough
 	default:
 		return c.failed(ctx, claim, notDone, err)
 	}
 	claim.Patched(edit, fresh.record)
 	c.log.Info(done, tracker.ObjectFields(fresh.record, zap.String("action", string(edit)))...)
-	if edit == policy.Restore {
+	if edit == verdict.Restore {
 		c.disownNativeTTL(ctx, claim.API, fresh.record)
 	}
 	return tracker.Result{}
 }
 
-func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, record *policy.Record, edit policy.NativePatch) error {
+func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, record *slim.Object, edit verdict.Edit) error {
 	format, body, err := edit.Body(record)
 	if err != nil {
 		return err
@@ -91,7 +93,7 @@ func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, record
 // disownNativeTTL takes the restored field out of ttlgc's entry in managedFields, or a server-side
 // apply of another value would conflict with ttlgc. It takes a second request, since a write
 // always makes its author the owner. A failure costs no more than that conflict.
-func (c *Collector) disownNativeTTL(ctx context.Context, api informers.Resource, record *policy.Record) {
+func (c *Collector) disownNativeTTL(ctx context.Context, api informers.Resource, record *slim.Object) {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		obj, _, err := c.client.Get(ctx, api, record.Namespace(), record.Name)
 		if err != nil {
@@ -111,6 +113,6 @@ func (c *Collector) disownNativeTTL(ctx context.Context, api informers.Resource,
 }
 
 func ownsNativeTTL(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == policy.FieldManager && entry.Operation == metav1.ManagedFieldsOperationUpdate &&
-		policy.Manages(entry, "ttlSecondsAfterFinished")
+	return entry.Manager == marks.FieldManager && entry.Operation == metav1.ManagedFieldsOperationUpdate &&
+		marks.Manages(entry, "ttlSecondsAfterFinished")
 }

@@ -9,14 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // reading is an object, its Namespace, and the policies and scheduler that apply to it, as the API server has them now.
 type reading struct {
-	record    *policy.Record // nil if the object is gone
-	namespace *policy.Namespace
+	record    *slim.Object // nil if the object is gone
+	namespace *team.Namespace
 	askedAt   time.Time // for the object, by the monotonic clock
 	serverNow time.Time // zero if the reply had no Date header
 	doubt     error     // why a policy or the scheduler could not be read, which keeps the object
@@ -97,8 +98,8 @@ func (c *Collector) readSurroundings(ctx context.Context, claim *tracker.Claim, 
 	return fresh, nil
 }
 
-func (c *Collector) startNamespaceRead(ctx context.Context, name string) func() (*policy.Namespace, error) {
-	return c.namespaceReads.start(name, func() (*policy.Namespace, error) {
+func (c *Collector) startNamespaceRead(ctx context.Context, name string) func() (*team.Namespace, error) {
+	return c.namespaceReads.start(name, func() (*team.Namespace, error) {
 		if name == "" {
 			return nil, nil
 		}
@@ -106,7 +107,7 @@ func (c *Collector) startNamespaceRead(ctx context.Context, name string) func() 
 		if err != nil {
 			return nil, err
 		}
-		return policy.SlimNamespace(obj), nil
+		return team.SlimNamespace(obj), nil
 	})
 }
 

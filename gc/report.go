@@ -9,16 +9,19 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // Reports is where the leader keeps what must outlast it, and what the plugin needs to know.
 type Reports interface {
 	// LoadHistory returns what the last leader saved, which is empty before the first and policy.LostHistory if it is gone.
 	// With ErrNoReports, this process goes by what it has seen itself.
-	LoadHistory(ctx context.Context) (*policy.History, error)
+	LoadHistory(ctx context.Context) (*grace.ChangeLog, error)
 	// Save is called every second or so, whether or not anything has changed.
 	Save(ctx context.Context, report Report) error
 }
@@ -28,13 +31,13 @@ var ErrNoReports = errors.New("the times of changes will not outlast this proces
 
 // Report is the leader's state.
 type Report struct {
-	History  *policy.History
-	Config   *policy.Judge
+	History  *grace.ChangeLog
+	Config   *verdict.Judge
 	Pauses   []string // why deleting is paused
 	NotReady []string // the resources that are served but not watched
 	// Forbidden are the resources of the schedulers that it has been told to disregard.
 	Forbidden []string
-	Unread    []policy.Unread
+	Unread    []team.Unread
 	// ArchiveFailing says that objects wait for a store that fails.
 	ArchiveFailing bool
 	// InGrace is the number of objects that wait, and GraceEnds when the first of them goes, if it does unapproved.
@@ -46,7 +49,7 @@ const reportInterval = time.Second
 
 // keepHistory records each change of the config or a Namespace while this replica leads, and reports.
 func (c *Collector) keepHistory(ctx context.Context) {
-	history, loadedIn := &policy.History{}, 0
+	history, loadedIn := &grace.ChangeLog{}, 0
 	var loadFailure, saveFailure apierr.Lasting
 	var logged time.Time
 	for ; ctx.Err() == nil; c.awaitChange(ctx) {
@@ -63,7 +66,7 @@ func (c *Collector) keepHistory(ctx context.Context) {
 			case !errors.Is(err, ErrNoReports): // meanwhile, all that could be in grace is
 				continue
 			case loadedIn == 0:
-				history = policy.LostHistory()
+				history = grace.LostChangeLog()
 			}
 		}
 		history, loadedIn = c.tracker.ExamineChanges(history, term), term
@@ -89,7 +92,7 @@ func (c *Collector) awaitChange(ctx context.Context) {
 
 // logGrace says how many objects wait in all, once for each change. It takes and returns the time of the latest change that it has logged.
 func (c *Collector) logGrace(o tracker.Overview, logged time.Time) time.Time {
-	total := policy.SumOf(o.InGrace)
+	total := grace.SumOf(o.InGrace)
 	if o.Loading || total.Unapproved.Unrecorded || !total.Unapproved.Latest().After(logged) {
 		return logged
 	}
@@ -101,7 +104,7 @@ func (c *Collector) logGrace(o tracker.Overview, logged time.Time) time.Time {
 		approve = "start ttlgc with --approved " + o.Config.Hash()
 		if !total.Unapproved.Namespace.IsZero() {
 			approve = fmt.Sprintf("kubectl annotate --overwrite namespace NAME %s=%s",
-				policy.ApprovedAnnotation, policy.ApprovalUpTo(total.Unapproved.Latest()))
+				marks.ApprovedAnnotation, grace.ApprovalUpTo(total.Unapproved.Latest()))
 		}
 	}
 	c.log.Warn("overdue objects wait in grace, so that the change that made them so can be taken back",
@@ -110,7 +113,7 @@ func (c *Collector) logGrace(o tracker.Overview, logged time.Time) time.Time {
 	return total.Unapproved.Latest()
 }
 
-func namespacesOf(all []policy.Waiting) int {
+func namespacesOf(all []grace.Waiting) int {
 	names := sets.New[string]()
 	for _, waiting := range all {
 		names.Insert(waiting.Namespace)
@@ -118,8 +121,8 @@ func namespacesOf(all []policy.Waiting) int {
 	return names.Len()
 }
 
-func reportOf(history *policy.History, o tracker.Overview) Report {
-	total := policy.SumOf(o.InGrace)
+func reportOf(history *grace.ChangeLog, o tracker.Overview) Report {
+	total := grace.SumOf(o.InGrace)
 	return Report{
 		History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, Forbidden: o.Forbidden, Unread: o.Unread,
 		ArchiveFailing: o.ArchiveFailing, InGrace: total.Objects, NamespacesInGrace: namespacesOf(o.InGrace), GraceEnds: total.Until,

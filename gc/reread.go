@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 // This file reads afresh the other tracked objects that a verdict rests on: the members that a count keeps
@@ -44,7 +44,7 @@ func (c *Collector) reread(ctx context.Context, all ...tracker.Others) (bool, er
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.SetLimit(rereadAtOneTime)
 	for _, others := range all {
-		correct := func(before *policy.Record, obj metav1.Object) {
+		correct := func(before *slim.Object, obj metav1.Object) {
 			if others.Correct(before, obj) {
 				missed.Store(true)
 			}
@@ -68,8 +68,8 @@ func (c *Collector) reread(ctx context.Context, all ...tracker.Others) (bool, er
 }
 
 // relist calls correct for each record, with nil if its object is gone.
-func (c *Collector) relist(ctx context.Context, others tracker.Others, correct func(*policy.Record, metav1.Object)) error {
-	unseen := map[string]*policy.Record{}
+func (c *Collector) relist(ctx context.Context, others tracker.Others, correct func(*slim.Object, metav1.Object)) error {
+	unseen := map[string]*slim.Object{}
 	for _, record := range others.Records {
 		unseen[record.Name] = record
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/recorder"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
@@ -152,9 +153,9 @@ func (c *Collector) draftRecord(ctx context.Context, claim *tracker.Claim) (*arc
 	if err != nil {
 		return nil, fmt.Errorf("reading its Namespace: %w", err)
 	}
-	fresh, now := claim.Slim(obj, policy.Settings{}), c.options.Clock.Now()
+	fresh, now := claim.Slim(obj, team.Rules{}), c.options.Clock.Now()
 	if tracker.IdentityOf(fresh, namespace) != claim.Save.Identity ||
-		!c.tracker.Config().Decide(policy.Case{Record: fresh, Namespace: namespace, Now: now}).Verdict().Archive {
+		!c.tracker.Config().Decide(verdict.Case{Object: fresh, Namespace: namespace, Now: now}).Verdict().Archive {
 		return nil, nil
 	}
 	return c.saver.recorder.Record(ctx, recorder.Run{

@@ -10,9 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -27,18 +30,18 @@ const (
 // schedulerName names one in the whole cluster.
 type schedulerName struct {
 	namespace string
-	policy.SchedulerRef
+	team.SchedulerRef
 }
 
 // startTeamRead begins to read the policies and the scheduler that apply to a claimed object. The function that it
 // returns waits for them. What cannot be read stays as the tracker has it, is marked as unread, and is also returned as doubt.
-func (c *Collector) startTeamRead(ctx context.Context, claim *tracker.Claim) func() (settings policy.Settings, doubt error) {
+func (c *Collector) startTeamRead(ctx context.Context, claim *tracker.Claim) func() (settings team.Rules, doubt error) {
 	readPolicies, readScheduler := c.startPolicyRead(ctx, claim), c.startSchedulerRead(ctx, claim)
-	return func() (settings policy.Settings, doubt error) {
+	return func() (settings team.Rules, doubt error) {
 		settings = claim.Settings()
 		if readPolicies != nil {
 			if policies, err := readPolicies(); err != nil {
-				settings, doubt = settings.WithUnread(policy.PolicyResource, err.Error()), err
+				settings, doubt = settings.WithUnread(config.PolicyResource, err.Error()), err
 			} else {
 				settings = settings.WithPolicies(policies)
 			}
@@ -55,13 +58,13 @@ func (c *Collector) startTeamRead(ctx context.Context, claim *tracker.Claim) fun
 }
 
 // startPolicyRead returns nil if there is nothing to read.
-func (c *Collector) startPolicyRead(ctx context.Context, claim *tracker.Claim) func() ([]*policy.RetentionPolicy, error) {
-	api, served := claim.SettingsSource(policy.PolicyResource)
+func (c *Collector) startPolicyRead(ctx context.Context, claim *tracker.Claim) func() ([]*config.RetentionPolicy, error) {
+	api, served := claim.SettingsSource(config.PolicyResource)
 	if !served {
 		return nil
 	}
 	query := informers.Query{Resource: api, Namespace: claim.Record.Namespace()}
-	return c.policyReads.start(query.Namespace, func() (policies []*policy.RetentionPolicy, err error) {
+	return c.policyReads.start(query.Namespace, func() (policies []*config.RetentionPolicy, err error) {
 		ctx, cancel := context.WithTimeout(ctx, policyListTimeout)
 		defer cancel()
 		known := claim.Settings()
@@ -71,7 +74,7 @@ func (c *Collector) startPolicyRead(ctx context.Context, claim *tracker.Claim) f
 }
 
 // startSchedulerRead returns nil if there is nothing to read. The read gives nil for a scheduler that is gone.
-func (c *Collector) startSchedulerRead(ctx context.Context, claim *tracker.Claim) func() (*policy.Scheduler, error) {
+func (c *Collector) startSchedulerRead(ctx context.Context, claim *tracker.Claim) func() (*team.Scheduler, error) {
 	name := schedulerName{claim.Record.Namespace(), claim.Record.Scheduler()}
 	if name.Kind == nil {
 		return nil
@@ -80,15 +83,15 @@ func (c *Collector) startSchedulerRead(ctx context.Context, claim *tracker.Claim
 	if !served {
 		return nil
 	}
-	if claim.Patch == policy.Detach { // a read from before the Job was listed as active would stop a Forbid CronJob for good
+	if claim.Patch == verdict.Detach { // a read from before the Job was listed as active would stop a Forbid CronJob for good
 		c.schedulerReads.forget(name)
 	}
-	return c.schedulerReads.start(name, func() (*policy.Scheduler, error) {
+	return c.schedulerReads.start(name, func() (*team.Scheduler, error) {
 		obj, _, err := c.client.Get(ctx, api, name.namespace, name.Name)
 		if err != nil {
 			return nil, ignoreGone(err)
 		}
-		return policy.SlimScheduler(name.Kind, obj), nil
+		return team.SlimScheduler(name.Kind, obj), nil
 	})
 }
 
@@ -116,7 +119,7 @@ func (c *Collector) runPolicyStatuses(ctx context.Context) {
 		writing, cancel := context.WithTimeout(ctx, writeTimeout)
 		defer cancel()
 		err := ignoreGone(c.client.Send(writing, c.client.Request(http.MethodPatch, patch.API, patch.Namespace).
-			Name(patch.Name).SubResource("status").Param("fieldManager", policy.FieldManager).
+			Name(patch.Name).SubResource("status").Param("fieldManager", marks.FieldManager).
 			SetHeader("Content-Type", string(types.MergePatchType)).Body(patch.Body)))
 		if ctx.Err() == nil {
 			failure.Log(c.log, "cannot write the status of a RetentionPolicy; its rules apply all the same", err)

@@ -11,7 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
@@ -108,7 +108,7 @@ type deletionNote struct {
 }
 
 // noteDeletion never waits. A note that finds no room, or fails, is dropped.
-func (c *Collector) noteDeletion(claim *tracker.Claim, v *policy.Verdict) {
+func (c *Collector) noteDeletion(claim *tracker.Claim, v *verdict.Verdict) {
 	if claim.Save == nil {
 		return
 	}

@@ -14,7 +14,9 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/pacer"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // Once an owner's delete is accepted, the cluster's garbage collector would delete all that it owns,
@@ -30,12 +32,12 @@ const (
 
 // chooseToSweep cuts an owner's tree down to what ttlgc deletes itself, and counts all of it.
 // Anything unusual is left to the cluster, together with all that lies beneath it.
-func chooseToSweep(config *policy.Judge, children []tracker.Child, now time.Time) (swept []tracker.Child, load pacer.Dependents) {
+func chooseToSweep(config *verdict.Judge, children []tracker.Child, now time.Time) (swept []tracker.Child, load pacer.Dependents) {
 	for _, child := range children {
 		record := child.Record
 		beneath, loadBeneath := chooseToSweep(config, child.Children, now)
 		// A child that the garbage collector has begun on is no obstacle to what it owns.
-		if record.Finalized() || !config.Sweepable(record, now) && (!record.Terminating() || len(beneath) == 0) {
+		if record.HasForeignFinalizer() || !config.Sweepable(record, now) && (!record.Terminating() || len(beneath) == 0) {
 			load.Left += 1 + loadBeneath.SweptPods + loadBeneath.SweptOthers + loadBeneath.Left
 			continue
 		}
@@ -52,7 +54,7 @@ func chooseToSweep(config *policy.Judge, children []tracker.Child, now time.Time
 }
 
 // sweep goes down one level at a time. So nothing is deleted until its own owner is known to be going.
-func (c *Collector) sweep(ctx context.Context, owner *policy.Record) {
+func (c *Collector) sweep(ctx context.Context, owner *slim.Object) {
 	config, children := c.tracker.Descendants(owner)
 	level, _ := chooseToSweep(config, children, c.options.Clock.Now())
 	for len(level) > 0 {
@@ -101,7 +103,7 @@ func (c *Collector) sweepOne(ctx context.Context, child tracker.Child) (going bo
 	}
 	waitsOnlyForDependents := slices.Equal(fresh.GetFinalizers(), []string{metav1.FinalizerDeleteDependents})
 	return fresh.GetUID() == record.UID && fresh.GetDeletionTimestamp() != nil && waitsOnlyForDependents &&
-		!policy.HoldsOf(fresh).Active(c.options.Clock.Now()), nil
+		!marks.HoldsOf(fresh).Active(c.options.Clock.Now()), nil
 }
 
 func ignoreGone(err error) error {
@@ -113,7 +115,7 @@ func ignoreGone(err error) error {
 
 // lateSweep is for an owner that is gone at last, having waited for a finalizer.
 type lateSweep struct {
-	owner  *policy.Record
+	owner  *slim.Object
 	permit *pacer.Permit
 }
 

@@ -33,8 +33,8 @@ func TestChooseToSweep(t *testing.T) {
 		"a mirror Pod":              {podMetadata: "annotations: {kubernetes.io/config.mirror: x}"},
 	} {
 		config, want := mustLoad(t, tc.config), cmp.Or(tc.want, pacer.Dependents{SweptPods: 1, SweptOthers: 1, Left: 1})
-		job := tracker.Child{Record: slim(t, config, cmp.Or(tc.job, finishedJob), tc.jobMetadata), Children: []tracker.Child{
-			{Record: slim(t, config, cmp.Or(tc.pod, finishedPod), tc.podMetadata)}, {Record: slim(t, config, finishedPod, "")},
+		job := tracker.Child{Record: reduce(t, config, cmp.Or(tc.job, finishedJob), tc.jobMetadata), Children: []tracker.Child{
+			{Record: reduce(t, config, cmp.Or(tc.pod, finishedPod), tc.podMetadata)}, {Record: reduce(t, config, finishedPod, "")},
 		}}
 		swept, got := chooseToSweep(config, []tracker.Child{job}, one)
 		if got != want || len(swept) != want.SweptOthers || len(swept) > 0 && len(swept[0].Children) != want.SweptPods {

@@ -15,7 +15,8 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
@@ -83,8 +84,8 @@ func (c *Collector) failed(ctx context.Context, claim *tracker.Claim, message st
 func vocabulary() metrics.Vocabulary {
 	return metrics.Vocabulary{
 		Outcomes: asStrings(kinds.Outcomes()),
-		Sources:  asStrings(policy.Sources()),
-		AvertedReasons: append(asStrings(policy.Reasons()),
+		Sources:  asStrings(ttl.Sources()),
+		AvertedReasons: append(asStrings(verdict.Reasons()),
 			avertedGone, avertedReplaced, avertedUnfinished, avertedTerminating, avertedExtended, avertedClock, avertedConflict,
 			avertedUnsaved),
 		LogStates:  asStrings(archive.LogStates()),

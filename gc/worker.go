@@ -11,7 +11,10 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/pacer"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // runDeletes hands the due objects of one queue to workers, as fast as the pacer allows.
@@ -53,42 +56,42 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 	if !fits { // the kind is being listed again, which brings a new verdict
 		return tracker.Result{}
 	}
-	verdict, averted := lastCheck(claim.Record, fresh, tracked, c.options.Clock.Now())
+	v, averted := lastCheck(claim.Record, fresh, tracked, c.options.Clock.Now())
 	switch {
 	case averted == avertedClock: // Date is rounded down to the second
-		return c.averted(claim, averted, min(longestSkewWait, verdict.ExpiresAt.Sub(fresh.serverNow)-time.Second))
-	case averted == string(policy.ReasonError) && fresh.doubt != nil:
+		return c.averted(claim, averted, min(longestSkewWait, v.ExpiresAt.Sub(fresh.serverNow)-time.Second))
+	case averted == string(verdict.ReasonError) && fresh.doubt != nil:
 		return c.deleteFailed(ctx, claim, "cannot read what may hold a due object, so it is kept for now", fresh.doubt)
 	case averted != "":
 		return c.averted(claim, averted, 0)
 	case !tracked.Wanted, ctx.Err() != nil: // for example, it was paused meanwhile
 		return tracker.Result{}
-	case verdict.Archive && (claim.Save == nil || claim.Save.Identity != tracker.IdentityOf(fresh.record, fresh.namespace)):
+	case v.Archive && (claim.Save == nil || claim.Save.Identity != tracker.IdentityOf(fresh.record, fresh.namespace)):
 		return c.averted(claim, avertedUnsaved, 0) // no record of this very run was looked for
-	case verdict.Propagation != claim.Propagation: // which the permit was not given for
+	case v.Propagation != claim.Propagation: // which the permit was not given for
 		return tracker.Result{Retry: true}
 	}
 
 	claim.Deleting(fresh.askedAt, fresh.serverNow)
-	switch err := c.sendDelete(ctx, claim.API, fresh.record, verdict.Propagation); {
+	switch err := c.sendDelete(ctx, claim.API, fresh.record, v.Propagation); {
 	case err == nil:
 	case apierr.IsGone(err):
 		return c.averted(claim, avertedGone, 0)
 	case apierrors.IsConflict(err): // someone's edit came first
 		return c.averted(claim, avertedConflict, 0)
 	case apierr.IsRefusal(err):
-		claim.Warn(policy.Warning{Reason: "DeleteRefused", Message: err.Error()})
+		claim.Warn(marks.Warning{Reason: "DeleteRefused", Message: err.Error()})
 		return c.deleteFailed(ctx, claim, "delete refused; will retry", err)
 	default:
 		return c.deleteFailed(ctx, claim, "delete not confirmed; it may have been accepted, and is retried if not", err)
 	}
-	late := c.options.Clock.Since(verdict.ExpiresAt)
-	claim.Metrics.Deleted(fresh.record.Namespace(), string(verdict.Outcome), string(verdict.Source), late)
-	if verdict.Source != policy.SourcePolicy { // teams can name rules without end
-		claim.Metrics.DeletedByRule(verdict.Rule)
+	late := c.options.Clock.Since(v.ExpiresAt)
+	claim.Metrics.Deleted(fresh.record.Namespace(), string(v.Outcome), string(v.Source), late)
+	if v.Source != ttl.SourcePolicy { // teams can name rules without end
+		claim.Metrics.DeletedByRule(v.Rule)
 	}
-	c.log.Info("deleted", tracker.VerdictFields(fresh.record, &verdict)...)
-	c.noteDeletion(claim, &verdict)
+	c.log.Info("deleted", tracker.VerdictFields(fresh.record, &v)...)
+	c.noteDeletion(claim, &v)
 	c.followCascade(ctx, claim, fresh.record, permit)
 	return tracker.Result{}
 }
@@ -110,7 +113,7 @@ const (
 
 // lastCheck judges the fresh copy of a claimed object, and says why it must not be deleted, or "".
 // It must be the same object, due by both clocks, and ranked as the very version that it is.
-func lastCheck(claimed *policy.Record, fresh reading, tracked tracker.Tracked, now time.Time) (v policy.Verdict, averted string) {
+func lastCheck(claimed *slim.Object, fresh reading, tracked tracker.Tracked, now time.Time) (v verdict.Verdict, averted string) {
 	if fresh.record == nil {
 		return v, avertedGone
 	}
@@ -119,15 +122,15 @@ func lastCheck(claimed *policy.Record, fresh reading, tracked tracker.Tracked, n
 	}
 	v = tracked.Judge(fresh.record, fresh.namespace, fresh.now(now)).Verdict()
 	switch {
-	case v.State == policy.Unfinished:
+	case v.State == verdict.Unfinished:
 		return v, avertedUnfinished
-	case v.State == policy.Terminating:
+	case v.State == verdict.Terminating:
 		return v, avertedTerminating
-	case v.State != policy.Due && tracked.Judge(fresh.record, fresh.namespace, now).Verdict().State == policy.Due:
+	case v.State != verdict.Due && tracked.Judge(fresh.record, fresh.namespace, now).Verdict().State == verdict.Due:
 		return v, avertedClock
-	case v.State == policy.Scheduled:
+	case v.State == verdict.Scheduled:
 		return v, avertedExtended
-	case v.State == policy.Kept:
+	case v.State == verdict.Kept:
 		return v, string(v.Reason)
 	case tracked.Record == nil, tracked.Record.ResourceVersion != fresh.record.ResourceVersion,
 		fresh.record.Scheduler() != claimed.Scheduler(), // which is the one that was read
@@ -138,10 +141,10 @@ func lastCheck(claimed *policy.Record, fresh reading, tracked tracker.Tracked, n
 }
 
 // followCascade sweeps what the deleted object owns, and keeps the permit while the object is still there.
-func (c *Collector) followCascade(ctx context.Context, claim *tracker.Claim, deleted *policy.Record, permit *pacer.Permit) {
+func (c *Collector) followCascade(ctx context.Context, claim *tracker.Claim, deleted *slim.Object, permit *pacer.Permit) {
 	permit.Accepted(anyFinalized(claim.Children))
 	// With a finalizer the owner is still there, and its controller may need the dependents.
-	finalized := deleted.Finalized()
+	finalized := deleted.HasForeignFinalizer()
 	claim.Deleted(func(gone bool) {
 		permit.End()
 		if gone && finalized {
@@ -155,7 +158,9 @@ func (c *Collector) followCascade(ctx context.Context, claim *tracker.Claim, del
 }
 
 func anyFinalized(children []tracker.Child) bool {
-	return slices.ContainsFunc(children, func(child tracker.Child) bool { return child.Record.Finalized() || anyFinalized(child.Children) })
+	return slices.ContainsFunc(children, func(child tracker.Child) bool {
+		return child.Record.HasForeignFinalizer() || anyFinalized(child.Children)
+	})
 }
 
 // demandOf says what the deletion will ask of the cluster's garbage collector.
@@ -164,7 +169,7 @@ func (c *Collector) demandOf(claim *tracker.Claim) pacer.Demand {
 	_, dependents := chooseToSweep(c.tracker.Config(), claim.Children, c.options.Clock.Now())
 	return pacer.Demand{
 		Resource: record.Resource(), Namespace: record.Namespace(),
-		Foreground: claim.Propagation == metav1.DeletePropagationForeground, Finalized: record.Finalized(),
+		Foreground: claim.Propagation == metav1.DeletePropagationForeground, Finalized: record.HasForeignFinalizer(),
 		Dependents: dependents, UnknownPods: !claim.PodsKnown,
 		OnlyPods: record.Resource() == jobResource || record.Resource() == podResource,
 	}

@@ -7,20 +7,24 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // Objects in these tests finish at noon, and are judged at one o'clock.
 var one = time.Date(2030, 1, 1, 13, 0, 0, 0, time.UTC)
 
-func mustLoad(t *testing.T, body string) *policy.Judge {
+func mustLoad(t *testing.T, body string) *verdict.Judge {
 	t.Helper()
-	config, err := policy.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\n" + body))
+	cfg, err := config.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\n" + body))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return policy.NewJudge(config)
+	return verdict.NewJudge(cfg)
 }
 
 // The types and statuses of the objects that slim makes.
@@ -31,8 +35,8 @@ const (
 	finishedPod = `apiVersion: v1, kind: Pod, status: {phase: Succeeded}`
 )
 
-// slim makes the record of an object in the Namespace ci, whose UID and version are 1 unless metadata says otherwise.
-func slim(t *testing.T, config *policy.Judge, body, metadata string) *policy.Record {
+// reduce makes the record of an object in the Namespace ci, whose UID and version are 1 unless metadata says otherwise.
+func reduce(t *testing.T, cfg *verdict.Judge, body, metadata string) *slim.Object {
 	t.Helper()
 	obj := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte("{"+body+", metadata: {"+metadata+"}}"), obj); err != nil {
@@ -45,16 +49,16 @@ func slim(t *testing.T, config *policy.Judge, body, metadata string) *policy.Rec
 	if obj.GetResourceVersion() == "" {
 		obj.SetResourceVersion("1")
 	}
-	return config.Slim(config.Kinds().ForObject(obj.GroupVersionKind()), obj)
+	return slim.Reduce(cfg.Config, cfg.Kinds().ForObject(obj.GroupVersionKind()), obj)
 }
 
 func TestLastCheck(t *testing.T) {
-	config := mustLoad(t, "rules: [{resources: [jobs], ttl: 1h, keepLast: 1, groupBy: app}]")
-	job := func(metadata string) *policy.Record { return slim(t, config, finishedJob, metadata) }
-	namespace := func(key, value string) *policy.Namespace {
+	cfg := mustLoad(t, "rules: [{resources: [jobs], ttl: 1h, keepLast: 1, groupBy: app}]")
+	job := func(metadata string) *slim.Object { return reduce(t, cfg, finishedJob, metadata) }
+	namespace := func(key, value string) *team.Namespace {
 		obj := &unstructured.Unstructured{}
 		obj.SetAnnotations(map[string]string{key: value})
-		return policy.SlimNamespace(obj)
+		return team.SlimNamespace(obj)
 	}
 	claimed := job("")
 	type inputs struct {
@@ -69,12 +73,12 @@ func TestLastCheck(t *testing.T) {
 		"due on the second":      {func(*inputs) {}, ""},
 		"gone":                   {func(in *inputs) { in.fresh.record = nil }, "gone"},
 		"another of the name":    {func(in *inputs) { in.fresh.record = job("uid: other") }, "replaced"},
-		"running again":          {func(in *inputs) { in.fresh.record = slim(t, config, runningJob, "") }, "unfinished"},
+		"running again":          {func(in *inputs) { in.fresh.record = reduce(t, cfg, runningJob, "") }, "unfinished"},
 		"being deleted":          {func(in *inputs) { in.fresh.record = job("deletionTimestamp: '2030-01-01T12:59:00Z'") }, "terminating"},
 		"extended":               {func(in *inputs) { in.fresh.record = job("annotations: {ttlgc.dev/ttl: 2h}") }, "extended"},
 		"held":                   {func(in *inputs) { in.fresh.record = job("annotations: {ttlgc.dev/hold: x}") }, "hold"},
-		"its Namespace held":     {func(in *inputs) { in.fresh.namespace = namespace(policy.HoldAnnotation, "x") }, "hold"},
-		"its Namespace extended": {func(in *inputs) { in.fresh.namespace = namespace(policy.TTLAnnotation, "2h") }, "extended"},
+		"its Namespace held":     {func(in *inputs) { in.fresh.namespace = namespace(marks.HoldAnnotation, "x") }, "hold"},
+		"its Namespace extended": {func(in *inputs) { in.fresh.namespace = namespace(marks.TTLAnnotation, "2h") }, "extended"},
 		"its Namespace unread":   {func(in *inputs) { in.fresh.namespace = nil }, "error"},
 		"moved up in its group":  {func(in *inputs) { in.tracked.Rank.Newest = true }, "keep-last"},
 		"a longer TTL in the config": {func(in *inputs) {
@@ -88,12 +92,12 @@ func TestLastCheck(t *testing.T) {
 		"ranked in another group": {func(in *inputs) { in.fresh.record = job("labels: {app: b}") }, "conflict"},
 	} {
 		in := inputs{
-			fresh:   reading{record: job(""), namespace: &policy.Namespace{}, serverNow: one},
-			tracked: tracker.Tracked{Config: config, Record: claimed, Groups: config.GroupsOf(claimed, &policy.Namespace{})},
+			fresh:   reading{record: job(""), namespace: &team.Namespace{}, serverNow: one},
+			tracked: tracker.Tracked{Config: cfg, Record: claimed, Groups: cfg.GroupsOf(claimed, &team.Namespace{})},
 			now:     one,
 		}
 		tc.change(&in)
-		if v, got := lastCheck(claimed, in.fresh, in.tracked, in.now); got != tc.want || got == "" && v.State != policy.Due {
+		if v, got := lastCheck(claimed, in.fresh, in.tracked, in.now); got != tc.want || got == "" && v.State != verdict.Due {
 			t.Errorf("%s: averted as %q, want %q: %+v", name, got, tc.want, v)
 		}
 	}

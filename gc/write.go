@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 // sendDelete deletes the very version that record was made from.
-func (c *Collector) sendDelete(ctx context.Context, api informers.Resource, record *policy.Record,
+func (c *Collector) sendDelete(ctx context.Context, api informers.Resource, record *slim.Object,
 	propagation metav1.DeletionPropagation) error {
 	body, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
@@ -39,10 +40,10 @@ func (c *Collector) sendDelete(ctx context.Context, api informers.Resource, reco
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 }
 
-func (c *Collector) sendPatch(ctx context.Context, api informers.Resource, record *policy.Record,
+func (c *Collector) sendPatch(ctx context.Context, api informers.Resource, record *slim.Object,
 	format types.PatchType, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	return c.client.Send(ctx, c.client.Request(http.MethodPatch, api, record.Namespace()).Name(record.Name).
-		Param("fieldManager", policy.FieldManager).SetHeader("Content-Type", string(format)).Body(body))
+		Param("fieldManager", marks.FieldManager).SetHeader("Content-Type", string(format)).Body(body))
 }

@@ -18,7 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -70,11 +74,11 @@ func (c *approveCommand) run(ctx context.Context) error {
 	case c.all && namespace != "":
 		return errors.New("give -A or -n, not both")
 	}
-	config, err := c.config(ctx)
+	cfg, err := c.config(ctx)
 	if err != nil {
 		return err
 	}
-	j := c.judge(config)
+	j := c.judge(cfg)
 	waiting, err := c.inGrace(ctx, j, namespace)
 	if err != nil {
 		return err
@@ -116,7 +120,7 @@ func (c *approveCommand) ofConfig(j *judge, waiting []*subject) (approval propos
 		return approval, errUnrecorded
 	}
 	approved := *j
-	approved.config = policy.InstalledJudge(j.config.Config, installation)
+	approved.config = verdict.InstalledJudge(j.config.Config, installation)
 	for _, one := range waiting {
 		if v := approved.verdict(one); v.Grace {
 			c.warnf("objects in %s also wait for a change of their own: `%s`",
@@ -137,7 +141,7 @@ func (c *approveCommand) ofAllChanges(ctx context.Context, j *judge, waiting []*
 	if namespace == "" {
 		latest = j.config.Grace.UnapprovedIn(nil, c.now).Latest()
 	} else if obj, _, err := c.client.Get(ctx, informers.Namespaces(), "", namespace); err == nil {
-		latest = j.config.Grace.UnapprovedIn(policy.SlimNamespace(obj).With(c.settings.in(namespace)), c.now).Latest()
+		latest = j.config.Grace.UnapprovedIn(team.SlimNamespace(obj).With(c.settings.in(namespace)), c.now).Latest()
 	}
 	for _, one := range waiting {
 		changes := j.verdict(one).Unapproved
@@ -153,7 +157,7 @@ func (c *approveCommand) ofAllChanges(ctx context.Context, j *judge, waiting []*
 	}
 	// A change in the same second as an approval is recorded for the next, and an approval in advance would never count.
 	time.Sleep(min(time.Until(latest), 5*time.Second))
-	return proposal{policy.ApprovalUpTo(latest), waiting}, nil
+	return proposal{grace.ApprovalUpTo(latest), waiting}, nil
 }
 
 func (c *approveCommand) showAndAsk(j *judge, going []*subject) error {
@@ -183,7 +187,7 @@ func (c *approveCommand) showAndAsk(j *judge, going []*subject) error {
 // approveNamespace writes on the Namespace, or on one of its policies for a tenant, who may not annotate that.
 func (c *approveCommand) approveNamespace(ctx context.Context, namespace, upTo string) error {
 	err := c.write(ctx, target{servedKind: servedKind{api: informers.Namespaces()}, name: namespace}, upTo)
-	api, served, _ := c.served.Find(policy.PolicyResource, policy.PolicyVersion)
+	api, served, _ := c.served.Find(config.PolicyResource, config.PolicyVersion)
 	if !apierrors.IsForbidden(err) || !served {
 		return err
 	}
@@ -192,15 +196,15 @@ func (c *approveCommand) approveNamespace(ctx context.Context, namespace, upTo s
 	}
 	body, _ := json.Marshal(metav1.PartialObjectMetadata{ // these types always encode
 		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion().String(), Kind: api.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: approvalPolicy, Annotations: map[string]string{policy.ApprovedAnnotation: upTo}},
+		ObjectMeta: metav1.ObjectMeta{Name: approvalPolicy, Annotations: map[string]string{marks.ApprovedAnnotation: upTo}},
 	})
-	request := c.client.Request(http.MethodPost, api, namespace).Param("fieldManager", policy.FieldManager).
+	request := c.client.Request(http.MethodPost, api, namespace).Param("fieldManager", marks.FieldManager).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(body)
 	if err := c.client.Send(ctx, request); err != nil {
 		return fmt.Errorf("approving takes the right to annotate Namespace %s, or to create a %s in it: %w", namespace, api.Kind, err)
 	}
 	c.printf("%s created, with no rules, to carry %s=%s",
-		target{servedKind: servedKind{api: api}, namespace: namespace, name: approvalPolicy}, policy.ApprovedAnnotation, upTo)
+		target{servedKind: servedKind{api: api}, namespace: namespace, name: approvalPolicy}, marks.ApprovedAnnotation, upTo)
 	return nil
 }
 
@@ -211,10 +215,10 @@ func (c *approveCommand) confirmed(question string) bool {
 }
 
 func (c *approveCommand) write(ctx context.Context, on target, value string) error {
-	if err := c.patch(ctx, on, metadataPatch{Annotations: map[string]*string{policy.ApprovedAnnotation: &value}}); err != nil {
+	if err := c.patch(ctx, on, metadataPatch{Annotations: map[string]*string{marks.ApprovedAnnotation: &value}}); err != nil {
 		return fmt.Errorf("approving takes the right to annotate %s: %w", on, err)
 	}
-	c.printf("%s annotated: %s=%s", on, policy.ApprovedAnnotation, value)
+	c.printf("%s annotated: %s=%s", on, marks.ApprovedAnnotation, value)
 	if on.api == informers.ConfigMaps() {
 		c.disown(ctx, on)
 	}
@@ -229,7 +233,7 @@ func (c *approveCommand) disown(ctx context.Context, on target) {
 		return
 	}
 	index := slices.IndexFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == policy.FieldManager && policy.Manages(entry, policy.ApprovedAnnotation)
+		return entry.Manager == marks.FieldManager && marks.Manages(entry, marks.ApprovedAnnotation)
 	})
 	if index >= 0 {
 		body := fmt.Appendf(nil, `[{"op": "replace", "path": "/metadata/resourceVersion", "value": %q},

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
 )
 
 func newCheckCommand(s *invocation) *cobra.Command {
@@ -42,10 +42,10 @@ func (s *invocation) checkFile(ctx context.Context, path string, strict bool) er
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	config, _, configErr := policy.LoadFromGit(bytes.NewReader(text))
-	against := config
+	cfg, _, configErr := config.LoadFromGit(bytes.NewReader(text))
+	against := cfg
 	if configErr != nil {
-		against = policy.Default()
+		against = config.Default()
 		if s.configFile != "" || s.configMap != "" {
 			named, err := s.config(ctx)
 			if err != nil {
@@ -58,29 +58,29 @@ func (s *invocation) checkFile(ctx context.Context, path string, strict bool) er
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	switch noConfig := errors.Is(configErr, policy.ErrNoConfig); {
+	switch noConfig := errors.Is(configErr, config.ErrNoConfig); {
 	case noConfig && len(policies) == 0:
-		return fmt.Errorf("%s: %w, or has kind: %s", path, configErr, policy.PolicyKind)
+		return fmt.Errorf("%s: %w, or has kind: %s", path, configErr, config.PolicyKind)
 	case configErr != nil && !noConfig:
 		return fmt.Errorf("invalid config in %s:\n%w", path, configErr)
 	}
 	var valid []string
 	var faults []error
 	warnings := 0
-	if config != nil {
-		s.printWarnings(path, config)
-		warnings = len(config.Warnings())
+	if cfg != nil {
+		s.printWarnings(path, cfg)
+		warnings = len(cfg.Warnings())
 		valid = append(valid, fmt.Sprintf("%s is valid: %s, %s; its hash is %s", path,
-			count(config.RuleCount(), "rule"), count(len(config.Kinds().Resources()), "watched kind"), config.Hash()))
+			count(cfg.RuleCount(), "rule"), count(len(cfg.Kinds().Resources()), "watched kind"), cfg.Hash()))
 	}
 	for _, p := range policies {
 		for _, warning := range p.Warnings {
 			s.warnf("%s: %s", path, warning)
 		}
 		warnings += len(p.Warnings)
-		valid = append(valid, fmt.Sprintf("%s %s in %s is valid: %s", policy.PolicyKind, p.Name, path, count(p.Rules, "rule")))
+		valid = append(valid, fmt.Sprintf("%s %s in %s is valid: %s", config.PolicyKind, p.Name, path, count(p.Rules, "rule")))
 		if p.Err != nil {
-			faults = append(faults, fmt.Errorf("invalid %s %s in %s:\n%w", policy.PolicyKind, p.Name, path, p.Err))
+			faults = append(faults, fmt.Errorf("invalid %s %s in %s:\n%w", config.PolicyKind, p.Name, path, p.Err))
 		}
 	}
 	if len(faults) > 0 {
@@ -95,8 +95,8 @@ func (s *invocation) checkFile(ctx context.Context, path string, strict bool) er
 	return nil
 }
 
-func (s *invocation) printWarnings(path string, config *policy.Config) {
-	for _, warning := range config.Warnings() {
+func (s *invocation) printWarnings(path string, cfg *config.Config) {
+	for _, warning := range cfg.Warnings() {
 		s.warnf("%s: %s", path, warning)
 	}
 }

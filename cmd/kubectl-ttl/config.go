@@ -13,24 +13,26 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 const defaultConfigMap = "ttlgc-system/ttlgc"
 
 // loadFile also returns the approval that a values file or a ConfigMap ships with its config.
-func (s *invocation) loadFile(path string) (config *policy.Judge, approved string, err error) {
+func (s *invocation) loadFile(path string) (cfg *verdict.Judge, approved string, err error) {
 	source, err := s.open(path)
 	if err != nil {
 		return nil, "", err
 	}
 	defer source.Close()
-	loaded, approved, err := policy.LoadFromGit(source)
+	loaded, approved, err := config.LoadFromGit(source)
 	if err != nil {
 		return nil, "", fmt.Errorf("invalid config in %s:\n%w", path, err)
 	}
-	return policy.NewJudge(loaded), approved, nil
+	return verdict.NewJudge(loaded), approved, nil
 }
 
 // open takes - for standard input.
@@ -41,53 +43,53 @@ func (s *invocation) open(path string) (io.ReadCloser, error) {
 	return os.Open(path)
 }
 
-func load(text []byte, origin string) (*policy.Config, error) {
-	config, err := policy.Load(text)
+func load(text []byte, origin string) (*config.Config, error) {
+	cfg, err := config.Load(text)
 	if err != nil {
 		return nil, fmt.Errorf("invalid config in %s:\n%w", origin, err)
 	}
-	return config, nil
+	return cfg, nil
 }
 
 // config returns the config that verdicts are to follow.
-func (s *invocation) config(ctx context.Context) (*policy.Judge, error) {
+func (s *invocation) config(ctx context.Context) (*verdict.Judge, error) {
 	switch {
 	case s.configFile != "" && (s.configMap != "" || s.noConfig), s.configMap != "" && s.noConfig:
 		return nil, errors.New("give only one of --config, --config-map and --no-config")
 	case s.configFile != "":
-		config, _, err := s.loadFile(s.configFile)
-		return config, err
+		cfg, _, err := s.loadFile(s.configFile)
+		return cfg, err
 	}
-	config, err := s.installedConfig(ctx)
+	cfg, err := s.installedConfig(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nVerdicts depend on the config: name it with --config-map or --config, "+
 			"or give --no-config if the daemon has none", err)
 	}
-	return config, nil
+	return cfg, nil
 }
 
 // configOrDefault is for commands that can do without rules. The config is a stand-in unless known.
-func (s *invocation) configOrDefault(ctx context.Context) (config *policy.Judge, unknown, err error) {
+func (s *invocation) configOrDefault(ctx context.Context) (cfg *verdict.Judge, unknown, err error) {
 	if s.configFile != "" || s.configMap != "" || s.noConfig {
-		config, err = s.config(ctx)
-		return config, nil, err
+		cfg, err = s.config(ctx)
+		return cfg, nil, err
 	}
-	config, unknown = s.installedConfig(ctx)
+	cfg, unknown = s.installedConfig(ctx)
 	if unknown != nil {
-		config = policy.NewJudge(policy.Default())
+		cfg = verdict.NewJudge(config.Default())
 	}
-	return config, unknown, nil
+	return cfg, unknown, nil
 }
 
-func (s *invocation) installedConfig(ctx context.Context) (*policy.Judge, error) {
+func (s *invocation) installedConfig(ctx context.Context) (*verdict.Judge, error) {
 	if s.noConfig {
-		return policy.NewJudge(policy.Default()), nil
+		return verdict.NewJudge(config.Default()), nil
 	}
 	facts, err := s.daemon(ctx)
 	if err != nil {
 		return nil, err
 	}
-	config, refused, err := facts.config()
+	cfg, refused, err := facts.config()
 	if err != nil {
 		return nil, err
 	}
@@ -97,15 +99,15 @@ func (s *invocation) installedConfig(ctx context.Context) (*policy.Judge, error)
 	if facts.dead != "" {
 		s.warnf("no ttlgc daemon is running (%s), so nothing is deleted or parked", facts.dead)
 	}
-	if hold := policy.HoldsOf(facts.configMap).Describe(s.now); hold != "" {
+	if hold := marks.HoldsOf(facts.configMap).Describe(s.now); hold != "" {
 		s.warnf("ttlgc is paused by %s, and deletes nothing until `kubectl ttl resume`", hold)
 	}
-	if config.DryRun() {
+	if cfg.DryRun() {
 		s.warnf("the installed config is a dry run, so ttlgc deletes nothing")
 	} else if facts.installation().DryRun {
 		s.warnf("the daemon runs with --dry-run, so it deletes nothing")
 	}
-	return config, nil
+	return cfg, nil
 }
 
 func configMapTarget(configMap metav1.Object) target {

@@ -15,7 +15,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -105,8 +108,8 @@ func (s *invocation) readLease(ctx context.Context, facts *daemonFacts) {
 }
 
 // installation is how the daemon applies any config.
-func (f *daemonFacts) installation() policy.Installation {
-	installation := policy.Installation{History: f.History, Approved: f.configMap.GetAnnotations()[policy.ApprovedAnnotation]}
+func (f *daemonFacts) installation() grace.Installation {
+	installation := grace.Installation{ChangeLog: f.History, Approved: f.configMap.GetAnnotations()[marks.ApprovedAnnotation]}
 	if f.Daemon != nil {
 		installation.DryRun, installation.Namespaces = f.Daemon.DryRunFlag, f.Daemon.Namespaces
 		installation.NoArchive = !f.Daemon.Archive
@@ -115,20 +118,20 @@ func (f *daemonFacts) installation() policy.Installation {
 }
 
 // config returns the config in force, and why the ConfigMap's own is not that one, if so.
-func (f *daemonFacts) config() (config *policy.Judge, refused, err error) {
-	text, err := policy.ConfigMapText(f.configMap)
-	var latest *policy.Config
+func (f *daemonFacts) config() (cfg *verdict.Judge, refused, err error) {
+	text, err := config.ConfigMapText(f.configMap)
+	var latest *config.Config
 	if err == nil {
 		latest, err = load(text, "ConfigMap "+f.configMap.GetNamespace()+"/"+f.configMap.GetName())
 	}
 	if err == nil {
-		return policy.InstalledJudge(latest, f.installation()), nil, nil
+		return verdict.InstalledJudge(latest, f.installation()), nil, nil
 	}
-	lastGood, lastGoodErr := policy.Load(f.LastGoodConfig)
+	lastGood, lastGoodErr := config.Load(f.LastGoodConfig)
 	if lastGoodErr != nil {
 		return nil, err, err
 	}
-	return policy.InstalledJudge(lastGood, f.installation()), err, nil
+	return verdict.InstalledJudge(lastGood, f.installation()), err, nil
 }
 
 // notParking says why no daemon can be counted on to park a TTL, or is empty.

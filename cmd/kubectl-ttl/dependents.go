@@ -9,35 +9,37 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // objectName names an object in the whole cluster. Without a name it stands for a list, and then "" for all namespaces.
 type objectName struct{ resource, namespace, name string }
 
-func nameOf(r *policy.Record) objectName { return objectName{r.Resource(), r.Namespace(), r.Name} }
+func nameOf(r *slim.Object) objectName { return objectName{r.Resource(), r.Namespace(), r.Name} }
 
 // dependents are what a judge has been shown of children, held owners and claims, selected or not.
 type dependents struct {
-	records map[objectName]*policy.Record
-	claims  map[objectName]*policy.VolumeClaim
+	records map[objectName]*slim.Object
+	claims  map[objectName]*slim.VolumeClaim
 	listed  map[objectName]bool
 }
 
 func newDependents() dependents {
-	return dependents{map[objectName]*policy.Record{}, map[objectName]*policy.VolumeClaim{}, map[objectName]bool{}}
+	return dependents{map[objectName]*slim.Object{}, map[objectName]*slim.VolumeClaim{}, map[objectName]bool{}}
 }
 
 // add replaces any earlier record of the object.
-func (d dependents) add(record *policy.Record) {
+func (d dependents) add(record *slim.Object) {
 	if name := nameOf(record); len(record.Owners()) > 0 || record.HasHold() || d.records[name] != nil {
 		d.records[name] = record
 	}
 }
 
 func (d dependents) addClaim(obj metav1.Object) {
-	if claim := policy.SlimVolumeClaim(obj); claim != nil {
+	if claim := slim.ReduceVolumeClaim(obj); claim != nil {
 		d.claims[objectName{namespace: claim.Namespace, name: claim.Name}] = claim
 	}
 }
@@ -52,14 +54,14 @@ func (d dependents) firstList(resource, namespace string) bool {
 
 // family is dependents by owner, as the policy asks for them.
 type family struct {
-	records   map[types.UID]*policy.Record
-	children  map[types.UID][]*policy.Record
-	claims    map[types.UID][]*policy.VolumeClaim
-	namespace func(name string) *policy.Namespace
+	records   map[types.UID]*slim.Object
+	children  map[types.UID][]*slim.Object
+	claims    map[types.UID][]*slim.VolumeClaim
+	namespace func(name string) *team.Namespace
 }
 
-func (d dependents) byOwner(namespace func(string) *policy.Namespace) family {
-	f := family{map[types.UID]*policy.Record{}, map[types.UID][]*policy.Record{}, map[types.UID][]*policy.VolumeClaim{}, namespace}
+func (d dependents) byOwner(namespace func(string) *team.Namespace) family {
+	f := family{map[types.UID]*slim.Object{}, map[types.UID][]*slim.Object{}, map[types.UID][]*slim.VolumeClaim{}, namespace}
 	for _, record := range d.records {
 		f.records[record.UID] = record
 		for _, owner := range record.Owners() {
@@ -77,13 +79,13 @@ func (d dependents) byOwner(namespace func(string) *policy.Namespace) family {
 	return f
 }
 
-func (f family) Record(uid types.UID) *policy.Record { return f.records[uid] }
+func (f family) Object(uid types.UID) *slim.Object { return f.records[uid] }
 
-func (f family) Children(owner types.UID) []*policy.Record { return f.children[owner] }
+func (f family) Children(owner types.UID) []*slim.Object { return f.children[owner] }
 
-func (f family) VolumeClaims(owner types.UID) []*policy.VolumeClaim { return f.claims[owner] }
+func (f family) VolumeClaims(owner types.UID) []*slim.VolumeClaim { return f.claims[owner] }
 
-func (f family) Namespace(name string) *policy.Namespace { return f.namespace(name) }
+func (f family) Namespace(name string) *team.Namespace { return f.namespace(name) }
 
 // readDependents lists all that the subjects may own, but for the targets that the judge has been shown in full.
 // What the user may not list, the daemon may, so that is a warning and keeps nothing.
@@ -105,15 +107,15 @@ func (s *invocation) readDependents(ctx context.Context, j *judge, subjects []*s
 	for _, namespace := range scopesOf(subjects) {
 		for _, t := range s.everyKind(j.config, namespace) {
 			query := t.query()
-			query.Fields = informers.SelectFields(j.config.Paths(t.definition))
+			query.Fields = informers.SelectFields(slim.Paths(j.config.Config, t.definition))
 			list(query, func(obj metav1.Object) {
 				// A subject may show an edit that is being tried.
-				if record := j.config.Slim(t.definition, obj); j.dependents.records[nameOf(record)] == nil {
+				if record := slim.Reduce(j.config.Config, t.definition, obj); j.dependents.records[nameOf(record)] == nil {
 					j.dependents.add(record)
 				}
 			})
 		}
-		sizes := informers.SelectFields(policy.VolumeClaimPaths())
+		sizes := informers.SelectFields(slim.VolumeClaimPaths())
 		list(informers.Query{Resource: informers.VolumeClaims(), Namespace: namespace, Fields: sizes}, j.dependents.addClaim)
 	}
 	if len(unread.resources) > 0 {
@@ -144,7 +146,7 @@ func (s *invocation) readNamespacesBeneath(ctx context.Context, j *judge, subjec
 	var beneath []*subject
 	known := j.dependents.byOwner(nil)
 	for _, owner := range owners {
-		for _, record := range policy.DescendantsOf(owner.record, known) {
+		for _, record := range verdict.DescendantsOf(owner.record, known) {
 			beneath = append(beneath, &subject{record: record})
 		}
 	}
@@ -155,12 +157,12 @@ func (s *invocation) readNamespacesBeneath(ctx context.Context, j *judge, subjec
 }
 
 // unfollowed is what the daemon says that it cannot read. That may end at any moment, so no preview of a change counts on it.
-func (f *daemonFacts) unfollowed(config *policy.Judge) (unfollowed policy.Unfollowed) {
+func (f *daemonFacts) unfollowed(config *verdict.Judge) (unfollowed verdict.Unfollowed) {
 	if f == nil || f.Daemon == nil || f.dead != "" {
 		return unfollowed
 	}
 	for _, resource := range f.Daemon.NotReady {
-		if resource == policy.VolumeClaimResource || len(config.Kinds().Of(resource)) > 0 {
+		if resource == slim.VolumeClaimResource || len(config.Kinds().Of(resource)) > 0 {
 			unfollowed = unfollowed.WithFailing(resource)
 		}
 	}

@@ -11,14 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
 )
 
 // detach moves a finished run's reference to its scheduler into an annotation, on the local copy and in the patch.
 func (s *invocation) detach(ctx context.Context, j *judge, one found, patch *metadataPatch) error {
-	var record *policy.Record
+	var record *slim.Object
 	if one.isWorkload() {
-		record = j.config.Slim(one.definition, one.obj)
+		record = slim.Reduce(j.config.Config, one.definition, one.obj)
 	}
 	if record == nil || record.Scheduler().Kind == nil {
 		s.warnf("%s: it has no CronJob to be detached from", one.target)
@@ -47,18 +49,18 @@ func (s *invocation) detach(ctx context.Context, j *judge, one found, patch *met
 	case scheduler.IsActive(record.UID):
 		return fmt.Errorf("%s has yet to see %s finish, and would count it as active for good: try again in a few seconds", ref, one.target)
 	}
-	moveOwner(one.obj, patch, new(policy.OwnerAnnotationValue(owners[index])), slices.Delete(slices.Clone(owners), index, index+1))
+	moveOwner(one.obj, patch, new(slim.OwnerAnnotationValue(owners[index])), slices.Delete(slices.Clone(owners), index, index+1))
 	return nil
 }
 
 // detachUnasked makes a new hold work on the runs that neither the daemon nor admission keeps from their scheduler: all but Jobs.
 // Where it cannot, the hold is still made, and its verdict warns of the history limit.
 func (s *invocation) detachUnasked(ctx context.Context, j *judge, e edit, one found, patch *metadataPatch) {
-	holds := e.annotations[policy.HoldAnnotation] != nil || e.annotations[policy.HoldUntilAnnotation] != nil
+	holds := e.annotations[marks.HoldAnnotation] != nil || e.annotations[marks.HoldUntilAnnotation] != nil
 	if !holds || !one.isWorkload() || one.definition.Resource == "jobs.batch" {
 		return
 	}
-	if kind := j.config.Slim(one.definition, one.obj).Scheduler().Kind; kind == nil || len(kind.Limits) == 0 {
+	if kind := slim.Reduce(j.config.Config, one.definition, one.obj).Scheduler().Kind; kind == nil || len(kind.Limits) == 0 {
 		return
 	}
 	// Admission lets only those detach a run who may delete it.
@@ -70,7 +72,7 @@ func (s *invocation) detachUnasked(ctx context.Context, j *judge, e edit, one fo
 }
 
 // readScheduler asks the API server, since the judge lacks the schedulers that it could not list and those that the daemon disregards.
-func (s *invocation) readScheduler(ctx context.Context, ref policy.SchedulerRef, namespace string) (*policy.Scheduler, error) {
+func (s *invocation) readScheduler(ctx context.Context, ref team.SchedulerRef, namespace string) (*team.Scheduler, error) {
 	api, served, err := s.served.Find(ref.Kind.Resource, ref.Kind.Versions...)
 	if err != nil || !served {
 		return nil, cmp.Or(err, errNotServed)
@@ -79,7 +81,7 @@ func (s *invocation) readScheduler(ctx context.Context, ref policy.SchedulerRef,
 	if err != nil {
 		return nil, err
 	}
-	return policy.SlimScheduler(ref.Kind, obj), nil
+	return team.SlimScheduler(ref.Kind, obj), nil
 }
 
 // attach undoes detach, if that very scheduler is still there. A Job is left to the daemon, which also sees a hold end by itself.
@@ -87,7 +89,7 @@ func (s *invocation) attach(j *judge, one found, patch *metadataPatch) {
 	if !one.isWorkload() || one.definition.Resource == "jobs.batch" {
 		return
 	}
-	owner, subject := policy.DetachedOwner(one.definition, one.obj), j.subject(one.servedKind, one.obj, true)
+	owner, subject := slim.DetachedOwner(one.definition, one.obj), j.subject(one.servedKind, one.obj, true)
 	if owner != nil && j.config.MayAttach(subject.record, s.namespaces[one.namespace].With(j.settings.in(one.namespace)), j.now) {
 		moveOwner(one.obj, patch, nil, append(one.obj.GetOwnerReferences(), *owner))
 	}
@@ -95,7 +97,7 @@ func (s *invocation) attach(j *judge, one found, patch *metadataPatch) {
 
 func moveOwner(obj metav1.Object, patch *metadataPatch, annotation *string, owners []metav1.OwnerReference) {
 	patch.Annotations = maps.Clone(patch.Annotations)
-	patch.Annotations[policy.OwnerAnnotation] = annotation
+	patch.Annotations[marks.OwnerAnnotation] = annotation
 	patch.OwnerReferences, patch.ResourceVersion = &owners, obj.GetResourceVersion() // a merge patch replaces the whole list
 	annotate(obj, patch.Annotations)
 	obj.SetOwnerReferences(owners)

@@ -17,7 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // edit is a change to the annotations of objects, or of what they inherit from: a scheduler, a policy or a Namespace.
@@ -64,7 +66,7 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 	if err := s.requireSelection(targets); err != nil {
 		return err
 	}
-	if _, setsTTL := e.annotations[policy.TTLAnnotation]; setsTTL && slices.ContainsFunc(targets, target.isPolicy) {
+	if _, setsTTL := e.annotations[marks.TTLAnnotation]; setsTTL && slices.ContainsFunc(targets, target.isPolicy) {
 		return errors.New("a RetentionPolicy has its TTLs in its rules: change those with `kubectl edit retentionpolicy`")
 	}
 	objects, err := s.fetch(ctx, config, targets)
@@ -110,8 +112,8 @@ func (s *invocation) apply(ctx context.Context, e edit, args []string) error {
 }
 
 // withoutDaemon says what happens if the daemon does not make an edit.
-func withoutDaemon(patch policy.NativePatch) string {
-	if patch == policy.Detach {
+func withoutDaemon(patch verdict.Edit) string {
+	if patch == verdict.Detach {
 		return "nothing detaches it: where ttlgc's admission policy is not installed, " +
 			"its CronJob's history limit will delete it unless you add --detach"
 	}
@@ -208,7 +210,7 @@ func (s *invocation) prepare(ctx context.Context, j *judge, e edit, objects []fo
 }
 
 // worksOnChild is true for a hold, which keeps the child's owners too, and for the release of one.
-func (e edit) worksOnChild(child found, record *policy.Record) bool {
+func (e edit) worksOnChild(child found, record *slim.Object) bool {
 	if e.onlyRemoves() {
 		return e.changesHold() && e.carriedBy(child.obj)
 	}
@@ -266,7 +268,7 @@ func annotate(obj metav1.Object, changes map[string]*string) {
 func declaredInManifest(obj metav1.Object, key string) bool {
 	return strings.Contains(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation], `"`+key+`"`) ||
 		slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Operation == metav1.ManagedFieldsOperationApply && policy.Manages(entry, key)
+			return entry.Operation == metav1.ManagedFieldsOperationApply && marks.Manages(entry, key)
 		})
 }
 
@@ -276,7 +278,7 @@ func (s *invocation) patch(ctx context.Context, t target, metadata metadataPatch
 		return err
 	}
 	return s.client.Send(ctx, s.client.Request(http.MethodPatch, t.api, t.namespace).Name(t.name).
-		Param("fieldManager", policy.FieldManager).
+		Param("fieldManager", marks.FieldManager).
 		SetHeader("Content-Type", string(types.MergePatchType)).SetHeader("Accept", runtime.ContentTypeJSON).
 		Timeout(time.Minute).Body(body))
 }

@@ -8,7 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
 // otherSetting is a label or annotation that tells another cleaner to keep an object. ttlgc does not read those.
@@ -37,10 +38,10 @@ func otherSettings(obj metav1.Object) (found []otherSetting) {
 func keptByAnother(key, value string, created time.Time) (until time.Time, keeps bool) {
 	switch key {
 	case "janitor/ttl", "janitor/expires", "cleanup.kyverno.io/ttl", "k8s-ttl-controller.twin.sh/ttl":
-		if lifetime, err := policy.ParseDuration(value); err == nil { // these tools count from creation
+		if lifetime, err := ttl.ParseDuration(value); err == nil { // these tools count from creation
 			return created.Add(lifetime), true
 		}
-		until, _ = policy.ParseHoldUntil(value) // forever, and whatever cannot be read, keeps for good
+		until, _ = marks.ParseHoldUntil(value) // forever, and whatever cannot be read, keeps for good
 		return until, true
 	case "pruner.tekton.dev/ttlSecondsAfterFinished":
 		seconds, err := strconv.ParseInt(value, 10, 32)

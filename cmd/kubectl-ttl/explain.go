@@ -14,7 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -142,7 +145,7 @@ func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subje
 	for _, obj := range read {
 		gvk := obj.GroupVersionKind()
 		if gvk.GroupKind().String() == informers.Namespaces().Kind {
-			c.namespaces[obj.GetName()] = policy.SlimNamespace(obj)
+			c.namespaces[obj.GetName()] = team.SlimNamespace(obj)
 			continue
 		}
 		definition := j.config.Kinds().ForObject(gvk)
@@ -166,7 +169,7 @@ func (c *explainCommand) fromFiles(j *judge) (objects []found, subjects []*subje
 			obj.SetNamespace(cmp.Or(namespace, metav1.NamespaceDefault))
 		}
 		if c.namespaces[obj.GetNamespace()] == nil {
-			c.namespaces[obj.GetNamespace()] = &policy.Namespace{}
+			c.namespaces[obj.GetNamespace()] = &team.Namespace{}
 		}
 		kind := servedKind{definition: definition,
 			api: informers.Resource{GroupVersionResource: gvk.GroupVersion().WithResource(definition.Plural()), Kind: gvk.Kind}}
@@ -193,7 +196,7 @@ func (j *judge) needsManagedFields(definition *kinds.Kind, obj *unstructured.Uns
 	}
 	written := obj.DeepCopy()
 	written.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "anyone", Time: new(metav1.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC))}})
-	return *j.config.Slim(definition, written) != *j.config.Slim(definition, obj)
+	return *slim.Reduce(j.config.Config, definition, written) != *slim.Reduce(j.config.Config, definition, obj)
 }
 
 func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
@@ -206,8 +209,8 @@ func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
 	for _, step := range j.judgement(one).Explainer().Explanation(one.kind.definition) {
 		c.printf("  %s", step)
 	}
-	if signed := obj.GetAnnotations(); signed[policy.HeldAtAnnotation] != "" && policy.HoldsOf(obj).Active(j.now) {
-		c.printf("  The hold was made by %s at %s.", cmp.Or(signed[policy.HeldByAnnotation], "someone"), signed[policy.HeldAtAnnotation])
+	if signed := obj.GetAnnotations(); signed[marks.HeldAtAnnotation] != "" && marks.HoldsOf(obj).Active(j.now) {
+		c.printf("  The hold was made by %s at %s.", cmp.Or(signed[marks.HeldByAnnotation], "someone"), signed[marks.HeldAtAnnotation])
 	}
 	if owner := j.config.GoverningOwner(obj); owner != nil && j.config.GoesWithOwner(one.record, one.namespace) {
 		c.printf("  Its owner is %s: explain that one.", ownerName(owner))
@@ -217,9 +220,9 @@ func (c *explainCommand) print(j *judge, one *subject, obj metav1.Object) {
 	}
 	for _, warning := range v.Warnings {
 		// The steps above cover rivals, caps, and whatever keeps the object.
-		covered := warning.Reason == policy.OverrideIneffective || warning.Reason == policy.TTLCapped || v.Reason != ""
-		covered = covered || warning.Reason == policy.HistoryLimit || warning.Reason == policy.HoldNeedsAdmission
-		if !covered || warning.Reason == policy.InvalidIgnoreGuards {
+		covered := warning.Reason == verdict.OverrideIneffective || warning.Reason == marks.TTLCapped || v.Reason != ""
+		covered = covered || warning.Reason == verdict.HistoryLimit || warning.Reason == verdict.HoldNeedsAdmission
+		if !covered || warning.Reason == verdict.InvalidIgnoreGuards {
 			c.printf("  Warning: %s.", warning.Message)
 		}
 	}
@@ -229,8 +232,8 @@ func (c *explainCommand) printScheduler(j *judge, scheduler found, subjects []*s
 	made := scheduler.madeRun()
 	runs := slices.DeleteFunc(slices.Clone(subjects), func(one *subject) bool { return !made(one) })
 	c.printf("%s in %s: %s", scheduler.target, scheduler.namespace, count(len(runs), "run"))
-	slim := policy.SlimScheduler(scheduler.scheduler, scheduler.obj)
-	for _, step := range slim.Explanation(j.now) {
+	reduce := team.SlimScheduler(scheduler.scheduler, scheduler.obj)
+	for _, step := range reduce.Explanation(j.now) {
 		c.printf("  %s", step)
 	}
 	if len(runs) == 0 {
@@ -241,7 +244,7 @@ func (c *explainCommand) printScheduler(j *judge, scheduler found, subjects []*s
 	return (&listCommand{invocation: c.invocation}).printTable(c.out, j, runs)
 }
 
-func (j *judge) headline(v policy.Verdict) string {
+func (j *judge) headline(v verdict.Verdict) string {
 	text := string(v.State)
 	if v.Reason != "" {
 		text += fmt.Sprintf(" (%s)", v.Reason)

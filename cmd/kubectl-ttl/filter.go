@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // listFilter is the flags of list that go by the verdict.
@@ -23,7 +24,7 @@ type listFilter struct {
 }
 
 func stateNames() []string {
-	return asStrings([]policy.State{policy.Unfinished, policy.Scheduled, policy.Due, policy.Terminating, policy.Kept})
+	return asStrings([]verdict.State{verdict.Unfinished, verdict.Scheduled, verdict.Due, verdict.Terminating, verdict.Kept})
 }
 
 func (f *listFilter) addFlags(cmd *cobra.Command) {
@@ -32,20 +33,20 @@ func (f *listFilter) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.grace, "grace", false, "Only objects that wait in grace")
 	cmd.Flags().StringVar(&f.within, "within", "", "Only objects that are due, or will be within this `duration`, such as 24h or 7d")
 	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames(), cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(asStrings(policy.Reasons()), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(asStrings(verdict.Reasons()), cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *listFilter) check() (err error) {
 	if f.within != "" {
-		if f.horizon, err = policy.ParseDuration(f.within); err != nil {
+		if f.horizon, err = ttl.ParseDuration(f.within); err != nil {
 			err = fmt.Errorf("--within %q: %w", f.within, err)
 		}
 	}
-	return errors.Join(err, oneOf("--state", stateNames(), f.states...), oneOf("--reason", asStrings(policy.Reasons()), f.reasons...))
+	return errors.Join(err, oneOf("--state", stateNames(), f.states...), oneOf("--reason", asStrings(verdict.Reasons()), f.reasons...))
 }
 
-func (f *listFilter) passes(v policy.Verdict, now time.Time) bool {
-	expiresInTime := v.State != policy.Terminating && !v.ExpiresAt.IsZero() && !v.ExpiresAt.After(now.Add(f.horizon))
+func (f *listFilter) passes(v verdict.Verdict, now time.Time) bool {
+	expiresInTime := v.State != verdict.Terminating && !v.ExpiresAt.IsZero() && !v.ExpiresAt.After(now.Add(f.horizon))
 	return (len(f.states) == 0 || slices.Contains(f.states, string(v.State))) &&
 		(len(f.reasons) == 0 || slices.Contains(f.reasons, string(v.Reason))) &&
 		(!f.grace || v.Grace) && (f.within == "" || expiresInTime)
@@ -70,7 +71,7 @@ func (j *judge) sortBy(column string, subjects []*subject) {
 	slices.SortStableFunc(subjects, func(a, b *subject) int { return cmp.Compare(keys[a], keys[b]) })
 }
 
-func sortKey(column string, v policy.Verdict) int64 {
+func sortKey(column string, v verdict.Verdict) int64 {
 	switch {
 	case column == "expires" && !v.ExpiresAt.IsZero():
 		return v.ExpiresAt.Unix()

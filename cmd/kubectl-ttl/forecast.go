@@ -6,7 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // plan is the command's JSON output.
@@ -65,7 +67,7 @@ type exception struct {
 // fate is what one config does to one finished object.
 type fate struct {
 	*subject
-	verdict   policy.Verdict // its topmost owner's, if it goes with that
+	verdict   verdict.Verdict // its topmost owner's, if it goes with that
 	withOwner bool
 }
 
@@ -79,7 +81,7 @@ func (f fate) deadline() time.Time {
 
 // foreseeWaits has the judge put off, as the daemon will, the newer objects under a rule that a change makes suspect.
 func (j *judge) foreseeWaits(subjects []*subject) {
-	examiner, namespaces := policy.NewExaminer(), map[string]*policy.Namespace{}
+	examiner, namespaces := grace.NewExaminer(), map[string]*team.Namespace{}
 	for _, one := range subjects {
 		examiner.Note(j.config.Grace, one.record, j.judgement(one).Verdict().ForGrace, j.now)
 		if one.namespace != nil {
@@ -94,7 +96,7 @@ func (j *judge) fates(subjects []*subject) (fates []fate) {
 	byUID := subjectsByUID(subjects)
 	for _, one := range subjects {
 		own := fate{subject: one, verdict: j.verdict(one)}
-		if own.verdict.State == policy.Unfinished || own.verdict.State == policy.Terminating {
+		if own.verdict.State == verdict.Unfinished || own.verdict.State == verdict.Terminating {
 			continue
 		}
 		if owner := j.topOwner(one, byUID); owner != nil && own.deadline().IsZero() {

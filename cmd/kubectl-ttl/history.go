@@ -12,7 +12,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
 type historyCommand struct {
@@ -99,7 +99,7 @@ func (c *historyCommand) readFlags(filter *archive.Filter) (err error) {
 	if c.since == "" {
 		return nil
 	}
-	if within, err := policy.ParseDuration(c.since); err == nil {
+	if within, err := ttl.ParseDuration(c.since); err == nil {
 		filter.Since = c.now.Add(-within)
 	} else if filter.Since, err = parseMoment(c.since); err != nil {
 		return fmt.Errorf("--since: %w, nor a duration such as 24h or 7d", err)

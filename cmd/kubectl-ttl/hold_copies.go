@@ -7,7 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -15,7 +17,7 @@ import (
 // of a hold would keep the owner for good, so a release removes it too. A hold with another value is someone's own.
 
 func isHoldKey(key string) bool {
-	return key == policy.HoldAnnotation || key == policy.HoldUntilAnnotation
+	return key == marks.HoldAnnotation || key == marks.HoldUntilAnnotation
 }
 
 // changesHold reports whether the edit sets or removes one.
@@ -47,7 +49,7 @@ func (s *invocation) holdCopies(ctx context.Context, j *judge, e edit, pending [
 		if released[one.obj.GetUID()] != nil {
 			continue
 		}
-		for _, ancestor := range policy.AncestorsOf(known.Record(one.obj.GetUID()).Owners(), known) {
+		for _, ancestor := range verdict.AncestorsOf(known.Object(one.obj.GetUID()).Owners(), known) {
 			if released[ancestor.UID] == nil {
 				continue
 			}
@@ -69,7 +71,7 @@ func (s *invocation) heldChildren(ctx context.Context, j *judge, owners []*subje
 	for _, namespace := range scopesOf(owners) {
 		for _, t := range s.everyKind(j.config, namespace) {
 			_, err := s.client.List(ctx, informers.Query{Resource: t.api, Namespace: namespace}, func(obj metav1.Object) {
-				record := j.config.Slim(t.definition, obj)
+				record := slim.Reduce(j.config.Config, t.definition, obj)
 				if all.add(record); len(record.Owners()) > 0 && record.HasHold() {
 					held = append(held, found{target{servedKind: t.servedKind, namespace: obj.GetNamespace(), name: obj.GetName()}, obj})
 				}

@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -34,7 +35,7 @@ type invocation struct {
 
 	client            *informers.Client
 	served            *informers.Served
-	namespaces        map[string]*policy.Namespace // nil for one that could not be read
+	namespaces        map[string]*team.Namespace // nil for one that could not be read
 	namespaceSettings map[string][]otherSetting
 	settings          *teamSettings
 	facts             *daemonFacts // nil unless the installed config was read
@@ -44,7 +45,7 @@ type invocation struct {
 func newInvocation(in io.Reader, out, errOut io.Writer) *invocation {
 	return &invocation{
 		in: in, out: out, errOut: errOut, now: time.Now(),
-		kube: genericclioptions.NewConfigFlags(true), namespaces: map[string]*policy.Namespace{}, warned: map[string]bool{},
+		kube: genericclioptions.NewConfigFlags(true), namespaces: map[string]*team.Namespace{}, warned: map[string]bool{},
 		namespaceSettings: map[string][]otherSetting{}, settings: newTeamSettings(),
 	}
 }
@@ -93,7 +94,7 @@ func (s *invocation) connect() error {
 }
 
 // discover learns which of the configs' kinds the cluster serves.
-func (s *invocation) discover(ctx context.Context, configs ...*policy.Judge) (err error) {
+func (s *invocation) discover(ctx context.Context, configs ...*verdict.Judge) (err error) {
 	if err := s.connect(); err != nil {
 		return err
 	}

@@ -9,16 +9,20 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // subject is an object reduced to what its verdict needs.
 type subject struct {
 	kind      *servedKind
-	record    *policy.Record
-	namespace *policy.Namespace
-	rank      policy.Rank
-	cascade   policy.Cascade
+	record    *slim.Object
+	namespace *team.Namespace
+	rank      ranking.Rank
+	cascade   verdict.Cascade
 	topOwner  *subject // of a child that asks to be kept, if it was read
 	selected  bool     // asked for, rather than read only to rank others against
 }
@@ -27,7 +31,7 @@ func (one *subject) String() string { return displayName(one.kind.api, one.recor
 
 // judge takes verdicts under one config at one time.
 type judge struct {
-	config *policy.Judge
+	config *verdict.Judge
 	now    time.Time
 	// settings are those that have been read, or a copy with a change that is being tried.
 	settings *teamSettings
@@ -36,11 +40,11 @@ type judge struct {
 	// skipsDependents spares a hold, which is urgent, the lists of all that its objects may own.
 	skipsDependents bool
 	dependents      dependents
-	unfollowed      policy.Unfollowed
+	unfollowed      verdict.Unfollowed
 	kinds           map[servedKind]*servedKind // so that subjects share them
 }
 
-func (s *invocation) judge(config *policy.Judge) *judge {
+func (s *invocation) judge(config *verdict.Judge) *judge {
 	return &judge{config: config, now: s.now, settings: s.settings, dependents: newDependents(), kinds: map[servedKind]*servedKind{}}
 }
 
@@ -48,16 +52,21 @@ func (j *judge) subject(kind servedKind, obj metav1.Object, selected bool) *subj
 	if j.kinds[kind] == nil {
 		j.kinds[kind] = new(kind)
 	}
-	record := j.config.KeepLabels(j.config.Slim(kind.definition, obj), obj, j.settings.byNamespace[obj.GetNamespace()])
+	record := slim.KeepLabels(
+		j.config.Config,
+		slim.Reduce(j.config.Config, kind.definition, obj),
+		obj,
+		j.settings.byNamespace[obj.GetNamespace()],
+	)
 	j.dependents.add(record)
 	return &subject{kind: j.kinds[kind], record: record, selected: selected}
 }
 
 // rank gives each subject its Namespace, with the settings in it, its rank in its groups, and its cascade.
-func (j *judge) rank(subjects []*subject, namespaces map[string]*policy.Namespace) {
-	rankings, places := policy.Rankings{}, make([]*policy.Place, len(subjects))
-	filled := map[string]*policy.Namespace{}
-	known := j.dependents.byOwner(func(name string) *policy.Namespace {
+func (j *judge) rank(subjects []*subject, namespaces map[string]*team.Namespace) {
+	rankings, places := ranking.Rankings{}, make([]*ranking.Slot, len(subjects))
+	filled := map[string]*team.Namespace{}
+	known := j.dependents.byOwner(func(name string) *team.Namespace {
 		if filled[name] == nil {
 			filled[name] = namespaces[name].With(j.settings.in(name))
 		}
@@ -73,15 +82,15 @@ func (j *judge) rank(subjects []*subject, namespaces map[string]*policy.Namespac
 	j.linkOwners(subjects)
 }
 
-func (j *judge) groups(one *subject) policy.Groups {
+func (j *judge) groups(one *subject) ranking.Groups {
 	return j.config.GroupsOf(one.record, one.namespace)
 }
 
-func (j *judge) judgement(one *subject) *policy.Judgement {
-	return j.config.Decide(policy.Case{Record: one.record, Namespace: one.namespace, Rank: one.rank, Cascade: one.cascade, Now: j.now})
+func (j *judge) judgement(one *subject) *verdict.Judgement {
+	return j.config.Decide(verdict.Case{Object: one.record, Namespace: one.namespace, Rank: one.rank, Cascade: one.cascade, Now: j.now})
 }
 
-func (j *judge) verdict(one *subject) policy.Verdict {
+func (j *judge) verdict(one *subject) verdict.Verdict {
 	v := j.judgement(one).Verdict()
 	if warning, doomed := j.ownerWarning(one); doomed {
 		v.Warnings = append(v.Warnings, warning)
@@ -89,14 +98,14 @@ func (j *judge) verdict(one *subject) policy.Verdict {
 	return v
 }
 
-func (j *judge) ownerWarning(one *subject) (policy.Warning, bool) {
+func (j *judge) ownerWarning(one *subject) (marks.Warning, bool) {
 	switch owner := one.topOwner; {
 	case owner != nil:
 		return j.judgement(one).OwnerWarning(j.judgement(owner))
 	case j.doubtsOwners && j.config.GoesWithOwner(one.record, one.namespace):
 		return j.judgement(one).OwnerWarning(nil)
 	}
-	return policy.Warning{}, false
+	return marks.Warning{}, false
 }
 
 func (j *judge) summary(one *subject) string {
@@ -107,7 +116,7 @@ func (j *judge) summary(one *subject) string {
 func (j *judge) parkingUnderWay(subjects []*subject) string {
 	var deadlines []time.Time
 	for _, one := range subjects {
-		if v := j.verdict(one); v.Patch == policy.Park {
+		if v := j.verdict(one); v.Edit == verdict.Park {
 			deadlines = append(deadlines, v.ParkBy)
 		}
 	}
@@ -122,7 +131,7 @@ func (j *judge) parkingUnderWay(subjects []*subject) string {
 
 // subjectsOf prepares verdicts on a few objects.
 func (s *invocation) subjectsOf(ctx context.Context, j *judge, objects []found) ([]*subject, error) {
-	owners := s.fetchOwners(ctx, j, objects, (*policy.Record).AsksToBeKept)
+	owners := s.fetchOwners(ctx, j, objects, (*slim.Object).AsksToBeKept)
 	subjects, _, err := s.subjectsAndSiblings(ctx, j, slices.Concat(objects, owners))
 	return subjects[:len(objects)], err
 }

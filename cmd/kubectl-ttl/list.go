@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 type listCommand struct {
@@ -74,7 +74,7 @@ func (c *listCommand) run(ctx context.Context, args []string) error {
 	}
 	subjects = slices.DeleteFunc(subjects, func(one *subject) bool { return !one.selected || !c.passes(j.verdict(one), c.now) })
 	// "kept:hold" would promise too much while Kubernetes can still delete the object.
-	held := slices.DeleteFunc(slices.Clone(subjects), func(one *subject) bool { return j.verdict(one).Reason != policy.ReasonHold })
+	held := slices.DeleteFunc(slices.Clone(subjects), func(one *subject) bool { return j.verdict(one).Reason != verdict.ReasonHold })
 	if parking := j.parkingUnderWay(held); parking != "" {
 		c.warnf("%s", parking)
 	}

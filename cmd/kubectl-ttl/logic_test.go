@@ -15,7 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -25,17 +28,17 @@ var testNow = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func newTestInvocation() *invocation {
 	s := newInvocation(nil, io.Discard, io.Discard)
-	s.now, s.namespaces["ci"], s.served = testNow, &policy.Namespace{}, &informers.Served{}
+	s.now, s.namespaces["ci"], s.served = testNow, &team.Namespace{}, &informers.Served{}
 	return s
 }
 
 func testJudge(t *testing.T, body string) *judge {
 	t.Helper()
-	config, err := policy.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\n" + body))
+	cfg, err := config.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\n" + body))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return newTestInvocation().judge(policy.NewJudge(config))
+	return newTestInvocation().judge(verdict.NewJudge(cfg))
 }
 
 // testJob is a Job in ci that ended an hour ago with that condition, or with "" is running.
@@ -132,13 +135,13 @@ func TestEditsOfChildrenAndOfACronJobsRuns(t *testing.T) {
 		ofJobSet  = "ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: set}],"
 		ofCronJob = "ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: cron}],"
 	)
-	hold, release := map[string]*string{policy.HoldAnnotation: new("x")}, noHolds()
+	hold, release := map[string]*string{marks.HoldAnnotation: new("x")}, noHolds()
 	for name, tc := range map[string]struct {
 		edit                      edit
 		condition, metadata, want string
 	}{
 		"holding a child": {edit{annotations: hold}, "Complete", ofJobSet, "map[ttlgc.dev/hold:x] with 1 owners"},
-		"a child's TTL": {edit{annotations: map[string]*string{policy.TTLAnnotation: new("1d")}}, "Complete", ofJobSet,
+		"a child's TTL": {edit{annotations: map[string]*string{marks.TTLAnnotation: new("1d")}}, "Complete", ofJobSet,
 			"use jobset.jobset.x-k8s.io/set"},
 		"releasing a free child": {edit{annotations: release}, "Complete", ofJobSet, "use jobset.jobset.x-k8s.io/set"},
 		"releasing a held child": {edit{annotations: release}, "Complete", ofJobSet + "annotations: {ttlgc.dev/hold: x}",

@@ -17,7 +17,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -29,7 +29,7 @@ type liveObject struct {
 }
 
 // liveRun returns nil if the run is gone or cannot be read, and otherwise also the containers of its Pods.
-func (c *logsCommand) liveRun(ctx context.Context, config *policy.Judge, namespace string,
+func (c *logsCommand) liveRun(ctx context.Context, config *verdict.Judge, namespace string,
 	filter archive.Filter) (*liveObject, []containerLog) {
 	if c.archive.clusterGone != nil || c.archive.namespaceUID != "" || len(config.KnownKinds().Of(filter.Resource)) == 0 {
 		return nil, nil
@@ -58,7 +58,7 @@ func (c *logsCommand) liveRun(ctx context.Context, config *policy.Judge, namespa
 }
 
 // podsOf follows owner references through the kinds that the user may list, and returns the Pods by age.
-func (c *logsCommand) podsOf(ctx context.Context, config *policy.Judge, kind servedKind,
+func (c *logsCommand) podsOf(ctx context.Context, config *verdict.Judge, kind servedKind,
 	top metav1.Object) (names []types.NamespacedName) {
 	type member struct {
 		types.NamespacedName

@@ -16,26 +16,27 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // item is one verdict in JSON output. Its keys are a public contract.
 type item struct {
-	Resource   string        `json:"resource"`
-	Namespace  string        `json:"namespace"`
-	Name       string        `json:"name"`
-	State      policy.State  `json:"state"`
-	Reason     policy.Reason `json:"reason,omitempty"`
-	Grace      bool          `json:"grace,omitempty"`
-	Archive    bool          `json:"archive,omitempty"`
-	Outcome    kinds.Outcome `json:"outcome,omitempty"`
-	FinishedAt string        `json:"finishedAt,omitempty"`
-	ExpiresAt  string        `json:"expiresAt,omitempty"`
-	TTL        string        `json:"ttl,omitempty"`
-	Source     policy.Source `json:"source,omitempty"`
-	Rule       string        `json:"rule,omitempty"`
-	Message    string        `json:"message,omitempty"`
-	Warnings   []string      `json:"warnings,omitempty"`
+	Resource   string         `json:"resource"`
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	State      verdict.State  `json:"state"`
+	Reason     verdict.Reason `json:"reason,omitempty"`
+	Grace      bool           `json:"grace,omitempty"`
+	Archive    bool           `json:"archive,omitempty"`
+	Outcome    kinds.Outcome  `json:"outcome,omitempty"`
+	FinishedAt string         `json:"finishedAt,omitempty"`
+	ExpiresAt  string         `json:"expiresAt,omitempty"`
+	TTL        string         `json:"ttl,omitempty"`
+	Source     ttl.Source     `json:"source,omitempty"`
+	Rule       string         `json:"rule,omitempty"`
+	Message    string         `json:"message,omitempty"`
+	Warnings   []string       `json:"warnings,omitempty"`
 	// VolumeClaims go with it, whoever deletes it.
 	VolumeClaims []volumeClaim `json:"volumeClaims,omitempty"`
 }

@@ -13,12 +13,13 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 func checkTTL(value string) error {
-	if err := policy.CheckTTL(value); err != nil {
+	if err := ttl.Check(value); err != nil {
 		return fmt.Errorf("%q is not a TTL: %w", value, err)
 	}
 	return nil
@@ -42,7 +43,7 @@ func newSetCommand(s *invocation) *cobra.Command {
   kubectl ttl set jobs -l app=etl --clear`,
 		ValidArgsFunction: s.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			e := edit{annotations: map[string]*string{policy.TTLAnnotation: nil}, done: "TTL cleared", refusePast: !force}
+			e := edit{annotations: map[string]*string{marks.TTLAnnotation: nil}, done: "TTL cleared", refusePast: !force}
 			if !remove {
 				if len(args) == 0 || len(args) == 1 && s.selector == "" {
 					return errors.New("give the objects, then a TTL such as 7d or --clear")
@@ -51,7 +52,7 @@ func newSetCommand(s *invocation) *cobra.Command {
 				if err := checkTTL(value); err != nil {
 					return err
 				}
-				args, e.annotations[policy.TTLAnnotation], e.done = args[:len(args)-1], &value, "TTL set"
+				args, e.annotations[marks.TTLAnnotation], e.done = args[:len(args)-1], &value, "TTL set"
 			}
 			return s.apply(cmd.Context(), e, args)
 		},
@@ -73,20 +74,20 @@ func (h *holdFlags) addTo(cmd *cobra.Command) {
 func (h *holdFlags) annotations(s *invocation) (map[string]*string, error) {
 	annotations := map[string]*string{}
 	if h.reason != "" {
-		annotations[policy.HoldAnnotation] = &h.reason
+		annotations[marks.HoldAnnotation] = &h.reason
 	}
 	if h.until != "" {
-		if duration, err := policy.ParseDuration(h.until); err == nil && duration > 0 {
+		if duration, err := ttl.ParseDuration(h.until); err == nil && duration > 0 {
 			h.until = timestamp(s.now.Add(duration + time.Second))
 		}
-		until, err := policy.ParseHoldUntil(h.until)
+		until, err := marks.ParseHoldUntil(h.until)
 		if err != nil {
 			return nil, fmt.Errorf("--until %q: %w, nor a duration such as 7d", h.until, err)
 		}
 		if !until.After(s.now) {
 			return nil, fmt.Errorf("--until %q is already past", h.until)
 		}
-		annotations[policy.HoldUntilAnnotation] = &h.until
+		annotations[marks.HoldUntilAnnotation] = &h.until
 	}
 	if len(annotations) == 2 {
 		s.warnf("these are two holds, and the one with --reason lasts until it is released")
@@ -95,13 +96,13 @@ func (h *holdFlags) annotations(s *invocation) (map[string]*string, error) {
 }
 
 func noHolds() map[string]*string {
-	return map[string]*string{policy.HoldAnnotation: nil, policy.HoldUntilAnnotation: nil,
-		policy.HeldByAnnotation: nil, policy.HeldAtAnnotation: nil}
+	return map[string]*string{marks.HoldAnnotation: nil, marks.HoldUntilAnnotation: nil,
+		marks.HeldByAnnotation: nil, marks.HeldAtAnnotation: nil}
 }
 
 // signHold adds who makes the hold and when. A hold is urgent, so it goes ahead without the name if need be.
 func (s *invocation) signHold(ctx context.Context, annotations map[string]*string) {
-	annotations[policy.HeldAtAnnotation], annotations[policy.HeldByAnnotation] = new(timestamp(s.now)), nil
+	annotations[marks.HeldAtAnnotation], annotations[marks.HeldByAnnotation] = new(timestamp(s.now)), nil
 	if s.connect() != nil {
 		return
 	}
@@ -111,7 +112,7 @@ func (s *invocation) signHold(ctx context.Context, annotations map[string]*strin
 		Body([]byte(`{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}`)).DoRaw(ctx)
 	var review authenticationv1.SelfSubjectReview
 	if err == nil && json.Unmarshal(reply, &review) == nil && review.Status.UserInfo.Username != "" {
-		annotations[policy.HeldByAnnotation] = &review.Status.UserInfo.Username
+		annotations[marks.HeldByAnnotation] = &review.Status.UserInfo.Username
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 // deepestTree bounds a walk up the owners, since owner references can form a cycle.
@@ -45,13 +45,13 @@ func (j *judge) topOwner(one *subject, byUID map[types.UID]*subject) *subject {
 }
 
 // fetchOwners reads the chain of owners above each child that passes a test, as far as the user may.
-func (s *invocation) fetchOwners(ctx context.Context, j *judge, objects []found, wanted func(*policy.Record) bool) (owners []found) {
+func (s *invocation) fetchOwners(ctx context.Context, j *judge, objects []found, wanted func(*slim.Object) bool) (owners []found) {
 	read := map[types.UID]bool{}
 	for _, one := range objects {
 		read[one.obj.GetUID()] = true
 	}
 	for _, one := range objects {
-		if !wanted(j.config.Slim(one.definition, one.obj)) {
+		if !wanted(slim.Reduce(j.config.Config, one.definition, one.obj)) {
 			continue
 		}
 		for ref := j.config.GoverningOwner(one.obj); ref != nil && !read[ref.UID]; {

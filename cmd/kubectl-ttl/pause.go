@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 func newPauseCommand(s *invocation) *cobra.Command {
@@ -22,7 +22,7 @@ func newPauseCommand(s *invocation) *cobra.Command {
 				return err
 			}
 			if len(annotations) == 0 { // a stop button asks no questions
-				annotations[policy.HoldAnnotation] = new("paused with kubectl ttl pause")
+				annotations[marks.HoldAnnotation] = new("paused with kubectl ttl pause")
 			}
 			s.signHold(cmd.Context(), annotations)
 			if _, err := s.pressStopButton(cmd.Context(), annotations); err != nil {
@@ -57,11 +57,11 @@ func newResumeCommand(s *invocation) *cobra.Command {
 }
 
 // pressStopButton returns the holds that result. It never parses the config, so it works while that is invalid.
-func (s *invocation) pressStopButton(ctx context.Context, annotations map[string]*string) (policy.Holds, error) {
+func (s *invocation) pressStopButton(ctx context.Context, annotations map[string]*string) (marks.Holds, error) {
 	configMap, err := s.readConfigMap(ctx)
 	if err != nil {
-		return policy.Holds{}, err
+		return marks.Holds{}, err
 	}
 	annotate(configMap, annotations)
-	return policy.HoldsOf(configMap), s.patch(ctx, configMapTarget(configMap), metadataPatch{Annotations: annotations})
+	return marks.HoldsOf(configMap), s.patch(ctx, configMapTarget(configMap), metadataPatch{Annotations: annotations})
 }

@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -108,13 +109,13 @@ func (c *planCommand) run(ctx context.Context, limited bool) error {
 
 // configs returns the proposed config and, if it can be read, the installed one.
 // installedDeletes is false if the proposal ends a dry run, so that all its deletions are new.
-func (c *planCommand) configs(ctx context.Context) (configs []*policy.Judge, installedDeletes bool, err error) {
+func (c *planCommand) configs(ctx context.Context) (configs []*verdict.Judge, installedDeletes bool, err error) {
 	if c.configFile == "" && len(c.files) == 0 {
 		return nil, false, errors.New("name the config to try with --config FILE, or the RetentionPolicy with -f FILE")
 	}
 	if c.configFile == "" {
 		installed, err := c.config(ctx)
-		return []*policy.Judge{installed, installed}, true, err
+		return []*verdict.Judge{installed, installed}, true, err
 	}
 	proposed, approved, err := c.loadFile(c.configFile)
 	if err != nil {
@@ -125,7 +126,7 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Judge, ins
 		c.warnf("%s is a dry run; this is what it would delete without that", c.configFile)
 	}
 	installed, unread := c.installedConfig(ctx)
-	var installation policy.Installation
+	var installation grace.Installation
 	if c.facts != nil {
 		installation = c.facts.installation()
 	}
@@ -135,7 +136,7 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Judge, ins
 		c.warnf("the daemon runs without --archive; this is what the config would delete once it has one")
 	}
 	installation.NoArchive = false
-	configs = []*policy.Judge{policy.InstalledJudge(proposed.Config, installation)}
+	configs = []*verdict.Judge{verdict.InstalledJudge(proposed.Config, installation)}
 	if unread != nil {
 		c.warnf("no changes are shown: %v", unread)
 		return configs, false, nil
@@ -145,7 +146,7 @@ func (c *planCommand) configs(ctx context.Context) (configs []*policy.Judge, ins
 
 // read lists each kind once, and reduces each object once for each config that watches it.
 // The first judge also has the proposed policies and schedulers.
-func (c *planCommand) read(ctx context.Context, configs []*policy.Judge,
+func (c *planCommand) read(ctx context.Context, configs []*verdict.Judge,
 	proposals []*unstructured.Unstructured) (judges []*judge, populations [][]*subject, err error) {
 	if err := c.discover(ctx, configs...); err != nil {
 		return nil, nil, err

@@ -8,8 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/feedback"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
 )
 
 // readProposals returns the policies and schedulers in the files of -f, each with the namespace that kubectl apply would give it.
@@ -68,12 +70,12 @@ func (c *planCommand) propose(j *judge, proposals []*unstructured.Unstructured) 
 	for _, obj := range proposals {
 		kind := obj.GroupVersionKind().GroupKind()
 		if !isPolicy(kind) {
-			if live := j.settings.in(obj.GetNamespace()).Scheduler(policy.SchedulerRef{Kind: kinds.SchedulerOf(kind),
+			if live := j.settings.in(obj.GetNamespace()).Scheduler(team.SchedulerRef{Kind: kinds.SchedulerOf(kind),
 				Name: obj.GetName()}); live != nil {
 				obj.SetUID(live.UID) // by which its runs know it
 			}
-		} else if problem, _ := j.config.PolicyProblem(policy.SlimPolicy(obj)); problem.Reason == policy.InvalidPolicy {
-			return fmt.Errorf("%s %s: %s", policy.PolicyKind, obj.GetName(), problem.Message)
+		} else if problem, _ := feedback.PolicyProblem(j.config.Config, config.SlimPolicy(obj)); problem.Reason == feedback.InvalidPolicy {
+			return fmt.Errorf("%s %s: %s", config.PolicyKind, obj.GetName(), problem.Message)
 		}
 		c.putSetting(j, obj, "")
 	}
@@ -93,7 +95,7 @@ func (c *planCommand) proposedRules(j *judge, proposals []*unstructured.Unstruct
 	}
 	for _, obj := range proposals {
 		if isPolicy(obj.GroupVersionKind().GroupKind()) {
-			names = append(names, policy.SlimPolicy(obj).RuleNames()...)
+			names = append(names, config.SlimPolicy(obj).RuleNames()...)
 		}
 	}
 	return names

@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 func TestForecastHorizons(t *testing.T) {
@@ -56,7 +57,7 @@ func TestChangesAgainstTheInstalledConfig(t *testing.T) {
 
 func TestAPlanForeseesThatASuspectRuleWaits(t *testing.T) {
 	j := testJudge(t, "grace: 2d\nrules: [{resources: [jobs], selector: typo, ttl: 30m}, {resources: [jobs], ttl: 90m}]")
-	j.config = policy.InstalledJudge(j.config.Config, policy.Installation{})
+	j.config = verdict.InstalledJudge(j.config.Config, grace.Installation{})
 	j.now = testNow.Add(-50 * time.Minute)
 	old := testJob(t, j, "old", "Complete", "labels: {typo: ''}")
 	old.obj.(*unstructured.Unstructured).Object["status"] = map[string]any{"conditions": []any{

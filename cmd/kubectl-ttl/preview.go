@@ -11,16 +11,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/feedback"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // result is what an edit will lead to.
 type result struct {
 	text       string
 	warnings   []string
-	deletesNow bool               // or might
-	needs      policy.NativePatch // of the daemon, before the edit protects anything
-	pushesOut  string             // set if that is another member of one of its groups
+	deletesNow bool         // or might
+	needs      verdict.Edit // of the daemon, before the edit protects anything
+	pushesOut  string       // set if that is another member of one of its groups
 	// loses are the objects that go at once because of the edit, or might. With unlisted, there may be any number.
 	loses    []*subject
 	unlisted bool
@@ -42,7 +46,7 @@ func (s *invocation) preview(ctx context.Context, j *judge, pending []pendingEdi
 			return nil, err
 		}
 	}
-	owners := s.fetchOwners(ctx, j, objects, func(*policy.Record) bool { return true })
+	owners := s.fetchOwners(ctx, j, objects, func(*slim.Object) bool { return true })
 	all, siblings, err := s.subjectsAndSiblings(ctx, j, slices.Concat(objects, owners))
 	if err != nil {
 		return nil, err
@@ -69,8 +73,8 @@ func (s *invocation) preview(ctx context.Context, j *judge, pending []pendingEdi
 func (j *judge) goesAtOnce(one *subject) bool { return j.judgement(one).GoesAtOnce() }
 
 // pushedOut returns the siblings that become due when some objects are edited. It leaves all ranked as after the edit.
-func (j *judge) pushedOut(before, after, siblings []*subject, namespaces map[string]*policy.Namespace) []*subject {
-	due := func(one *subject) bool { return j.verdict(one).State == policy.Due }
+func (j *judge) pushedOut(before, after, siblings []*subject, namespaces map[string]*team.Namespace) []*subject {
+	due := func(one *subject) bool { return j.verdict(one).State == verdict.Due }
 	j.rank(slices.Concat(before, siblings), namespaces)
 	safeBefore := slices.DeleteFunc(slices.Clone(siblings), due)
 	j.rank(slices.Concat(after, siblings), namespaces)
@@ -91,25 +95,25 @@ func (j *judge) inGroupsOf(one *subject, others []*subject) (names []string) {
 func (j *judge) previewObject(one *subject, configKnown bool) result {
 	unread := one.namespace == nil && one.record.Namespace() != ""
 	if unread { // the daemon can read it, so that is no protection
-		one.namespace = new(policy.Namespace).With(j.settings.in(one.record.Namespace()))
+		one.namespace = new(team.Namespace).With(j.settings.in(one.record.Namespace()))
 	}
 	v := j.verdict(one)
-	r := result{text: j.headline(v), deletesNow: v.State == policy.Due, warnings: j.judgement(one).Explainer().Rivals()}
-	r.needs = v.Patch
+	r := result{text: j.headline(v), deletesNow: v.State == verdict.Due, warnings: j.judgement(one).Explainer().OtherDeleters()}
+	r.needs = v.Edit
 	switch {
-	case v.State == policy.Due:
+	case v.State == verdict.Due:
 		r.text = fmt.Sprintf("expired %s, so ttlgc deletes it at once", j.when(v.ExpiresAt))
-	case v.State == policy.Unfinished:
+	case v.State == verdict.Unfinished:
 		r.text = "unfinished; its TTL counts from when it finishes"
-	case v.State == policy.Terminating:
+	case v.State == verdict.Terminating:
 		r.text = "it is already being deleted, which no annotation undoes"
-	case v.Reason == policy.ReasonNoTTL && (!configKnown || unread):
+	case v.Reason == verdict.ReasonNoTTL && (!configKnown || unread):
 		r.text, r.deletesNow = "its expiry depends on the config or its Namespace, which could not be read", true
 	case v.Reason != "" && v.ExpiresAt.IsZero():
 		r.text += ": " + j.summary(one)
 	}
 	r.warnings = append(r.warnings, j.judgement(one).Explainer().Caps()...)
-	if !v.ExpiresAt.IsZero() || v.State == policy.Unfinished && !one.record.HasHold() {
+	if !v.ExpiresAt.IsZero() || v.State == verdict.Unfinished && !one.record.HasHold() {
 		r.warnings = append(r.warnings, j.judgement(one).Explainer().Volumes()...)
 	}
 	return r
@@ -122,7 +126,7 @@ func (j *judge) previewOwners(r *result, child *subject, byUID map[types.UID]*su
 	}
 	owner := byUID[child.record.SoleOwner()]
 	for depth := 0; owner != nil && depth < deepestTree; depth++ {
-		if needs := j.verdict(owner).Patch; needs.Protects() {
+		if needs := j.verdict(owner).Edit; needs.Protects() {
 			r.needs = needs
 		}
 		owner = byUID[owner.record.SoleOwner()]
@@ -130,7 +134,7 @@ func (j *judge) previewOwners(r *result, child *subject, byUID map[types.UID]*su
 	top := j.topOwner(child, byUID)
 	if top != nil && !slices.Contains(edited, top) && j.config.GoesWithOwner(child.record, child.namespace) {
 		v := j.verdict(top)
-		r.text, r.deletesNow = fmt.Sprintf("it goes with %s, which is %s", top, j.headline(v)), v.State == policy.Due
+		r.text, r.deletesNow = fmt.Sprintf("it goes with %s, which is %s", top, j.headline(v)), v.State == verdict.Due
 		if j.goesAtOnce(top) {
 			r.loses = append(r.loses, top)
 		}
@@ -153,7 +157,7 @@ func (s *invocation) previewInherited(ctx context.Context, j *judge, edited foun
 	safeBefore := slices.DeleteFunc(slices.Clone(subjects), j.goesAtOnce)
 	after := maps.Clone(s.namespaces)
 	if edited.isNamespace() {
-		after[namespace] = policy.SlimNamespace(edited.obj)
+		after[namespace] = team.SlimNamespace(edited.obj)
 	} else {
 		j.settings.put(edited.obj)
 	}
@@ -167,10 +171,10 @@ func (s *invocation) previewInherited(ctx context.Context, j *judge, edited foun
 	r := j.summarizeAll(subjects)
 	r.loses, r.deletesNow = loses, len(loses) > 0
 	if edited.scheduler != nil && len(subjects) == 0 {
-		r.text, r.warnings = "it has no runs yet", policy.SlimScheduler(edited.scheduler, edited.obj).Limits()
+		r.text, r.warnings = "it has no runs yet", team.SlimScheduler(edited.scheduler, edited.obj).Limits()
 	}
-	if edited.isNamespace() {
-		for _, warning := range j.config.NamespaceWarnings(namespace, after[namespace]) {
+	if edited.isNamespace() && !j.config.Excludes(namespace) {
+		for _, warning := range feedback.NamespaceWarnings(j.config.Config, namespace, after[namespace]) {
 			r.warnings = append(r.warnings, warning.Message)
 		}
 	}
@@ -180,7 +184,7 @@ func (s *invocation) previewInherited(ctx context.Context, j *judge, edited foun
 // summarizeAll counts the subjects by state, and says what else will delete them.
 func (j *judge) summarizeAll(subjects []*subject) result {
 	var r result
-	states := map[policy.State]int{}
+	states := map[verdict.State]int{}
 	var next time.Time
 	ineffective, inGrace := 0, 0
 	for _, one := range subjects {
@@ -192,11 +196,11 @@ func (j *judge) summarizeAll(subjects []*subject) result {
 		if v.ExpiresAt.After(j.now) && (next.IsZero() || v.ExpiresAt.Before(next)) {
 			next = v.ExpiresAt
 		}
-		if slices.ContainsFunc(v.Warnings, func(w policy.Warning) bool { return w.Reason == policy.OverrideIneffective }) {
+		if slices.ContainsFunc(v.Warnings, func(w marks.Warning) bool { return w.Reason == verdict.OverrideIneffective }) {
 			ineffective++
 		}
 	}
-	r.text = fmt.Sprintf("%d due now, %d scheduled, %d kept", states[policy.Due], states[policy.Scheduled], states[policy.Kept])
+	r.text = fmt.Sprintf("%d due now, %d scheduled, %d kept", states[verdict.Due], states[verdict.Scheduled], states[verdict.Kept])
 	if inGrace > 0 {
 		r.text += fmt.Sprintf("; %d of the scheduled are overdue, and wait in grace", inGrace)
 	}
@@ -204,7 +208,7 @@ func (j *judge) summarizeAll(subjects []*subject) result {
 		r.text += "; the next expires " + j.when(next)
 	}
 	if parking := j.parkingUnderWay(subjects); parking != "" {
-		r.needs, r.warnings = policy.Park, append(r.warnings, parking)
+		r.needs, r.warnings = verdict.Park, append(r.warnings, parking)
 	}
 	if ineffective > 0 {
 		r.warnings = append(r.warnings,

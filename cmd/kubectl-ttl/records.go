@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -52,7 +52,7 @@ func (s *invocation) addArchiveFlags(cmd *cobra.Command) {
 func (s *invocation) archiveURL() string { return cmp.Or(s.archive.url, os.Getenv(archiveVariable)) }
 
 // records returns the way to the archive, and a config to resolve kinds by.
-func (s *invocation) records(ctx context.Context) (recordSource, *policy.Judge, error) {
+func (s *invocation) records(ctx context.Context) (recordSource, *verdict.Judge, error) {
 	if s.archiveURL() == "" {
 		return s.recordsThroughCluster(ctx)
 	}
@@ -70,7 +70,7 @@ func (s *invocation) records(ctx context.Context) (recordSource, *policy.Judge, 
 }
 
 // recordNamespace is the namespace to read, which with direct access needs no kubeconfig.
-func (s *invocation) recordNamespace(config *policy.Judge, resource string) string {
+func (s *invocation) recordNamespace(config *verdict.Judge, resource string) string {
 	if s.archive.clusterGone == nil && len(config.KnownKinds().Of(resource)) > 0 {
 		if kind, err := s.serve(config.KnownKinds(), resource); err == nil && !kind.api.Namespaced {
 			return ""
@@ -84,7 +84,7 @@ func (s *invocation) recordNamespace(config *policy.Judge, resource string) stri
 }
 
 // recordFilter reads KIND, KIND/NAME or KIND NAME. A kind that is no longer known can be given by its full name.
-func (s *invocation) recordFilter(config *policy.Judge, args []string) (filter archive.Filter, err error) {
+func (s *invocation) recordFilter(config *verdict.Judge, args []string) (filter archive.Filter, err error) {
 	filter.UID = strings.ToLower(s.archive.uid)
 	references, err := splitArguments(args)
 	if err != nil || len(references) == 0 {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -22,7 +22,7 @@ import (
 type servedRecords struct{ client *informers.Client }
 
 // recordsThroughCluster returns the config even if the API is missing, since live Pods may do without it.
-func (s *invocation) recordsThroughCluster(ctx context.Context) (recordSource, *policy.Judge, error) {
+func (s *invocation) recordsThroughCluster(ctx context.Context) (recordSource, *verdict.Judge, error) {
 	if s.archive.namespaceUID != "" {
 		return nil, nil, errors.New("--namespace-uid needs --archive: the cluster serves only the records of the present Namespace")
 	}

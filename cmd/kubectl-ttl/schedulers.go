@@ -9,11 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-func (s *invocation) resolveScheduler(config *policy.Judge, scheduler *kinds.Scheduler) (servedKind, error) {
+func (s *invocation) resolveScheduler(config *verdict.Judge, scheduler *kinds.Scheduler) (servedKind, error) {
 	api, served, err := s.served.Find(scheduler.Resource, scheduler.Versions...)
 	switch {
 	case !slices.Contains(config.Schedulers(), scheduler):
@@ -30,7 +31,7 @@ func (s *invocation) resolveScheduler(config *policy.Judge, scheduler *kinds.Sch
 }
 
 // runsTarget is all the objects among which a scheduler's runs are.
-func (s *invocation) runsTarget(config *policy.Judge, scheduler found) (target, error) {
+func (s *invocation) runsTarget(config *verdict.Judge, scheduler found) (target, error) {
 	kind, err := s.serve(config.Kinds(), scheduler.scheduler.Runs)
 	if err != nil {
 		return target{}, fmt.Errorf("%s: %w", scheduler.scheduler.Runs, err)
@@ -39,7 +40,7 @@ func (s *invocation) runsTarget(config *policy.Judge, scheduler found) (target, 
 }
 
 func (f found) madeRun() func(*subject) bool {
-	scheduler := policy.SlimScheduler(f.scheduler, f.obj)
+	scheduler := team.SlimScheduler(f.scheduler, f.obj)
 	return func(one *subject) bool { return one.record.Namespace() == f.namespace && one.record.IsRunOf(scheduler) }
 }
 
@@ -130,7 +131,7 @@ func (s *invocation) warnOfHistoryLimits(j *judge, subjects []*subject) {
 			continue
 		}
 		for _, warning := range j.verdict(one).Warnings {
-			if message := fmt.Sprintf("in %s, %s", one.record.Namespace(), warning.Message); warning.Reason == policy.HistoryLimit &&
+			if message := fmt.Sprintf("in %s, %s", one.record.Namespace(), warning.Message); warning.Reason == verdict.HistoryLimit &&
 				!seen[message] {
 				seen[message], messages = true, append(messages, message)
 			}

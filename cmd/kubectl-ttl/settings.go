@@ -11,26 +11,30 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/feedback"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // teamSettings are the RetentionPolicies and schedulers that have been read.
 type teamSettings struct {
-	byNamespace map[string]policy.Settings
+	byNamespace map[string]team.Rules
 	scopes      map[string]bool  // the namespaces that have been asked, or "" for all
 	failures    map[string]error // by resource
-	unread      []policy.Unread  // by the daemon, which keeps what they could hold
+	unread      []team.Unread    // by the daemon, which keeps what they could hold
 	// foreseeing is for the preview of a change. Doubt ends without notice, so it must not make a change look harmless.
 	foreseeing bool
 }
 
 func newTeamSettings() *teamSettings {
-	return &teamSettings{byNamespace: map[string]policy.Settings{}, scopes: map[string]bool{}, failures: map[string]error{}}
+	return &teamSettings{byNamespace: map[string]team.Rules{}, scopes: map[string]bool{}, failures: map[string]error{}}
 }
 
-func (t *teamSettings) in(namespace string) policy.Settings {
+func (t *teamSettings) in(namespace string) team.Rules {
 	settings := t.byNamespace[namespace]
 	for resource, err := range t.failures {
 		if t.foreseeing || apierrors.IsForbidden(err) {
@@ -60,10 +64,10 @@ func (t *teamSettings) put(obj metav1.Object) {
 	settings, kind := t.byNamespace[obj.GetNamespace()], u.GroupVersionKind().GroupKind()
 	switch scheduler := kinds.SchedulerOf(kind); {
 	case scheduler != nil:
-		slim := policy.SlimScheduler(scheduler, obj)
-		settings = settings.WithScheduler(slim.SchedulerRef, slim)
+		reduce := team.SlimScheduler(scheduler, obj)
+		settings = settings.WithScheduler(reduce.SchedulerRef, reduce)
 	case isPolicy(kind):
-		settings = settings.WithPolicy(obj.GetName(), policy.SlimPolicy(obj))
+		settings = settings.WithPolicy(obj.GetName(), config.SlimPolicy(obj))
 	}
 	t.byNamespace[obj.GetNamespace()] = settings
 }
@@ -84,12 +88,12 @@ func (s *invocation) putSetting(j *judge, obj *unstructured.Unstructured, defaul
 }
 
 func isPolicy(kind schema.GroupKind) bool {
-	return kind == schema.GroupKind{Group: policy.PolicyGroup, Kind: policy.PolicyKind}
+	return kind == schema.GroupKind{Group: config.PolicyGroup, Kind: config.PolicyKind}
 }
 
 // readSettings makes sure that those of the targets' namespaces have been looked for.
 // It must come before their objects are reduced, since the policies say which labels to keep.
-func (s *invocation) readSettings(ctx context.Context, config *policy.Judge, targets []target) {
+func (s *invocation) readSettings(ctx context.Context, cfg *verdict.Judge, targets []target) {
 	if f := s.facts; f != nil && f.Daemon != nil && f.dead == "" {
 		s.settings.unread = f.Daemon.Unread
 	}
@@ -98,8 +102,8 @@ func (s *invocation) readSettings(ctx context.Context, config *policy.Judge, tar
 			continue
 		}
 		s.settings.scopes[t.namespace] = true
-		s.readPolicies(ctx, config, t.namespace)
-		for _, scheduler := range config.Schedulers() {
+		s.readPolicies(ctx, cfg, t.namespace)
+		for _, scheduler := range cfg.Schedulers() {
 			if !s.facts.disregards(scheduler) {
 				s.readSchedulers(ctx, scheduler, t.namespace)
 			}
@@ -107,47 +111,47 @@ func (s *invocation) readSettings(ctx context.Context, config *policy.Judge, tar
 	}
 }
 
-func (s *invocation) readPolicies(ctx context.Context, config *policy.Judge, namespace string) {
-	expected := informers.NamespacedResource(policy.PolicyResource, policy.PolicyVersion, policy.PolicyKind)
+func (s *invocation) readPolicies(ctx context.Context, cfg *verdict.Judge, namespace string) {
+	expected := informers.NamespacedResource(config.PolicyResource, config.PolicyVersion, config.PolicyKind)
 	if s.client.ConfirmAbsent(ctx, s.served, expected, namespace) {
 		return
 	}
-	listed := map[string][]*policy.RetentionPolicy{}
-	api, served, err := s.served.Find(policy.PolicyResource, policy.PolicyVersion)
+	listed := map[string][]*config.RetentionPolicy{}
+	api, served, err := s.served.Find(config.PolicyResource, config.PolicyVersion)
 	if served {
 		_, err = s.client.List(ctx, informers.Query{Resource: api, Namespace: namespace}, func(obj metav1.Object) {
-			listed[obj.GetNamespace()] = append(listed[obj.GetNamespace()], policy.SlimPolicy(obj))
+			listed[obj.GetNamespace()] = append(listed[obj.GetNamespace()], config.SlimPolicy(obj))
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		s.settings.byNamespace[name] = s.settings.byNamespace[name].WithPolicies(listed[name])
 		for _, p := range listed[name] {
-			s.warnOfPolicy(config, name, s.settings.byNamespace[name], p)
+			s.warnOfPolicy(cfg, name, s.settings.byNamespace[name], p)
 		}
 	}
 	if err != nil {
-		s.settings.failures[policy.PolicyResource] = err
+		s.settings.failures[config.PolicyResource] = err
 		s.warnf("cannot read RetentionPolicies, so the daemon may judge otherwise: %v", err)
 	}
 }
 
-func (s *invocation) warnOfPolicy(config *policy.Judge, namespace string, settings policy.Settings, p *policy.RetentionPolicy) {
-	switch problem, found := config.ProblemAmong(settings, p); {
+func (s *invocation) warnOfPolicy(cfg *verdict.Judge, namespace string, settings team.Rules, p *config.RetentionPolicy) {
+	switch problem, found := feedback.ProblemAmong(cfg.Config, settings, p); {
 	case settings.Excess() != "": // which is the same for all of them
 		s.warnf("in %s, %s", namespace, problem.Message)
 	case found:
-		s.warnf("%s %s in %s: %s", policy.PolicyKind, p.Name, namespace, problem.Message)
+		s.warnf("%s %s in %s: %s", config.PolicyKind, p.Name, namespace, problem.Message)
 	}
 }
 
 // readSchedulers says nothing of a failure, which matters only if a run of that kind turns up.
 func (s *invocation) readSchedulers(ctx context.Context, kind *kinds.Scheduler, namespace string) {
-	listed := map[string][]*policy.Scheduler{}
+	listed := map[string][]*team.Scheduler{}
 	api, served, err := s.served.Find(kind.Resource, kind.Versions...)
 	if served {
 		query := informers.Query{Resource: api, Namespace: namespace, Fields: informers.SelectFields(kind.Paths())}
 		_, err = s.client.List(ctx, query, func(obj metav1.Object) {
-			listed[obj.GetNamespace()] = append(listed[obj.GetNamespace()], policy.SlimScheduler(kind, obj))
+			listed[obj.GetNamespace()] = append(listed[obj.GetNamespace()], team.SlimScheduler(kind, obj))
 		})
 	}
 	if err != nil {
@@ -167,10 +171,10 @@ func (s *invocation) warnOfUnreadSchedulers(subjects []*subject) {
 	}
 }
 
-func (s *invocation) warnOfDaemonsDoubt(record *policy.Record) {
+func (s *invocation) warnOfDaemonsDoubt(record *slim.Object) {
 	for _, unread := range s.settings.unread {
 		scheduler := record.Scheduler().Kind
-		couldHold := unread.Resource == policy.PolicyResource || scheduler != nil && unread.Resource == scheduler.Resource
+		couldHold := unread.Resource == config.PolicyResource || scheduler != nil && unread.Resource == scheduler.Resource
 		if couldHold && unread.Covers(record.Namespace()) {
 			s.warnf("the daemon cannot read %s, and for now keeps all that they could hold: %s", unread.Resource, unread.Cause)
 		}

@@ -11,7 +11,8 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 var errOneObject = errors.New("say which object: KIND/NAME")
@@ -107,11 +108,11 @@ func describeDeletion(run *archive.Run) string {
 	if note == nil {
 		return "ttlgc has noted no deletion, so it is still there, or something else has deleted it."
 	}
-	from := map[policy.Source]string{
-		policy.SourceObject: "its own annotation", policy.SourceSpec: "its spec", policy.SourceScheduler: "its scheduler's annotation",
-		policy.SourcePolicy: "the RetentionPolicy's rule " + note.Rule, policy.SourceNamespace: "its Namespace's annotation",
-		policy.SourceRule: fmt.Sprintf("rule %q", note.Rule),
-	}[policy.Source(note.Source)]
+	from := map[ttl.Source]string{
+		ttl.SourceObject: "its own annotation", ttl.SourceSpec: "its spec", ttl.SourceScheduler: "its scheduler's annotation",
+		ttl.SourcePolicy: "the RetentionPolicy's rule " + note.Rule, ttl.SourceNamespace: "its Namespace's annotation",
+		ttl.SourceRule: fmt.Sprintf("rule %q", note.Rule),
+	}[ttl.Source(note.Source)]
 	if note.CappedBy != "" {
 		from += ", as cut by " + note.CappedBy
 	}
@@ -161,10 +162,10 @@ func (c *explainCommand) explainFromRecord(ctx context.Context, args []string, l
 		Outcome: kinds.Outcome(run.Outcome), FinishedAt: timestamp(run.FinishedAt), Message: printable(describeDeletion(run)),
 	}
 	if note := run.Deletion; note != nil {
-		gone.TTL, gone.Source, gone.Rule = note.TTL, policy.Source(note.Source), note.Rule
+		gone.TTL, gone.Source, gone.Rule = note.TTL, ttl.Source(note.Source), note.Rule
 	}
 	return c.format.write(c.out, map[string][]item{"items": {gone}})
 }
 
 // stateGone is that of an object which only the archive still knows.
-const stateGone policy.State = "gone"
+const stateGone verdict.State = "gone"

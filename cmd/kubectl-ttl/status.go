@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
 )
 
 // exitNotWorking is the status command's. Any other error gives 1.
@@ -20,27 +21,27 @@ const exitNotWorking = 2
 
 // statusReport is the command's JSON output.
 type statusReport struct {
-	Working     bool            `json:"working"`
-	Problems    []string        `json:"problems"`
-	Alive       bool            `json:"alive"`
-	Leader      string          `json:"leader,omitempty"`
-	Version     string          `json:"version,omitempty"`
-	Namespaces  []string        `json:"namespaces,omitempty"`
-	Paused      bool            `json:"paused"`
-	PausedBy    []string        `json:"pausedBy,omitempty"`
-	DryRun      bool            `json:"dryRun"`
-	ConfigHash  string          `json:"configHash,omitempty"`
-	ConfigValid bool            `json:"configValid"`
-	ConfigError string          `json:"configError,omitempty"`
-	Approved    bool            `json:"approved"`
-	Grace       string          `json:"grace,omitempty"`
-	FormerGrace string          `json:"formerGrace,omitempty"` // a longer one, which applies until the config is approved or it has run out
-	InGrace     int             `json:"inGrace"`
-	GraceEndsAt string          `json:"graceEndsAt,omitempty"`
-	NotReady    []string        `json:"notReady,omitempty"`
-	Forbidden   []string        `json:"forbidden,omitempty"`
-	Unread      []policy.Unread `json:"unread,omitempty"`
-	Archive     string          `json:"archive"` // off, working, failing, or missing where a rule needs one
+	Working     bool          `json:"working"`
+	Problems    []string      `json:"problems"`
+	Alive       bool          `json:"alive"`
+	Leader      string        `json:"leader,omitempty"`
+	Version     string        `json:"version,omitempty"`
+	Namespaces  []string      `json:"namespaces,omitempty"`
+	Paused      bool          `json:"paused"`
+	PausedBy    []string      `json:"pausedBy,omitempty"`
+	DryRun      bool          `json:"dryRun"`
+	ConfigHash  string        `json:"configHash,omitempty"`
+	ConfigValid bool          `json:"configValid"`
+	ConfigError string        `json:"configError,omitempty"`
+	Approved    bool          `json:"approved"`
+	Grace       string        `json:"grace,omitempty"`
+	FormerGrace string        `json:"formerGrace,omitempty"` // a longer one, which applies until the config is approved or it has run out
+	InGrace     int           `json:"inGrace"`
+	GraceEndsAt string        `json:"graceEndsAt,omitempty"`
+	NotReady    []string      `json:"notReady,omitempty"`
+	Forbidden   []string      `json:"forbidden,omitempty"`
+	Unread      []team.Unread `json:"unread,omitempty"`
+	Archive     string        `json:"archive"` // off, working, failing, or missing where a rule needs one
 }
 
 func newStatusCommand(s *invocation) *cobra.Command {
@@ -89,7 +90,7 @@ func (f *daemonFacts) report(now time.Time) statusReport {
 		Unread: daemon.Unread,
 	}
 	// The ConfigMap itself is newer than any report.
-	if hold := policy.HoldsOf(f.configMap).Describe(now); hold != "" && !slices.Contains(r.PausedBy, hold) {
+	if hold := marks.HoldsOf(f.configMap).Describe(now); hold != "" && !slices.Contains(r.PausedBy, hold) {
 		r.PausedBy = append(r.PausedBy, hold)
 	}
 	config, refused, _ := f.config()

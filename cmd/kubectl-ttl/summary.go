@@ -5,14 +5,14 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 type summaryRow struct {
-	Namespace string                `json:"namespace"`
-	Resource  string                `json:"resource"`
-	States    map[policy.State]int  `json:"states"`
-	Reasons   map[policy.Reason]int `json:"reasons"`
+	Namespace string                 `json:"namespace"`
+	Resource  string                 `json:"resource"`
+	States    map[verdict.State]int  `json:"states"`
+	Reasons   map[verdict.Reason]int `json:"reasons"`
 }
 
 // summarize expects sorted subjects.
@@ -22,7 +22,7 @@ func summarize(j *judge, subjects []*subject) []*summaryRow {
 	for _, one := range subjects {
 		namespace, resource := one.record.Namespace(), one.record.Resource()
 		if row == nil || row.Namespace != namespace || row.Resource != resource {
-			row = &summaryRow{namespace, resource, map[policy.State]int{}, map[policy.Reason]int{}}
+			row = &summaryRow{namespace, resource, map[verdict.State]int{}, map[verdict.Reason]int{}}
 			rows = append(rows, row)
 		}
 		v := j.verdict(one)
@@ -41,13 +41,13 @@ func (c *listCommand) printSummary(out io.Writer, rows []*summaryRow) error {
 	}
 	for _, row := range rows {
 		var why []string
-		for _, reason := range policy.Reasons() {
+		for _, reason := range verdict.Reasons() {
 			if n := row.Reasons[reason]; n > 0 {
 				why = append(why, fmt.Sprintf("%s=%d", reason, n))
 			}
 		}
-		t.row(row.Namespace, row.Resource, row.States[policy.Unfinished], row.States[policy.Scheduled], row.States[policy.Due],
-			row.States[policy.Terminating], row.States[policy.Kept], strings.Join(why, ","))
+		t.row(row.Namespace, row.Resource, row.States[verdict.Unfinished], row.States[verdict.Scheduled], row.States[verdict.Due],
+			row.States[verdict.Terminating], row.States[verdict.Kept], strings.Join(why, ","))
 	}
 	return t.Flush()
 }

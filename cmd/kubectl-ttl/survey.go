@@ -11,13 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // survey pages through the targets' kinds and passes on every object, whatever the target's name
 // or the selector, since keepLast ranks among all of them. Callers keep slim records only.
-func (s *invocation) survey(ctx context.Context, config *policy.Judge, targets []target, each func(t target, obj metav1.Object)) error {
+func (s *invocation) survey(ctx context.Context, config *verdict.Judge, targets []target, each func(t target, obj metav1.Object)) error {
 	s.readSettings(ctx, config, targets)
 	progress := s.startProgress()
 	var skipped skippedKinds
@@ -127,7 +128,7 @@ func (s *invocation) readNamespaces(ctx context.Context, subjects []*subject) {
 }
 
 func (s *invocation) keepNamespace(obj metav1.Object) {
-	s.namespaces[obj.GetName()], s.namespaceSettings[obj.GetName()] = policy.SlimNamespace(obj), otherSettings(obj)
+	s.namespaces[obj.GetName()], s.namespaceSettings[obj.GetName()] = team.SlimNamespace(obj), otherSettings(obj)
 }
 
 // progress counts objects on a terminal, and is silent elsewhere.

@@ -11,8 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -28,7 +29,7 @@ func (t target) isWorkload() bool { return t.definition != nil }
 
 func (t target) isNamespace() bool { return t.api == informers.Namespaces() }
 
-func (t target) isPolicy() bool { return t.api.GroupResource().String() == policy.PolicyResource }
+func (t target) isPolicy() bool { return t.api.GroupResource().String() == config.PolicyResource }
 
 func (t target) String() string { return displayName(t.api, t.name) }
 
@@ -70,7 +71,7 @@ func splitArguments(args []string) ([]reference, error) {
 }
 
 // targets resolves arguments. With none, it gives every watched kind that the cluster serves.
-func (s *invocation) targets(ctx context.Context, config *policy.Judge, args []string) ([]target, error) {
+func (s *invocation) targets(ctx context.Context, cfg *verdict.Judge, args []string) ([]target, error) {
 	references, err := splitArguments(args)
 	if err != nil {
 		return nil, err
@@ -82,16 +83,16 @@ func (s *invocation) targets(ctx context.Context, config *policy.Judge, args []s
 	if err != nil {
 		return nil, err
 	}
-	if err := s.discover(ctx, config); err != nil {
+	if err := s.discover(ctx, cfg); err != nil {
 		return nil, err
 	}
 	if len(references) == 0 {
-		return s.everyKind(config, namespace), nil
+		return s.everyKind(cfg, namespace), nil
 	}
 	var targets []target
 	for _, ref := range references {
 		t := target{name: ref.name}
-		if t.servedKind, err = s.resolve(config, ref.kind); err != nil {
+		if t.servedKind, err = s.resolve(cfg, ref.kind); err != nil {
 			return nil, err
 		}
 		switch {
@@ -109,10 +110,10 @@ func (s *invocation) targets(ctx context.Context, config *policy.Judge, args []s
 	return targets, nil
 }
 
-func (s *invocation) everyKind(config *policy.Judge, namespace string) []target {
+func (s *invocation) everyKind(cfg *verdict.Judge, namespace string) []target {
 	var targets []target
-	for _, resource := range config.Kinds().Resources() {
-		switch kind, err := s.serve(config.Kinds(), resource); {
+	for _, resource := range cfg.Kinds().Resources() {
+		switch kind, err := s.serve(cfg.Kinds(), resource); {
 		case errors.Is(err, errNotServed):
 		case err != nil:
 			s.warnf("skipped %s: %v", resource, err)
@@ -123,34 +124,34 @@ func (s *invocation) everyKind(config *policy.Judge, namespace string) []target 
 	return targets
 }
 
-func (s *invocation) resolve(config *policy.Judge, typed string) (servedKind, error) {
+func (s *invocation) resolve(cfg *verdict.Judge, typed string) (servedKind, error) {
 	if slices.Contains([]string{"ns", "namespace", "namespaces"}, strings.ToLower(typed)) {
 		return servedKind{api: informers.Namespaces()}, nil
 	}
-	if name, _ := strings.CutSuffix(strings.ToLower(typed), "."+policy.PolicyGroup); slices.Contains(policyNames(), name) {
-		api, served, err := s.served.Find(policy.PolicyResource, policy.PolicyVersion)
+	if name, _ := strings.CutSuffix(strings.ToLower(typed), "."+config.PolicyGroup); slices.Contains(policyNames(), name) {
+		api, served, err := s.served.Find(config.PolicyResource, config.PolicyVersion)
 		if !served {
-			return servedKind{}, fmt.Errorf("%s: %w", policy.PolicyResource, cmp.Or(err, errNotServed))
+			return servedKind{}, fmt.Errorf("%s: %w", config.PolicyResource, cmp.Or(err, errNotServed))
 		}
 		return servedKind{api: api}, nil
 	}
-	resource, err := config.KnownKinds().Resolve(typed)
+	resource, err := cfg.KnownKinds().Resolve(typed)
 	if scheduler := kinds.SchedulerNamed(typed); err != nil && scheduler != nil {
-		return s.resolveScheduler(config, scheduler)
+		return s.resolveScheduler(cfg, scheduler)
 	}
 	if err != nil {
 		resource = s.served.Expand(strings.ToLower(typed))
-		if len(config.KnownKinds().Of(resource)) == 0 {
+		if len(cfg.KnownKinds().Of(resource)) == 0 {
 			return servedKind{}, err
 		}
 	}
-	if len(config.Kinds().Of(resource)) == 0 {
-		if config.KnownKinds().Of(resource)[0].IsOptional() {
+	if len(cfg.Kinds().Of(resource)) == 0 {
+		if cfg.KnownKinds().Of(resource)[0].IsOptional() {
 			return servedKind{}, fmt.Errorf("%s: %s", resource, onlyIfNamed)
 		}
 		return servedKind{}, fmt.Errorf("ttlgc does not watch %s: the config's resources leave it out", resource)
 	}
-	kind, err := s.serve(config.Kinds(), resource)
+	kind, err := s.serve(cfg.Kinds(), resource)
 	if err != nil {
 		return servedKind{}, fmt.Errorf("%s: %w", resource, err)
 	}
@@ -192,8 +193,8 @@ type found struct {
 }
 
 // fetch reads the targets' objects.
-func (s *invocation) fetch(ctx context.Context, config *policy.Judge, targets []target) ([]found, error) {
-	s.readSettings(ctx, config, targets)
+func (s *invocation) fetch(ctx context.Context, cfg *verdict.Judge, targets []target) ([]found, error) {
+	s.readSettings(ctx, cfg, targets)
 	var all []found
 	var skipped skippedKinds
 	for _, t := range targets {

@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -44,11 +45,11 @@ func (s *invocation) mayNot(ctx context.Context, action authorizationv1.Resource
 }
 
 func (s *invocation) tenantAdvice(e edit, namespace string) string {
-	if _, served, _ := s.served.Find(policy.PolicyResource); !served {
+	if _, served, _ := s.served.Find(config.PolicyResource); !served {
 		return "A RetentionPolicy would let you do this yourself, but the cluster lacks its CRD: ask the administrator for either."
 	}
 	const manifest = "kubectl apply -n %s -f - <<EOF\napiVersion: ttlgc.dev/v1\nkind: RetentionPolicy\nmetadata: {name: default}\n%sEOF"
-	switch policies, ttl := s.settings.in(namespace).Policies(), e.annotations[policy.TTLAnnotation]; {
+	switch policies, ttl := s.settings.in(namespace).Policies(), e.annotations[marks.TTLAnnotation]; {
 	case e.onlyRemoves():
 		return "Ask the administrator. A RetentionPolicy of your own comes before the Namespace's TTL, but it ends no hold."
 	case ttl != nil && len(policies) > 0:

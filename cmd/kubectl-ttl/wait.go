@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -116,7 +116,7 @@ func (c *waitCommand) run(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (c *waitCommand) awaited(ctx context.Context, config *policy.Judge, args []string) ([]target, error) {
+func (c *waitCommand) awaited(ctx context.Context, config *verdict.Judge, args []string) ([]target, error) {
 	if len(c.files) == 0 {
 		targets, err := c.targets(ctx, config, args)
 		if slices.ContainsFunc(targets, func(t target) bool { return t.scheduler != nil }) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc"
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
 type archiveFlags struct {
@@ -50,7 +50,7 @@ func (a *archiveFlags) parse(flags *pflag.FlagSet) error {
 		errs = append(errs, fmt.Errorf("--archive-log-bytes: %q is not a size from 1 to 1Gi, such as 65536, 256Ki or 1Mi", a.logBytes))
 	}
 	if flags.Changed("archive-keep") && a.keep != "never" {
-		if a.options.Keep, err = policy.ParseDuration(a.keep); err == nil && a.options.Keep == 0 {
+		if a.options.Keep, err = ttl.ParseDuration(a.keep); err == nil && a.options.Keep == 0 {
 			err = errors.New("it would remove each record at once")
 		}
 		if err != nil {

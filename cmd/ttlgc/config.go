@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ttlgc/ttlgc/gc"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -27,7 +27,7 @@ type configSource struct {
 	configMap *configMapSource // nil unless the config is in one
 
 	offered []byte // the last text that was put in force or refused
-	inForce *policy.Config
+	inForce *config.Config
 
 	mu       sync.Mutex // guards these two, which the status also reads
 	goodText []byte
@@ -56,14 +56,14 @@ func newConfigSource(options *options, client *informers.Client, log *zap.Logger
 }
 
 // load reads the config for start-up.
-func (s *configSource) load(ctx context.Context) (config *policy.Config, err error) {
+func (s *configSource) load(ctx context.Context) (cfg *config.Config, err error) {
 	switch {
 	case s.options.configFile != "":
 		err = s.loadFile()
 	case s.options.configMap != "":
 		err = s.configMap.load(ctx)
 	default:
-		s.inForce = policy.Default()
+		s.inForce = config.Default()
 	}
 	if err == nil {
 		s.logWarnings(s.inForce)
@@ -72,10 +72,10 @@ func (s *configSource) load(ctx context.Context) (config *policy.Config, err err
 }
 
 func (s *configSource) loadFile() (err error) {
-	if s.offered, err = policy.ReadFile(s.options.configFile); err != nil {
+	if s.offered, err = config.ReadFile(s.options.configFile); err != nil {
 		return fmt.Errorf("cannot read the config: %w", err)
 	}
-	if s.inForce, err = policy.Load(s.offered); err != nil {
+	if s.inForce, err = config.Load(s.offered); err != nil {
 		return fmt.Errorf("invalid config in %s:\n%w", s.options.configFile, err)
 	}
 	s.goodText = s.offered
@@ -91,8 +91,8 @@ func (s *configSource) attach(collector *gc.Collector) {
 	}
 }
 
-func (s *configSource) logWarnings(config *policy.Config) {
-	for _, warning := range config.Warnings() {
+func (s *configSource) logWarnings(cfg *config.Config) {
+	for _, warning := range cfg.Warnings() {
 		s.log.Warn("the config may not say what was meant", zap.String("warning", warning))
 	}
 }
@@ -124,7 +124,7 @@ func (s *configSource) followFile(ctx context.Context) {
 			return
 		case <-ticks:
 		}
-		text, err := policy.ReadFile(s.options.configFile)
+		text, err := config.ReadFile(s.options.configFile)
 		if bytes.Equal(text, previous) {
 			s.offer(text, err)
 		}
@@ -137,17 +137,17 @@ func (s *configSource) offer(text []byte, readErr error) {
 	if readErr == nil && s.offered != nil && bytes.Equal(text, s.offered) {
 		return
 	}
-	var config *policy.Config
+	var cfg *config.Config
 	err := readErr
 	s.offered = text
 	if err == nil {
-		config, err = policy.Load(text)
+		cfg, err = config.Load(text)
 	}
 	if err == nil {
-		s.collector.SetConfig(config)
-		s.log.Info("config reloaded", zap.String("hash", config.Hash()), zap.Strings("changes", config.ChangesSince(s.inForce)))
-		s.logWarnings(config)
-		s.inForce = config
+		s.collector.SetConfig(cfg)
+		s.log.Info("config reloaded", zap.String("hash", cfg.Hash()), zap.Strings("changes", cfg.ChangesSince(s.inForce)))
+		s.logWarnings(cfg)
+		s.inForce = cfg
 		s.setState(text, "")
 		s.collector.SetPauseCause(noGoodConfigCause, "")
 	} else if goodText, refusal := s.state(); err.Error() != refusal {

@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -54,10 +55,10 @@ func (s *configMapSource) load(ctx context.Context) error {
 		return fmt.Errorf("cannot read the config: %w", fault)
 	}
 	if fault == nil {
-		s.offered, fault = policy.ConfigMapText(obj)
+		s.offered, fault = config.ConfigMapText(obj)
 	}
 	if fault == nil {
-		s.inForce, fault = policy.Load(s.offered)
+		s.inForce, fault = config.Load(s.offered)
 	}
 	if fault == nil {
 		s.goodText = s.offered
@@ -69,14 +70,14 @@ func (s *configMapSource) load(ctx context.Context) error {
 	if err != nil { // starting without it would overwrite it
 		return fmt.Errorf("%w\nand the last good config cannot be read: %w", fault, err)
 	}
-	switch s.inForce, err = policy.Load(text); {
+	switch s.inForce, err = config.Load(text); {
 	case err == nil:
 		s.goodText = text
 		s.log.Error("config refused; starting on the last good one", zap.String("error", s.refusal))
 	case missing: // nothing shows that it ever existed, so the flag is probably wrong
 		return fmt.Errorf("cannot read the config: %w", fault)
 	default:
-		s.inForce = policy.Default()
+		s.inForce = config.Default()
 		s.log.Error("config refused, and no earlier one is known; starting paused, which still parks holds", zap.String("error", s.refusal))
 	}
 	return nil
@@ -111,12 +112,12 @@ func (s *configMapSource) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	hold := policy.HoldsOf(obj).Describe(time.Now())
+	hold := marks.HoldsOf(obj).Describe(time.Now())
 	if hold != "" {
 		s.setStopped(hold)
 	}
-	s.offer(policy.ConfigMapText(obj))
-	s.collector.SetApproved(obj.GetAnnotations()[policy.ApprovedAnnotation])
+	s.offer(config.ConfigMapText(obj))
+	s.collector.SetApproved(obj.GetAnnotations()[marks.ApprovedAnnotation])
 	s.setStopped(hold)
 	return nil
 }

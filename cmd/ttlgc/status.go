@@ -16,7 +16,8 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
 	"github.com/ttlgc/ttlgc/gc"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -38,7 +39,7 @@ type statusWriter struct {
 	watch       *statusWatch // nil until this process has led
 }
 
-func (w *statusWriter) LoadHistory(ctx context.Context) (*policy.History, error) {
+func (w *statusWriter) LoadHistory(ctx context.Context) (*grace.ChangeLog, error) {
 	w.savedData = nil // another leader has written since
 	if w.watch == nil {
 		w.watch = watchStatus(ctx, w.source.client, w.namespace)
@@ -53,7 +54,7 @@ func (w *statusWriter) LoadHistory(ctx context.Context) (*policy.History, error)
 	}
 	if err != nil {
 		w.source.log.Warn("the times of changes are lost, so the config and every namespace count as changed now", zap.Error(err))
-		return policy.LostHistory(), nil
+		return grace.LostChangeLog(), nil
 	}
 	return stored.History, nil
 }
@@ -122,7 +123,7 @@ func (w *statusWriter) write(ctx context.Context, next status.Status) error {
 		defer cancel()
 		client := w.source.client
 		request := client.Request(http.MethodPatch, informers.ConfigMaps(), w.namespace).Name(status.ConfigMapName).
-			Param("fieldManager", policy.FieldManager).SetHeader("Content-Type", string(types.MergePatchType)).Body(patch)
+			Param("fieldManager", marks.FieldManager).SetHeader("Content-Type", string(types.MergePatchType)).Body(patch)
 		if err := client.Send(ctx, request); err != nil {
 			w.savedData = nil
 			return w.classify(err)

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
 )
 
 type scenario struct {
@@ -53,7 +53,7 @@ func main() {
 	only := flag.String("only", strings.Join(names, ","), "the scenarios to run")
 	flag.BoolVar(&b.small, "small", false, "use tiny populations; the figures then mean nothing")
 	flag.BoolVar(&b.noPeer, "no-peer", false, "skip Kubernetes' controller and the baseline")
-	flag.IntVar(&b.slots, "max-terminating", policy.Default().MaxTerminating(), "ttlgc's maxTerminating in the foreground drains")
+	flag.IntVar(&b.slots, "max-terminating", config.Default().MaxTerminating(), "ttlgc's maxTerminating in the foreground drains")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
 	for _, name := range chosen {

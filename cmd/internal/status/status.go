@@ -9,7 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/team"
 )
 
 // ConfigMapName lies in the namespace of the daemon's config. The chart ships it empty.
@@ -33,8 +34,8 @@ const largestConfig = 400 << 10
 
 // Status is all that the ConfigMap holds.
 type Status struct {
-	Daemon  *Daemon         // nil until one has written
-	History *policy.History // empty until then
+	Daemon  *Daemon          // nil until one has written
+	History *grace.ChangeLog // empty until then
 	// LastGoodConfig is the text of the config in force. It is empty if that is too large.
 	LastGoodConfig []byte
 }
@@ -46,15 +47,15 @@ type Daemon struct {
 	Lease     string    `json:"lease,omitempty"`
 	Heartbeat time.Time `json:"heartbeat,omitzero"`
 
-	Namespaces  []string        `json:"namespaces,omitempty"`
-	DryRunFlag  bool            `json:"dryRunFlag,omitempty"`
-	DryRun      bool            `json:"dryRun,omitempty"` // by the flag or the config
-	Pauses      []string        `json:"pauses,omitempty"`
-	ConfigHash  string          `json:"configHash"`
-	ConfigError string          `json:"configError,omitempty"` // why a newer config was refused
-	NotReady    []string        `json:"notReady,omitempty"`
-	Forbidden   []string        `json:"forbidden,omitempty"` // the schedulers that it has been told to disregard
-	Unread      []policy.Unread `json:"unread,omitempty"`
+	Namespaces  []string      `json:"namespaces,omitempty"`
+	DryRunFlag  bool          `json:"dryRunFlag,omitempty"`
+	DryRun      bool          `json:"dryRun,omitempty"` // by the flag or the config
+	Pauses      []string      `json:"pauses,omitempty"`
+	ConfigHash  string        `json:"configHash"`
+	ConfigError string        `json:"configError,omitempty"` // why a newer config was refused
+	NotReady    []string      `json:"notReady,omitempty"`
+	Forbidden   []string      `json:"forbidden,omitempty"` // the schedulers that it has been told to disregard
+	Unread      []team.Unread `json:"unread,omitempty"`
 
 	Archive        bool `json:"archive,omitempty"` // it has a store, whose URL is not for everyone to read
 	ArchiveFailing bool `json:"archiveFailing,omitempty"`
@@ -83,11 +84,11 @@ func (d Data) Same(other Data) bool {
 // Parse reads the ConfigMap, as informers.Client returns it.
 func Parse(configMap metav1.Object) (Status, error) {
 	data := DataOf(configMap)
-	status := Status{History: &policy.History{}, LastGoodConfig: []byte(data[configKey])}
+	status := Status{History: &grace.ChangeLog{}, LastGoodConfig: []byte(data[configKey])}
 	for key, into := range map[string]any{daemonKey: &status.Daemon, historyKey: status.History} {
 		if text := data[key]; text != "" {
 			if err := json.Unmarshal([]byte(text), into); err != nil {
-				return Status{History: policy.LostHistory()}, fmt.Errorf("ConfigMap %s is damaged: %s: %w", ConfigMapName, key, err)
+				return Status{History: grace.LostChangeLog()}, fmt.Errorf("ConfigMap %s is damaged: %s: %w", ConfigMapName, key, err)
 			}
 		}
 	}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -51,7 +51,7 @@ type Sender struct {
 
 type pendingEvent struct {
 	about   corev1.ObjectReference
-	warning policy.Warning
+	warning marks.Warning
 	raised  *raisedWarning
 }
 
@@ -62,16 +62,16 @@ func NewSender(client *informers.Client, clock clock.PassiveClock, log *zap.Logg
 }
 
 // Raise logs a warning that is not yet among those in raised. It sends it then, and again whenever that is due.
-func (s *Sender) Raise(about corev1.ObjectReference, warning policy.Warning, raised *Raised, dryRun bool) {
+func (s *Sender) Raise(about corev1.ObjectReference, warning marks.Warning, raised *Raised, dryRun bool) {
 	s.raise(about, warning.Message, warning, raised, dryRun)
 }
 
 // RaiseOnce is Raise for a warning whose message can change while its occasion stays the same.
-func (s *Sender) RaiseOnce(about corev1.ObjectReference, occasion string, warning policy.Warning, raised *Raised) {
+func (s *Sender) RaiseOnce(about corev1.ObjectReference, occasion string, warning marks.Warning, raised *Raised) {
 	s.raise(about, occasion, warning, raised, false)
 }
 
-func (s *Sender) raise(about corev1.ObjectReference, occasion string, warning policy.Warning, raised *Raised, dryRun bool) {
+func (s *Sender) raise(about corev1.ObjectReference, occasion string, warning marks.Warning, raised *Raised, dryRun bool) {
 	sum := sha256.Sum256(fmt.Append(nil, about.UID, "\n", warning.Reason, "\n", occasion, "\n", dryRun))
 	known, isNew := raised.find([12]byte(sum[:]))
 	if isNew {
@@ -136,7 +136,7 @@ func (s *Sender) send(ctx context.Context, event *pendingEvent) error {
 		Type:           corev1.EventTypeWarning,
 		Reason:         event.warning.Reason,
 		Message:        event.warning.Message,
-		Source:         corev1.EventSource{Component: policy.FieldManager},
+		Source:         corev1.EventSource{Component: marks.FieldManager},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
 )
 
 const (
@@ -47,18 +47,18 @@ type Pacer struct {
 type line []*Permit
 
 // New returns a Pacer with the config's limits.
-func New(config *policy.Config, log *zap.Logger) *Pacer {
+func New(cfg *config.Config, log *zap.Logger) *Pacer {
 	p := &Pacer{log: log, unmeasured: rate.NewLimiter(unmeasuredRate, 1), stuck: newStuckCascades(log), changed: make(chan struct{})}
-	p.Configure(config)
+	p.Configure(cfg)
 	return p
 }
 
 // Configure applies new limits, to those that are waiting too.
-func (p *Pacer) Configure(config *policy.Config) {
+func (p *Pacer) Configure(cfg *config.Config) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.slots = config.MaxTerminating()
-	if perSecond := rate.Limit(config.MaxDeletesPerSecond()); p.rate == nil || p.rate.Limit() != perSecond {
+	p.slots = cfg.MaxTerminating()
+	if perSecond := rate.Limit(cfg.MaxDeletesPerSecond()); p.rate == nil || p.rate.Limit() != perSecond {
 		p.rate = rate.NewLimiter(perSecond, max(1, int(perSecond/10)))
 	}
 	p.wakeWaiters()

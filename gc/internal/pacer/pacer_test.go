@@ -8,12 +8,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
 )
 
 // These tests run in synctest's bubble, where time is simulated.
 
-func newPacer() *Pacer { return New(policy.Default(), zap.NewNop()) }
+func newPacer() *Pacer { return New(config.Default(), zap.NewNop()) }
 
 // admissions counts what a pacer admits within a time, passing each permit to use.
 func admissions(p *Pacer, need Demand, within time.Duration, use func(*Permit)) (count int) {
@@ -111,13 +111,13 @@ func TestAHealthyNamespaceWaitsUnderFiveSeconds(t *testing.T) {
 }
 
 func TestPacerFollowsTheConfigAndTheServer(t *testing.T) {
-	slow, err := policy.Load([]byte("{apiVersion: ttlgc.dev/v1, kind: Config, maxDeletesPerSecond: 0.001}"))
+	slow, err := config.Load([]byte("{apiVersion: ttlgc.dev/v1, kind: Config, maxDeletesPerSecond: 0.001}"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) {
 		p := New(slow, zap.NewNop())
-		time.AfterFunc(time.Second, func() { p.Configure(policy.Default()) })
+		time.AfterFunc(time.Second, func() { p.Configure(config.Default()) })
 		if got := admissions(p, Demand{OnlyPods: true}, 2*time.Second, goneAtOnce); got < 300 {
 			t.Errorf("admitted %d: a waiter sat out the old rate", got)
 		}

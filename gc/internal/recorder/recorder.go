@@ -17,7 +17,8 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -186,7 +187,7 @@ func (r *Recorder) addDescendants(ctx context.Context, draft *archive.Draft, des
 	optedOut, gone := map[types.UID]bool{}, 0
 	for _, ref := range descendants {
 		resource := ref.API.GroupResource().String()
-		if optedOut[ref.Owner] || !policy.MayArchive(resource) {
+		if optedOut[ref.Owner] || !verdict.MayArchive(resource) {
 			optedOut[ref.UID] = true
 			continue
 		}
@@ -196,7 +197,7 @@ func (r *Recorder) addDescendants(ctx context.Context, draft *archive.Draft, des
 			return nil, fmt.Errorf("reading %s %s: %w", ref.API.Kind, ref.Name, err)
 		case obj == nil:
 			gone++
-		case policy.OptsOutOfArchive(obj):
+		case marks.OptsOutOfArchive(obj):
 			optedOut[ref.UID] = true
 		default:
 			containers, err := containersIn(resource, obj)

@@ -3,7 +3,8 @@ package tracker
 import (
 	"time"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -13,12 +14,12 @@ const deepestTree = 8
 // Child is a tracked object with one owner, and with all that it owns in turn.
 type Child struct {
 	API      informers.Resource
-	Record   *policy.Record
+	Record   *slim.Object
 	Children []Child
 }
 
 // Descendants returns those of an owner, with the config in force. There are none while this replica may not delete.
-func (t *Tracker) Descendants(owner *policy.Record) (*policy.Judge, []Child) {
+func (t *Tracker) Descendants(owner *slim.Object) (*verdict.Judge, []Child) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.leader || t.paused() || t.dryRun() {
@@ -27,7 +28,7 @@ func (t *Tracker) Descendants(owner *policy.Record) (*policy.Judge, []Child) {
 	return t.config, t.descendants(owner, 0)
 }
 
-func (t *Tracker) descendants(owner *policy.Record, depth int) (children []Child) {
+func (t *Tracker) descendants(owner *slim.Object, depth int) (children []Child) {
 	for e := range t.childrenOf[owner.UID] {
 		// Kubernetes follows no reference that leads out of the owner's namespace.
 		if depth < deepestTree && e.record.SoleOwner() != "" && (owner.Namespace() == "" || owner.Namespace() == e.partition.namespace) {

@@ -8,7 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -48,11 +51,11 @@ func (q *Queue) ShutDown() {
 
 // Claim is one worker's attempt at one object, with what was true when it was made. Finish must follow.
 type Claim struct {
-	Record      *policy.Record
+	Record      *slim.Object
 	API         informers.Resource
 	Metrics     *metrics.Resource
 	Propagation metav1.DeletionPropagation
-	Patch       policy.NativePatch
+	Patch       verdict.Edit
 	Children    []Child
 	PodsKnown   bool
 	Save        *Save // nil unless the task is to save, or to delete what needs a record
@@ -81,7 +84,7 @@ func (q *Queue) claim(e *entry) *Claim {
 	t := q.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var v policy.Verdict
+	var v verdict.Verdict
 	if !e.gone && e.partition.synced() {
 		v = t.verdict(e)
 	}
@@ -109,7 +112,7 @@ func (q *Queue) claim(e *entry) *Claim {
 	q.entries.Remove(e) // in case it was added again meanwhile
 	kind := e.partition.kind
 	return &Claim{
-		Record: e.record, API: kind.api, Metrics: kind.metrics, Propagation: v.Propagation, Patch: v.Patch,
+		Record: e.record, API: kind.api, Metrics: kind.metrics, Propagation: v.Propagation, Patch: v.Edit,
 		Children: t.descendants(e.record, 0), PodsKnown: t.podsKnown(e), Retried: e.progress != nil && e.progress.attempts > 0,
 		Save: save, queue: q, entry: e, feed: e.partition.feed(),
 	}
@@ -119,12 +122,12 @@ func (q *Queue) claim(e *entry) *Claim {
 func (e *entry) rankTrusted() bool { return e.place == nil || e.partition.feed().caughtUp() }
 
 // Slim reduces a fresh copy of the object in the same way as the tracked one, with the labels that those settings need.
-func (c *Claim) Slim(obj metav1.Object, settings policy.Settings) *policy.Record {
-	return c.queue.tracker.Config().KeepLabels(c.feed.config.Slim(c.feed.definition, obj), obj, settings)
+func (c *Claim) Slim(obj metav1.Object, settings team.Rules) *slim.Object {
+	return slim.KeepLabels(c.queue.tracker.Config().Config, slim.Reduce(c.feed.config, c.feed.definition, obj), obj, settings)
 }
 
 // Warn raises an Event on the object.
-func (c *Claim) Warn(warning policy.Warning) {
+func (c *Claim) Warn(warning marks.Warning) {
 	t := c.queue.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()

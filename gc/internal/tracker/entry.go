@@ -5,15 +5,16 @@ import (
 	"unique"
 
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 // entry is one tracked object, for as long as its UID lasts. There is one for every finished
 // object in the cluster, so it is kept to 64 bytes.
 type entry struct {
-	record    *policy.Record
+	record    *slim.Object
 	partition *partition    // never changes, so it may be read without the lock
-	place     *policy.Place // nil outside the groups of keepLast and keepAtMost
+	place     *ranking.Slot // nil outside the groups of keepLast and keepAtMost
 	progress  *progress     // nil until there is something to remember
 	shownAs   unique.Handle[gaugeClass]
 	wakeAt    int64  // Unix milliseconds
@@ -73,14 +74,14 @@ func (e *entry) endBackOff() {
 	}
 }
 
-func (e *entry) rank() policy.Rank { return e.place.Rank(e.record) }
+func (e *entry) rank() ranking.Rank { return e.place.Rank(e.record) }
 
 // partition is the entries of one kind in one namespace.
 type partition struct {
 	kind      *Kind
 	namespace string
 	entries   map[string]*entry // by name
-	rankings  policy.Rankings
+	rankings  ranking.Rankings
 }
 
 func (p *partition) feed() *Feed { return p.kind.feedOf(p.namespace) }

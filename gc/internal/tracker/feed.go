@@ -7,10 +7,13 @@ import (
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -20,7 +23,7 @@ type Feed struct {
 	tracker    *Tracker
 	kind       *Kind
 	definition *kinds.Kind
-	config     *policy.Config // for Slim alone; any config with the same fingerprint would do
+	config     *config.Config // for Slim alone; any config with the same fingerprint would do
 	query      informers.Query
 	log        *zap.Logger
 	created    time.Time
@@ -34,14 +37,22 @@ type Feed struct {
 	problemLogged time.Time
 }
 
-var _ informers.Handler[*policy.Record] = (*Feed)(nil)
+var _ informers.Handler[*slim.Object] = (*Feed)(nil)
 
 func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 	t := kind.tracker
 	f := &Feed{
-		tracker: t, kind: kind, definition: definition, config: t.config.Config, created: time.Now(),
-		query: informers.Query{Resource: kind.api, Namespace: namespace, Fields: informers.SelectFields(t.config.Paths(definition))},
-		log:   t.log.With(zap.String("resource", kind.resource), zap.String("version", kind.api.Version)),
+		tracker:    t,
+		kind:       kind,
+		definition: definition,
+		config:     t.config.Config,
+		created:    time.Now(),
+		query: informers.Query{
+			Resource:  kind.api,
+			Namespace: namespace,
+			Fields:    informers.SelectFields(slim.Paths(t.config.Config, definition)),
+		},
+		log: t.log.With(zap.String("resource", kind.resource), zap.String("version", kind.api.Version)),
 	}
 	if kind.resource == podResource {
 		f.query.FieldSelector = informers.FinishedPods
@@ -66,16 +77,16 @@ func (f *Feed) covers(p *partition) bool {
 }
 
 // Slim reuses the record of an unchanged object, so that a re-list costs little memory.
-func (f *Feed) Slim(obj metav1.Object) (*policy.Record, bool) {
-	record, settings, config := f.lookUp(obj)
+func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
+	record, settings, cfg := f.lookUp(obj)
 	if record == nil {
-		record = f.config.Slim(f.definition, obj)
+		record = slim.Reduce(f.config, f.definition, obj)
 	}
-	return config.KeepLabels(record, obj, settings), record.Matters()
+	return slim.KeepLabels(cfg.Config, record, obj, settings), record.NeedsTracking()
 }
 
 // lookUp returns the object's record if it is unchanged, and what says which of its labels are to be kept.
-func (f *Feed) lookUp(obj metav1.Object) (unchanged *policy.Record, _ policy.Settings, _ *policy.Judge) {
+func (f *Feed) lookUp(obj metav1.Object) (unchanged *slim.Object, _ team.Rules, _ *verdict.Judge) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -87,7 +98,7 @@ func (f *Feed) lookUp(obj metav1.Object) (unchanged *policy.Record, _ policy.Set
 }
 
 // Replace applies a whole list.
-func (f *Feed) Replace(records []*policy.Record) {
+func (f *Feed) Replace(records []*slim.Object) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -107,7 +118,7 @@ func (f *Feed) Replace(records []*policy.Record) {
 			switch {
 			case !e.listed:
 				t.remove(e)
-			case e.deleteAccepted() && t.verdict(e).State != policy.Terminating: // an etcd restore has brought it back
+			case e.deleteAccepted() && t.verdict(e).State != verdict.Terminating: // an etcd restore has brought it back
 				t.endRemoval(e, false)
 			}
 			e.listed = false
@@ -119,7 +130,7 @@ func (f *Feed) Replace(records []*policy.Record) {
 
 // Update applies a new or changed object.
 func (f *Feed) Update(obj metav1.Object) {
-	record := f.config.Slim(f.definition, obj) // before the lock, since expressions take time
+	record := slim.Reduce(f.config, f.definition, obj) // before the lock, since expressions take time
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -137,8 +148,8 @@ func (f *Feed) Update(obj metav1.Object) {
 	t.update(f.kind, obj.GetNamespace(), obj.GetName(), ifItMatters(t.keepLabels(record, obj)))
 }
 
-func ifItMatters(record *policy.Record) *policy.Record {
-	if record == nil || !record.Matters() {
+func ifItMatters(record *slim.Object) *slim.Object {
+	if record == nil || !record.NeedsTracking() {
 		return nil
 	}
 	return record
@@ -154,7 +165,7 @@ func (f *Feed) Delete(obj metav1.Object) {
 	}
 }
 
-func (f *Feed) logProblem(record *policy.Record) {
+func (f *Feed) logProblem(record *slim.Object) {
 	if record.Problem() != "" && time.Since(f.problemLogged) > time.Minute { // one bad expression can fail on every object
 		f.problemLogged = time.Now()
 		f.tracker.log.Warn("an expression failed, so the object is kept", ObjectFields(record, zap.String("error", record.Problem()))...)

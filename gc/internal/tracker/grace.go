@@ -5,18 +5,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // This file keeps the History by which grace is applied. Only the leader does so.
 
 // graceState is what the tracker knows of changes and waits during one term.
 type graceState struct {
-	examiner *policy.Examiner
+	examiner *grace.Examiner
 	// unchanged is true while nothing that a digest covers has been touched since the last examination.
 	unchanged bool
-	waiting   map[string][]policy.Waiting  // by namespace, as last announced
+	waiting   map[string][]grace.Waiting   // by namespace, as last announced
 	notices   map[types.UID]*events.Raised // the Events about them, by what they were raised on
 }
 
@@ -38,17 +41,17 @@ func (t *Tracker) askForExamination() {
 
 // forgetChanges starts a term. Another leader may have recorded changes meanwhile, so no default deletes until they are read.
 func (t *Tracker) forgetChanges() {
-	t.grace = graceState{examiner: policy.NewExaminer()}
-	t.install(policy.UnreadHistory())
+	t.grace = graceState{examiner: grace.NewExaminer()}
+	t.install(grace.UnreadChangeLog())
 }
 
-func (t *Tracker) install(history *policy.History) {
-	t.installation.History = history
-	t.config = policy.InstalledJudge(t.config.Config, t.installation)
+func (t *Tracker) install(history *grace.ChangeLog) {
+	t.installation.ChangeLog = history
+	t.config = verdict.InstalledJudge(t.config.Config, t.installation)
 }
 
 // notedVerdict takes the verdict on e, and shows it to the examiner.
-func (t *Tracker) notedVerdict(e *entry) policy.Verdict {
+func (t *Tracker) notedVerdict(e *entry) verdict.Verdict {
 	v := t.verdict(e)
 	if !t.leader {
 		return v
@@ -63,7 +66,7 @@ func (t *Tracker) notedVerdict(e *entry) policy.Verdict {
 }
 
 // noteEdit takes a new version of an object that is tracked.
-func (t *Tracker) noteEdit(before, after *policy.Record) {
+func (t *Tracker) noteEdit(before, after *slim.Object) {
 	if t.leader && t.grace.examiner.Edited(before, after) {
 		t.askForExamination()
 	}
@@ -81,16 +84,16 @@ func (t *Tracker) Term() int {
 
 // ExamineChanges brings a history up to date, and judges by the result, which it returns.
 // Until then, whatever differs from the history in force counts as changed at this very moment.
-func (t *Tracker) ExamineChanges(before *policy.History, term int) *policy.History {
+func (t *Tracker) ExamineChanges(before *grace.ChangeLog, term int) *grace.ChangeLog {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if term != t.term {
 		return before
 	}
-	inForce, unchanged := t.installation.History, t.grace.unchanged
+	inForce, unchanged := t.installation.ChangeLog, t.grace.unchanged
 	t.install(before)
-	present := policy.Present{
-		State: t.config.Grace, Namespaces: map[string]*policy.Namespace{}, Listed: map[string]bool{},
+	present := grace.Present{
+		State: t.config.Grace, Namespaces: map[string]*team.Namespace{}, Listed: map[string]bool{},
 		Loading: t.synced() != nil, Unchanged: unchanged, Now: t.clock.Now(),
 	}
 	suspected := map[string]bool{"": t.grace.examiner.Suspects("")}
@@ -132,7 +135,7 @@ func (t *Tracker) SetApproved(approval string) {
 	defer t.mu.Unlock()
 	if t.installation.Approved != approval {
 		t.installation.Approved = approval
-		t.install(t.installation.History)
+		t.install(t.installation.ChangeLog)
 		t.refreshAll()
 		t.signalChange()
 	}

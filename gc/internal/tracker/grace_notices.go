@@ -8,23 +8,24 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/policy"
 )
 
 // announce raises an Event for each wait, on the Namespace and on the policy or scheduler that it stops,
 // and brings the status of the policies up to date.
-func (t *Tracker) announce(all []policy.Waiting) {
+func (t *Tracker) announce(all []grace.Waiting) {
 	before := t.grace.waiting
 	if len(before) == 0 { // no Event has a wait left to be about
 		t.grace.notices = map[types.UID]*events.Raised{}
 	}
-	t.grace.waiting = map[string][]policy.Waiting{}
+	t.grace.waiting = map[string][]grace.Waiting{}
 	for _, waiting := range all {
 		t.grace.waiting[waiting.Namespace] = append(t.grace.waiting[waiting.Namespace], waiting)
 	}
 	for name, waits := range t.grace.waiting {
-		if slices.ContainsFunc(waits, func(w policy.Waiting) bool { return w.Unapproved.Unrecorded }) { // the next examination settles it
+		if slices.ContainsFunc(waits, func(w grace.Waiting) bool { return w.Unapproved.Unrecorded }) { // the next examination settles it
 			t.grace.waiting[name] = before[name]
 			continue
 		}
@@ -43,16 +44,16 @@ func (t *Tracker) announce(all []policy.Waiting) {
 }
 
 // raiseGraceEvents sends one Event for each change. The count in it is that of the moment.
-func (t *Tracker) raiseGraceEvents(known *knownNamespace, waits []policy.Waiting) {
-	raise := func(about corev1.ObjectReference, waits []policy.Waiting) {
+func (t *Tracker) raiseGraceEvents(known *knownNamespace, waits []grace.Waiting) {
+	raise := func(about corev1.ObjectReference, waits []grace.Waiting) {
 		if t.grace.notices[about.UID] == nil {
 			t.grace.notices[about.UID] = &events.Raised{}
 		}
-		total := policy.SumOf(waits)
+		total := grace.SumOf(waits)
 		t.options.Events.RaiseOnce(about, fmt.Sprint(total.Unapproved.Latest()), total.Notice(), t.grace.notices[about.UID])
 	}
 	raise(known.reference(), waits)
-	bySetting := map[corev1.ObjectReference][]policy.Waiting{}
+	bySetting := map[corev1.ObjectReference][]grace.Waiting{}
 	for _, waiting := range waits {
 		if about, found := t.settingOf(known, waiting.Origin); found {
 			bySetting[about] = append(bySetting[about], waiting)
@@ -64,10 +65,10 @@ func (t *Tracker) raiseGraceEvents(known *knownNamespace, waits []policy.Waiting
 }
 
 // settingOf finds the policy or the scheduler that an origin lies in.
-func (t *Tracker) settingOf(known *knownNamespace, origin policy.Origin) (_ corev1.ObjectReference, found bool) {
+func (t *Tracker) settingOf(known *knownNamespace, origin grace.Origin) (_ corev1.ObjectReference, found bool) {
 	resource, name, uid := "", "", types.UID("")
 	if p := known.settings.Policy(origin.Policy); p != nil {
-		resource, name, uid = policy.PolicyResource, p.Name, p.UID
+		resource, name, uid = config.PolicyResource, p.Name, p.UID
 	} else if s := known.settings.Scheduler(origin.Scheduler); s != nil {
 		resource, name, uid = s.Kind.Resource, s.Name, s.UID
 	}

@@ -12,7 +12,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
 )
 
 const (
@@ -262,7 +262,7 @@ func TestApproval(t *testing.T) {
 		},
 		"in advance never counts": func(t *testing.T) {
 			w := settled(t, inputs{config: good}, "")
-			w.approved = policy.ApprovalUpTo(w.clock.Now().Add(2 * time.Hour))
+			w.approved = grace.ApprovalUpTo(w.clock.Now().Add(2 * time.Hour))
 			w.namespace = annotated("approved", w.approved)
 			w.after(time.Minute)
 			w.config = typo
@@ -300,7 +300,7 @@ func TestLostTimesAreDoubt(t *testing.T) {
 		w.policy = ""
 		w.after(time.Hour)
 		w.stop()
-		w.history = policy.LostHistory()
+		w.history = grace.LostChangeLog()
 		w.start()
 		w.after(almostADay)
 		w.after(time.Minute, "old")

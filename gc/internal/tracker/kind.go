@@ -6,9 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -26,7 +27,7 @@ type Kind struct {
 	partitions  map[string]*partition // by namespace
 	feeds       map[string]*Feed      // by namespace, or one under "" for the whole cluster
 	api         informers.Resource
-	fingerprint policy.Fingerprint
+	fingerprint config.Fingerprint
 	unwatchable bool
 }
 
@@ -110,9 +111,9 @@ func (k *Kind) retireFeeds() {
 }
 
 // fits reports whether the kind's records are what config would make of the same objects.
-func (k *Kind) fits(config *policy.Config) bool {
-	definition, _ := config.Kinds().Choose(k.resource, []string{k.api.Version})
-	return definition != nil && config.Fingerprint(definition.Resource) == k.fingerprint
+func (k *Kind) fits(cfg *config.Config) bool {
+	definition, _ := cfg.Kinds().Choose(k.resource, []string{k.api.Version})
+	return definition != nil && cfg.Fingerprint(definition.Resource) == k.fingerprint
 }
 
 func (k *Kind) ready() bool {
@@ -146,7 +147,7 @@ func (k *Kind) ensurePartition(namespace string) *partition {
 	return k.partitions[namespace]
 }
 
-func (k *Kind) reference(record *policy.Record) corev1.ObjectReference {
+func (k *Kind) reference(record *slim.Object) corev1.ObjectReference {
 	return corev1.ObjectReference{
 		APIVersion: k.api.GroupVersion().String(), Kind: k.api.Kind,
 		Namespace: record.Namespace(), Name: record.Name, UID: record.UID,
@@ -168,7 +169,7 @@ func (t *Tracker) synced() error {
 		return fmt.Errorf("waiting for %s to sync", resource)
 	}
 	if loading, _ := t.volumesState(); loading {
-		return fmt.Errorf("waiting for %s to sync", policy.VolumeClaimResource)
+		return fmt.Errorf("waiting for %s to sync", slim.VolumeClaimResource)
 	}
 	for _, kind := range t.kinds {
 		waiting := len(kind.feeds) == 0 && !kind.unwatchable

@@ -7,30 +7,31 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/feedback"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
 )
 
 // Namespace is what the tracker keeps of one.
 type Namespace struct {
 	Name   string
 	uid    types.UID
-	record *policy.Namespace
+	record *team.Namespace
 }
 
 // SlimNamespace reduces a Namespace.
 func SlimNamespace(obj metav1.Object) Namespace {
-	return Namespace{Name: obj.GetName(), uid: obj.GetUID(), record: policy.SlimNamespace(obj)}
+	return Namespace{Name: obj.GetName(), uid: obj.GetUID(), record: team.SlimNamespace(obj)}
 }
 
 type knownNamespace struct {
 	Namespace       // its record has the settings in it
-	settings        policy.Settings
+	settings        team.Rules
 	warnings        events.Raised
 	settingWarnings map[types.UID]*events.Raised // of its policies and schedulers
 }
 
-func (n *knownNamespace) setSettings(settings policy.Settings) {
+func (n *knownNamespace) setSettings(settings team.Rules) {
 	n.settings, n.record = settings, n.record.With(settings)
 }
 
@@ -44,7 +45,7 @@ func (n *knownNamespace) warningsDue(now time.Time) bool {
 }
 
 // namespace returns nil for a Namespace that has not been read, which keeps its objects.
-func (t *Tracker) namespace(name string) *policy.Namespace {
+func (t *Tracker) namespace(name string) *team.Namespace {
 	if known := t.namespaces[name]; known != nil {
 		return known.record
 	}
@@ -102,7 +103,7 @@ func (t *Tracker) warnNamespace(known *knownNamespace) {
 	if !t.leader {
 		return
 	}
-	for _, warning := range t.config.NamespaceWarnings(known.Name, known.record) {
+	for _, warning := range feedback.NamespaceWarnings(t.config.Config, known.Name, known.record) {
 		t.options.Events.Raise(known.reference(), warning, &known.warnings, t.dryRun())
 	}
 	t.reportPolicies(known.Name)

@@ -5,14 +5,16 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // Others are tracked objects, of one kind and namespace, that a claimed object's verdict rests on. A worker reads them
 // afresh, since a watch that has gone silent would not show their changes.
 type Others struct {
-	Records []*policy.Record
+	Records []*slim.Object
 	// Query lists them, among at least that many objects.
 	Query informers.Query
 	Among int
@@ -20,7 +22,7 @@ type Others struct {
 	feed *Feed
 }
 
-func (p *partition) others(records []*policy.Record) Others {
+func (p *partition) others(records []*slim.Object) Others {
 	f := p.feed()
 	query := f.query
 	query.Namespace = p.namespace
@@ -28,13 +30,13 @@ func (p *partition) others(records []*policy.Record) Others {
 }
 
 // Correct takes a fresh copy of one of the records' objects, or nil if it is gone. It reports whether that was news to the tracker.
-func (o Others) Correct(before *policy.Record, obj metav1.Object) bool {
-	var fresh *policy.Record
+func (o Others) Correct(before *slim.Object, obj metav1.Object) bool {
+	var fresh *slim.Object
 	if obj != nil {
 		if obj.GetResourceVersion() == before.ResourceVersion {
 			return false
 		}
-		fresh = o.feed.config.Slim(o.feed.definition, obj)
+		fresh = slim.Reduce(o.feed.config, o.feed.definition, obj)
 	}
 	t := o.feed.tracker
 	t.mu.Lock()
@@ -51,8 +53,8 @@ func (c *Claim) Descendants() (all []Others) {
 	t := c.queue.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	byPartition := map[*partition][]*policy.Record{}
-	for _, record := range policy.DescendantsOf(c.Record, dependents{t}) {
+	byPartition := map[*partition][]*slim.Object{}
+	for _, record := range verdict.DescendantsOf(c.Record, dependents{t}) {
 		p := t.kinds[record.Resource()].partitions[record.Namespace()]
 		if p.synced() && !record.Terminating() { // the owner is in doubt while a kind is listed again
 			byPartition[p] = append(byPartition[p], record)
@@ -66,7 +68,7 @@ func (c *Claim) Descendants() (all []Others) {
 
 // UnprovenGroups are those that have pushed the claimed object out. There are none while the watch is known to have
 // brought all but the changes of the last moment, as it is throughout a drain.
-func (c *Claim) UnprovenGroups(moment time.Duration) []policy.Group {
+func (c *Claim) UnprovenGroups(moment time.Duration) []ranking.Group {
 	c.queue.tracker.mu.Lock()
 	defer c.queue.tracker.mu.Unlock()
 	if time.Since(c.feed.currentAsOf) < moment {
@@ -76,7 +78,7 @@ func (c *Claim) UnprovenGroups(moment time.Duration) []policy.Group {
 }
 
 // Newest are all the members that one of UnprovenGroups keeps.
-func (c *Claim) Newest(group policy.Group) Others {
+func (c *Claim) Newest(group ranking.Group) Others {
 	c.queue.tracker.mu.Lock()
 	defer c.queue.tracker.mu.Unlock()
 	p := c.entry.partition

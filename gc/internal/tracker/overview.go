@@ -4,20 +4,23 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // Overview is what people ask about first.
 type Overview struct {
-	Config   *policy.Judge
+	Config   *verdict.Judge
 	Pauses   []string
 	NotReady []string // the resources whose watch fails
 	// Forbidden are the schedulers that this daemon has been told to disregard.
 	Forbidden []string
-	Unread    []policy.Unread
+	Unread    []team.Unread
 	// ArchiveFailing says that objects wait for a store that fails.
 	ArchiveFailing bool
-	InGrace        []policy.Waiting
+	InGrace        []grace.Waiting
 	// Loading says that a first list is under way, so that InGrace is not whole.
 	Loading bool
 }
@@ -38,7 +41,7 @@ func (t *Tracker) Overview() Overview {
 	}
 	o.NotReady = append(o.NotReady, t.settingsResources((*SettingsFeed).failing)...)
 	if _, failing := t.volumesState(); failing {
-		o.NotReady = append(o.NotReady, policy.VolumeClaimResource)
+		o.NotReady = append(o.NotReady, slim.VolumeClaimResource)
 	}
 	if !o.Loading {
 		t.announce(o.InGrace)

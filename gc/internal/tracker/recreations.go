@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 const (
@@ -39,7 +40,7 @@ func (r *recreations) key(resource, namespace, name string) uint64 {
 }
 
 // deleting must come before the DELETE, since the next object can be seen before the reply.
-func (r *recreations) deleting(record *policy.Record, serverNow time.Time) {
+func (r *recreations) deleting(record *slim.Object, serverNow time.Time) {
 	if record.IsHook() {
 		return
 	}
@@ -68,8 +69,8 @@ func (r *recreations) cameBackAgain(resource string, obj metav1.Object) bool {
 	return returns >= 2
 }
 
-func recreatedWarning(record *policy.Record) policy.Warning {
-	return policy.Warning{
+func recreatedWarning(record *slim.Object) marks.Warning {
+	return marks.Warning{
 		Reason: "Recreated",
 		Message: "this name keeps coming back soon after ttlgc deletes it, so each deletion may run the work again; " +
 			"if that is not meant, keep it with `" + record.HoldCommand() + "`",

@@ -9,17 +9,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 func TestANameMustComeBackSoonAndTwiceRunning(t *testing.T) {
-	config, r, now := policy.Default(), newRecreations(), time.Unix(1e9, 0)
+	cfg, r, now := config.Default(), newRecreations(), time.Unix(1e9, 0)
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "migrate"}}
 	for i, step := range []struct {
 		gap  time.Duration
 		want bool
 	}{{time.Second, false}, {11 * time.Minute, false}, {time.Second, false}, {10 * time.Minute, true}, {0, true}, {time.Hour, false}} {
-		r.deleting(config.Slim(config.Kinds()[0], job), now)
+		r.deleting(slim.Reduce(cfg, cfg.Kinds()[0], job), now)
 		now = now.Add(step.gap)
 		job.UID, job.CreationTimestamp = types.UID(fmt.Sprint(i)), metav1.NewTime(now)
 		if first, again := r.cameBackAgain("jobs.batch", job), r.cameBackAgain("jobs.batch", job); first != step.want || again {
@@ -28,7 +29,7 @@ func TestANameMustComeBackSoonAndTwiceRunning(t *testing.T) {
 	}
 	for i := range 2 * rememberedNames {
 		job.Name = fmt.Sprint(i)
-		r.deleting(config.Slim(config.Kinds()[0], job), now)
+		r.deleting(slim.Reduce(cfg, cfg.Kinds()[0], job), now)
 	}
 	if r.deleted.Len() != rememberedNames {
 		t.Errorf("%d names are remembered", r.deleted.Len())

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -25,7 +25,7 @@ func (t *Tracker) Relabel(ctx context.Context, list Lister) {
 		pause := time.Duration(0)
 		var err error
 		if query, needed := t.relabelQuery(p); needed {
-			relabelled := map[*policy.Record]*policy.Record{}
+			relabelled := map[*slim.Object]*slim.Object{}
 			err = list(ctx, query, func(obj metav1.Object) { t.relabelOne(p, obj, relabelled) })
 			t.applyLabels(p, relabelled, err)
 			pause = betweenLists
@@ -35,7 +35,7 @@ func (t *Tracker) Relabel(ctx context.Context, list Lister) {
 }
 
 func (t *Tracker) lacksLabels(e *entry) bool {
-	return !t.config.HasLabelsFor(e.record, t.settings[e.partition.namespace])
+	return !slim.HasLabelsFor(t.config.Config, e.record, t.settings[e.partition.namespace])
 }
 
 func (t *Tracker) relabelQuery(p *partition) (query informers.Query, needed bool) {
@@ -51,7 +51,7 @@ func (t *Tracker) relabelQuery(p *partition) (query informers.Query, needed bool
 	return query, false
 }
 
-func (t *Tracker) relabelOne(p *partition, obj metav1.Object, relabelled map[*policy.Record]*policy.Record) {
+func (t *Tracker) relabelOne(p *partition, obj metav1.Object, relabelled map[*slim.Object]*slim.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e := p.entries[obj.GetName()]; e != nil && e.record.UID == obj.GetUID() && e.record.ResourceVersion == obj.GetResourceVersion() {
@@ -59,12 +59,12 @@ func (t *Tracker) relabelOne(p *partition, obj metav1.Object, relabelled map[*po
 	}
 }
 
-func (t *Tracker) keepLabels(record *policy.Record, obj metav1.Object) *policy.Record {
-	return t.config.KeepLabels(record, obj, t.settings[obj.GetNamespace()])
+func (t *Tracker) keepLabels(record *slim.Object, obj metav1.Object) *slim.Object {
+	return slim.KeepLabels(t.config.Config, record, obj, t.settings[obj.GetNamespace()])
 }
 
 // applyLabels takes a whole list or nothing, so that no verdict rests on a group that is half built.
-func (t *Tracker) applyLabels(p *partition, relabelled map[*policy.Record]*policy.Record, listErr error) {
+func (t *Tracker) applyLabels(p *partition, relabelled map[*slim.Object]*slim.Object, listErr error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for before, after := range relabelled {

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // Save is what a claim has for the task of saving. A claim to delete has only the Identity, and only if a record is needed.
@@ -59,7 +59,7 @@ func (c *Claim) finishSave(result Result) {
 	switch {
 	case result.Saved:
 		e.saved = true
-		if t.verdict(e).State == policy.Due {
+		if t.verdict(e).State == verdict.Due {
 			e.ensureProgress().recordFoundAt = time.Now()
 		} else if e.progress != nil && e.progress.idle() {
 			e.progress = nil // most saved objects stay for long

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // This file follows which objects have their record in the archive. Saving is a task beside deleting and
@@ -32,14 +34,14 @@ func (t *Tracker) Saves() *Queue { return t.saves }
 
 func (t *Tracker) uptime() time.Duration { return time.Since(t.created) + 1 }
 
-func (t *Tracker) savingOf(e *entry) policy.Saving {
+func (t *Tracker) savingOf(e *entry) verdict.Saving {
 	switch {
 	case e.saved:
-		return policy.Saved
+		return verdict.Saved
 	case t.storeFailing || t.unsaved[e.partition.namespace][e].failedAt != 0:
-		return policy.SavingFails
+		return verdict.SavingFails
 	}
-	return policy.Unsaved
+	return verdict.Unsaved
 }
 
 func (t *Tracker) identity(e *entry) archive.Identity {
@@ -47,20 +49,20 @@ func (t *Tracker) identity(e *entry) archive.Identity {
 }
 
 // IdentityOf says which run an object is at present.
-func IdentityOf(r *policy.Record, ns *policy.Namespace) archive.Identity {
+func IdentityOf(r *slim.Object, ns *team.Namespace) archive.Identity {
 	return archive.Identity{
 		Resource: r.Resource(), Namespace: r.Namespace(), NamespaceUID: ns.UID(), Name: r.Name, UID: string(r.UID),
 		Outcome: string(r.Outcome()), FinishedAt: r.FinishedAt(),
 	}
 }
 
-func (t *Tracker) needsSaving(e *entry, v *policy.Verdict) bool {
+func (t *Tracker) needsSaving(e *entry, v *verdict.Verdict) bool {
 	namespace := e.partition.namespace
 	return v.Archive && !e.saved && t.leader && !t.dryRun() && !e.deleteAccepted() && (namespace == "" || t.namespace(namespace) != nil)
 }
 
 // reviewSaving leaves e among the unsaved, and in their queue, only if it belongs there.
-func (t *Tracker) reviewSaving(e *entry, v *policy.Verdict) {
+func (t *Tracker) reviewSaving(e *entry, v *verdict.Verdict) {
 	if !t.needsSaving(e, v) {
 		t.forgetUnsaved(e)
 		return
@@ -84,7 +86,7 @@ func (t *Tracker) maySave(e *entry) bool {
 }
 
 // saveOrder puts first what something is about to delete, and then the newest, whose Pods and Events are the next to go.
-func (t *Tracker) saveOrder(v *policy.Verdict) int64 {
+func (t *Tracker) saveOrder(v *verdict.Verdict) int64 {
 	const (
 		soon        = 5 * time.Minute
 		notDeadline = 1 << 40 // above any time in Unix seconds
@@ -131,7 +133,7 @@ func (t *Tracker) endRun(e *entry) {
 	}
 }
 
-func (t *Tracker) reportLost(kind *Kind, record *policy.Record) {
+func (t *Tracker) reportLost(kind *Kind, record *slim.Object) {
 	kind.metrics.Lost()
 	t.log.Warn("an object went before its record was saved", ObjectFields(record)...)
 }

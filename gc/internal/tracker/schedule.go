@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // task is what a verdict asks of this replica right now. Several form a set.
@@ -19,15 +19,15 @@ const (
 	saveTask
 )
 
-func (t *Tracker) verdict(e *entry) policy.Verdict {
+func (t *Tracker) verdict(e *entry) verdict.Verdict {
 	whole := t.caseOf(e)
 	whole.Cascade, whole.Saving, whole.Suspect = t.cascadeOf(e), t.savingOf(e), t.grace.examiner.Suspects(e.partition.namespace)
 	return t.config.Decide(whole).Verdict()
 }
 
 // caseOf leaves out what e owns, and what only the daemon knows.
-func (t *Tracker) caseOf(e *entry) policy.Case {
-	return policy.Case{Record: e.record, Namespace: t.namespace(e.partition.namespace), Rank: e.rank(), Now: t.clock.Now()}
+func (t *Tracker) caseOf(e *entry) verdict.Case {
+	return verdict.Case{Object: e.record, Namespace: t.namespace(e.partition.namespace), Rank: e.rank(), Now: t.clock.Now()}
 }
 
 // review takes the verdict on e again. It is called whenever anything changes that the verdict rests on.
@@ -56,29 +56,29 @@ func (t *Tracker) unschedule(e *entry) {
 	t.saves.entries.Remove(e)
 }
 
-func (t *Tracker) taskFor(e *entry, v *policy.Verdict) task {
+func (t *Tracker) taskFor(e *entry, v *verdict.Verdict) task {
 	if !t.leader || t.dryRun() || e.deleteAccepted() {
 		return noTask
 	}
 	// A parked TTL goes back before the delete, in case that is refused; but a refused patch must not stop the delete.
-	restoreFirst := v.Patch == policy.Restore && (e.progress == nil || !e.progress.patchFailed)
+	restoreFirst := v.Edit == verdict.Restore && (e.progress == nil || !e.progress.patchFailed)
 	switch {
-	case t.paused() && v.Patch.Protects():
+	case t.paused() && v.Edit.Protects():
 		return patchTask
 	case t.paused():
 		return noTask
-	case v.State == policy.Due && !restoreFirst && (e.saved || !v.Archive):
+	case v.State == verdict.Due && !restoreFirst && (e.saved || !v.Archive):
 		return deleteTask
-	case (v.Patch == policy.Attach || v.Patch == policy.EndHold) && v.Archive && !e.saved: // Kubernetes would delete it
+	case (v.Edit == verdict.Attach || v.Edit == verdict.EndHold) && v.Archive && !e.saved: // Kubernetes would delete it
 		return noTask
-	case v.Patch != "":
+	case v.Edit != "":
 		return patchTask
 	}
 	return noTask
 }
 
 // queueFor returns the queue that e belongs in now, or nil.
-func (t *Tracker) queueFor(e *entry, v *policy.Verdict) *Queue {
+func (t *Tracker) queueFor(e *entry, v *verdict.Verdict) *Queue {
 	switch wanted := t.taskFor(e, v); {
 	case wanted == noTask, e.claimed&wanted != 0, e.backingOff():
 		return nil
@@ -86,14 +86,14 @@ func (t *Tracker) queueFor(e *entry, v *policy.Verdict) *Queue {
 		return e.partition.kind.foreground
 	case wanted == deleteTask:
 		return e.partition.kind.background
-	case v.Patch == policy.Park && e.progress != nil && e.progress.parkBackOff != nil:
+	case v.Edit == verdict.Park && e.progress != nil && e.progress.parkBackOff != nil:
 		return nil
 	}
 	return t.patches
 }
 
 // enqueue leaves e in the one queue that it belongs in.
-func (t *Tracker) enqueue(e *entry, v *policy.Verdict) {
+func (t *Tracker) enqueue(e *entry, v *verdict.Verdict) {
 	if p := e.progress; p != nil && t.taskFor(e, v) == noTask {
 		p.attempts, p.patchFailed = 0, false
 		e.endBackOff()
@@ -107,16 +107,16 @@ func (t *Tracker) enqueue(e *entry, v *policy.Verdict) {
 
 // urgency orders the queued entries of one namespace, the lowest first. Deletes go oldest deadline
 // first, and parking goes in the order in which Kubernetes would otherwise delete.
-func (t *Tracker) urgency(e *entry, v *policy.Verdict) int64 {
+func (t *Tracker) urgency(e *entry, v *verdict.Verdict) int64 {
 	const afterAllDeadlines = 1 << 40 // Unix seconds
 	switch p := e.progress; {
 	case t.taskFor(e, v) == deleteTask && p != nil && p.attempts > 0: // so that refused objects do not starve the rest
 		return afterAllDeadlines + int64(p.attempts)
 	case t.taskFor(e, v) == deleteTask:
 		return v.ExpiresAt.Unix()
-	case v.Patch == policy.Park && (p == nil || !p.patchFailed):
+	case v.Edit == verdict.Park && (p == nil || !p.patchFailed):
 		return v.ParkBy.Unix()
-	case v.Patch == policy.Detach && (p == nil || !p.patchFailed):
+	case v.Edit == verdict.Detach && (p == nil || !p.patchFailed):
 		return v.FinishedAt.Unix()
 	}
 	return afterAllDeadlines

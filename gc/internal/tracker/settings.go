@@ -7,15 +7,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/feedback"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // This file applies a change of one namespace's policies or schedulers, to that namespace alone.
 
 // settingsIn returns those of a namespace, and marks the resources that are unread there.
-func (t *Tracker) settingsIn(namespace string) policy.Settings {
+func (t *Tracker) settingsIn(namespace string) team.Rules {
 	settings := t.settings[namespace]
 	for resource := range t.settingsFeeds {
 		if f := t.settingsFeedOf(resource, namespace); f != nil && f.unread != nil {
@@ -58,7 +62,7 @@ func (t *Tracker) recomposeAll() {
 	t.signalChange()
 }
 
-func (t *Tracker) storeSettings(namespace string, settings policy.Settings) {
+func (t *Tracker) storeSettings(namespace string, settings team.Rules) {
 	t.settings[namespace] = settings
 	for range settings.Schedulers() {
 		return
@@ -68,7 +72,7 @@ func (t *Tracker) storeSettings(namespace string, settings policy.Settings) {
 	}
 }
 
-func (f *SettingsFeed) setPolicies(namespace string, settings policy.Settings) {
+func (f *SettingsFeed) setPolicies(namespace string, settings team.Rules) {
 	t := f.tracker
 	before := t.settings[namespace]
 	for _, p := range before.Policies() {
@@ -107,7 +111,7 @@ func (f *SettingsFeed) recomposeInTurn(namespace string) {
 }
 
 // setSchedulers takes those that may have changed. A scheduler changes with each run, and then only its own runs are reviewed.
-func (t *Tracker) setSchedulers(namespace string, settings policy.Settings, changed ...policy.SchedulerRef) {
+func (t *Tracker) setSchedulers(namespace string, settings team.Rules, changed ...team.SchedulerRef) {
 	before := t.settings[namespace]
 	t.storeSettings(namespace, settings)
 	refreshed := t.recompose(namespace)
@@ -131,7 +135,7 @@ func (t *Tracker) setSchedulers(namespace string, settings policy.Settings, chan
 // schedulerKey names a scheduler in the whole cluster.
 type schedulerKey struct {
 	namespace string
-	policy.SchedulerRef
+	team.SchedulerRef
 }
 
 func (t *Tracker) reportPolicies(namespace string) {
@@ -141,24 +145,29 @@ func (t *Tracker) reportPolicies(namespace string) {
 }
 
 // reportPolicy raises a policy's warnings, and queues it if its status is out of date.
-func (t *Tracker) reportPolicy(namespace string, p *policy.RetentionPolicy) {
+func (t *Tracker) reportPolicy(namespace string, p *config.RetentionPolicy) {
 	if !t.leader {
 		return
 	}
-	t.warnSetting(policy.PolicyResource, namespace, p.Name, p.UID, t.config.PolicyWarnings(namespace, t.settings[namespace], p)...)
+	t.warnSetting(
+		config.PolicyResource,
+		namespace,
+		p.Name,
+		p.UID,
+		feedback.PolicyWarnings(t.config.Config, namespace, t.settings[namespace], p)...)
 	if t.statusPatch(namespace, p) != nil {
 		t.statuses.Add(types.NamespacedName{Namespace: namespace, Name: p.Name})
 	}
 }
 
-func (t *Tracker) reportScheduler(namespace string, s *policy.Scheduler) {
+func (t *Tracker) reportScheduler(namespace string, s *team.Scheduler) {
 	if t.leader && s != nil {
-		t.warnSetting(s.Kind.Resource, namespace, s.Name, s.UID, t.config.SchedulerWarnings(namespace, s)...)
+		t.warnSetting(s.Kind.Resource, namespace, s.Name, s.UID, feedback.SchedulerWarnings(t.config.Config, namespace, s)...)
 	}
 }
 
 // warnSetting raises Events on a policy or a scheduler.
-func (t *Tracker) warnSetting(resource, namespace, name string, uid types.UID, warnings ...policy.Warning) {
+func (t *Tracker) warnSetting(resource, namespace, name string, uid types.UID, warnings ...marks.Warning) {
 	known, f := t.namespaces[namespace], t.settingsFeedOf(resource, namespace)
 	if known == nil || f == nil || len(warnings) == 0 {
 		return
@@ -184,10 +193,10 @@ func (t *Tracker) forgetWarnings(namespace string, uid types.UID) {
 
 // warnOfHistoryLimit tells the scheduler rather than each of its runs. It is silent where the TTL is
 // the administrator's, since a rule for the whole cluster is longer than the history of most CronJobs.
-func (t *Tracker) warnOfHistoryLimit(e *entry, source policy.Source, warning policy.Warning) {
+func (t *Tracker) warnOfHistoryLimit(e *entry, source ttl.Source, warning marks.Warning) {
 	namespace := e.partition.namespace
 	if s := t.settings[namespace].Scheduler(e.record.Scheduler()); s != nil &&
-		!slices.Contains([]policy.Source{policy.SourceNamespace, policy.SourceRule}, source) {
+		!slices.Contains([]ttl.Source{ttl.SourceNamespace, ttl.SourceRule}, source) {
 		t.warnSetting(s.Kind.Resource, namespace, s.Name, s.UID, warning)
 	}
 }
@@ -206,7 +215,7 @@ func (c *Claim) SettingsSource(resource string) (informers.Resource, bool) {
 }
 
 // Settings are those that the tracker has for the claimed object's namespace.
-func (c *Claim) Settings() policy.Settings {
+func (c *Claim) Settings() team.Rules {
 	c.queue.tracker.mu.Lock()
 	defer c.queue.tracker.mu.Unlock()
 	return c.queue.tracker.settingsIn(c.Record.Namespace())

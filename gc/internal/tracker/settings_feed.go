@@ -9,9 +9,10 @@ import (
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -37,8 +38,8 @@ type SettingsFeed struct {
 // Setting is a policy or a scheduler.
 type Setting struct {
 	namespace string
-	policy    *policy.RetentionPolicy
-	scheduler *policy.Scheduler
+	policy    *config.RetentionPolicy
+	scheduler *team.Scheduler
 }
 
 var _ informers.Handler[Setting] = (*SettingsFeed)(nil)
@@ -134,9 +135,9 @@ func (f *SettingsFeed) failing() bool { return f.failure.Failing() }
 // Slim reduces an object during a list.
 func (f *SettingsFeed) Slim(obj metav1.Object) (Setting, bool) {
 	if f.scheduler != nil {
-		return Setting{namespace: obj.GetNamespace(), scheduler: policy.SlimScheduler(f.scheduler, obj)}, true
+		return Setting{namespace: obj.GetNamespace(), scheduler: team.SlimScheduler(f.scheduler, obj)}, true
 	}
-	return Setting{namespace: obj.GetNamespace(), policy: policy.SlimPolicy(obj)}, true
+	return Setting{namespace: obj.GetNamespace(), policy: config.SlimPolicy(obj)}, true
 }
 
 // whileCurrent applies a callback under the lock, unless the feed is retired.
@@ -159,7 +160,7 @@ func (f *SettingsFeed) Replace(all []Setting) {
 
 func (f *SettingsFeed) replace(all []Setting) {
 	t := f.tracker
-	policies, schedulers := map[string][]*policy.RetentionPolicy{}, map[string][]*policy.Scheduler{}
+	policies, schedulers := map[string][]*config.RetentionPolicy{}, map[string][]*team.Scheduler{}
 	namespaces := maps.Clone(t.settings)
 	for _, one := range all {
 		namespaces[one.namespace] = t.settings[one.namespace]
@@ -178,7 +179,7 @@ func (f *SettingsFeed) replace(all []Setting) {
 	}
 }
 
-func schedulerRefs(settings policy.Settings) (refs []policy.SchedulerRef) {
+func schedulerRefs(settings team.Rules) (refs []team.SchedulerRef) {
 	for scheduler := range settings.Schedulers() {
 		refs = append(refs, scheduler.SchedulerRef)
 	}
@@ -196,7 +197,7 @@ func (f *SettingsFeed) Delete(obj metav1.Object) { f.set(obj, Setting{}) }
 
 func (f *SettingsFeed) set(obj metav1.Object, setting Setting) {
 	f.whileCurrent(func(t *Tracker) {
-		namespace, ref := obj.GetNamespace(), policy.SchedulerRef{Kind: f.scheduler, Name: obj.GetName()}
+		namespace, ref := obj.GetNamespace(), team.SchedulerRef{Kind: f.scheduler, Name: obj.GetName()}
 		if f.scheduler == nil {
 			f.setPolicies(namespace, t.settings[namespace].WithPolicy(obj.GetName(), setting.policy))
 		} else {
@@ -258,11 +259,11 @@ func (t *Tracker) SettingsLoading() bool {
 }
 
 // unreadSettings lists what keeps objects because it cannot be read. A first list that is under way is no fault.
-func (t *Tracker) unreadSettings() (all []policy.Unread) {
+func (t *Tracker) unreadSettings() (all []team.Unread) {
 	for _, resource := range slices.Sorted(maps.Keys(t.settingsFeeds)) {
 		for _, f := range t.settingsFeeds[resource] {
 			if f.unread != nil && f.failing() {
-				all = append(all, policy.Unread{Resource: resource, Namespace: f.query.Namespace, Cause: f.unread.Error()})
+				all = append(all, team.Unread{Resource: resource, Namespace: f.query.Namespace, Cause: f.unread.Error()})
 			}
 		}
 	}

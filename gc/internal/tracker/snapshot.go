@@ -4,7 +4,9 @@ import (
 	"time"
 	"unique"
 
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
@@ -18,20 +20,20 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 	}
 	snapshot.InGrace = map[string]int{"": 0}
 	for namespace, waits := range t.grace.waiting {
-		if objects := policy.SumOf(waits).Objects; objects > 0 {
+		if objects := grace.SumOf(waits).Objects; objects > 0 {
 			snapshot.InGrace[namespace] = objects
 		}
 	}
 	snapshot.FailingSettings = t.settingsResources((*SettingsFeed).failing)
 	if _, failing := t.volumesState(); failing {
-		snapshot.FailingSettings = append(snapshot.FailingSettings, policy.VolumeClaimResource)
+		snapshot.FailingSettings = append(snapshot.FailingSettings, slim.VolumeClaimResource)
 	}
 	return snapshot
 }
 
 func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 	snapshot := metrics.ResourceSnapshot{Name: k.resource, Ready: k.ready(), Objects: map[metrics.Standing]int{}}
-	for _, state := range []policy.State{policy.Scheduled, policy.Due, policy.Terminating} {
+	for _, state := range []verdict.State{verdict.Scheduled, verdict.Due, verdict.Terminating} {
 		snapshot.Objects[metrics.Standing{State: string(state)}] = 0
 	}
 	type tally struct {
@@ -61,11 +63,11 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 				snapshot.InGrace += sum.count
 			}
 			switch class.state {
-			case policy.Unfinished:
+			case verdict.Unfinished:
 				continue
-			case policy.Due:
+			case verdict.Due:
 				snapshot.OldestDue = max(snapshot.OldestDue, age)
-			case policy.Terminating:
+			case verdict.Terminating:
 				snapshot.OldestTerminating = max(snapshot.OldestTerminating, age)
 			}
 			snapshot.Objects[metrics.Standing{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}] += sum.count

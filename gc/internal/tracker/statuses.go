@@ -6,8 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/feedback"
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
-	"github.com/ttlgc/ttlgc/gc/policy"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -18,12 +20,12 @@ type StatusPatch struct {
 	Body []byte
 }
 
-func (t *Tracker) statusPatch(namespace string, p *policy.RetentionPolicy) []byte {
+func (t *Tracker) statusPatch(namespace string, p *config.RetentionPolicy) []byte {
 	if !t.leader || t.dryRun() || p == nil {
 		return nil
 	}
-	waiting := policy.WaitingForPolicy(t.grace.waiting[namespace], p)
-	return t.config.StatusPatch(namespace, t.settings[namespace], p, waiting, t.clock.Now())
+	waiting := grace.WaitingForPolicy(t.grace.waiting[namespace], p)
+	return feedback.StatusPatch(t.config.Config, namespace, t.settings[namespace], p, waiting, t.clock.Now())
 }
 
 // WriteStatuses passes each patch that is needed to write, by namespace in turn, until ctx ends.
@@ -53,7 +55,7 @@ func (t *Tracker) WriteStatuses(ctx context.Context, write func(StatusPatch) err
 func (t *Tracker) statusPatchFor(name types.NamespacedName) StatusPatch {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	f := t.settingsFeedOf(policy.PolicyResource, name.Namespace)
+	f := t.settingsFeedOf(config.PolicyResource, name.Namespace)
 	if f == nil {
 		return StatusPatch{}
 	}

@@ -1,11 +1,14 @@
 package tracker
 
-import "github.com/ttlgc/ttlgc/gc/policy"
+import (
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
+)
 
 // update applies one change to an object: its new record, or nil if it is not to be tracked.
 // It also reviews the members of its groups that move up or down as a result.
-func (t *Tracker) update(kind *Kind, namespace, name string, record *policy.Record) {
-	var moved []*policy.Record
+func (t *Tracker) update(kind *Kind, namespace, name string, record *slim.Object) {
+	var moved []*slim.Object
 	old := kind.find(namespace, name)
 	if old != nil {
 		moved = t.unrank(old)
@@ -24,7 +27,7 @@ func (t *Tracker) update(kind *Kind, namespace, name string, record *policy.Reco
 }
 
 // put stores a record and takes no verdict.
-func (t *Tracker) put(kind *Kind, record *policy.Record) *entry {
+func (t *Tracker) put(kind *Kind, record *slim.Object) *entry {
 	e := kind.find(record.Namespace(), record.Name)
 	switch {
 	case e != nil && e.record == record:
@@ -107,7 +110,7 @@ func removeFrom[K comparable](index map[K]map[*entry]struct{}, key K, e *entry) 
 }
 
 // rank puts e in the groups that it now belongs to, and returns the records that it displaced.
-func (t *Tracker) rank(e *entry) (demoted []*policy.Record) {
+func (t *Tracker) rank(e *entry) (demoted []*slim.Object) {
 	p := e.partition
 	groups := t.config.GroupsOf(e.record, t.namespace(p.namespace))
 	if e.place.Groups() == groups {
@@ -115,14 +118,14 @@ func (t *Tracker) rank(e *entry) (demoted []*policy.Record) {
 	}
 	t.unrank(e)
 	if p.rankings == nil {
-		p.rankings = policy.Rankings{}
+		p.rankings = ranking.Rankings{}
 	}
 	e.place, demoted = p.rankings.Add(e.record, groups)
 	return demoted
 }
 
 // unrank takes e out of its groups, and returns the records that moved up in its place.
-func (t *Tracker) unrank(e *entry) (promoted []*policy.Record) {
+func (t *Tracker) unrank(e *entry) (promoted []*slim.Object) {
 	promoted = e.partition.rankings.Remove(e.record, e.place)
 	e.place = nil
 	return promoted

@@ -17,9 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
@@ -28,7 +32,7 @@ const patchesPerNamespace = 4
 
 // Options are a Tracker's collaborators.
 type Options struct {
-	Config     *policy.Config // until SetConfig
+	Config     *config.Config // until SetConfig
 	DryRun     bool           // whatever the config says
 	Namespaces []string       // empty for the whole cluster
 	Archive    bool           // there is a store for records
@@ -51,8 +55,8 @@ type Tracker struct {
 	lastTick       atomic.Pointer[time.Time]
 
 	mu              sync.Mutex
-	config          *policy.Judge
-	installation    policy.Installation
+	config          *verdict.Judge
+	installation    grace.Installation
 	grace           graceState
 	leader          bool
 	term            int               // counts the changes of leader
@@ -61,14 +65,14 @@ type Tracker struct {
 	namespaces      map[string]*knownNamespace
 	namespacesRead  bool
 	discovered      bool                       // the resources of settings are known
-	settings        map[string]policy.Settings // by namespace, known or not
+	settings        map[string]team.Rules      // by namespace, known or not
 	settingsFeeds   map[string][]*SettingsFeed // by resource
 	runsOf          map[schedulerKey]map[*entry]struct{}
 	byUID           map[types.UID]*entry
-	childrenOf      map[types.UID]map[*entry]struct{}   // by each owner
-	volumesOf       map[types.UID][]*policy.VolumeClaim // likewise
-	volumeFeeds     map[string]*VolumeFeed              // by namespace, or one under "" for the whole cluster
-	unsaved         map[string]map[*entry]unsaved       // by namespace
+	childrenOf      map[types.UID]map[*entry]struct{} // by each owner
+	volumesOf       map[types.UID][]*slim.VolumeClaim // likewise
+	volumeFeeds     map[string]*VolumeFeed            // by namespace, or one under "" for the whole cluster
+	unsaved         map[string]map[*entry]unsaved     // by namespace
 	storeFailing    bool
 	delay           *delayHeap
 	recreations     *recreations
@@ -82,19 +86,19 @@ func New(options Options) *Tracker {
 		options:        options,
 		clock:          options.Clock,
 		log:            options.Logger,
-		installation:   policy.Installation{DryRun: options.DryRun, NoArchive: !options.Archive, Namespaces: options.Namespaces},
-		config:         policy.NewJudge(options.Config),
+		installation:   grace.Installation{DryRun: options.DryRun, NoArchive: !options.Archive, Namespaces: options.Namespaces},
+		config:         verdict.NewJudge(options.Config),
 		created:        time.Now(),
 		unsaved:        map[string]map[*entry]unsaved{},
 		sourcesChanged: make(chan struct{}, 1),
 		pauses:         map[string]string{},
 		kinds:          map[string]*Kind{},
 		namespaces:     map[string]*knownNamespace{},
-		settings:       map[string]policy.Settings{},
+		settings:       map[string]team.Rules{},
 		settingsFeeds:  map[string][]*SettingsFeed{},
 		runsOf:         map[schedulerKey]map[*entry]struct{}{},
 		byUID:          map[types.UID]*entry{},
-		volumesOf:      map[types.UID][]*policy.VolumeClaim{},
+		volumesOf:      map[types.UID][]*slim.VolumeClaim{},
 		volumeFeeds:    map[string]*VolumeFeed{},
 		childrenOf:     map[types.UID]map[*entry]struct{}{},
 		delay:          newDelayHeap(),
@@ -116,7 +120,7 @@ func New(options Options) *Tracker {
 func (t *Tracker) Patches() *Queue { return t.patches }
 
 // Config is the one in force.
-func (t *Tracker) Config() *policy.Judge {
+func (t *Tracker) Config() *verdict.Judge {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.config
@@ -124,13 +128,13 @@ func (t *Tracker) Config() *policy.Judge {
 
 // SetConfig puts a config in force. In the same step it retires the feeds whose records
 // do not fit it, so that no record is ever judged by a config that it was not made for.
-func (t *Tracker) SetConfig(config *policy.Config) {
+func (t *Tracker) SetConfig(cfg *config.Config) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.config = policy.InstalledJudge(config, t.installation)
+	t.config = verdict.InstalledJudge(cfg, t.installation)
 	t.signalChange()
 	for _, kind := range t.kinds {
-		if !kind.fits(config) {
+		if !kind.fits(cfg) {
 			kind.retireFeeds()
 		}
 	}

@@ -17,8 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	testingclock "k8s.io/utils/clock/testing"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -35,23 +39,23 @@ type rig struct {
 // inRig runs a test in synctest's bubble, where back-offs take no time.
 func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 	t.Helper()
-	config, err := policy.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\ngrace: 0\n" + body))
+	cfg, err := config.Load([]byte("apiVersion: ttlgc.dev/v1\nkind: Config\ngrace: 0\n" + body))
 	if err != nil {
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) {
 		r, registry, log := &rig{clock: testingclock.NewFakeClock(time.Unix(1e9, 0))}, metrics.New("", false), zap.NewNop()
-		r.Tracker = New(Options{Config: config, Clock: r.clock, Logger: log, Metrics: registry,
+		r.Tracker = New(Options{Config: cfg, Clock: r.clock, Logger: log, Metrics: registry,
 			Events: events.NewSender(nil, r.clock, log)})
 		jobs := r.AddKind("jobs.batch", registry.AddResource("jobs.batch", metrics.Vocabulary{}))
-		r.feed = jobs.NewFeeds(config.Kinds()[0], informers.Resource{}, []string{""})[0]
+		r.feed = jobs.NewFeeds(cfg.Kinds()[0], informers.Resource{}, []string{""})[0]
 		r.volumes = r.NewVolumeFeed("")
 		r.volumes.Health(nil)
 		r.SetLeader(true)
 		r.SetNamespace(SlimNamespace(&metav1.ObjectMeta{Name: "ns"}))
 		r.feed.Replace(nil)
 		r.feed.Health(nil)
-		r.ExamineChanges(&policy.History{}, r.term)
+		r.ExamineChanges(&grace.ChangeLog{}, r.term)
 		time.Sleep(2 * time.Second) // simulated
 		test(t, r)
 	})
@@ -96,15 +100,15 @@ func (r *rig) expect(t *testing.T, after time.Duration, want ...string) {
 	}
 }
 
-func ttl(value string) map[string]string { return map[string]string{policy.TTLAnnotation: value} }
+func withTTL(value string) map[string]string { return map[string]string{marks.TTLAnnotation: value} }
 
 func TestEditsMoveDeadlines(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		for _, name := range []string{"kept", "shortened", "extended", "cancelled", "deleted"} {
-			r.feed.Update(r.job(name, 0, ttl("1h")))
+			r.feed.Update(r.job(name, 0, withTTL("1h")))
 		}
-		r.feed.Update(r.job("shortened", 0, ttl("1m")))
-		r.feed.Update(r.job("extended", 0, ttl("2h")))
+		r.feed.Update(r.job("shortened", 0, withTTL("1m")))
+		r.feed.Update(r.job("extended", 0, withTTL("2h")))
 		r.feed.Update(r.job("cancelled", 0, nil))
 		r.feed.Delete(r.job("deleted", 0, nil))
 		if len(r.delay.waiting) != 3 {
@@ -121,7 +125,7 @@ func TestABacklogWaitsForItsReplicaAndGoesOldestFirst(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		r.SetLeader(false)
 		for i, name := range []string{"new", "middle", "old"} {
-			r.feed.Update(r.job(name, time.Duration(i)*time.Hour, ttl("0")))
+			r.feed.Update(r.job(name, time.Duration(i)*time.Hour, withTTL("0")))
 		}
 		r.expect(t, time.Second)
 		r.SetPause("test", "why not")
@@ -135,10 +139,10 @@ func TestABacklogWaitsForItsReplicaAndGoesOldestFirst(t *testing.T) {
 func TestWhatIsNoLongerDueLeavesTheQueue(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		for _, name := range []string{"due", "extended", "cancelled", "deleted"} {
-			r.feed.Update(r.job(name, 0, ttl("0")))
+			r.feed.Update(r.job(name, 0, withTTL("0")))
 		}
 		r.wake()
-		r.feed.Update(r.job("extended", 0, ttl("1h")))
+		r.feed.Update(r.job("extended", 0, withTTL("1h")))
 		r.feed.Update(r.job("cancelled", 0, nil))
 		r.feed.Delete(r.job("deleted", 0, nil))
 		if depth := r.feed.kind.foreground.entries.Len(); depth != 1 {
@@ -153,7 +157,7 @@ func TestGroupsWaitForTheirWatch(t *testing.T) {
 	inRig(t, "rules: [{resources: [jobs], ttl: 5m, keepLast: 1}]", func(t *testing.T, r *rig) {
 		r.feed.Update(r.job("newest", time.Hour, nil))
 		r.feed.Update(r.job("older", 2*time.Hour, nil))
-		r.feed.Update(r.job("ungrouped", time.Hour, ttl("0")))
+		r.feed.Update(r.job("ungrouped", time.Hour, withTTL("0")))
 		r.feed.Health(errors.New("cut"))
 		r.expect(t, 0)
 		r.feed.Health(nil)
@@ -181,7 +185,7 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 	inRig(t, "rules: [{resources: [jobs], ttl: 5m, keepLast: 3, keepAtMost: 5}]", func(t *testing.T, r *rig) {
 		live := map[string]*batchv1.Job{}
 		for step := range 3000 {
-			annotations := []map[string]string{nil, nil, nil, ttl("3m"), {policy.HoldAnnotation: ""}}[random.IntN(5)]
+			annotations := []map[string]string{nil, nil, nil, withTTL("3m"), {marks.HoldAnnotation: ""}}[random.IntN(5)]
 			job := r.job(fmt.Sprint(random.IntN(12)), time.Duration(random.IntN(600))*time.Second, annotations)
 			job.UID += types.UID(fmt.Sprint("-", random.IntN(2)))
 			switch random.IntN(10) {
@@ -192,7 +196,7 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 				r.claimed(20 * time.Second)
 			case 3: // a list, which shows a deletion that the watch missed
 				delete(live, job.Name)
-				var records []*policy.Record
+				var records []*slim.Object
 				for _, job := range live {
 					record, _ := r.feed.Slim(job)
 					records = append(records, record)
@@ -211,7 +215,7 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 				if e.rank().Newest {
 					spared++
 				}
-				if live[name].Annotations[policy.TTLAnnotation] == "" {
+				if live[name].Annotations[marks.TTLAnnotation] == "" {
 					grouped++
 				}
 			}
@@ -228,9 +232,9 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 
 func TestPatchesParkTheSoonestFirstAndRestoreLast(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
-		r.feed.Update(r.job("restored", 0, map[string]string{policy.ParkedTTLAnnotation: "1"}))
+		r.feed.Update(r.job("restored", 0, map[string]string{marks.ParkedTTLAnnotation: "1"}))
 		for name, seconds := range map[string]int32{"last": 9000, "first": 3601, "running": 60, "third": 7200} {
-			job := r.job(name, time.Hour, map[string]string{policy.HoldAnnotation: ""})
+			job := r.job(name, time.Hour, map[string]string{marks.HoldAnnotation: ""})
 			job.Spec.TTLSecondsAfterFinished = &seconds
 			if name == "running" {
 				job.Status.Conditions = nil
@@ -252,7 +256,7 @@ func TestAnOwnerWaitsForEveryKindToBeListed(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		pods := r.AddKind("pods", r.options.Metrics.AddResource("pods", metrics.Vocabulary{}))
 		feed := pods.NewFeeds(r.config.Kinds().Of("pods")[0], informers.Resource{}, []string{""})[0]
-		r.feed.Update(r.job("owner", 0, ttl("0")))
+		r.feed.Update(r.job("owner", 0, withTTL("0")))
 		r.expect(t, time.Hour)
 		feed.Replace(nil)
 		feed.Health(nil)
@@ -265,9 +269,9 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 10))
 	name := func() string { return fmt.Sprint(random.IntN(7)) }
 	inRig(t, "rules: [{resources: [jobs], ttl: 5m}]", func(t *testing.T, r *rig) {
-		seen := map[policy.Reason]bool{}
+		seen := map[verdict.Reason]bool{}
 		for step := range 3000 {
-			job := r.job(name(), time.Hour, []map[string]string{nil, nil, nil, {policy.HoldAnnotation: ""}}[random.IntN(4)])
+			job := r.job(name(), time.Hour, []map[string]string{nil, nil, nil, {marks.HoldAnnotation: ""}}[random.IntN(4)])
 			if random.IntN(3) > 0 {
 				ownedBy(name(), job)
 			}
@@ -295,7 +299,7 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 		r.feed.Replace(nil)
 		r.volumes.Replace(nil)
 		left := len(r.byUID) + len(r.childrenOf) + len(r.volumesOf)
-		if left != 0 || !seen[policy.ReasonDescendant] || !seen[policy.ReasonVolumes] {
+		if left != 0 || !seen[verdict.ReasonDescendant] || !seen[verdict.ReasonVolumes] {
 			t.Errorf("%d index entries remain; reasons %v", left, seen)
 		}
 	})

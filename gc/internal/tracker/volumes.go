@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -20,22 +21,22 @@ type VolumeFeed struct {
 	scope   string
 	log     *zap.Logger
 
-	claims  map[types.NamespacedName]*policy.VolumeClaim
+	claims  map[types.NamespacedName]*slim.VolumeClaim
 	up      bool
 	failure apierr.Lasting
 
 	// These two are about all the feeds of its scope. See followingChanged.
-	unfollowed policy.Unfollowed
+	unfollowed verdict.Unfollowed
 	anyFailing bool
 }
 
-var _ informers.Handler[*policy.VolumeClaim] = (*VolumeFeed)(nil)
+var _ informers.Handler[*slim.VolumeClaim] = (*VolumeFeed)(nil)
 
 // NewVolumeFeed must be called once for each namespace that the kinds' feeds cover; "" stands for the whole cluster.
 func (t *Tracker) NewVolumeFeed(scope string) *VolumeFeed {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	f := &VolumeFeed{tracker: t, scope: scope, log: t.log, claims: map[types.NamespacedName]*policy.VolumeClaim{}}
+	f := &VolumeFeed{tracker: t, scope: scope, log: t.log, claims: map[types.NamespacedName]*slim.VolumeClaim{}}
 	if scope != "" {
 		f.log = f.log.With(zap.String("namespace", scope))
 	}
@@ -58,18 +59,18 @@ func (t *Tracker) volumesState() (loading, failing bool) {
 
 // Query is what the feed is to be given.
 func (f *VolumeFeed) Query() informers.Query {
-	sizes := informers.SelectFields(policy.VolumeClaimPaths())
+	sizes := informers.SelectFields(slim.VolumeClaimPaths())
 	return informers.Query{Resource: informers.VolumeClaims(), Namespace: f.scope, Fields: sizes}
 }
 
 // Slim reduces a claim.
-func (f *VolumeFeed) Slim(obj metav1.Object) (*policy.VolumeClaim, bool) {
-	claim := policy.SlimVolumeClaim(obj)
+func (f *VolumeFeed) Slim(obj metav1.Object) (*slim.VolumeClaim, bool) {
+	claim := slim.ReduceVolumeClaim(obj)
 	return claim, claim != nil
 }
 
 // Replace applies a whole list.
-func (f *VolumeFeed) Replace(claims []*policy.VolumeClaim) {
+func (f *VolumeFeed) Replace(claims []*slim.VolumeClaim) {
 	f.tracker.mu.Lock()
 	defer f.tracker.mu.Unlock()
 	for name := range f.claims {
@@ -81,24 +82,24 @@ func (f *VolumeFeed) Replace(claims []*policy.VolumeClaim) {
 }
 
 // Update applies a new or changed claim.
-func (f *VolumeFeed) Update(obj metav1.Object) { f.apply(obj, policy.SlimVolumeClaim(obj)) }
+func (f *VolumeFeed) Update(obj metav1.Object) { f.apply(obj, slim.ReduceVolumeClaim(obj)) }
 
 // Delete forgets a claim.
 func (f *VolumeFeed) Delete(obj metav1.Object) { f.apply(obj, nil) }
 
-func (f *VolumeFeed) apply(obj metav1.Object, claim *policy.VolumeClaim) {
+func (f *VolumeFeed) apply(obj metav1.Object, claim *slim.VolumeClaim) {
 	f.tracker.mu.Lock()
 	defer f.tracker.mu.Unlock()
 	f.set(types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}, claim)
 }
 
 // set takes nil for a claim that is not to be kept.
-func (f *VolumeFeed) set(name types.NamespacedName, claim *policy.VolumeClaim) {
+func (f *VolumeFeed) set(name types.NamespacedName, claim *slim.VolumeClaim) {
 	t := f.tracker
 	if old := f.claims[name]; old != nil {
 		delete(f.claims, name)
 		for _, owner := range old.Owners {
-			t.volumesOf[owner] = slices.DeleteFunc(t.volumesOf[owner], func(other *policy.VolumeClaim) bool { return other == old })
+			t.volumesOf[owner] = slices.DeleteFunc(t.volumesOf[owner], func(other *slim.VolumeClaim) bool { return other == old })
 			if len(t.volumesOf[owner]) == 0 {
 				delete(t.volumesOf, owner)
 			}

@@ -17,9 +17,13 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	testingclock "k8s.io/utils/clock/testing"
 
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/policy"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -45,7 +49,7 @@ type world struct {
 	clock   *testingclock.FakeClock
 	jobs    map[string]*batchv1.Job
 	deleted []string
-	history *policy.History // as stored
+	history *grace.ChangeLog // as stored
 	version int
 
 	tracker            *Tracker // nil while the daemon is down
@@ -57,7 +61,7 @@ type world struct {
 func newWorld(t *testing.T, start inputs) *world {
 	return &world{
 		inputs: start, t: t, clock: testingclock.NewFakeClock(time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)),
-		jobs: map[string]*batchv1.Job{}, history: &policy.History{},
+		jobs: map[string]*batchv1.Job{}, history: &grace.ChangeLog{},
 	}
 }
 
@@ -78,19 +82,19 @@ func (w *world) object(name, text string) *unstructured.Unstructured {
 }
 
 // loadedConfigs spares compiling the same text for each seed and restart.
-var loadedConfigs = map[string]*policy.Config{}
+var loadedConfigs = map[string]*config.Config{}
 
-func (w *world) loadConfig() *policy.Config {
+func (w *world) loadConfig() *config.Config {
 	w.t.Helper()
-	if config := loadedConfigs[w.config]; config != nil {
-		return config
+	if cfg := loadedConfigs[w.config]; cfg != nil {
+		return cfg
 	}
-	config, err := policy.Load([]byte("{apiVersion: ttlgc.dev/v1, kind: Config, " + w.config + "}"))
+	cfg, err := config.Load([]byte("{apiVersion: ttlgc.dev/v1, kind: Config, " + w.config + "}"))
 	if err != nil {
 		w.t.Fatalf("%s: %v", w.config, err)
 	}
-	loadedConfigs[w.config] = config
-	return config
+	loadedConfigs[w.config] = cfg
+	return cfg
 }
 
 // add makes a Job that finished some time ago. The text has its other fields.
@@ -145,7 +149,7 @@ func (w *world) start() {
 	t.SetNamespacesRead()
 	t.NewVolumeFeed("").Health(nil)
 	cronJobs := kinds.SchedulerNamed("cronjob")
-	w.policies = t.FollowSettings(policy.PolicyResource, nil, informers.Resource{Kind: policy.PolicyKind}, []string{""})[0]
+	w.policies = t.FollowSettings(config.PolicyResource, nil, informers.Resource{Kind: config.PolicyKind}, []string{""})[0]
 	w.cronJobs = t.FollowSettings(cronJobs.Resource, cronJobs, informers.Resource{Kind: cronJobs.Kind}, []string{""})[0]
 	for _, f := range []*SettingsFeed{w.policies, w.cronJobs} {
 		f.Replace(nil)
@@ -155,8 +159,8 @@ func (w *world) start() {
 	t.AddKind("jobs.batch", registry.AddResource("jobs.batch", metrics.Vocabulary{}))
 	w.feed = nil
 	text, err := json.Marshal(w.history)
-	if lost := *policy.LostHistory(); !w.history.Empty() || fmt.Sprint(*w.history) != fmt.Sprint(lost) {
-		w.history = &policy.History{}
+	if lost := *grace.LostChangeLog(); !w.history.Empty() || fmt.Sprint(*w.history) != fmt.Sprint(lost) {
+		w.history = &grace.ChangeLog{}
 		err = json.Unmarshal(text, w.history)
 	}
 	if err != nil {
@@ -201,7 +205,7 @@ func (w *world) catchUp() {
 	if w.feed == nil || w.feed.retired() {
 		w.feed = kind.NewFeeds(t.Config().Kinds().Of("jobs.batch")[0], informers.Resource{}, []string{""})[0]
 		kind.api.Version = "v1"
-		var records []*policy.Record
+		var records []*slim.Object
 		w.list(func(obj metav1.Object) {
 			record, _ := w.feed.Slim(obj)
 			records = append(records, record)
@@ -212,7 +216,7 @@ func (w *world) catchUp() {
 	}
 	for t.unlabelled.Len() > 0 {
 		p, _ := t.unlabelled.Get()
-		relabelled := map[*policy.Record]*policy.Record{}
+		relabelled := map[*slim.Object]*slim.Object{}
 		w.list(func(obj metav1.Object) { t.relabelOne(p, obj, relabelled) })
 		t.applyLabels(p, relabelled, nil)
 		t.unlabelled.Done(p)
@@ -264,15 +268,15 @@ func (w *world) carryOut(claim *Claim) {
 	case claim.queue.task == deleteTask:
 		w.remove(name)
 	case claim.queue.task == saveTask:
-	case claim.Patch == policy.Park:
+	case claim.Patch == verdict.Park:
 		w.edit(name, func(job *batchv1.Job) {
-			metav1.SetMetaDataAnnotation(&job.ObjectMeta, policy.ParkedTTLAnnotation, fmt.Sprint(*job.Spec.TTLSecondsAfterFinished))
+			metav1.SetMetaDataAnnotation(&job.ObjectMeta, marks.ParkedTTLAnnotation, fmt.Sprint(*job.Spec.TTLSecondsAfterFinished))
 			job.Spec.TTLSecondsAfterFinished = nil
 		})
-	case claim.Patch == policy.Restore:
+	case claim.Patch == verdict.Restore:
 		w.edit(name, func(job *batchv1.Job) {
-			w.decode("spec: {ttlSecondsAfterFinished: "+job.Annotations[policy.ParkedTTLAnnotation]+"}", job)
-			delete(job.Annotations, policy.ParkedTTLAnnotation)
+			w.decode("spec: {ttlSecondsAfterFinished: "+job.Annotations[marks.ParkedTTLAnnotation]+"}", job)
+			delete(job.Annotations, marks.ParkedTTLAnnotation)
 		})
 	default:
 		w.t.Fatalf("job %s is to %s", name, claim.Patch)
@@ -310,9 +314,9 @@ func (w *world) after(d time.Duration, want ...string) {
 }
 
 // inGrace is what the daemon reports.
-func (w *world) inGrace() policy.Waiting { return policy.SumOf(w.tracker.Overview().InGrace) }
+func (w *world) inGrace() grace.Waiting { return grace.SumOf(w.tracker.Overview().InGrace) }
 
 // latestChange is the value with which `kubectl ttl approve` approves all changes, for the namespace or with -A.
 func (w *world) latestChange() string {
-	return policy.ApprovalUpTo(w.tracker.Config().Grace.UnapprovedIn(nil, w.clock.Now()).Latest())
+	return grace.ApprovalUpTo(w.tracker.Config().Grace.UnapprovedIn(nil, w.clock.Now()).Latest())
 }

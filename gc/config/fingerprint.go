@@ -1,0 +1,31 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"unique"
+)
+
+// Fingerprint covers everything in a config that Slim reads for one resource. While it stays the same,
+// records need not be made again. Each record carries it, and any config with another keeps the object.
+type Fingerprint struct{ text unique.Handle[string] }
+
+// Fingerprint is that of one resource.
+func (c *Config) Fingerprint(resource string) Fingerprint { return c.fingerprints[resource] }
+
+// withFingerprints completes a config that has been compiled.
+func (c *Config) withFingerprints() *Config {
+	c.fingerprints = map[string]Fingerprint{}
+	for _, resource := range c.known.Resources() {
+		var text strings.Builder
+		fmt.Fprintf(&text, "%v %v %q", c.WatchedByKind, c.SafeOwners, c.file.GitOpsLabels) // fmt sorts map keys
+		for _, kind := range c.known.Of(resource) {
+			fmt.Fprintf(&text, " %#v", kind.Definition)
+		}
+		for _, r := range c.RulesByResource[resource] {
+			fmt.Fprintf(&text, " %q %q %q %q", r.Spec.Namespaces, r.Spec.Selector, r.Spec.WaitFor, r.Spec.GroupBy)
+		}
+		c.fingerprints[resource] = Fingerprint{unique.Make(text.String())}
+	}
+	return c
+}

@@ -1,0 +1,198 @@
+package grace
+
+import (
+	"maps"
+	"reflect"
+	"time"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+)
+
+// noticedWithin is how soon after a deadline its verdict is taken to be noted. One that is older when first seen did not come by time.
+const noticedWithin = 5 * time.Second
+
+// Examiner finds out what each change makes overdue, and keeps the waits of a History. It is told every verdict, and remembers those of
+// the overdue objects. A new one remembers none, so it puts all that is overdue down to the changes that it finds.
+// It is not safe for concurrent use.
+type Examiner struct {
+	namespaces map[string]*examinedNamespace // by name, where "" has the cluster-scoped objects
+	reowned    map[string]bool               // the namespaces in which an object has lost its owner
+	listed     map[string]bool               // the resources whose objects had all been noted by the last examination
+	started    bool                          // the first lists have been examined
+}
+
+type examinedNamespace struct {
+	overdue  map[types.UID]overdueObject
+	doubtful map[types.UID]bool // kept for now because something could not be read, so it is unknown what a change does to them
+	// These two are findings since the last examination.
+	newlyOverdue map[shift]finding
+	relieved     map[Origin]bool // an object that waited for that origin is no longer overdue
+}
+
+// overdueObject is what is remembered of an overdue object. There can be one for each object of a backlog, so it is kept small.
+type overdueObject struct {
+	origin      unique.Handle[Origin]
+	since, from int64 // as in overdue, in Unix seconds
+	waiting     bool
+	inGrace     bool
+	dryRun      bool
+}
+
+// shift says by which origin objects have become overdue, and for which one they waited before, if they did.
+type shift struct{ from, to unique.Handle[Origin] }
+
+// finding sums up the objects of a shift.
+type finding struct {
+	since, from int64 // the earliest
+	// late says that some could not be judged when the latest changes were examined.
+	late bool
+}
+
+// NewExaminer returns one that has seen nothing.
+func NewExaminer() *Examiner {
+	return &Examiner{namespaces: map[string]*examinedNamespace{}, reowned: map[string]bool{}}
+}
+
+func (e *Examiner) namespace(name string) *examinedNamespace {
+	if e.namespaces[name] == nil {
+		e.namespaces[name] = &examinedNamespace{
+			overdue: map[types.UID]overdueObject{}, doubtful: map[types.UID]bool{},
+			newlyOverdue: map[shift]finding{}, relieved: map[Origin]bool{},
+		}
+	}
+	return e.namespaces[name]
+}
+
+// Suspects reports whether objects of a namespace have become overdue for a cause that is yet to be examined.
+// No default may delete there meanwhile: see Case.Suspect.
+func (e *Examiner) Suspects(namespace string) bool {
+	return e.namespaces[namespace] != nil && len(e.namespaces[namespace].newlyOverdue) > 0
+}
+
+// Edited takes two versions of an object before the verdict on the later one is noted. It reports whether that has changed hands,
+// as when its owner is deleted with --cascade=orphan. That is no edit by the object's user, and can put it under another default.
+func (e *Examiner) Edited(before, after *slim.Object) (reowned bool) {
+	reowned = before.Owner != after.Owner || before.Scheduler() != after.Scheduler() || before.SoleOwner() == "" && after.SoleOwner() != ""
+	if reowned {
+		e.reowned[after.Namespace()] = true
+	}
+	return reowned
+}
+
+// Forget is for an object that is gone, or no longer watched.
+func (e *Examiner) Forget(r *slim.Object) {
+	if n := e.namespaces[r.Namespace()]; n != nil {
+		delete(n.overdue, r.UID)
+		delete(n.doubtful, r.UID)
+	}
+}
+
+// Note takes what a verdict under that state has just said of an object.
+func (e *Examiner) Note(state *State, r *slim.Object, seen ObjectState, now time.Time) {
+	switch {
+	case seen.Gone:
+		e.Forget(r)
+		return
+	case e.namespaces[r.Namespace()] == nil && seen.Since.IsZero() && !seen.InDoubt:
+		return
+	}
+	n := e.namespace(r.Namespace())
+	before, wasOverdue := n.overdue[r.UID]
+	late := n.doubtful[r.UID] || !e.listed[r.Resource()] && !seen.Changed
+	delete(n.doubtful, r.UID)
+	switch {
+	case seen.InDoubt:
+		if n.doubtful[r.UID] = true; wasOverdue {
+			before.inGrace = false
+			n.overdue[r.UID] = before
+		}
+	case seen.Since.IsZero():
+		if delete(n.overdue, r.UID); before.waiting {
+			n.relieved[before.origin.Value()] = true
+		}
+	default:
+		is := overdueObject{
+			origin: unique.Make(seen.Origin), since: seen.Since.Unix(), from: seen.From.Unix(),
+			inGrace: seen.InGrace, dryRun: state.digest() != state.config.Hash(),
+		}
+		if late || seen.Changed || e.reowned[r.Namespace()] { // otherwise it is time, or the object's own edit
+			n.compare(before, is, late, now)
+		}
+		is.waiting = seen.Waiting || len(n.newlyOverdue) > 0
+		n.overdue[r.UID] = is
+	}
+}
+
+// compare records a finding if the object is worse off than it was. Before is zero if it was not overdue.
+func (n *examinedNamespace) compare(before, is overdueObject, late bool, now time.Time) {
+	key := shift{to: is.origin}
+	switch {
+	case is.since > now.Add(-noticedWithin).Unix():
+		return
+	case before == overdueObject{}, before.dryRun && !is.dryRun, before.from > max(is.from, now.Unix()):
+	case before.waiting && before.origin != is.origin:
+		key.from = before.origin
+	default:
+		return
+	}
+	earlier, found := n.newlyOverdue[key]
+	if !found {
+		earlier = finding{since: is.since, from: is.from}
+	}
+	n.newlyOverdue[key] = finding{min(earlier.since, is.since), min(earlier.from, is.from), earlier.late || late}
+}
+
+// Present is what a History is compared with.
+type Present struct {
+	State      *State                     // with the History that is to be brought up to date
+	Namespaces map[string]*team.Namespace // all that are known, by name
+	// Listed has each watched resource, and says whether all its objects have been noted.
+	Listed map[string]bool
+	// Loading says that a first list has neither come nor failed.
+	Loading bool
+	// Unchanged spares the search for changes. It is for a caller that knows there are none since the last examination.
+	Unchanged bool
+	Now       time.Time
+}
+
+// Examine returns the History with the latest changes and findings in it, or the same one if there is nothing to add.
+// The verdicts for which it is not the same, and those in a namespace that was suspected, must then be taken again.
+func (e *Examiner) Examine(p Present) *ChangeLog {
+	before := p.State.installation.ChangeLog
+	p.Namespaces = maps.Clone(p.Namespaces)
+	p.Namespaces[""] = &team.Namespace{}
+	next := new(*before)
+	if !p.Unchanged || len(e.reowned) > 0 {
+		next = before.observe(p.State, p.Namespaces, e.reowned, p.Now)
+	}
+	installation := p.State.installation
+	installation.ChangeLog = next
+	x := examination{Examiner: e, Present: p, history: next, state: NewState(p.State.config, installation)}
+	x.reviseWaits()
+	x.finish()
+	if reflect.DeepEqual(next, before) {
+		return before
+	}
+	return next
+}
+
+// This file applies grace to one object.
+
+// ObjectState is what an Examiner needs to know of a verdict.
+type ObjectState struct {
+	Origin Origin
+	// Since is when the TTL and the counts let the object go. It is zero if that is yet to come, or if grace does not cover the object.
+	Since time.Time
+	// From is when nothing but grace keeps it any more, which is endOfTime under a hold, a gate or the like.
+	From    time.Time
+	Waiting bool // its origin has a wait on record
+	Changed bool // the config or its Namespace has a change that is yet to be examined
+
+	InGrace bool // it is overdue, and nothing but grace keeps it
+	InDoubt bool // it is kept because something could not be read
+	Gone    bool // its deletion has begun
+}

@@ -1,0 +1,97 @@
+package marks
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/words"
+)
+
+// Holds are the two hold annotations of an object, a Namespace or ttlgc's ConfigMap.
+type Holds struct {
+	held       bool
+	reason     string
+	Until      time.Time
+	unreadable bool // hold-until is there but is no time, which holds for good
+	untilText  string
+	Misspelt   MisspeltKey // which also holds for good
+}
+
+// HoldsOf extracts the holds of an object.
+func HoldsOf(obj metav1.Object) Holds { return ReadHolds(obj.GetLabels(), obj.GetAnnotations()) }
+
+func ReadHolds(labels, annotations map[string]string) Holds {
+	holds := Holds{Misspelt: findMisspelt(labels, annotations, HoldAnnotation, HoldUntilAnnotation)}
+	holds.reason, holds.held = annotations[HoldAnnotation]
+	holds.reason = words.Shorten(holds.reason)
+	if text, present := annotations[HoldUntilAnnotation]; present {
+		until, err := ParseHoldUntil(text)
+		holds.Until, holds.unreadable, holds.untilText = until, err != nil, words.Shorten(text)
+	}
+	return holds
+}
+
+// ParseHoldUntil reads an RFC 3339 time, or a date, which means the end of that day in UTC.
+func ParseHoldUntil(text string) (time.Time, error) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if until, err := time.Parse(time.RFC3339, text); err == nil {
+		return ttl.AsDeadline(until.UTC()), nil
+	}
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return ttl.AsDeadline(date.Add(ttl.Day)), nil
+	}
+	return time.Time{}, errors.New("it is neither a date such as 2030-01-31 nor a time such as 2030-01-31T18:00:00Z")
+}
+
+// Active reports whether a hold is in force at now.
+func (h Holds) Active(now time.Time) bool { return h.Indefinite() || now.Before(h.Until) }
+
+func (h Holds) Indefinite() bool { return h.held || h.unreadable || h.Misspelt.Found() }
+
+// End is zero without a hold, and endOfTime for one that lasts until it is removed.
+func (h Holds) End() time.Time {
+	if h.Indefinite() {
+		return ttl.EndOfTime
+	}
+	return h.Until
+}
+
+// WellSpelt leaves out a misspelt key, which keeps objects under a reason of its own.
+func (h Holds) WellSpelt() Holds {
+	h.Misspelt = MisspeltKey{}
+	return h
+}
+
+// Describe says what holds, and is empty if nothing does.
+func (h Holds) Describe(now time.Time) string {
+	var parts []string
+	if h.held {
+		parts = append(parts, fmt.Sprintf("%s=%q", HoldAnnotation, h.reason))
+	}
+	if h.unreadable {
+		parts = append(parts, fmt.Sprintf("%s=%q, which is not a date or time and so holds until it is corrected",
+			HoldUntilAnnotation, h.untilText))
+	} else if now.Before(h.Until) {
+		parts = append(parts, fmt.Sprintf("%s until %s", HoldUntilAnnotation, h.Until.Format(time.RFC3339)))
+	}
+	if h.Misspelt.Found() {
+		parts = append(parts, "a misspelt key: "+h.Misspelt.fault())
+	}
+	return strings.Join(parts, " and ")
+}
+
+// Meaning is for a digest. It leaves out the reason of a hold, and is nil if there is no hold.
+func (h Holds) Meaning() []string {
+	switch {
+	case h.Indefinite():
+		return []string{HoldAnnotation}
+	case !h.Until.IsZero():
+		return []string{HoldUntilAnnotation, words.Timestamp(h.Until)}
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package slim
+
+import (
+	"time"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+)
+
+// Object is all that a verdict needs to know of one object. It never changes once made.
+// There is one for every finished object in the cluster, so it is kept to 96 bytes.
+type Object struct {
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	Owner           types.UID // the controller, else the first owner
+	FinishedMicros  int64     // Unix microseconds; 0 if the object does not say
+	facts           unique.Handle[Facts]
+	// These vary more than the facts do, and so are interned apart from them.
+	parent unique.Handle[Parent]
+	Labels KeptLabels
+}
+
+// FinishedAt is zero if the object does not say.
+func (r *Object) FinishedAt() time.Time {
+	if r.FinishedMicros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(r.FinishedMicros).UTC()
+}
+
+// Facts are the answers that an object gave. Thousands of objects give the same ones,
+// so they are interned and a record pays for one pointer.
+type Facts struct {
+	Resource         string
+	Namespace        string
+	Outcome          kinds.Outcome
+	Problem          string // an expression of the kind failed
+	Waiting          bool   // the kind's waitFor is false
+	DeletedAt        int64  // Unix seconds; 0 unless terminating
+	SoleOwner        bool
+	coOwners         string // the UIDs of all the owners of a child that has several, with commas between
+	ForeignFinalizer bool   // carries another controller's finalizer
+	NoArchive        bool   // opts out
+	TTL              marks.TTL
+	Native           nativeTTL
+	Holds            marks.Holds
+	Guards           guardMarks
+	Rules            ruleAnswers
+
+	ScratchVolumes  bool
+	OperatorCleanup ttl.Value
+	fingerprint     config.Fingerprint // of the config that asked
+}
+
+// Resource is the full name of the object's resource, such as jobs.batch.
+func (r *Object) Resource() string { return r.facts.Value().Resource }
+
+// Namespace is empty for a cluster-scoped object.
+func (r *Object) Namespace() string { return r.facts.Value().Namespace }
+
+// Outcome is empty while the object is unfinished.
+func (r *Object) Outcome() kinds.Outcome { return r.facts.Value().Outcome }
+
+// Problem says which of the kind's expressions failed on the object, if any did.
+func (r *Object) Problem() string { return r.facts.Value().Problem }
+
+// HasForeignFinalizer reports whether another controller's finalizer will delay the object's removal.
+func (r *Object) HasForeignFinalizer() bool { return r.facts.Value().ForeignFinalizer }
+
+// Terminating reports whether the object's deletion has begun.
+func (r *Object) Terminating() bool { return r.facts.Value().DeletedAt != 0 }
+
+// IsHook reports whether Helm or Argo CD creates the object anew at each release.
+func (r *Object) IsHook() bool { return r.facts.Value().Guards.hook }
+
+// NeedsTracking is false for a running object that needs no patch and no warning, whatever its Namespace says,
+// and that keeps nothing else. The daemon keeps no record of those. A terminating object
+// always matters, since the end of its record is taken to mean that it is gone.
+func (r *Object) NeedsTracking() bool {
+	f := r.Facts()
+	return f.Outcome != "" || f.Problem != "" || f.DeletedAt != 0 || f.Native.Field.Set || f.Native.ParkedPresent ||
+		f.TTL.Problem != "" || f.Holds != marks.Holds{} || f.Guards.BadLift != "" ||
+		f.OperatorCleanup != ttl.Value{} || r.Scheduler().Kind != nil || f.Guards.ChildOf != "" && f.Resource != kinds.PodResource
+}
+
+// Facts are what the object answered when it was reduced.
+func (r *Object) Facts() Facts { return r.facts.Value() }

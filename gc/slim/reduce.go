@@ -1,0 +1,107 @@
+package slim
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/internal/interned"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/words"
+)
+
+// Reduce reduces an object to a record. The record fits any config with the same Fingerprint.
+func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
+	obj := kinds.NewObject(decoded)
+	objectLabels, annotations, owners := obj.GetLabels(), obj.GetAnnotations(), obj.GetOwnerReferences()
+	status, err := kind.Evaluate(obj)
+	soleOwner := len(owners) == 1
+	detached := readDetachedOwner(kind, annotations, owners)
+	if detached != nil {
+		owners = append(slices.Clip(owners), *detached)
+	}
+	f := Facts{
+		Resource:  kind.Resource,
+		Namespace: obj.GetNamespace(),
+		Outcome:   status.Outcome,
+		Waiting:   status.Waiting,
+		SoleOwner: soleOwner,
+		ForeignFinalizer: slices.ContainsFunc(
+			obj.GetFinalizers(),
+			func(name string) bool { return name != metav1.FinalizerDeleteDependents },
+		),
+		NoArchive: marks.OptsOut(annotations),
+		TTL:       marks.ReadTTL(objectLabels, annotations),
+		Native:    readNative(kind, status, annotations),
+		Holds:     marks.ReadHolds(objectLabels, annotations),
+		Guards: readGuards(
+			c,
+			marks.Tools{Kind: kind, Obj: obj, Labels: objectLabels, Annotations: annotations, HasOwner: len(owners) > 0},
+			owners,
+		),
+		Rules: answerRules(c.RulesByResource[kind.Resource], obj, objectLabels, status.Outcome != ""),
+
+		ScratchVolumes:  kind.ScratchVolumes || kind.Resource == kinds.PodResource,
+		OperatorCleanup: readOperatorCleanup(kind, decoded),
+		fingerprint:     c.Fingerprint(kind.Resource),
+	}
+	if f.Guards.ChildOf != "" && !soleOwner {
+		var uids []string
+		for _, ref := range owners {
+			uids = append(uids, string(ref.UID))
+		}
+		f.coOwners = strings.Join(uids, ",")
+	}
+	if err != nil {
+		f.Problem = words.Shorten(err.Error())
+	}
+	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
+		f.DeletedAt = max(1, deleted.Unix())
+	}
+	record := &Object{
+		Name:            obj.GetName(),
+		UID:             obj.GetUID(),
+		ResourceVersion: obj.GetResourceVersion(),
+		facts:           unique.Make(f),
+	}
+	if !status.FinishedAt.IsZero() {
+		record.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
+	}
+	if f.Guards.ChildOf == "" {
+		record.parent = interned.Make(readScheduler(kind, objectLabels, owners, detached != nil))
+	}
+	for i, ref := range owners {
+		if i == 0 || ref.Controller != nil && *ref.Controller {
+			record.Owner = ref.UID
+		}
+	}
+	return record
+}
+
+// Paths lists the fields of a kind's objects that Slim can read. An empty path is the whole object.
+func Paths(c *config.Config, kind *kinds.Kind) [][]string {
+	paths := append(kind.Paths(), operatorCleanupPaths(kind)...)
+	for _, r := range c.RulesByResource[kind.Resource] {
+		if r.WaitFor != nil {
+			paths = append(paths, r.WaitFor.Paths()...)
+		}
+	}
+	return paths
+}
+
+// Fit is false for a record that was made under another config, as when a worker held it across a reload.
+func (f *Facts) Fit(c *config.Config) bool { return f.fingerprint == c.Fingerprint(f.Resource) }
+
+// Unanswered stands in for the facts of a record that does not fit. It matches no rule, needs no patch and is kept.
+func (f *Facts) Unanswered(c *config.Config) Facts {
+	return Facts{
+		Resource: f.Resource, Namespace: f.Namespace, DeletedAt: f.DeletedAt,
+		Problem: "the config has changed since it was read",
+		Rules:   ruleAnswers{Matches: strings.Repeat(string(RuleMissed), len(c.RulesByResource[f.Resource]))},
+	}
+}

@@ -1,0 +1,59 @@
+package ttl
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/words"
+)
+
+type optional[T any] struct {
+	Value T
+	Set   bool
+}
+
+// ByOutcome is a value for some or all outcomes, written as in 1h,failed=7d.
+type ByOutcome[T any] struct{ Bare, Succeeded, Failed, cancelled optional[T] }
+
+func (b ByOutcome[T]) Of(outcome kinds.Outcome) optional[T] {
+	switch {
+	case outcome == kinds.Succeeded && b.Succeeded.Set:
+		return b.Succeeded
+	case outcome == kinds.Cancelled && b.cancelled.Set:
+		return b.cancelled
+	case outcome != kinds.Succeeded && b.Failed.Set:
+		return b.Failed
+	}
+	return b.Bare
+}
+
+// parseByOutcome takes commaAdvice for someone who meant a comma as part of one value.
+func parseByOutcome[T any](text string, parseValue func(string) (T, error), commaAdvice string) (ByOutcome[T], error) {
+	var parsed, none ByOutcome[T]
+	for part := range strings.SplitSeq(text, ",") {
+		slot, name := &parsed.Bare, "the value for all outcomes"
+		if outcome, rest, found := strings.Cut(part, "="); found {
+			name, part = words.LowerASCII(strings.TrimSpace(outcome)), rest
+			switch name {
+			case "succeeded":
+				slot = &parsed.Succeeded
+			case "failed":
+				slot = &parsed.Failed
+			case "cancelled", "canceled":
+				slot = &parsed.cancelled
+			default:
+				return none, fmt.Errorf("%q is not an outcome: use succeeded, failed or cancelled", name)
+			}
+		}
+		value, err := parseValue(part)
+		if err != nil {
+			return none, err
+		}
+		if slot.Set {
+			return none, fmt.Errorf("%s is given twice (a comma separates outcomes; %s)", name, commaAdvice)
+		}
+		*slot = optional[T]{value, true}
+	}
+	return parsed, nil
+}

@@ -1,0 +1,173 @@
+package verdict
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+)
+
+// GroupsOf returns the groups in which keepLast and keepAtMost rank the record.
+func (c *Judge) GroupsOf(r *slim.Object, ns *team.Namespace) (groups ranking.Groups) {
+	if !c.Ranks && (ns == nil || len(ns.Rules.Policies()) == 0) || r.Terminating() {
+		return ranking.Groups{}
+	}
+	j := c.decide(&Case{Object: r, Namespace: ns})
+	groupBy := func(o candidate, keep int) ranking.Group {
+		if keep == 0 {
+			return ranking.Group{}
+		}
+		group := ranking.Group{
+			Resource: j.Resource, Namespace: j.Namespace, Outcome: j.Outcome, Policy: o.rule.Policy, Rule: o.rule.Name, Keep: keep,
+			Policies: j.ns.Rules.PoliciesDigest, Value: string(r.Owner),
+		}
+		if o.rule.Spec.GroupBy != "" {
+			group.Value = j.groupLabel(o)
+		}
+		return group
+	}
+	ranked, alsoRanked := j.winner.ranked, j.winner.alsoRanked()
+	groups.KeepLast, groups.AlsoLast = groupBy(ranked, ranked.keepLast()), groupBy(alsoRanked, alsoRanked.keepLast())
+	if counting, most := j.keepAtMost(); most > 0 {
+		groups.KeepAtMost = groupBy(counting, most)
+		groups.KeepAtMost.AtMost = true
+	}
+	return groups
+}
+
+// groupLabel is the object's value for the groupBy of a matching rule.
+func (j *levels) groupLabel(o candidate) string {
+	if o.source == ttl.SourcePolicy {
+		return j.matched.policies.label(o.rule.Spec.GroupBy)
+	}
+	return j.Rules.GroupValue(o.ruleIndex)
+}
+
+// lacksGroupLabel is also true of an empty value, which is usually a template's missing variable.
+func (j *levels) lacksGroupLabel(o candidate) bool {
+	return o.rule.Spec.GroupBy != "" && j.groupLabel(o) == ""
+}
+
+// keepAtMost returns the rule that counts the object, and how many it keeps, or 0. Objects that lack
+// the rule's groupBy label have nothing to do with each other, so none of them is counted.
+func (j *levels) keepAtMost() (counting candidate, most int) {
+	counting = j.ruleWithCount()
+	if counting.rule == nil || j.lacksGroupLabel(counting) {
+		return candidate{}, 0
+	}
+	return counting, counting.rule.KeepAtMost.Of(j.Outcome).Value
+}
+
+// ruleWithCount is the first matching rule with a keepAtMost for the outcome,
+// unless anything ahead of it has a TTL for the object, be it an earlier rule.
+func (j *levels) ruleWithCount() candidate {
+	byTTL := cmp.Or(j.byTTL.beneath, j.byTTL.candidate)
+	aboveThePolicies := j.TTL.Present || byTTL.source == ttl.SourceSpec || byTTL.source == ttl.SourceScheduler || byTTL.doubt
+	// What can never go by itself must not push others out.
+	if j.Outcome == "" || aboveThePolicies || j.isChild() || j.Guards.ReplicaOf != "" {
+		return candidate{}
+	}
+	if r := j.policyWithCount(); r != nil {
+		return candidate{source: ttl.SourcePolicy, rule: r}
+	}
+	if byTTL.source != "" && byTTL.source != ttl.SourceRule {
+		return candidate{}
+	}
+	for i, r := range j.judge.RulesByResource[j.Resource] {
+		if r.HasCount(j.Outcome) && j.ruleAnswer(i, r) != slim.RuleMissed {
+			return candidate{source: ttl.SourceRule, rule: r, ruleIndex: i}
+		}
+		if r == byTTL.rule {
+			break
+		}
+	}
+	return candidate{}
+}
+
+// applyKeepAtMost cuts the lifetime of an object beyond the count down to minTTL, or to what a policy
+// that can only lengthen asks for. A bad TTL still keeps it.
+func (j *levels) applyKeepAtMost() resolution {
+	cut, lowest := j.byTTL, max(j.minTTL(), j.byTTL.floor)
+	if !j.rank.Surplus || cut.problem != "" || cut.valid() && cut.lifetime <= lowest {
+		return cut
+	}
+	if counting, most := j.keepAtMost(); most > 0 {
+		counting.value = lowest
+		cut.candidate, cut.lifetime, cut.surplus, cut.capped, cut.beneath = counting, lowest, true, false, candidate{}
+	}
+	return cut
+}
+
+// alsoRanked is the rule of a policy that can only lengthen, whose keepLast counts beside that of ranked.
+func (r resolution) alsoRanked() candidate {
+	return candidate{source: ttl.SourcePolicy, rule: r.lengthening}
+}
+
+// keepLastRank is the object's place under one rule's keepLast.
+type keepLastRank struct {
+	candidate
+	newest       bool
+	overflowedAt time.Time
+}
+
+func (j *levels) keepLastRanks() [2]keepLastRank {
+	return [2]keepLastRank{
+		{j.winner.ranked, j.rank.Newest, j.rank.OverflowedAt}, {j.winner.alsoRanked(), j.rank.AlsoNewest, j.rank.AlsoOverflowedAt},
+	}
+}
+
+func (j *levels) keepLastFor() ttl.Lifetime { return j.sparesFor(j.winner.ranked) }
+
+// sparesFor is how long after its finish a rule's keepLast may spare the object. A team's cannot outlast maxTTL.
+func (j *levels) sparesFor(ranked candidate) ttl.Lifetime {
+	if ranked.source != ttl.SourcePolicy {
+		return ranked.rule.KeepLastFor
+	}
+	return min(ranked.rule.KeepLastFor, j.longestAllowed(j.candidates(nil, j.Outcome)))
+}
+
+// sparedUntil is when keepLast stops keeping the object: zero if it does not, and endOfTime without keepLastFor.
+func (j *levels) sparedUntil() time.Time {
+	until, _ := j.longestSparing()
+	return until
+}
+
+func (j *levels) longestSparing() (until time.Time, by candidate) {
+	for _, s := range j.keepLastRanks() {
+		if !s.newest || s.keepLast() == 0 {
+			continue
+		}
+		end := ttl.EndOfTime
+		if limit := j.sparesFor(s.candidate); limit != ttl.Forever && !j.finishedAt.IsZero() {
+			end = j.after(limit)
+		}
+		if end.After(until) {
+			until, by = end, s.candidate
+		}
+	}
+	return until, by
+}
+
+// overdueFrom is when the TTL and the counts together let the object go, as far as its groups still show that.
+func (j *levels) overdueFrom() time.Time {
+	from := ttl.EndOfTime
+	if j.byTTL.valid() && j.byTTL.lifetime != ttl.Forever {
+		from = j.after(j.byTTL.lifetime)
+	}
+	if j.winner.surplus {
+		from = ttl.EarlierOf(from, ttl.LaterOf(j.after(j.winner.lifetime), j.rank.SurplusAt))
+	}
+	for _, s := range j.keepLastRanks() {
+		switch {
+		case s.keepLast() == 0, s.newest:
+		case j.sparesFor(s.candidate) != ttl.Forever:
+			from = ttl.LaterOf(from, ttl.EarlierOf(s.overflowedAt, j.after(j.sparesFor(s.candidate))))
+		default:
+			from = ttl.LaterOf(from, s.overflowedAt)
+		}
+	}
+	return ttl.LaterOf(from, j.sparedUntil())
+}

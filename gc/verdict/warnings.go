@@ -1,0 +1,105 @@
+package verdict
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/words"
+)
+
+// stuckAfter is how long an expired object may be terminating before that is worth a warning.
+const stuckAfter = 5 * time.Minute
+
+// The reasons of warnings that other packages tell apart.
+const (
+	OverrideIneffective = "OverrideIneffective" // something else will delete the object
+	InvalidIgnoreGuards = "InvalidIgnoreGuards"
+)
+
+func (j warner) warnings(v *Verdict) []marks.Warning {
+	if v.State == Terminating {
+		_, counted := j.keepAtMost() // it has left its group, so its rank no longer shows that ttlgc deleted it
+		if v.ExpiresAt.IsZero() && counted == 0 || j.now.Before(v.DeletedAt.Add(stuckAfter)) {
+			return nil
+		}
+		return []marks.Warning{
+			marks.Warningf("DeletionStuck", "terminating for over %s: look at its finalizers and those of its dependents",
+				ttl.Lifetime(stuckAfter)),
+		}
+	}
+	var warnings []marks.Warning
+	// A child's annotations are often copies of its owner's, which gets the warning.
+	if !j.keeps(ReasonChild) {
+		warnings = j.ownAnnotationWarnings(v)
+	}
+	if v.Reason == ReasonInvalidTTL && v.Source == ttl.SourceSpec {
+		warnings = append(warnings, marks.Warning{Reason: "InvalidTTL", Message: j.why(ReasonInvalidTTL)})
+	}
+	if v.Source == ttl.SourceObject && (v.Reason == ReasonOwned || v.Reason == ReasonGitOps) {
+		warnings = append(warnings, marks.Warningf("TTLGuarded", "%s has no effect: %s", marks.TTLAnnotation, j.why(v.Reason)))
+	}
+	for _, problem := range []string{j.nativeProblem(v), j.operatorCleanupProblem(), j.holdDefeatedByLimit()} {
+		if problem != "" {
+			warnings = append(warnings, marks.Warning{Reason: OverrideIneffective, Message: problem})
+		}
+	}
+	if warning, shortens := j.historyLimitWarning(); shortens && v.State != Due {
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+func (j warner) ownAnnotationWarnings(v *Verdict) []marks.Warning {
+	warnings := marks.AnnotationWarnings(&j.TTL, &j.Holds, j.target)
+	if j.Guards.BadLift != "" {
+		warnings = append(warnings, marks.Warningf(InvalidIgnoreGuards,
+			"%s: %q lifts nothing: only owned, gitops, helm and volumes can be lifted", marks.IgnoreGuardsAnnotation, j.Guards.BadLift))
+	}
+	// A whole backlog can be due with a capped spec, and each deletion's log line says so already.
+	if v.Capped && (v.Source == ttl.SourceObject || v.Source == ttl.SourceSpec && v.State != Due) {
+		warnings = append(warnings, marks.Warningf(marks.TTLCapped, "its TTL is %s", j.describeTTL()))
+	}
+	return warnings
+}
+
+func (j *inputs) target() string { return words.KubectlTarget(j.Resource, j.Namespace, j.name) }
+
+// nativeProblem says how the kind's own TTL field defeats a hold or the annotation, or is empty.
+func (j warner) nativeProblem(v *Verdict) string {
+	n := j.Native
+	if !n.Field.Set {
+		return ""
+	}
+	switch native := n.InForce().Value; {
+	case !j.holdOutlasts(native) && !j.descendantOutlasts(native) && !j.annotationOutlasts(native):
+		return ""
+	case !n.Parkable:
+		return fmt.Sprintf("its own controller will delete it %s seconds after it finishes, whatever ttlgc's annotations say; "+
+			"ttlgc cannot safely edit that field on this kind", n.Text)
+	case n.ParkedPresent && v.Edit == Park:
+		return "spec.ttlSecondsAfterFinished was set again after ttlgc parked it; ttlgc parks it again, " +
+			"but Kubernetes may delete the object first; remove the field from the manifest"
+	}
+	return ""
+}
+
+// warner finds what an object's owner should hear of.
+type warner struct{ wording }
+
+// operatorCleanupProblem says how the operator's own clean-up defeats a hold or the annotation, or is empty.
+func (j warner) operatorCleanupProblem() string {
+	switch {
+	case !j.holdOutlasts(j.OperatorCleanup) && !j.annotationOutlasts(j.OperatorCleanup):
+		return ""
+	case j.Resource == kinds.RayJobResource:
+		return "its spec.deletionStrategy has the policy DeleteSelf, so KubeRay will delete it whatever ttlgc's annotations say; " +
+			"remove that policy"
+	case j.held(): // which reaches the Jobs themselves, and parks their field
+		return ""
+	}
+	return fmt.Sprintf("its Jobs have their own ttlSecondsAfterFinished, so Kubernetes deletes them and their Pods %s after they finish; "+
+		"remove that field from the JobSet's templates, or hold it", j.OperatorCleanup.Bare.Value)
+}
