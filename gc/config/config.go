@@ -1,3 +1,4 @@
+// Package config loads, checks and compiles the daemon's config and the teams' RetentionPolicies. It decides nothing.
 package config
 
 import (
@@ -34,6 +35,7 @@ type configFile struct {
 	Rules               []RuleSpec         `yaml:"rules"`
 }
 
+// RuleSpec is a rule as people write it.
 type RuleSpec struct {
 	Name              string   `yaml:"name"`
 	Resources         []string `yaml:"resources"`
@@ -120,7 +122,7 @@ func (c *Config) DryRun() bool { return c.file.DryRun }
 // MaxDeletesPerSecond limits deletions of owners; their Pods do not count.
 func (c *Config) MaxDeletesPerSecond() float64 { return c.file.MaxDeletesPerSecond }
 
-// MaxTerminating limits the cascades that the cluster's collector is given at once.
+// MaxTerminating limits the cascades that the cluster's garbage collector is given at once.
 func (c *Config) MaxTerminating() int { return c.file.MaxTerminating }
 
 // RuleCount is the number of rules.
@@ -170,6 +172,7 @@ func (c *Config) Schedulers() []*kinds.Scheduler {
 	return slices.DeleteFunc(slices.Clone(kinds.Schedulers()), func(s *kinds.Scheduler) bool { return len(c.Kinds().Of(s.Runs)) == 0 })
 }
 
+// NamespaceLabelKeys lists, in order, the labels of a Namespace that some rule's namespaceSelector reads.
 func (c *Config) NamespaceLabelKeys() (keys []string) {
 	for _, rules := range c.RulesByResource {
 		for _, r := range rules {

@@ -6,8 +6,8 @@ import (
 	"unique"
 )
 
-// Fingerprint covers everything in a config that Slim reads for one resource. While it stays the same,
-// records need not be made again. Each record carries it, and any config with another keeps the object.
+// Fingerprint covers everything in a config that slim.Reduce reads for one resource. While it stays the same,
+// objects need not be reduced again. Each slim object carries it, and any config with another keeps the object.
 type Fingerprint struct{ text unique.Handle[string] }
 
 // Fingerprint is that of one resource.

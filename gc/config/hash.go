@@ -19,31 +19,31 @@ func (c *Config) Hash() string { return c.hash }
 func hashOf(file configFile) string { return "c" + shorthash.Of(file.valuesByKey()) }
 
 func (f configFile) valuesByKey() map[string]string {
-	settings := valuesByKey(reflect.ValueOf(f))
+	values := valuesByKey(reflect.ValueOf(f))
 	if f.PolicyResources != nil && len(f.PolicyResources) == 0 { // the one list for which empty is not the same as unset
-		settings["policyResources"] = "[]"
+		values["policyResources"] = "[]"
 	}
-	return settings
+	return values
 }
 
 // valuesByKey gives a struct's values by their keys. It leaves out those that are not set,
 // so that a key which a later release adds does not change the hash of an older config.
 func valuesByKey(value reflect.Value) map[string]string {
-	settings := map[string]string{}
+	values := map[string]string{}
 	for i, key := range yamlfile.Keys(value.Type()) {
 		switch field := value.Field(i); {
 		case field.IsZero(), field.Kind() == reflect.Slice && field.Len() == 0:
 		case field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Struct:
 			for _, element := range field.Seq2() {
-				settings[key] += fmt.Sprintf("%q", valuesByKey(element))
+				values[key] += fmt.Sprintf("%q", valuesByKey(element))
 			}
 		case field.Kind() == reflect.Slice:
-			settings[key] = fmt.Sprintf("%q", field.Interface())
+			values[key] = fmt.Sprintf("%q", field.Interface())
 		default:
-			settings[key] = fmt.Sprint(field.Interface())
+			values[key] = fmt.Sprint(field.Interface())
 		}
 	}
-	return settings
+	return values
 }
 
 // ChangesSince names the rules and other keys that differ from an earlier config's.

@@ -42,6 +42,7 @@ func (c compiler) compileOwners() {
 	}
 }
 
+// OwnerKind names the kind of an owner as Kind.group, the form that safeOwners has.
 func OwnerKind(ref metav1.OwnerReference) string {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind().String()
 }

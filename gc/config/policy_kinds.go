@@ -36,11 +36,13 @@ func (c *Config) LimitedKinds(p *RetentionPolicy, stars bool) (onlyLonger, unwat
 	return onlyLonger, unwatched
 }
 
+// DescribeOnlyLonger words the first result of LimitedKinds.
 func DescribeOnlyLonger(resources []string) string {
 	return fmt.Sprintf("it can only lengthen the life of %s, since the cluster's administrator has left them out of policyResources",
 		strings.Join(resources, ", "))
 }
 
+// DescribeUnwatched words the second result of LimitedKinds.
 func DescribeUnwatched(resources []string) string {
 	return fmt.Sprintf("it has no effect on %s, which ttlgc does not watch", strings.Join(resources, ", "))
 }

@@ -6,12 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// These limits bound what one namespace can make a verdict cost, and a record hold.
+// These limits bound what one namespace can make a verdict cost, and a slim object hold.
 const (
 	mostPolicies  = 100
 	mostRules     = 1000
 	mostLabelKeys = 64
-	// mostRulesOfOne is the CRD's limit for one policy. It must fit a ruleSet.
+	// mostRulesOfOne is the CRD's limit for one policy. It must fit a RuleSet.
 	mostRulesOfOne = 50
 )
 

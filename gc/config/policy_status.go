@@ -6,6 +6,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// PolicyStatus is the status of a RetentionPolicy. The chart's CRD mirrors it.
 type PolicyStatus struct {
 	ObservedGeneration int64              `json:"observedGeneration"`
 	Rules              int                `json:"rules"` // for a printer column

@@ -47,6 +47,7 @@ func (r *Rule) FullName() string {
 	return r.Policy + "/" + r.Name
 }
 
+// CoversNamespace applies the rule's namespaces. A rule reaches kube-system only by naming it.
 func (r *Rule) CoversNamespace(namespace string) bool {
 	switch namespace {
 	case "":
@@ -57,6 +58,7 @@ func (r *Rule) CoversNamespace(namespace string) bool {
 	return len(r.Spec.Namespaces) == 0 || matchesAny(r.Spec.Namespaces, namespace)
 }
 
+// SelectsNamespace applies the rule's namespaceSelector, which no cluster-scoped object matches.
 func (r *Rule) SelectsNamespace(name string, namespaceLabels labels.Set) bool {
 	return r.namespaceSelector == nil || name != "" && r.namespaceSelector.Matches(namespaceLabels)
 }
@@ -68,8 +70,10 @@ func matchesAny(patterns []string, name string) bool {
 	})
 }
 
+// HasTTL reports whether the rule gives a TTL for that outcome.
 func (r *Rule) HasTTL(outcome kinds.Outcome) bool { return r.TTL.Value.Of(outcome).Set }
 
+// HasCount reports whether the rule has a keepAtMost for that outcome.
 func (r *Rule) HasCount(outcome kinds.Outcome) bool { return r.KeepAtMost.Of(outcome).Set }
 
 func (r *Rule) hasEffect() bool {

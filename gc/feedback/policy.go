@@ -1,3 +1,5 @@
+// Package feedback is what ttlgc tells a team about its Namespace, its RetentionPolicies and its schedulers,
+// in Events and in the status of a policy.
 package feedback
 
 import (
@@ -42,9 +44,9 @@ func PolicyProblem(c *config.Config, p *config.RetentionPolicy) (marks.Warning, 
 }
 
 // ProblemAmong is PolicyProblem for one of a namespace's policies, which together may also pass a limit.
-func ProblemAmong(c *config.Config, settings team.Rules, p *config.RetentionPolicy) (marks.Warning, bool) {
-	if settings.Excess() != "" {
-		return keepingWarning(limitExceeded, settings.Excess()), true
+func ProblemAmong(c *config.Config, rules team.Rules, p *config.RetentionPolicy) (marks.Warning, bool) {
+	if rules.Excess() != "" {
+		return keepingWarning(limitExceeded, rules.Excess()), true
 	}
 	return PolicyProblem(c, p)
 }
@@ -60,7 +62,7 @@ func describeInForce(c *config.Config, p *config.RetentionPolicy) string {
 }
 
 // PolicyWarnings lists the faults in a policy and in its annotations.
-func PolicyWarnings(c *config.Config, namespace string, settings team.Rules, p *config.RetentionPolicy) []marks.Warning {
+func PolicyWarnings(c *config.Config, namespace string, rules team.Rules, p *config.RetentionPolicy) []marks.Warning {
 	if c.ExcludesNamespace(namespace) {
 		return nil
 	}
@@ -69,7 +71,7 @@ func PolicyWarnings(c *config.Config, namespace string, settings team.Rules, p *
 		&p.Holds,
 		func() string { return words.KubectlTarget(config.PolicyResource, namespace, p.Name) },
 	)
-	if problem, found := ProblemAmong(c, settings, p); found {
+	if problem, found := ProblemAmong(c, rules, p); found {
 		warnings = append(warnings, problem)
 	}
 	return append(warnings, p.Approval.Warnings(namespace)...)
@@ -80,7 +82,7 @@ func PolicyWarnings(c *config.Config, namespace string, settings team.Rules, p *
 func StatusPatch(
 	c *config.Config,
 	namespace string,
-	settings team.Rules,
+	rules team.Rules,
 	p *config.RetentionPolicy,
 	waiting grace.Waiting,
 	now time.Time,
@@ -99,7 +101,7 @@ func StatusPatch(
 		ready.Message += fmt.Sprintf("; a change has made %d %s overdue, and ttlgc waits until %s: take it back, or run `%s`",
 			waiting.Objects, words.Plural(int64(waiting.Objects), "object"), until, waiting.Unapproved.ApproveCommand(namespace))
 	}
-	if problem, found := ProblemAmong(c, settings, p); found {
+	if problem, found := ProblemAmong(c, rules, p); found {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, problem.Reason, problem.Message
 	}
 	if status == p.Reported || c.ExcludesNamespace(namespace) {

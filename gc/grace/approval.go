@@ -22,31 +22,31 @@ func (i *Installation) approvalOfAll() marks.Approval {
 }
 
 // hashSuffices reports whether the first form would approve the config.
-func (c *State) hashSuffices() bool {
-	history := c.installation.ChangeLog
-	if history.records(c) {
-		return !slices.Contains(history.Earlier, c.config.Hash())
+func (s *State) hashSuffices() bool {
+	log := s.installation.ChangeLog
+	if log.covers(s) {
+		return !slices.Contains(log.Earlier, s.config.Hash())
 	}
-	return !slices.Contains(history.earlierThan(c), c.config.Hash())
+	return !slices.Contains(log.earlierThan(s), s.config.Hash())
 }
 
-func (c *State) approvedByHash() bool {
-	text := strings.TrimSpace(c.installation.Approved)
-	return text != "" && text == c.Approval() || text == c.hashAndTime() && c.installation.ChangeLog.records(c)
+func (s *State) approvedByHash() bool {
+	text := strings.TrimSpace(s.installation.Approved)
+	return text != "" && text == s.Approval() || text == s.hashAndTime() && s.installation.ChangeLog.covers(s)
 }
 
-func (c *State) hashAndTime() string {
-	return c.config.Hash() + "@" + words.Timestamp(time.Unix(c.installation.ChangeLog.Config.At, 0))
+func (s *State) hashAndTime() string {
+	return s.config.Hash() + "@" + words.Timestamp(time.Unix(s.installation.ChangeLog.Config.At, 0))
 }
 
 // Approval is the value of ApprovedAnnotation on the daemon's ConfigMap that approves this installed config.
 // It is empty for a config that comes back, until the daemon has recorded that change.
-func (c *State) Approval() string {
+func (s *State) Approval() string {
 	switch {
-	case c.hashSuffices():
-		return c.config.Hash()
-	case c.installation.ChangeLog.records(c):
-		return c.hashAndTime()
+	case s.hashSuffices():
+		return s.config.Hash()
+	case s.installation.ChangeLog.covers(s):
+		return s.hashAndTime()
 	}
 	return ""
 }
@@ -56,13 +56,13 @@ func (c *State) Approval() string {
 func ApprovalUpTo(change time.Time) string { return words.Timestamp(change) }
 
 // Approved reports whether the latest change of this installed config has been approved, in any form.
-func (c *State) Approved(now time.Time) bool {
-	history := c.installation.ChangeLog
-	return c.hashApproved || c.recorded && history.Config.At <= c.approvedForAll(now)
+func (s *State) Approved(now time.Time) bool {
+	log := s.installation.ChangeLog
+	return s.hashApproved || s.recorded && log.Config.At <= s.approvedForAll(now)
 }
 
 // approvedForAll is the time, in Unix seconds, up to which every change is approved, or 0.
-func (c *State) approvedForAll(now time.Time) int64 {
-	upTo, _ := c.approvalOfAll.Counts(c.installation.ChangeLog.Config.Premature, now)
+func (s *State) approvedForAll(now time.Time) int64 {
+	upTo, _ := s.approvalOfAll.Counts(s.installation.ChangeLog.Config.Premature, now)
 	return upTo
 }

@@ -11,19 +11,19 @@ import (
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
-// mostNamespaces bounds the entries of a History, which has to fit in a ConfigMap.
+// mostNamespaces bounds the entries of a ChangeLog, which has to fit in a ConfigMap.
 const mostNamespaces = 5000
 
 // ChangeLog says when each source of defaults last changed, and what waits because of those changes. The sources are the
-// config and each Namespace's own settings. A History never changes once made. Its JSON is stored in the cluster,
+// config and what each namespace sets for itself. A ChangeLog never changes once made. Its JSON is stored in the cluster,
 // so later releases must be able to read it.
 type ChangeLog struct {
 	ConfigChanges
 	// LabelKeys are the labels of a Namespace that its digest covers.
 	LabelKeys []string `json:"labelKeys,omitempty"`
-	// Namespaces is keyed by a hash of the UID. One with no settings and no recent change has no entry.
+	// Namespaces is keyed by a hash of the UID. One that sets nothing and has no recent change has no entry.
 	Namespaces map[string]Change `json:"namespaces,omitempty"`
-	// Rest stands for the Namespaces that have no entry. Its digest sums up those of them that have settings but found no room.
+	// Rest stands for the Namespaces that have no entry. Its digest sums up those of them that set something but found no room.
 	Rest Change `json:"rest,omitzero"`
 
 	// UnexaminedFrom is the time, in Unix seconds, from which changes have yet to be compared with the objects.
@@ -34,7 +34,7 @@ type ChangeLog struct {
 	// one all the same knows that something has changed which no digest covers.
 	ClearedUpTo int64 `json:"clearedUpTo,omitempty"`
 
-	lost        bool              // see LostHistory
+	lost        bool              // see LostChangeLog
 	restDigests map[string]string // what Rest sums up; known only to the process that observed them
 }
 
@@ -64,9 +64,9 @@ func UnreadChangeLog() *ChangeLog {
 }
 
 // Empty is true until a leader has recorded a config.
-func (h *ChangeLog) Empty() bool { return h.Config.Digest == "" }
+func (l *ChangeLog) Empty() bool { return l.Config.Digest == "" }
 
-// observation is one comparison of a History with the present.
+// observation is one comparison of a ChangeLog with the present.
 type observation struct {
 	before, next *ChangeLog
 	now          time.Time
@@ -76,21 +76,21 @@ type observation struct {
 	room           int // for new entries
 }
 
-// observe returns the history with every difference from the present recorded as a change at now. It needs all the
+// observe returns the log with every difference from the present recorded as a change at now. It needs all the
 // Namespaces, by name. Those in reowned have changed in a way that no digest shows: an object has lost its owner.
-func (h *ChangeLog) observe(state *State, namespaces map[string]*team.Namespace, reowned map[string]bool, now time.Time) *ChangeLog {
-	next := *h
+func (l *ChangeLog) observe(state *State, namespaces map[string]*team.Namespace, reowned map[string]bool, now time.Time) *ChangeLog {
+	next := *l
 	next.lost, next.LabelKeys, next.Namespaces, next.restDigests = false, state.config.NamespaceLabelKeys(), map[string]Change{}, nil
-	approvedAll, premature := state.approvalOfAll.Counts(h.Config.Premature, now)
-	next.Config.Premature = cmp.Or(premature, h.Config.Premature)
-	o := observation{before: h, next: &next, now: now, approvedAll: approvedAll, latestApproval: approvedAll, room: mostNamespaces}
+	approvedAll, premature := state.approvalOfAll.Counts(l.Config.Premature, now)
+	next.Config.Premature = cmp.Or(premature, l.Config.Premature)
+	o := observation{before: l, next: &next, now: now, approvedAll: approvedAll, latestApproval: approvedAll, room: mostNamespaces}
 
 	if slices.ContainsFunc(state.installation.Namespaces, func(name string) bool { return namespaces[name] == nil }) {
-		maps.Copy(next.Namespaces, h.Namespaces) // one that cannot be read is not gone
+		maps.Copy(next.Namespaces, l.Namespaces) // one that cannot be read is not gone
 	}
 	var withoutEntry []string
 	for name, ns := range namespaces {
-		if entry, found := h.Namespaces[ns.Key]; found {
+		if entry, found := l.Namespaces[ns.Key]; found {
 			next.Namespaces[ns.Key], _ = o.compare(ns, entry, reowned[name])
 		} else {
 			withoutEntry = append(withoutEntry, name)
@@ -100,7 +100,7 @@ func (h *ChangeLog) observe(state *State, namespaces map[string]*team.Namespace,
 	o.room -= len(next.Namespaces)
 	slices.Sort(withoutEntry)
 	o.observeRest(withoutEntry, namespaces, reowned)
-	if next.observeConfig(h, state, max(changeTime(now, o.latestApproval), h.Config.At)) {
+	if next.observeConfig(l, state, max(changeTime(now, o.latestApproval), l.Config.At)) {
 		next.UnexaminedFrom = min(next.UnexaminedFrom, next.Config.At)
 	}
 	return &next
@@ -174,32 +174,32 @@ func sumOfDigests(digests map[string]string) string {
 // changeTime is later than an approval that is already there, even within the same second.
 func changeTime(now time.Time, approval int64) int64 { return max(now.Unix(), approval+1) }
 
-func (h *ChangeLog) unexamined(change Change) bool {
-	return change.At != 0 && change.At >= h.UnexaminedFrom
+func (l *ChangeLog) unexamined(change Change) bool {
+	return change.At != 0 && change.At >= l.UnexaminedFrom
 }
 
-// changeOf returns a Namespace's entry, and false if its settings are no longer those recorded.
-func (h *ChangeLog) changeOf(ns *team.Namespace) (entry Change, recorded bool) {
-	entry, found := h.Namespaces[ns.Key]
+// changeOf returns a Namespace's entry, and false if it no longer is as recorded.
+func (l *ChangeLog) changeOf(ns *team.Namespace) (entry Change, recorded bool) {
+	entry, found := l.Namespaces[ns.Key]
 	switch {
-	case h.lost:
+	case l.lost:
 		return Change{}, false
-	case !found && h.restDigests == nil && h.Rest.Digest != "":
-		return h.Rest, true
+	case !found && l.restDigests == nil && l.Rest.Digest != "":
+		return l.Rest, true
 	case !found:
-		entry = Change{Digest: h.restDigests[ns.Key], At: h.Rest.At}
+		entry = Change{Digest: l.restDigests[ns.Key], At: l.Rest.At}
 	}
-	return entry, entry.Digest == ns.Digest(h.LabelKeys, entry.Digest)
+	return entry, entry.Digest == ns.Digest(l.LabelKeys, entry.Digest)
 }
 
-// SameFor reports whether both histories give a Namespace's objects the same verdicts. It is nil for cluster-scoped objects.
-func (h *ChangeLog) SameFor(other *ChangeLog, ns *team.Namespace) bool {
-	if h == other {
+// SameFor reports whether both logs give a Namespace's objects the same verdicts. The Namespace is nil for cluster-scoped objects.
+func (l *ChangeLog) SameFor(other *ChangeLog, ns *team.Namespace) bool {
+	if l == other {
 		return true
 	}
 	ns = cmp.Or(ns, &team.Namespace{})
-	mine, recorded := h.changeOf(ns)
+	mine, recorded := l.changeOf(ns)
 	theirs, alsoRecorded := other.changeOf(ns)
-	return h.Config == other.Config && h.Former == other.Former && h.Waits.sameFor(other.Waits, ns.Key) &&
-		recorded == alsoRecorded && mine.Premature == theirs.Premature && h.unexaminedChanges(mine) == other.unexaminedChanges(theirs)
+	return l.Config == other.Config && l.Former == other.Former && l.Waits.sameFor(other.Waits, ns.Key) &&
+		recorded == alsoRecorded && mine.Premature == theirs.Premature && l.unexaminedChanges(mine) == other.unexaminedChanges(theirs)
 }

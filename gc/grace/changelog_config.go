@@ -15,7 +15,7 @@ const (
 	mostEarlierConfigs = 500
 )
 
-// ConfigChanges is the part of a History that is about the config, and about the flags that decide how far it reaches.
+// ConfigChanges is the part of a ChangeLog that is about the config, and about the flags that decide how far it reaches.
 type ConfigChanges struct {
 	Config Change `json:"config"`
 	// Scope lists the namespaces that the daemon works in, and is empty for the whole cluster.
@@ -33,66 +33,66 @@ type FormerGrace struct {
 	Until  int64        `json:"until"`  // Unix seconds
 }
 
-func (c *State) digest() string {
-	if c.installation.DryRun || c.config.DryRun() {
-		return c.config.Hash() + dryRunSuffix
+func (s *State) digest() string {
+	if s.installation.DryRun || s.config.DryRun() {
+		return s.config.Hash() + dryRunSuffix
 	}
-	return c.config.Hash()
+	return s.config.Hash()
 }
 
-// records is false if the config differs from the recorded one, or reaches further than that did.
-func (h *ConfigChanges) records(c *State) bool {
-	scope := c.installation.Namespaces
-	wider := len(h.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, func(name string) bool {
-		return !slices.Contains(h.Scope, name)
+// covers is false if the config differs from the recorded one, or reaches further than that did.
+func (l *ConfigChanges) covers(s *State) bool {
+	scope := s.installation.Namespaces
+	wider := len(l.Scope) > 0 && (len(scope) == 0 || slices.ContainsFunc(scope, func(name string) bool {
+		return !slices.Contains(l.Scope, name)
 	}))
-	gainsStore := h.NoArchive && !c.installation.NoArchive && c.config.Archives() // which lets go what was kept for want of one
-	return h.Config.Digest == c.digest() && !wider && !gainsStore
+	gainsStore := l.NoArchive && !s.installation.NoArchive && s.config.Archives() // which lets go what was kept for want of one
+	return l.Config.Digest == s.digest() && !wider && !gainsStore
 }
 
 // state names the config together with its reach.
-func (h *ConfigChanges) state() string { return fmt.Sprint(h.Config.Digest, h.Scope, h.NoArchive) }
+func (l *ConfigChanges) state() string { return fmt.Sprint(l.Config.Digest, l.Scope, l.NoArchive) }
 
 // observeConfig records the config, and reports whether that is a change, which then has the time at.
-func (h *ChangeLog) observeConfig(before *ChangeLog, c *State, at int64) (changed bool) {
-	if changed = !before.records(c); changed {
+func (l *ChangeLog) observeConfig(before *ChangeLog, s *State, at int64) (changed bool) {
+	if changed = !before.covers(s); changed {
 		if !before.unexamined(before.Config) {
-			h.Config.before = priorState{before.state(), !before.Empty()}
+			l.Config.before = priorState{before.state(), !before.Empty()}
 		}
-		h.Earlier, h.Former = before.earlierThan(c), before.formerGraceOf(c, at)
-		h.Config.Digest, h.Config.At = c.digest(), at
+		l.Earlier, l.Former = before.earlierThan(s), before.formerGraceOf(s, at)
+		l.Config.Digest, l.Config.At = s.digest(), at
 	}
-	h.Scope, h.NoArchive, h.Grace = c.installation.Namespaces, c.installation.NoArchive, c.config.GracePeriod()
+	l.Scope, l.NoArchive, l.Grace = s.installation.Namespaces, s.installation.NoArchive, s.config.GracePeriod()
 	return changed
 }
 
-// earlierThan is what Earlier becomes when c comes into force. A dry run uses up no approval,
+// earlierThan is what Earlier becomes when the config of s comes into force. A dry run uses up no approval,
 // so that a config can be tried, approved and then let loose.
-func (h *ChangeLog) earlierThan(c *State) []string {
-	left := h.Config.Digest
-	if h.lost {
-		left = c.config.Hash()
+func (l *ChangeLog) earlierThan(s *State) []string {
+	left := l.Config.Digest
+	if l.lost {
+		left = s.config.Hash()
 	}
 	if left == "" || strings.HasSuffix(left, dryRunSuffix) {
-		return h.Earlier
+		return l.Earlier
 	}
-	earlier := slices.DeleteFunc(slices.Clone(h.Earlier), func(hash string) bool { return hash == left })
+	earlier := slices.DeleteFunc(slices.Clone(l.Earlier), func(hash string) bool { return hash == left })
 	return append(earlier[max(0, len(earlier)-mostEarlierConfigs+1):], left)
 }
 
-// formerGraceOf is what Former becomes when c comes into force at a time.
-func (h *ConfigChanges) formerGraceOf(c *State, at int64) FormerGrace {
-	former := h.Former
+// formerGraceOf is what Former becomes when the config of s comes into force at a time.
+func (l *ConfigChanges) formerGraceOf(s *State, at int64) FormerGrace {
+	former := l.Former
 	if former.Until <= at {
 		former = FormerGrace{}
 	}
-	if h.Grace > c.config.GracePeriod() {
-		former = FormerGrace{max(former.Length, h.Grace), max(former.Until, endOfGrace(at, h.Grace).Unix())}
+	if l.Grace > s.config.GracePeriod() {
+		former = FormerGrace{max(former.Length, l.Grace), max(former.Until, endOfGrace(at, l.Grace).Unix())}
 	}
 	return former
 }
 
-// endOfGrace is endOfTime for a grace of never.
+// endOfGrace is ttl.EndOfTime for a grace of never.
 func endOfGrace(changedAt int64, grace ttl.Lifetime) time.Time {
 	if grace == ttl.Forever {
 		return ttl.EndOfTime

@@ -10,12 +10,12 @@ import (
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
-// examination turns an Examiner's findings into the waits of a History that nobody else has yet.
+// examination turns an Examiner's findings into the waits of a ChangeLog that nobody else has yet.
 type examination struct {
 	*Examiner
 	Present
-	history *ChangeLog
-	state   *State // with that history
+	log   *ChangeLog
+	state *State // with that log
 }
 
 // reviseWaits ends the waits that are over, approved or taken back, and starts those that the findings call for.
@@ -25,20 +25,20 @@ func (x *examination) reviseWaits() {
 		byKey[ns.Key] = name
 	}
 	takenBack := map[[2]string]bool{}
-	waits := x.history.Waits.filtered(func(key, origin string, wait Wait) Wait {
+	waits := x.log.Waits.filtered(func(key, origin string, wait Wait) Wait {
 		name, known := byKey[key]
 		if !known {
-			if _, unread := x.history.Namespaces[key]; key != everyKey && !unread && x.allNamespacesRead() {
+			if _, unread := x.log.Namespaces[key]; key != everyKey && !unread && x.allNamespacesRead() {
 				return Wait{}
 			}
 			return x.state.inForce(wait, &team.Namespace{}, Change{}, x.Now)
 		}
 		ns := x.Namespaces[name]
-		entry, _ := x.history.changeOf(ns)
+		entry, _ := x.log.changeOf(ns)
 		if x.reowned[name] {
 			wait.Before = ""
 		}
-		if wait.Before == stateOfBoth(x.history.state(), entry.Digest) {
+		if wait.Before == stateOfBoth(x.log.state(), entry.Digest) {
 			takenBack[[2]string{key, origin}] = true
 			return Wait{}
 		}
@@ -52,7 +52,7 @@ func (x *examination) reviseWaits() {
 		if ns == nil {
 			continue
 		}
-		entry, _ := x.history.changeOf(ns)
+		entry, _ := x.log.changeOf(ns)
 		for key, found := range x.namespaces[name].newlyOverdue {
 			// What goes back to its old origin is due as it would have been without the change.
 			if key.from != (unique.Handle[Origin]{}) && takenBack[[2]string{ns.Key, key.from.Value().key()}] {
@@ -65,17 +65,17 @@ func (x *examination) reviseWaits() {
 		}
 		clear(x.namespaces[name].newlyOverdue)
 	}
-	x.history.Waits = waits.Waits
+	x.log.Waits = waits.Waits
 }
 
 func (x *examination) allNamespacesRead() bool {
-	return !slices.ContainsFunc(x.history.Scope, func(name string) bool { return x.Namespaces[name] == nil })
+	return !slices.ContainsFunc(x.log.Scope, func(name string) bool { return x.Namespaces[name] == nil })
 }
 
 // isMended reports whether a change has lifted objects out of an origin's wait and left none overdue by it.
 func (x *examination) isMended(name, origin string, entry Change) bool {
 	n := x.namespaces[name]
-	if n == nil || len(n.doubtful) > 0 || !x.allListed() || x.history.unexaminedChanges(entry).Latest() == 0 {
+	if n == nil || len(n.doubtful) > 0 || !x.allListed() || x.log.unexaminedChanges(entry).Latest() == 0 {
 		return false
 	}
 	for relieved := range n.relieved {
@@ -98,13 +98,13 @@ func (x *examination) allListed() bool {
 
 // causeOf returns the changes that a finding is put down to, which are none if the objects' own edits explain it.
 func (x *examination) causeOf(found finding, ns *team.Namespace, entry Change) Wait {
-	cause := x.history.unexaminedChanges(entry).after(found.since)
+	cause := x.log.unexaminedChanges(entry).after(found.since)
 	if found.late && x.started {
-		cause = Wait{Config: x.history.Config.At, Namespace: entry.At}.after(found.since)
+		cause = Wait{Config: x.log.Config.At, Namespace: entry.At}.after(found.since)
 	} else if cause.Latest() != 0 {
 		cause.Before = x.stateBefore(entry)
 	}
-	if cause.Latest() == 0 && (found.late || !x.started) && found.from < x.history.ClearedUpTo {
+	if cause.Latest() == 0 && (found.late || !x.started) && found.from < x.log.ClearedUpTo {
 		approvedUpTo, _ := ns.Approvals(entry.Premature, x.Now)
 		cause = Wait{Namespace: changeTime(x.Now, max(approvedUpTo, x.state.approvedForAll(x.Now)))}
 	}
@@ -113,12 +113,12 @@ func (x *examination) causeOf(found finding, ns *team.Namespace, entry Change) W
 
 // stateBefore is the state of both sources before their unexamined changes, or empty if going back to it would not undo those.
 func (x *examination) stateBefore(entry Change) string {
-	config, namespace := priorState{x.history.state(), true}, priorState{entry.Digest, true}
+	config, namespace := priorState{x.log.state(), true}, priorState{entry.Digest, true}
 	present := stateOfBoth(config.digest, namespace.digest)
-	if x.history.unexamined(x.history.Config) {
-		config = x.history.Config.before
+	if x.log.unexamined(x.log.Config) {
+		config = x.log.Config.before
 	}
-	if x.history.unexamined(entry) {
+	if x.log.unexamined(entry) {
 		namespace = entry.before
 	}
 	if before := stateOfBoth(config.digest, namespace.digest); config.known && namespace.known && before != present {
@@ -129,7 +129,7 @@ func (x *examination) stateBefore(entry Change) string {
 
 // finish marks what has been examined, and drops what is of no more use.
 func (x *examination) finish() {
-	h := x.history
+	h := x.log
 	x.listed = x.Listed
 	clear(x.reowned)
 	h.ClearedUpTo = x.clearedUpTo()
@@ -164,11 +164,11 @@ func (x *examination) clearedUpTo() int64 {
 	}
 	upTo := x.Now.Unix()
 	if !x.allListed() {
-		upTo = min(upTo, x.history.ClearedUpTo)
+		upTo = min(upTo, x.log.ClearedUpTo)
 	}
 	for _, n := range x.namespaces {
 		if len(n.doubtful) > 0 {
-			upTo = min(upTo, x.history.ClearedUpTo)
+			upTo = min(upTo, x.log.ClearedUpTo)
 		}
 		for _, one := range n.overdue {
 			upTo = min(upTo, one.from)

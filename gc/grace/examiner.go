@@ -15,7 +15,7 @@ import (
 // noticedWithin is how soon after a deadline its verdict is taken to be noted. One that is older when first seen did not come by time.
 const noticedWithin = 5 * time.Second
 
-// Examiner finds out what each change makes overdue, and keeps the waits of a History. It is told every verdict, and remembers those of
+// Examiner finds out what each change makes overdue, and keeps the waits of a ChangeLog. It is told every verdict, and remembers those of
 // the overdue objects. A new one remembers none, so it puts all that is overdue down to the changes that it finds.
 // It is not safe for concurrent use.
 type Examiner struct {
@@ -84,34 +84,34 @@ func (e *Examiner) Edited(before, after *slim.Object) (reowned bool) {
 }
 
 // Forget is for an object that is gone, or no longer watched.
-func (e *Examiner) Forget(r *slim.Object) {
-	if n := e.namespaces[r.Namespace()]; n != nil {
-		delete(n.overdue, r.UID)
-		delete(n.doubtful, r.UID)
+func (e *Examiner) Forget(object *slim.Object) {
+	if n := e.namespaces[object.Namespace()]; n != nil {
+		delete(n.overdue, object.UID)
+		delete(n.doubtful, object.UID)
 	}
 }
 
 // Note takes what a verdict under that state has just said of an object.
-func (e *Examiner) Note(state *State, r *slim.Object, seen ObjectState, now time.Time) {
+func (e *Examiner) Note(state *State, object *slim.Object, seen ObjectState, now time.Time) {
 	switch {
 	case seen.Gone:
-		e.Forget(r)
+		e.Forget(object)
 		return
-	case e.namespaces[r.Namespace()] == nil && seen.Since.IsZero() && !seen.InDoubt:
+	case e.namespaces[object.Namespace()] == nil && seen.Since.IsZero() && !seen.InDoubt:
 		return
 	}
-	n := e.namespace(r.Namespace())
-	before, wasOverdue := n.overdue[r.UID]
-	late := n.doubtful[r.UID] || !e.listed[r.Resource()] && !seen.Changed
-	delete(n.doubtful, r.UID)
+	n := e.namespace(object.Namespace())
+	before, wasOverdue := n.overdue[object.UID]
+	late := n.doubtful[object.UID] || !e.listed[object.Resource()] && !seen.Changed
+	delete(n.doubtful, object.UID)
 	switch {
 	case seen.InDoubt:
-		if n.doubtful[r.UID] = true; wasOverdue {
+		if n.doubtful[object.UID] = true; wasOverdue {
 			before.inGrace = false
-			n.overdue[r.UID] = before
+			n.overdue[object.UID] = before
 		}
 	case seen.Since.IsZero():
-		if delete(n.overdue, r.UID); before.waiting {
+		if delete(n.overdue, object.UID); before.waiting {
 			n.relieved[before.origin.Value()] = true
 		}
 	default:
@@ -119,11 +119,11 @@ func (e *Examiner) Note(state *State, r *slim.Object, seen ObjectState, now time
 			origin: unique.Make(seen.Origin), since: seen.Since.Unix(), from: seen.From.Unix(),
 			inGrace: seen.InGrace, dryRun: state.digest() != state.config.Hash(),
 		}
-		if late || seen.Changed || e.reowned[r.Namespace()] { // otherwise it is time, or the object's own edit
+		if late || seen.Changed || e.reowned[object.Namespace()] { // otherwise it is time, or the object's own edit
 			n.compare(before, is, late, now)
 		}
 		is.waiting = seen.Waiting || len(n.newlyOverdue) > 0
-		n.overdue[r.UID] = is
+		n.overdue[object.UID] = is
 	}
 }
 
@@ -146,9 +146,9 @@ func (n *examinedNamespace) compare(before, is overdueObject, late bool, now tim
 	n.newlyOverdue[key] = finding{min(earlier.since, is.since), min(earlier.from, is.from), earlier.late || late}
 }
 
-// Present is what a History is compared with.
+// Present is what a ChangeLog is compared with.
 type Present struct {
-	State      *State                     // with the History that is to be brought up to date
+	State      *State                     // with the ChangeLog that is to be brought up to date
 	Namespaces map[string]*team.Namespace // all that are known, by name
 	// Listed has each watched resource, and says whether all its objects have been noted.
 	Listed map[string]bool
@@ -159,7 +159,7 @@ type Present struct {
 	Now       time.Time
 }
 
-// Examine returns the History with the latest changes and findings in it, or the same one if there is nothing to add.
+// Examine returns the ChangeLog with the latest changes and findings in it, or the same one if there is nothing to add.
 // The verdicts for which it is not the same, and those in a namespace that was suspected, must then be taken again.
 func (e *Examiner) Examine(p Present) *ChangeLog {
 	before := p.State.installation.ChangeLog
@@ -171,7 +171,7 @@ func (e *Examiner) Examine(p Present) *ChangeLog {
 	}
 	installation := p.State.installation
 	installation.ChangeLog = next
-	x := examination{Examiner: e, Present: p, history: next, state: NewState(p.State.config, installation)}
+	x := examination{Examiner: e, Present: p, log: next, state: NewState(p.State.config, installation)}
 	x.reviseWaits()
 	x.finish()
 	if reflect.DeepEqual(next, before) {
@@ -187,7 +187,7 @@ type ObjectState struct {
 	Origin Origin
 	// Since is when the TTL and the counts let the object go. It is zero if that is yet to come, or if grace does not cover the object.
 	Since time.Time
-	// From is when nothing but grace keeps it any more, which is endOfTime under a hold, a gate or the like.
+	// From is when nothing but grace keeps it any more, which is ttl.EndOfTime under a hold, a gate or the like.
 	From    time.Time
 	Waiting bool // its origin has a wait on record
 	Changed bool // the config or its Namespace has a change that is yet to be examined

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// mostWaits keeps a History within a ConfigMap. Beyond it, further waits share one that covers every namespace.
+	// mostWaits keeps a ChangeLog within a ConfigMap. Beyond it, further waits share one that covers every namespace.
 	mostWaits = 1000
 	// mostWaitsInNamespace keeps one team from using up the room. Beyond it, further waits share one for that namespace.
 	mostWaitsInNamespace = 20
@@ -19,7 +19,7 @@ const (
 	everyKey = "*"
 )
 
-// Origin is the rule or setting that gives an object its deadline.
+// Origin is the rule or annotation that gives an object its deadline.
 type Origin struct {
 	Source       ttl.Source // empty for maxTTL
 	Policy, Rule string
@@ -43,7 +43,7 @@ func (o Origin) String() string {
 	return "maxTTL"
 }
 
-// key names the origin in a History, which more people may read than the origin itself.
+// key names the origin in a ChangeLog, which more people may read than the origin itself.
 func (o Origin) key() string {
 	scheduler := ""
 	if o.Scheduler.Kind != nil {
@@ -61,6 +61,7 @@ type Wait struct {
 	Before string `json:"before,omitempty"`
 }
 
+// Latest is the change that the wait counts from, or 0 if there is no wait.
 func (w Wait) Latest() int64 { return max(w.Config, w.Namespace) }
 
 // joined is the wait for the changes of both, of which w's came first.

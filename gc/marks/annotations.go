@@ -1,3 +1,5 @@
+// Package marks reads what labels and annotations say: ttlgc's own TTLs, holds and approvals, their misspellings,
+// and the marks by which other tools claim an object. It knows nothing of the config.
 package marks
 
 import (
@@ -42,6 +44,7 @@ type TTL struct {
 	Misspelt MisspeltKey // set if the problem is the key
 }
 
+// ReadTTL finds the TTL annotation, or else a key that was meant as one.
 func ReadTTL(labels, annotations map[string]string) TTL {
 	if text, present := annotations[TTLAnnotation]; present {
 		return ParseTTL(text)
@@ -52,7 +55,7 @@ func ReadTTL(labels, annotations map[string]string) TTL {
 	return TTL{}
 }
 
-// Meaning is what a digest covers of a setting: not its wording, nor that of its fault, which a release may change.
+// Meaning is what a digest covers of a TTL: not its wording, nor that of its fault, which a release may change.
 func (s TTL) Meaning() (parts []string) {
 	if !s.Present {
 		return nil
@@ -65,6 +68,7 @@ func (s TTL) Meaning() (parts []string) {
 	return parts
 }
 
+// ParseTTL keeps a fault as the Problem of its result, since a bad value must keep an object and not fall through.
 func ParseTTL(text string) TTL {
 	setting := TTL{Present: true, Text: words.Shorten(text)}
 	var err error
@@ -77,6 +81,7 @@ func ParseTTL(text string) TTL {
 // OptsOutOfArchive reports whether an object or a Namespace asks not to be saved.
 func OptsOutOfArchive(obj metav1.Object) bool { return OptsOut(obj.GetAnnotations()) }
 
+// OptsOut is OptsOutOfArchive for a caller that has the annotations at hand.
 func OptsOut(annotations map[string]string) bool {
 	text, present := annotations[ArchiveAnnotation]
 	return present && slices.Contains([]string{"false", "no", "off"}, words.LowerASCII(strings.TrimSpace(text)))

@@ -21,6 +21,7 @@ type Approval struct {
 	problem string
 }
 
+// ReadApproval gives the zero Approval for an object that has none.
 func ReadApproval(obj metav1.Object) Approval {
 	text, present := obj.GetAnnotations()[ApprovedAnnotation]
 	if !present {
@@ -39,6 +40,7 @@ func ReadApproval(obj metav1.Object) Approval {
 	return parsed
 }
 
+// ParseApproval reads the value alone, and so cannot tell whether it was written in advance.
 func ParseApproval(text string) (_ Approval, valid bool) {
 	upTo, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
 	if err != nil {
@@ -65,6 +67,7 @@ func Manages(entry metav1.ManagedFieldsEntry, name string) bool {
 	return bytes.Contains(fields, []byte(`"f:`+name+`"`))
 }
 
+// Warnings says why the annotation approves nothing, if that is so.
 func (a Approval) Warnings(namespace string) []Warning {
 	if a.problem == "" {
 		return nil

@@ -25,6 +25,7 @@ type Holds struct {
 // HoldsOf extracts the holds of an object.
 func HoldsOf(obj metav1.Object) Holds { return ReadHolds(obj.GetLabels(), obj.GetAnnotations()) }
 
+// ReadHolds is HoldsOf for a caller that has the labels and annotations at hand.
 func ReadHolds(labels, annotations map[string]string) Holds {
 	holds := Holds{Misspelt: findMisspelt(labels, annotations, HoldAnnotation, HoldUntilAnnotation)}
 	holds.reason, holds.held = annotations[HoldAnnotation]
@@ -51,9 +52,10 @@ func ParseHoldUntil(text string) (time.Time, error) {
 // Active reports whether a hold is in force at now.
 func (h Holds) Active(now time.Time) bool { return h.Indefinite() || now.Before(h.Until) }
 
+// Indefinite reports whether a hold lasts until someone removes it.
 func (h Holds) Indefinite() bool { return h.held || h.unreadable || h.Misspelt.Found() }
 
-// End is zero without a hold, and endOfTime for one that lasts until it is removed.
+// End is zero without a hold, and ttl.EndOfTime for one that lasts until it is removed.
 func (h Holds) End() time.Time {
 	if h.Indefinite() {
 		return ttl.EndOfTime

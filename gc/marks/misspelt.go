@@ -19,6 +19,7 @@ type MisspeltKey struct {
 	isLabel    bool
 }
 
+// Found is false for the zero value.
 func (m MisspeltKey) Found() bool { return m.meant != "" }
 
 // findMisspelt returns a key of obj that resembles one of the wanted annotations, unless that
@@ -82,7 +83,7 @@ func (m MisspeltKey) fault() string {
 	return fmt.Sprintf("the annotation %s looks meant as %s", m.key, m.meant)
 }
 
-// Describe gives the fault and the command that mends it on an object, named as by kubectlTarget.
+// Describe gives the fault and the command that mends it on an object, named as by words.KubectlTarget.
 func (m MisspeltKey) Describe(target string) string {
 	command := fmt.Sprintf("kubectl annotate %s %s", target, words.ShellWord(m.meant+"="+m.value))
 	if m.isLabel {

@@ -12,6 +12,7 @@ type Warning struct {
 	Message string
 }
 
+// Warningf formats the message as fmt.Sprintf does.
 func Warningf(reason, format string, args ...any) Warning {
 	return Warning{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

@@ -1,3 +1,4 @@
+// Package ranking orders the members of each group by their finish, for keepLast and keepAtMost.
 package ranking
 
 import (
@@ -36,8 +37,8 @@ func olderThan(a, b *slim.Object) bool {
 // Empty reports whether the group has no members.
 func (k *Ranking) Empty() bool { return k.newest.Len() == 0 }
 
-// Newest reports whether r is among those that the group keeps. A nil Ranking keeps nothing.
-func (k *Ranking) Newest(r *slim.Object) bool { return k != nil && k.newest.Has(r) }
+// Newest reports whether object is among those that the group keeps. A nil Ranking keeps nothing.
+func (k *Ranking) Newest(object *slim.Object) bool { return k != nil && k.newest.Has(object) }
 
 // Kept returns all the members that the group keeps.
 func (k *Ranking) Kept() (kept []*slim.Object) {
@@ -48,9 +49,9 @@ func (k *Ranking) Kept() (kept []*slim.Object) {
 	return kept
 }
 
-// Add inserts r, and returns the other record that it pushed out of the newest, if any.
-func (k *Ranking) Add(r *slim.Object) *slim.Object {
-	k.newest.ReplaceOrInsert(r)
+// Add inserts object, and returns the other member that it pushed out of the newest, if any.
+func (k *Ranking) Add(object *slim.Object) *slim.Object {
+	k.newest.ReplaceOrInsert(object)
 	if k.newest.Len() <= k.group.Keep {
 		return nil
 	}
@@ -58,20 +59,20 @@ func (k *Ranking) Add(r *slim.Object) *slim.Object {
 	k.older.ReplaceOrInsert(demoted)
 	if k.overflow == nil {
 		k.overflow, _ = k.newest.Max()
-	} else if olderThan(r, k.overflow) {
+	} else if olderThan(object, k.overflow) {
 		k.overflow = k.nextOlder(k.overflow)
 	}
-	if demoted == r {
+	if demoted == object {
 		return nil
 	}
 	return demoted
 }
 
-// Remove takes r out, and returns the record that moved up among the newest, if any.
-func (k *Ranking) Remove(r *slim.Object) *slim.Object {
-	_, wasNewest := k.newest.Delete(r)
-	_, wasOlder := k.older.Delete(r)
-	if (wasNewest || wasOlder) && k.overflow != nil && !olderThan(k.overflow, r) {
+// Remove takes object out, and returns the member that moved up among the newest, if any.
+func (k *Ranking) Remove(object *slim.Object) *slim.Object {
+	_, wasNewest := k.newest.Delete(object)
+	_, wasOlder := k.older.Delete(object)
+	if (wasNewest || wasOlder) && k.overflow != nil && !olderThan(k.overflow, object) {
 		k.overflow = k.nextNewer(k.overflow)
 	}
 	if !wasNewest {
@@ -108,5 +109,5 @@ func (k *Ranking) nextNewer(than *slim.Object) (next *slim.Object) {
 	return next
 }
 
-// pushedOut reports whether r is a member, but not among the newest. A nil Ranking has no members.
-func (k *Ranking) pushedOut(r *slim.Object) bool { return k != nil && k.older.Has(r) }
+// pushedOut reports whether object is a member, but not among the newest. A nil Ranking has no members.
+func (k *Ranking) pushedOut(object *slim.Object) bool { return k != nil && k.older.Has(object) }

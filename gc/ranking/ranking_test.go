@@ -33,7 +33,7 @@ func TestRankingAgreesWithSorting(t *testing.T) {
 					t.Fatalf("keep %d, step %d: wrong answer for place %d", keep, step, i)
 				}
 				if changed := newest[member] != (i < keep); member != subject && changed != (member == moved) {
-					t.Fatalf("keep %d, step %d: place %d changed: %t, but was reported: %t", keep, step, i, changed, member == moved)
+					t.Fatalf("keep %d, step %d: slot %d changed: %t, but was reported: %t", keep, step, i, changed, member == moved)
 				}
 				newest[member] = i < keep
 			}

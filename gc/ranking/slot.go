@@ -11,8 +11,9 @@ import (
 type Rank struct {
 	Newest  bool // among those that keepLast spares
 	Surplus bool // beyond those that keepAtMost allows
-	// OverflowedAt is the finish of the run that pushed out the keepLast group's oldest member. Grace takes it for
-	// all that are pushed out, since their own pushers may be gone: else a backlog would unravel run by run.
+	// OverflowedAt is the finish of the run that pushed out the oldest member of the keepLast group. Grace uses this one time
+	// for every member that is pushed out. The run that pushed out a later member may have been deleted since, and
+	// that member would then look newly pushed out, and be deleted in the middle of its grace.
 	OverflowedAt time.Time
 	SurplusAt    time.Time // the same for the keepAtMost group
 	// These are Newest and OverflowedAt in the group of a policy that can only lengthen.
@@ -26,8 +27,8 @@ type Rankings map[Group]*Ranking
 // Slot is the rankings that one object is in. It is nil for an object that is in none.
 type Slot struct{ keepLast, keepAtMost, alsoLast *Ranking }
 
-// Add ranks r in its groups. It also returns the other records whose Rank has changed sides.
-func (all Rankings) Add(r *slim.Object, groups Groups) (place *Slot, moved []*slim.Object) {
+// Add ranks an object in its groups. It also returns the other members whose Rank has changed sides.
+func (all Rankings) Add(object *slim.Object, groups Groups) (slot *Slot, moved []*slim.Object) {
 	if !groups.Any() {
 		return nil, nil
 	}
@@ -38,7 +39,7 @@ func (all Rankings) Add(r *slim.Object, groups Groups) (place *Slot, moved []*sl
 		if all[group] == nil {
 			all[group] = NewRanking(group)
 		}
-		if demoted := all[group].Add(r); demoted != nil {
+		if demoted := all[group].Add(object); demoted != nil {
 			moved = append(moved, demoted)
 		}
 		return all[group]
@@ -51,13 +52,13 @@ func (all Rankings) Add(r *slim.Object, groups Groups) (place *Slot, moved []*sl
 	return first.lastSlot, moved
 }
 
-// Remove undoes Add, and likewise returns the records that have changed sides.
-func (all Rankings) Remove(r *slim.Object, place *Slot) (moved []*slim.Object) {
-	for _, ranking := range place.rankings() {
+// Remove undoes Add, and likewise returns the members that have changed sides.
+func (all Rankings) Remove(object *slim.Object, slot *Slot) (moved []*slim.Object) {
+	for _, ranking := range slot.rankings() {
 		if ranking == nil {
 			continue
 		}
-		if promoted := ranking.Remove(r); promoted != nil {
+		if promoted := ranking.Remove(object); promoted != nil {
 			moved = append(moved, promoted)
 		}
 		if ranking.Empty() {
@@ -67,49 +68,49 @@ func (all Rankings) Remove(r *slim.Object, place *Slot) (moved []*slim.Object) {
 	return moved
 }
 
-func (p *Slot) rankings() [3]*Ranking {
-	if p == nil {
+func (s *Slot) rankings() [3]*Ranking {
+	if s == nil {
 		return [3]*Ranking{}
 	}
-	return [3]*Ranking{p.keepLast, p.keepAtMost, p.alsoLast}
+	return [3]*Ranking{s.keepLast, s.keepAtMost, s.alsoLast}
 }
 
-// Groups are those that the place was made for.
-func (p *Slot) Groups() (groups Groups) {
-	if p != nil && p.keepLast != nil {
-		groups.KeepLast = p.keepLast.group
+// Groups are those that the slot was made for.
+func (s *Slot) Groups() (groups Groups) {
+	if s != nil && s.keepLast != nil {
+		groups.KeepLast = s.keepLast.group
 	}
-	if p != nil && p.keepAtMost != nil {
-		groups.KeepAtMost = p.keepAtMost.group
+	if s != nil && s.keepAtMost != nil {
+		groups.KeepAtMost = s.keepAtMost.group
 	}
-	if p != nil && p.alsoLast != nil {
-		groups.AlsoLast = p.alsoLast.group
+	if s != nil && s.alsoLast != nil {
+		groups.AlsoLast = s.alsoLast.group
 	}
 	return groups
 }
 
-// Rank takes the record that the place was made for.
-func (p *Slot) Rank(r *slim.Object) (rank Rank) {
-	if p == nil {
+// Rank takes the member that the slot was made for.
+func (s *Slot) Rank(object *slim.Object) (rank Rank) {
+	if s == nil {
 		return Rank{}
 	}
-	rank.Newest, rank.AlsoNewest = p.keepLast.Newest(r), p.alsoLast.Newest(r)
-	if p.keepLast.pushedOut(r) {
-		rank.OverflowedAt = p.keepLast.overflow.FinishedAt()
+	rank.Newest, rank.AlsoNewest = s.keepLast.Newest(object), s.alsoLast.Newest(object)
+	if s.keepLast.pushedOut(object) {
+		rank.OverflowedAt = s.keepLast.overflow.FinishedAt()
 	}
-	if p.alsoLast.pushedOut(r) {
-		rank.AlsoOverflowedAt = p.alsoLast.overflow.FinishedAt()
+	if s.alsoLast.pushedOut(object) {
+		rank.AlsoOverflowedAt = s.alsoLast.overflow.FinishedAt()
 	}
-	if p.keepAtMost.pushedOut(r) {
-		rank.Surplus, rank.SurplusAt = true, p.keepAtMost.overflow.FinishedAt()
+	if s.keepAtMost.pushedOut(object) {
+		rank.Surplus, rank.SurplusAt = true, s.keepAtMost.overflow.FinishedAt()
 	}
 	return rank
 }
 
-// PushedOutOf returns the groups in which r is not among the newest.
-func (p *Slot) PushedOutOf(r *slim.Object) (groups []Group) {
-	for _, ranking := range p.rankings() {
-		if ranking.pushedOut(r) {
+// PushedOutOf returns the groups in which an object is not among the newest.
+func (s *Slot) PushedOutOf(object *slim.Object) (groups []Group) {
+	for _, ranking := range s.rankings() {
+		if ranking.pushedOut(object) {
 			groups = append(groups, ranking.group)
 		}
 	}

@@ -59,4 +59,4 @@ func readGuards(c *config.Config, tools marks.Tools, owners []metav1.OwnerRefere
 }
 
 // HasInstanceLabel is true for a run that must keep its owner: under label tracking, Argo CD would prune it otherwise.
-func (r *Object) HasInstanceLabel() bool { return r.Facts().Guards.OfAnApp }
+func (o *Object) HasInstanceLabel() bool { return o.Facts().Guards.OfAnApp }

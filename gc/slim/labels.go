@@ -11,21 +11,22 @@ import (
 	"github.com/ttlgc/ttlgc/gc/team"
 )
 
-// KeptLabels is what an object said of the labels that its namespace's policies read. A record thus shows by itself
+// KeptLabels is what an object said of the labels that its namespace's policies read. An Object thus shows by itself
 // whether it fits those policies, and only one that reads a new key needs it made again.
 type KeptLabels struct{ answers unique.Handle[labelAnswers] }
 
 type labelAnswers struct {
-	keys   unique.Handle[string] // sorted, with commas between; all the records of a namespace share one copy
-	labels string                // a keptLabel for each key, with commas between
+	keys   unique.Handle[string] // sorted, with commas between; all the Objects of a namespace share one copy
+	labels string                // a KeptLabel for each key, with commas between
 }
 
 // KeptLabel is "=value", or empty for a label that the object lacks.
 type KeptLabel string
 
+// Value tells an empty label from a missing one.
 func (l KeptLabel) Value() (value string, present bool) { return strings.CutPrefix(string(l), "=") }
 
-// Of returns the label for each key that the policies read, or false if the record was made without one of them.
+// Of returns the label for each key that the policies read, or false if the Object was made without one of them.
 func (k KeptLabels) Of(policies *team.Reach) ([]KeptLabel, bool) {
 	if len(policies.Keys) == 0 {
 		return nil, true
@@ -44,6 +45,7 @@ func (k KeptLabels) Of(policies *team.Reach) ([]KeptLabel, bool) {
 	return found, len(found) == len(policies.Keys)
 }
 
+// Fit reports whether every label that the policies read was kept.
 func (k KeptLabels) Fit(policies *team.Reach) bool {
 	if interned.Value(k.answers).keys == policies.KeysText {
 		return true
@@ -52,9 +54,9 @@ func (k KeptLabels) Fit(policies *team.Reach) bool {
 	return complete
 }
 
-// KeepLabels returns the record of obj with the labels that the policies need of it. That is r itself if it has just those.
-func KeepLabels(c *config.Config, r *Object, obj metav1.Object, settings team.Rules) *Object {
-	policies := team.ReachOf(c, &settings, r.Resource())
+// KeepLabels returns the slim form of obj with the labels that the policies need of it. That is o itself if it has just those.
+func KeepLabels(c *config.Config, o *Object, obj metav1.Object, rules team.Rules) *Object {
+	policies := team.ReachOf(c, &rules, o.Resource())
 	var objectLabels map[string]string
 	if len(policies.Keys) > 0 {
 		objectLabels = obj.GetLabels()
@@ -66,15 +68,15 @@ func KeepLabels(c *config.Config, r *Object, obj metav1.Object, settings team.Ru
 		}
 	}
 	answers := labelAnswers{policies.KeysText, strings.Join(kept, ",")}
-	if answers == interned.Value(r.Labels.answers) {
-		return r
+	if answers == interned.Value(o.Labels.answers) {
+		return o
 	}
-	relabelled := *r
+	relabelled := *o
 	relabelled.Labels = KeptLabels{interned.Make(answers)}
 	return &relabelled
 }
 
-// HasLabelsFor is false if a policy reads a label that the record was made without. The object then takes no default.
-func HasLabelsFor(c *config.Config, r *Object, settings team.Rules) bool {
-	return r.Labels.Fit(team.ReachOf(c, &settings, r.Resource()))
+// HasLabelsFor is false if a policy reads a label that the Object was made without. The object then takes no default.
+func HasLabelsFor(c *config.Config, o *Object, rules team.Rules) bool {
+	return o.Labels.Fit(team.ReachOf(c, &rules, o.Resource()))
 }

@@ -1,3 +1,4 @@
+// Package slim reduces an object of the cluster to the little that a verdict needs, so that a daemon can keep all of them.
 package slim
 
 import (
@@ -27,15 +28,15 @@ type Object struct {
 }
 
 // FinishedAt is zero if the object does not say.
-func (r *Object) FinishedAt() time.Time {
-	if r.FinishedMicros == 0 {
+func (o *Object) FinishedAt() time.Time {
+	if o.FinishedMicros == 0 {
 		return time.Time{}
 	}
-	return time.UnixMicro(r.FinishedMicros).UTC()
+	return time.UnixMicro(o.FinishedMicros).UTC()
 }
 
 // Facts are the answers that an object gave. Thousands of objects give the same ones,
-// so they are interned and a record pays for one pointer.
+// so they are interned and an Object pays for one pointer.
 type Facts struct {
 	Resource         string
 	Namespace        string
@@ -59,35 +60,35 @@ type Facts struct {
 }
 
 // Resource is the full name of the object's resource, such as jobs.batch.
-func (r *Object) Resource() string { return r.facts.Value().Resource }
+func (o *Object) Resource() string { return o.facts.Value().Resource }
 
 // Namespace is empty for a cluster-scoped object.
-func (r *Object) Namespace() string { return r.facts.Value().Namespace }
+func (o *Object) Namespace() string { return o.facts.Value().Namespace }
 
 // Outcome is empty while the object is unfinished.
-func (r *Object) Outcome() kinds.Outcome { return r.facts.Value().Outcome }
+func (o *Object) Outcome() kinds.Outcome { return o.facts.Value().Outcome }
 
 // Problem says which of the kind's expressions failed on the object, if any did.
-func (r *Object) Problem() string { return r.facts.Value().Problem }
+func (o *Object) Problem() string { return o.facts.Value().Problem }
 
 // HasForeignFinalizer reports whether another controller's finalizer will delay the object's removal.
-func (r *Object) HasForeignFinalizer() bool { return r.facts.Value().ForeignFinalizer }
+func (o *Object) HasForeignFinalizer() bool { return o.facts.Value().ForeignFinalizer }
 
 // Terminating reports whether the object's deletion has begun.
-func (r *Object) Terminating() bool { return r.facts.Value().DeletedAt != 0 }
+func (o *Object) Terminating() bool { return o.facts.Value().DeletedAt != 0 }
 
 // IsHook reports whether Helm or Argo CD creates the object anew at each release.
-func (r *Object) IsHook() bool { return r.facts.Value().Guards.hook }
+func (o *Object) IsHook() bool { return o.facts.Value().Guards.hook }
 
-// NeedsTracking is false for a running object that needs no patch and no warning, whatever its Namespace says,
-// and that keeps nothing else. The daemon keeps no record of those. A terminating object
-// always matters, since the end of its record is taken to mean that it is gone.
-func (r *Object) NeedsTracking() bool {
-	f := r.Facts()
+// NeedsTracking is false for a running object that needs no edit and no warning, whatever its Namespace says,
+// and that keeps nothing else. The daemon does not track those. A terminating object
+// always needs it, since it is taken to be gone once it is no longer tracked.
+func (o *Object) NeedsTracking() bool {
+	f := o.Facts()
 	return f.Outcome != "" || f.Problem != "" || f.DeletedAt != 0 || f.Native.Field.Set || f.Native.ParkedPresent ||
 		f.TTL.Problem != "" || f.Holds != marks.Holds{} || f.Guards.BadLift != "" ||
-		f.OperatorCleanup != ttl.Value{} || r.Scheduler().Kind != nil || f.Guards.ChildOf != "" && f.Resource != kinds.PodResource
+		f.OperatorCleanup != ttl.Value{} || o.Scheduler().Kind != nil || f.Guards.ChildOf != "" && f.Resource != kinds.PodResource
 }
 
 // Facts are what the object answered when it was reduced.
-func (r *Object) Facts() Facts { return r.facts.Value() }
+func (o *Object) Facts() Facts { return o.facts.Value() }

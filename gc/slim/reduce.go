@@ -15,7 +15,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
-// Reduce reduces an object to a record. The record fits any config with the same Fingerprint.
+// Reduce makes the slim form of an object, which fits any config with the same Fingerprint.
 func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	obj := kinds.NewObject(decoded)
 	objectLabels, annotations, owners := obj.GetLabels(), obj.GetAnnotations(), obj.GetOwnerReferences()
@@ -63,27 +63,27 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
 		f.DeletedAt = max(1, deleted.Unix())
 	}
-	record := &Object{
+	reduced := &Object{
 		Name:            obj.GetName(),
 		UID:             obj.GetUID(),
 		ResourceVersion: obj.GetResourceVersion(),
 		facts:           unique.Make(f),
 	}
 	if !status.FinishedAt.IsZero() {
-		record.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
+		reduced.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
 	}
 	if f.Guards.ChildOf == "" {
-		record.parent = interned.Make(readScheduler(kind, objectLabels, owners, detached != nil))
+		reduced.parent = interned.Make(readScheduler(kind, objectLabels, owners, detached != nil))
 	}
 	for i, ref := range owners {
 		if i == 0 || ref.Controller != nil && *ref.Controller {
-			record.Owner = ref.UID
+			reduced.Owner = ref.UID
 		}
 	}
-	return record
+	return reduced
 }
 
-// Paths lists the fields of a kind's objects that Slim can read. An empty path is the whole object.
+// Paths lists the fields of a kind's objects that Reduce can read. An empty path is the whole object.
 func Paths(c *config.Config, kind *kinds.Kind) [][]string {
 	paths := append(kind.Paths(), operatorCleanupPaths(kind)...)
 	for _, r := range c.RulesByResource[kind.Resource] {
@@ -94,10 +94,10 @@ func Paths(c *config.Config, kind *kinds.Kind) [][]string {
 	return paths
 }
 
-// Fit is false for a record that was made under another config, as when a worker held it across a reload.
+// Fit is false for an Object that was made under another config, as when a worker held it across a reload.
 func (f *Facts) Fit(c *config.Config) bool { return f.fingerprint == c.Fingerprint(f.Resource) }
 
-// Unanswered stands in for the facts of a record that does not fit. It matches no rule, needs no patch and is kept.
+// Unanswered stands in for the facts of an Object that does not fit. It matches no rule, needs no edit and is kept.
 func (f *Facts) Unanswered(c *config.Config) Facts {
 	return Facts{
 		Resource: f.Resource, Namespace: f.Namespace, DeletedAt: f.DeletedAt,

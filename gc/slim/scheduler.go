@@ -25,19 +25,19 @@ type Parent struct {
 }
 
 // Parent is the zero value unless a scheduler made the object.
-func (r *Object) Parent() Parent { return interned.Value(r.parent) }
+func (o *Object) Parent() Parent { return interned.Value(o.parent) }
 
 // Scheduler names the one that made the object, if any did.
-func (r *Object) Scheduler() team.SchedulerRef {
-	if made := interned.Value(r.parent); made.Kind != nil {
+func (o *Object) Scheduler() team.SchedulerRef {
+	if made := interned.Value(o.parent); made.Kind != nil {
 		return made.SchedulerRef
 	}
 	return team.SchedulerRef{}
 }
 
 // IsRunOf tells a scheduler from an earlier one of the same name.
-func (r *Object) IsRunOf(s *team.Scheduler) bool {
-	made := interned.Value(r.parent)
+func (o *Object) IsRunOf(s *team.Scheduler) bool {
+	made := interned.Value(o.parent)
 	return s != nil && made.SchedulerRef == s.SchedulerRef && (made.UID == "" || s.UID == "" || made.UID == s.UID) // a file may lack UIDs
 }
 

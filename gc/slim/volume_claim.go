@@ -21,7 +21,7 @@ type VolumeClaim struct {
 	Owners          []types.UID
 }
 
-// VolumeClaimPaths lists the fields that SlimVolumeClaim reads: the size that it has, and the one that it asks for.
+// VolumeClaimPaths lists the fields that ReduceVolumeClaim reads: the size that it has, and the one that it asks for.
 func VolumeClaimPaths() [][]string {
 	return [][]string{{"status", "capacity", "storage"}, {"spec", "resources", "requests", "storage"}}
 }

@@ -36,4 +36,5 @@ func CheckAmbiguity(text string) error {
 	return nil
 }
 
+// AsThousands reads the dots in a number as separators of thousands.
 func AsThousands(number string) string { return strings.ReplaceAll(number, ".", "") }

@@ -10,6 +10,7 @@ import (
 
 var commaInNumber = regexp.MustCompile(`[0-9],[0-9]`)
 
+// ParseCounts reads a keepAtMost, such as 100,failed=1500.
 func ParseCounts(text string) (ByOutcome[int], error) {
 	const advice = "write numbers with no separators, and the one for all outcomes first, as in 100,failed=1500"
 	if commaInNumber.MatchString(text) { // failed=1,500 would otherwise keep one failure

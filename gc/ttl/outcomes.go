@@ -8,20 +8,22 @@ import (
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
-type optional[T any] struct {
+// Optional is a value that may be unset.
+type Optional[T any] struct {
 	Value T
 	Set   bool
 }
 
 // ByOutcome is a value for some or all outcomes, written as in 1h,failed=7d.
-type ByOutcome[T any] struct{ Bare, Succeeded, Failed, cancelled optional[T] }
+type ByOutcome[T any] struct{ Bare, Succeeded, Failed, Cancelled Optional[T] }
 
-func (b ByOutcome[T]) Of(outcome kinds.Outcome) optional[T] {
+// Of gives the value for one outcome. A cancelled run takes that of a failed one unless it has its own.
+func (b ByOutcome[T]) Of(outcome kinds.Outcome) Optional[T] {
 	switch {
 	case outcome == kinds.Succeeded && b.Succeeded.Set:
 		return b.Succeeded
-	case outcome == kinds.Cancelled && b.cancelled.Set:
-		return b.cancelled
+	case outcome == kinds.Cancelled && b.Cancelled.Set:
+		return b.Cancelled
 	case outcome != kinds.Succeeded && b.Failed.Set:
 		return b.Failed
 	}
@@ -41,7 +43,7 @@ func parseByOutcome[T any](text string, parseValue func(string) (T, error), comm
 			case "failed":
 				slot = &parsed.Failed
 			case "cancelled", "canceled":
-				slot = &parsed.cancelled
+				slot = &parsed.Cancelled
 			default:
 				return none, fmt.Errorf("%q is not an outcome: use succeeded, failed or cancelled", name)
 			}
@@ -53,7 +55,7 @@ func parseByOutcome[T any](text string, parseValue func(string) (T, error), comm
 		if slot.Set {
 			return none, fmt.Errorf("%s is given twice (a comma separates outcomes; %s)", name, commaAdvice)
 		}
-		*slot = optional[T]{value, true}
+		*slot = Optional[T]{value, true}
 	}
 	return parsed, nil
 }

@@ -18,6 +18,7 @@ func EarlierOf(a, b time.Time) time.Time {
 	return a
 }
 
+// LaterOf takes the zero time for the earliest of all.
 func LaterOf(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
@@ -25,6 +26,7 @@ func LaterOf(a, b time.Time) time.Time {
 	return a
 }
 
+// ZeroIfEndless turns EndOfTime into the zero time, which is how verdicts say that no time is set.
 func ZeroIfEndless(t time.Time) time.Time {
 	if t.Equal(EndOfTime) {
 		return time.Time{}

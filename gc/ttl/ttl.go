@@ -1,3 +1,4 @@
+// Package ttl is the syntax of a TTL, such as 1h,failed=7d, and the arithmetic of deadlines.
 package ttl
 
 import (
@@ -24,6 +25,7 @@ const (
 // Lifetime is how long a finished object stays.
 type Lifetime time.Duration
 
+// Forever is the Lifetime that is written as never.
 const Forever = Lifetime(math.MaxInt64)
 
 // String gives a short form that parses back to the same value.
@@ -52,7 +54,8 @@ func (l Lifetime) String() string {
 // Value is a parsed TTL value: a lifetime for some or all outcomes.
 type Value = ByOutcome[Lifetime]
 
-type OptionalLifetime = optional[Lifetime]
+// OptionalLifetime is a Lifetime that may be unset.
+type OptionalLifetime = Optional[Lifetime]
 
 // Check says why text is not a TTL value, or returns nil.
 func Check(text string) error {
@@ -69,6 +72,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.Duration(lifetime), err
 }
 
+// Parse reads a TTL, and refuses one that is too long or ambiguous.
 func Parse(text string) (Value, error) {
 	if len(text) > MostBytes {
 		return Value{}, fmt.Errorf("it is longer than %d characters", MostBytes)
@@ -79,12 +83,14 @@ func Parse(text string) (Value, error) {
 	return ParseOutcomes(text)
 }
 
+// ParseOutcomes is Parse without those two checks.
 func ParseOutcomes(text string) (Value, error) {
 	return parseByOutcome(text, ParseLifetime, "for a fraction write 1.5d")
 }
 
 var lifetimeTerm = regexp.MustCompile(`^ ?([0-9]*\.?[0-9]+) ?([a-zA-Z]*)`)
 
+// ParseLifetime reads one duration, a number of seconds, or never.
 func ParseLifetime(text string) (Lifetime, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	switch {

@@ -41,19 +41,19 @@ type Cascade struct {
 }
 
 // CascadeOf walks down from an object, to any depth.
-func (c *Judge) CascadeOf(r *slim.Object, known Dependents, unfollowed Unfollowed) Cascade {
-	if r.Terminating() {
+func (judge *Judge) CascadeOf(object *slim.Object, known Dependents, unfollowed Unfollowed) Cascade {
+	if object.Terminating() {
 		return Cascade{}
 	}
-	cascade := Cascade{descendantsDoubt: unfollowed.beneath(r.Resource())}
-	if r.IsParkableChild() {
+	cascade := Cascade{descendantsDoubt: unfollowed.beneath(object.Resource())}
+	if object.IsParkableChild() {
 		cascade.descendantsDoubt = unfollowed.beneathOthers // its owners may be of any kind
-		for _, owner := range AncestorsOf(r.Owners(), known) {
+		for _, owner := range AncestorsOf(object.Owners(), known) {
 			cascade.ownersHeldUntil = ttl.LaterOf(cascade.ownersHeldUntil, owner.OwnHolds().End())
 		}
 	}
-	cascade.addClaimsOf(r, known, unfollowed)
-	for _, one := range DescendantsOf(r, known) {
+	cascade.addClaimsOf(object, known, unfollowed)
+	for _, one := range DescendantsOf(object, known) {
 		cascade.addClaimsOf(one, known, unfollowed)
 		if one.Terminating() { // nothing keeps it any more
 			continue
@@ -62,10 +62,10 @@ func (c *Judge) CascadeOf(r *slim.Object, known Dependents, unfollowed Unfollowe
 			cascade.unfinished = one
 		}
 		cascade.addHolds(one, one.OwnHolds())
-		if one.Namespace() == r.Namespace() {
+		if one.Namespace() == object.Namespace() {
 			continue
 		}
-		j := c.decide(&Case{Object: one, Namespace: known.Namespace(one.Namespace())})
+		j := judge.decide(&Case{Object: one, Namespace: known.Namespace(one.Namespace())})
 		j.anyNamespaceHold(func(h marks.Holds) bool {
 			cascade.addHolds(one, h)
 			return false
@@ -86,16 +86,16 @@ func (c *Judge) CascadeOf(r *slim.Object, known Dependents, unfollowed Unfollowe
 
 // DescendantsOf returns each once, though owner references can form a cycle. It leaves out the unfinished Pods, which
 // the daemon does not watch.
-func DescendantsOf(r *slim.Object, known Dependents) (all []*slim.Object) {
-	children := known.Children(r.UID)
+func DescendantsOf(object *slim.Object, known Dependents) (all []*slim.Object) {
+	children := known.Children(object.UID)
 	if len(children) == 0 {
 		return nil
 	}
-	seen := map[types.UID]bool{r.UID: true}
+	seen := map[types.UID]bool{object.UID: true}
 	for next := 0; ; next++ {
 		for _, child := range children {
 			// A file may leave out the UID of what owns nothing.
-			if !seen[child.UID] && r.Reaches(child.Namespace()) && !child.IsRunningPod() {
+			if !seen[child.UID] && object.Reaches(child.Namespace()) && !child.IsRunningPod() {
 				seen[child.UID], all = child.UID != "", append(all, child)
 			}
 		}
@@ -126,7 +126,7 @@ func (c *Cascade) addHolds(descendant *slim.Object, holds marks.Holds) {
 // descendantHeld reports whether the hold of a descendant is in force.
 func (j *inputs) descendantHeld() bool { return j.now.Before(j.cascade.heldUntil) }
 
-// descendantsKeepUntil is zero if they do not keep the object, and endOfTime if time alone does not end that.
+// descendantsKeepUntil is zero if they do not keep the object, and ttl.EndOfTime if time alone does not end that.
 func (j *inputs) descendantsKeepUntil() time.Time {
 	if j.cascade.unfinished != nil {
 		return ttl.EndOfTime

@@ -9,23 +9,23 @@ import (
 )
 
 // holdOutlasts reports whether a hold could keep the object for longer than another controller's TTL.
-func (j *Judgement) holdOutlasts(rival ttl.Value) bool {
+func (j *Judgement) holdOutlasts(competing ttl.Value) bool {
 	if !j.held() {
 		return false
 	}
 	return j.inAnyOutcome(func(outcome kinds.Outcome) bool {
-		theirs := rival.Of(outcome)
+		theirs := competing.Of(outcome)
 		return theirs.Set && (j.heldIndefinitely() || j.finishedAt.IsZero() || j.after(theirs.Value).Before(j.heldUntil()))
 	})
 }
 
 // annotationOutlasts is holdOutlasts for the TTL annotation of the object, or else of its scheduler. An invalid one outlasts anything.
-func (j *Judgement) annotationOutlasts(rival ttl.Value) bool {
+func (j *Judgement) annotationOutlasts(competing ttl.Value) bool {
 	if !j.TTL.Present && !j.scheduler.HasTTL() {
 		return false
 	}
 	return j.inAnyOutcome(func(outcome kinds.Outcome) bool {
-		theirs := rival.Of(outcome)
+		theirs := competing.Of(outcome)
 		asked, own := j.annotationFor(outcome)
 		switch {
 		case !theirs.Set || !asked.Present:
@@ -33,7 +33,7 @@ func (j *Judgement) annotationOutlasts(rival ttl.Value) bool {
 		case asked.Problem != "":
 			return true
 		case !own && !j.Native.Parkable: // the verdict goes by the field, whatever the scheduler asks
-			return j.schedulerAsksForMore(outcome, rival)
+			return j.schedulerAsksForMore(outcome, competing)
 		}
 		return j.resolve(outcome).lifetime > theirs.Value
 	})
@@ -62,18 +62,18 @@ func (j *inputs) inAnyOutcome(test func(kinds.Outcome) bool) bool {
 }
 
 // descendantOutlasts is holdOutlasts for the holds of descendants.
-func (j *Judgement) descendantOutlasts(rival ttl.Value) bool {
-	return j.outlasts(j.cascade.heldUntil, rival)
+func (j *Judgement) descendantOutlasts(competing ttl.Value) bool {
+	return j.outlasts(j.cascade.heldUntil, competing)
 }
 
 // ownerOutlasts is holdOutlasts for the holds of owners: a JobSet that is held is of no use without its Jobs and their Pods.
-func (j *Judgement) ownerOutlasts(rival ttl.Value) bool {
-	return j.outlasts(j.cascade.ownersHeldUntil, rival)
+func (j *Judgement) ownerOutlasts(competing ttl.Value) bool {
+	return j.outlasts(j.cascade.ownersHeldUntil, competing)
 }
 
-func (j *Judgement) outlasts(heldUntil time.Time, rival ttl.Value) bool {
+func (j *Judgement) outlasts(heldUntil time.Time, competing ttl.Value) bool {
 	return j.now.Before(heldUntil) && j.inAnyOutcome(func(outcome kinds.Outcome) bool {
-		theirs := rival.Of(outcome)
+		theirs := competing.Of(outcome)
 		return theirs.Set && (j.finishedAt.IsZero() || j.after(theirs.Value).Before(heldUntil))
 	})
 }

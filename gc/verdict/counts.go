@@ -10,19 +10,19 @@ import (
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
-// GroupsOf returns the groups in which keepLast and keepAtMost rank the record.
-func (c *Judge) GroupsOf(r *slim.Object, ns *team.Namespace) (groups ranking.Groups) {
-	if !c.Ranks && (ns == nil || len(ns.Rules.Policies()) == 0) || r.Terminating() {
+// GroupsOf returns the groups in which keepLast and keepAtMost rank the object.
+func (judge *Judge) GroupsOf(object *slim.Object, ns *team.Namespace) (groups ranking.Groups) {
+	if !judge.Ranks && (ns == nil || len(ns.Rules.Policies()) == 0) || object.Terminating() {
 		return ranking.Groups{}
 	}
-	j := c.decide(&Case{Object: r, Namespace: ns})
+	j := judge.decide(&Case{Object: object, Namespace: ns})
 	groupBy := func(o candidate, keep int) ranking.Group {
 		if keep == 0 {
 			return ranking.Group{}
 		}
 		group := ranking.Group{
 			Resource: j.Resource, Namespace: j.Namespace, Outcome: j.Outcome, Policy: o.rule.Policy, Rule: o.rule.Name, Keep: keep,
-			Policies: j.ns.Rules.PoliciesDigest, Value: string(r.Owner),
+			Policies: j.ns.Rules.PoliciesDigest, Value: string(object.Owner),
 		}
 		if o.rule.Spec.GroupBy != "" {
 			group.Value = j.groupLabel(o)
@@ -129,7 +129,7 @@ func (j *levels) sparesFor(ranked candidate) ttl.Lifetime {
 	return min(ranked.rule.KeepLastFor, j.longestAllowed(j.candidates(nil, j.Outcome)))
 }
 
-// sparedUntil is when keepLast stops keeping the object: zero if it does not, and endOfTime without keepLastFor.
+// sparedUntil is when keepLast stops keeping the object: zero if it does not, and ttl.EndOfTime without keepLastFor.
 func (j *levels) sparedUntil() time.Time {
 	until, _ := j.longestSparing()
 	return until

@@ -21,16 +21,16 @@ const (
 // Protects is true for the edits that can only keep an object for longer. The others let Kubernetes delete it.
 func (p Edit) Protects() bool { return p == Park || p == Detach }
 
-// Body is the patch that makes any of the edits, provided that the object is still the version that r was made from.
-func (p Edit) Body(r *slim.Object) (format types.PatchType, body []byte, err error) {
+// Body is the patch that makes any of the edits, provided that the object is still the version that object was made from.
+func (p Edit) Body(object *slim.Object) (format types.PatchType, body []byte, err error) {
 	switch p {
 	case Detach, Attach:
-		body, err = p.ownerPatchBody(r)
+		body, err = p.ownerPatchBody(object)
 		return types.StrategicMergePatchType, body, err
 	case EndHold:
-		body, err = endHoldBody(r)
+		body, err = endHoldBody(object)
 	default:
-		body, err = p.fieldPatchBody(r)
+		body, err = p.fieldPatchBody(object)
 	}
 	return types.MergePatchType, body, err
 }

@@ -26,9 +26,9 @@ func (j editor) needsHoldEnded() bool {
 }
 
 // endHoldBody is a JSON merge patch, in which null removes a key.
-func endHoldBody(r *slim.Object) ([]byte, error) {
+func endHoldBody(object *slim.Object) ([]byte, error) {
 	return json.Marshal(map[string]map[string]any{"metadata": {
-		"resourceVersion": r.ResourceVersion,
+		"resourceVersion": object.ResourceVersion,
 		"annotations":     map[string]any{marks.HoldUntilAnnotation: nil, marks.HeldByAnnotation: nil, marks.HeldAtAnnotation: nil},
 	}})
 }

@@ -59,8 +59,8 @@ func (j editor) soonestNativeDeadline() time.Time {
 }
 
 // fieldPatchBody is the JSON merge patch that parks or restores, provided that the object
-// is still the version that r was made from.
-func (p Edit) fieldPatchBody(r *slim.Object) ([]byte, error) {
+// is still the version that object was made from.
+func (p Edit) fieldPatchBody(object *slim.Object) ([]byte, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
@@ -70,7 +70,7 @@ func (p Edit) fieldPatchBody(r *slim.Object) ([]byte, error) {
 			TTL *int64 `json:"ttlSecondsAfterFinished"`
 		} `json:"spec"`
 	}
-	native := r.Facts().Native
+	native := object.Facts().Native
 	var parked *string // null removes a key
 	switch {
 	case p == Park:
@@ -80,12 +80,10 @@ func (p Edit) fieldPatchBody(r *slim.Object) ([]byte, error) {
 	default:
 		patch.Spec.TTL = &native.Parked.Seconds
 	}
-	patch.Metadata.ResourceVersion = r.ResourceVersion
+	patch.Metadata.ResourceVersion = object.ResourceVersion
 	patch.Metadata.Annotations = map[string]*string{marks.ParkedTTLAnnotation: parked}
 	return json.Marshal(patch)
 }
-
-// This file says which objects need a record in the archive before they go.
 
 // timeToSave is how long before its native TTL fires an unsaved Job has that parked.
 const timeToSave = time.Minute

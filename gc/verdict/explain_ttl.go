@@ -29,11 +29,11 @@ func (j Explainer) Caps() []string {
 
 func (j Explainer) explainLevels() []string {
 	var steps []string
-	offers := j.candidates(nil, j.Outcome)
+	candidates := j.candidates(nil, j.Outcome)
 	if j.winner.surplus {
-		offers = slices.Insert(offers, 0, j.winner.candidate)
+		candidates = slices.Insert(candidates, 0, j.winner.candidate)
 	}
-	for i, o := range offers {
+	for i, o := range candidates {
 		switch {
 		case o.doubt: // if that matters, it is a reason for keeping the object
 		case i == 0 && o.valid():

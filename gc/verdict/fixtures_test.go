@@ -59,8 +59,8 @@ func loadJudge(t testing.TB, body string) *Judge {
 
 func defaultJudge() *Judge { return NewJudge(config.Default()) }
 
-func verdictOn(judge *Judge, r *slim.Object, ns *team.Namespace, now time.Time) Verdict {
-	return judge.Decide(Case{Object: r, Namespace: ns, Now: now}).Verdict()
+func verdictOn(judge *Judge, object *slim.Object, ns *team.Namespace, now time.Time) Verdict {
+	return judge.Decide(Case{Object: object, Namespace: ns, Now: now}).Verdict()
 }
 
 func slimJob(cfg *Judge, job *batchv1.Job) *slim.Object {

@@ -9,15 +9,15 @@ import (
 
 // Foreseen returns a Judge with the waits that the daemon will open once it has examined the same verdicts.
 // The examiner must be new, but for the verdicts that this Judge gives in those namespaces.
-func (c *Judge) Foreseen(e *grace.Examiner, namespaces map[string]*team.Namespace, now time.Time) *Judge {
-	if !c.Grace.Applies(now) {
-		return c
+func (judge *Judge) Foreseen(e *grace.Examiner, namespaces map[string]*team.Namespace, now time.Time) *Judge {
+	if !judge.Grace.Applies(now) {
+		return judge
 	}
-	present := grace.Present{State: c.Grace, Namespaces: namespaces, Listed: map[string]bool{}, Now: now}
-	for _, resource := range c.Kinds().Resources() {
+	present := grace.Present{State: judge.Grace, Namespaces: namespaces, Listed: map[string]bool{}, Now: now}
+	for _, resource := range judge.Kinds().Resources() {
 		present.Listed[resource] = true
 	}
-	installation := c.installation
+	installation := judge.installation
 	installation.ChangeLog = e.Examine(present)
-	return InstalledJudge(c.Config, installation)
+	return InstalledJudge(judge.Config, installation)
 }

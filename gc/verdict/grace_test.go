@@ -41,7 +41,7 @@ func jobIn(t *testing.T, config *Judge, namespace string) *slim.Object {
 	return slimJob(config, finishedJob(meta, batchv1.JobComplete, noon))
 }
 
-// examined is the History after a new leader has looked at those Namespaces and Jobs.
+// examined is the ChangeLog after a new leader has looked at those Namespaces and Jobs.
 func examined(
 	config *Judge,
 	h *grace.ChangeLog,
@@ -100,7 +100,7 @@ func TestAReleasedHistoryKeepsItsTimes(t *testing.T) {
 func TestWhatAReaderCannotSeeIsNoChange(t *testing.T) {
 	config, bare := loadJudge(t, ""), team.SlimNamespace(&metav1.ObjectMeta{UID: "ns"})
 	job, short := jobIn(t, config, "ci"), "metadata: {"+annotated("ttl", "5m")+"}"
-	history := examined(
+	log := examined(
 		config,
 		&grace.ChangeLog{},
 		map[string]*team.Namespace{"ci": bare.With(settingsFrom(t, short, "ttl: 7m"))},
@@ -114,11 +114,11 @@ func TestWhatAReaderCannotSeeIsNoChange(t *testing.T) {
 		"hidden from the user": {settingsFrom(t, "", "ttl: 7m").WithHidden(kinds.CronJobResource), false},
 		"really gone":          {settingsFrom(t, "", "ttl: 7m"), true},
 	} {
-		if got := inGrace(config, history, job, bare.With(test.settings), one); got != test.grace {
+		if got := inGrace(config, log, job, bare.With(test.settings), one); got != test.grace {
 			t.Errorf("%s: in grace is %t", name, got)
 		}
 	}
-	unread := examined(config, history, map[string]*team.Namespace{"ci": bare.With(settingsFrom(t, short, "unread"))}, noon)
+	unread := examined(config, log, map[string]*team.Namespace{"ci": bare.With(settingsFrom(t, short, "unread"))}, noon)
 	if inGrace(config, unread, job, bare.With(settingsFrom(t, short, "ttl: 7m")), one) {
 		t.Error("policies that were unread for a while count as changed")
 	}

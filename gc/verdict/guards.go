@@ -30,15 +30,15 @@ func (j *levels) isChild() bool {
 }
 
 // GoesWithOwner reports whether the child guard applies, so that ttlgc never deletes the object by itself.
-func (c *Judge) GoesWithOwner(r *slim.Object, ns *team.Namespace) bool {
-	j := c.decide(&Case{Object: r, Namespace: ns})
+func (judge *Judge) GoesWithOwner(object *slim.Object, ns *team.Namespace) bool {
+	j := judge.decide(&Case{Object: object, Namespace: ns})
 	return j.isChild()
 }
 
 // Sweepable reports whether a child may be deleted ahead of the cluster's own cascade,
 // once its sole owner has been. Anything unusual is left to the cluster.
-func (c *Judge) Sweepable(r *slim.Object, now time.Time) bool {
-	f := r.Facts()
-	return f.Fit(c.Config) && f.Outcome != "" && f.Problem == "" && f.DeletedAt == 0 && !f.Waiting &&
-		!f.Guards.Orphaning && f.Guards.ReplicaOf == "" && !f.Holds.Active(now) && !c.Excludes(f.Namespace)
+func (judge *Judge) Sweepable(object *slim.Object, now time.Time) bool {
+	f := object.Facts()
+	return f.Fit(judge.Config) && f.Outcome != "" && f.Problem == "" && f.DeletedAt == 0 && !f.Waiting &&
+		!f.Guards.Orphaning && f.Guards.ReplicaOf == "" && !f.Holds.Active(now) && !judge.Excludes(f.Namespace)
 }

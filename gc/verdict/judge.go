@@ -30,19 +30,19 @@ func InstalledJudge(cfg *config.Config, installation grace.Installation) *Judge 
 }
 
 // WatchingAll returns a copy whose Kinds are all the known ones, for finding objects by name. It gives no true verdicts.
-func (c *Judge) WatchingAll() *Judge {
-	all := *c
-	all.Config = c.Config.WatchingAll()
+func (judge *Judge) WatchingAll() *Judge {
+	all := *judge
+	all.Config = judge.Config.WatchingAll()
 	return &all
 }
 
 // Excludes reports whether ttlgc leaves a namespace alone, by its config or because the daemon does not work there.
-func (c *Judge) Excludes(namespace string) bool {
-	return !c.inScope(namespace) || c.ExcludesNamespace(namespace)
+func (judge *Judge) Excludes(namespace string) bool {
+	return !judge.inScope(namespace) || judge.ExcludesNamespace(namespace)
 }
 
-func (c *Judge) inScope(namespace string) bool {
-	return len(c.installation.Namespaces) == 0 || slices.Contains(c.installation.Namespaces, namespace)
+func (judge *Judge) inScope(namespace string) bool {
+	return len(judge.installation.Namespaces) == 0 || slices.Contains(judge.installation.Namespaces, namespace)
 }
 
 // Case is all that a verdict on one object rests on, beside the Judge.
@@ -90,20 +90,20 @@ type inputs struct {
 }
 
 // Decide is the one place where it is settled what happens to an object. It is pure.
-func (c *Judge) Decide(one Case) *Judgement {
-	j := c.decide(&one)
+func (judge *Judge) Decide(one Case) *Judgement {
+	j := judge.decide(&one)
 	return &j
 }
 
 // decide returns a value, so that the callers in this package need no allocation.
-func (c *Judge) decide(one *Case) (j Judgement) {
-	r := one.Object
+func (judge *Judge) decide(one *Case) (j Judgement) {
+	object := one.Object
 	j.inputs = inputs{
-		Facts: r.Facts(), judge: c, name: r.Name, uid: r.UID, finishedAt: r.FinishedAt(),
+		Facts: object.Facts(), judge: judge, name: object.Name, uid: object.UID, finishedAt: object.FinishedAt(),
 		rank: one.Rank, saving: one.Saving, suspect: one.Suspect, now: one.Now,
 	}
-	if !j.Facts.Fit(c.Config) {
-		j.Facts = j.Facts.Unanswered(c.Config)
+	if !j.Facts.Fit(judge.Config) {
+		j.Facts = j.Facts.Unanswered(judge.Config)
 		return j
 	}
 	switch {
@@ -113,13 +113,13 @@ func (c *Judge) decide(one *Case) (j Judgement) {
 	default:
 		j.ns = *one.Namespace
 	}
-	if ref := r.Scheduler(); ref.Kind != nil {
-		j.run = r.Parent()
-		if s := j.ns.Rules.Scheduler(ref); r.IsRunOf(s) {
+	if ref := object.Scheduler(); ref.Kind != nil {
+		j.run = object.Parent()
+		if s := j.ns.Rules.Scheduler(ref); object.IsRunOf(s) {
 			j.scheduler = s
 		}
 	}
-	j.labels, j.cascade = r.Labels, one.Cascade
+	j.labels, j.cascade = object.Labels, one.Cascade
 	j.matched, j.doubt = j.matchRules(), j.defaultsInDoubt()
 	if j.Outcome != "" {
 		j.byTTL = j.resolve(j.Outcome)

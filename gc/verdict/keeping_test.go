@@ -83,7 +83,7 @@ func TestAmbiguousNumbers(t *testing.T) {
 	} {
 		for _, meaning := range append(meanings, "ambiguous") {
 			if err := ttl.Check(text); err == nil || !strings.Contains(err.Error(), meaning) {
-				t.Errorf("CheckTTL(%q) = %v, want an error that offers %s", text, err, meaning)
+				t.Errorf("CheckTTL(%q) = %v, want an error that candidates %s", text, err, meaning)
 			}
 		}
 	}

@@ -74,7 +74,7 @@ type resolution struct {
 	candidate
 	lifetime ttl.Lifetime
 	capped   bool
-	surplus  bool      // keepAtMost decides, and the offer is its rule's
+	surplus  bool      // keepAtMost decides, and the candidate is its rule's
 	ranked   candidate // the rule whose keepLast protects the object, if any
 
 	// These are for a kind whose life policies can only lengthen.
@@ -86,18 +86,18 @@ type resolution struct {
 // allowedBy is the level on whose authority the object is deleted.
 func (r resolution) allowedBy() ttl.Source { return cmp.Or(r.beneath.source, r.source) }
 
-// resolve takes the first offer, so a bad value never falls through to a lower level.
+// resolve takes the first candidate, so a bad value never falls through to a lower level.
 func (j *levels) resolve(outcome kinds.Outcome) resolution {
 	const mostSources = 6 // a constant keeps the slice off the heap
-	offers := j.candidates(make([]candidate, 0, mostSources), outcome)
-	return j.lengthen(j.resolveAmong(offers), offers, outcome)
+	candidates := j.candidates(make([]candidate, 0, mostSources), outcome)
+	return j.lengthen(j.resolveAmong(candidates), candidates, outcome)
 }
 
-func (j *levels) resolveAmong(offers []candidate) resolution {
-	if len(offers) == 0 {
+func (j *levels) resolveAmong(candidates []candidate) resolution {
+	if len(candidates) == 0 {
 		return resolution{}
 	}
-	r := resolution{candidate: offers[0], lifetime: offers[0].value}
+	r := resolution{candidate: candidates[0], lifetime: candidates[0].value}
 	if !r.valid() {
 		return r
 	}
@@ -112,19 +112,19 @@ func (j *levels) resolveAmong(offers []candidate) resolution {
 	}
 	// Asking for more must never give less than not asking. So maxTTL cuts no lower than the rule,
 	// makes no deadline out of never, and leaves the object in the rule's keepLast group.
-	lower := offers[1:]
+	lower := candidates[1:]
 	limit := j.longestAllowed(lower)
 	if r.lifetime <= limit || r.value == ttl.Forever && !j.givesDeadline(j.resolveAmong(lower)) {
 		return r
 	}
-	r.lifetime, r.capped, r.ranked = limit, true, ruleBeneath(offers, limit)
+	r.lifetime, r.capped, r.ranked = limit, true, ruleBeneath(candidates, limit)
 	return r
 }
 
-// longestAllowed is maxTTL, raised to minTTL and to the TTL of the rule among the offers.
-func (j *levels) longestAllowed(offers []candidate) ttl.Lifetime {
+// longestAllowed is maxTTL, raised to minTTL and to the TTL of the rule among the candidates.
+func (j *levels) longestAllowed(candidates []candidate) ttl.Lifetime {
 	limit := max(j.maxTTL(), j.minTTL())
-	for _, o := range offers {
+	for _, o := range candidates {
 		if o.doubt || o.source == ttl.SourceRule && !o.valid() {
 			return ttl.Forever
 		}
@@ -139,10 +139,10 @@ func (j *levels) givesDeadline(r resolution) bool {
 	return r.valid() && r.lifetime != ttl.Forever && !j.helmGuards(r.source)
 }
 
-// ruleBeneath returns the first rule among the offers whose keepLast would count,
+// ruleBeneath returns the first rule among the candidates whose keepLast would count,
 // unless a level above it has a value within the limit.
-func ruleBeneath(offers []candidate, limit ttl.Lifetime) candidate {
-	for _, o := range offers {
+func ruleBeneath(candidates []candidate, limit ttl.Lifetime) candidate {
+	for _, o := range candidates {
 		if o.source == ttl.SourceRule || o.keepLast() > 0 {
 			return o
 		}

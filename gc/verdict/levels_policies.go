@@ -16,7 +16,7 @@ import (
 type policyMatches struct {
 	*team.Reach
 	labels   []slim.KeptLabel // for each of the keys
-	matching []config.RuleSet // for each of the policies; nil if the record lacks a label
+	matching []config.RuleSet // for each of the policies; nil if the object was reduced without a label
 }
 
 func (j *levels) matchPolicies() policyMatches {
@@ -50,7 +50,7 @@ func (m policyMatches) label(key string) string {
 	return value
 }
 
-// defaultsInDoubt returns an invalid offer if the object's default cannot be known, and else the zero offer.
+// defaultsInDoubt returns an invalid candidate if the object's default cannot be known, and else the zero candidate.
 func (j *levels) defaultsInDoubt() candidate {
 	doubt := func(source ttl.Source, why string) candidate {
 		return candidate{source: source, problem: why, doubt: true}
@@ -115,7 +115,7 @@ func (j *levels) policyWithCount() (highest *config.Rule) {
 
 // lengthen applies the policies to a kind whose life they may not shorten. What the levels under them
 // have resolved stands, with its keepLast and its guards, and a policy can only put the deletion off.
-func (j *levels) lengthen(r resolution, offers []candidate, outcome kinds.Outcome) resolution {
+func (j *levels) lengthen(r resolution, candidates []candidate, outcome kinds.Outcome) resolution {
 	underThePolicies := r.source == "" || r.valid() && (r.source == ttl.SourceNamespace || r.source == ttl.SourceRule)
 	if !underThePolicies || j.judge.PoliciesMayShorten(j.Resource) {
 		return r
@@ -125,7 +125,7 @@ func (j *levels) lengthen(r resolution, offers []candidate, outcome kinds.Outcom
 		return r
 	}
 	asked := candidate{source: ttl.SourcePolicy, rule: by, value: by.TTL.Value.Of(outcome).Value, text: by.TTL.Text}
-	r.lengthening, r.floor = by, min(asked.value, j.longestAllowed(offers))
+	r.lengthening, r.floor = by, min(asked.value, j.longestAllowed(candidates))
 	if r.valid() && r.floor > r.lifetime {
 		r.beneath, r.candidate, r.lifetime, r.capped = r.candidate, asked, r.floor, r.floor < asked.value
 	}

@@ -23,8 +23,8 @@ func (j *inputs) schedulerUnread() string {
 }
 
 // schedulerAsksForMore reports whether the scheduler's TTL is longer than another controller's. An invalid one is.
-func (j *inputs) schedulerAsksForMore(outcome kinds.Outcome, rival ttl.Value) bool {
-	theirs := rival.Of(outcome)
+func (j *inputs) schedulerAsksForMore(outcome kinds.Outcome, competing ttl.Value) bool {
+	theirs := competing.Of(outcome)
 	return theirs.Set && j.scheduler.HasTTL() && (j.scheduler.TTL.Problem != "" || j.scheduler.TTL.Value.Of(outcome).Value > theirs.Value)
 }
 

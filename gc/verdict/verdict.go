@@ -1,5 +1,7 @@
-// Package policy decides what happens to an object: it holds the config, the TTL syntax,
-// the slim record and the verdict. The daemon acts on these verdicts and the plugin prints them.
+// Package verdict decides what happens to an object. The daemon acts on these verdicts, and the plugin prints them.
+//
+// To follow a decision, read judge.go, levels.go and counts.go, and then verdict.go. The files edit*.go work out the
+// edits that keep other controllers from an object. The files explain*.go and warnings*.go only put a decision into words.
 package verdict
 
 import (

@@ -23,7 +23,7 @@ func (c *Cascade) addClaimsOf(owner *slim.Object, known Dependents, unfollowed U
 	}
 }
 
-// volumesKeepUntil is zero if no claim keeps the object, and endOfTime if time alone does not end that.
+// volumesKeepUntil is zero if no claim keeps the object, and ttl.EndOfTime if time alone does not end that.
 func (j *Judgement) volumesKeepUntil() time.Time {
 	if len(j.cascade.claims) == 0 {
 		return time.Time{}

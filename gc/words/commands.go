@@ -17,10 +17,12 @@ func KubectlTarget(resource, namespace, name string) string {
 	return "-n " + ShellWord(namespace) + " " + target
 }
 
+// NamespaceTarget is KubectlTarget for a Namespace.
 func NamespaceTarget(name string) string { return KubectlTarget("namespace", "", name) }
 
 var plainWord = regexp.MustCompile(`^[-A-Za-z0-9_./:=,+]+$`)
 
+// ShellWord quotes a user's text where a shell would not take it as one word.
 func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text

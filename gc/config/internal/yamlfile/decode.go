@@ -1,3 +1,4 @@
+// Package yamlfile decodes YAML into structs, and reports every fault with its line and path, which no stock decoder does.
 package yamlfile
 
 import (
@@ -13,6 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
+// IsNull is true for a key with no value.
 func IsNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
 func dereference(node *yaml.Node) *yaml.Node {
@@ -22,6 +24,7 @@ func dereference(node *yaml.Node) *yaml.Node {
 	return node
 }
 
+// Decode fills target from the node at a path, and carries on past each fault.
 func Decode(node *yaml.Node, target reflect.Value, path string, found *Problems) {
 	node = dereference(node)
 	switch kind := target.Kind(); {
@@ -121,6 +124,7 @@ func decodeMapping(node *yaml.Node, target reflect.Value, path string, taken map
 	}
 }
 
+// Keys lists the YAML keys of a struct's fields, in their order.
 func Keys(structType reflect.Type) []string {
 	keys := make([]string, structType.NumField())
 	for i := range keys {
@@ -129,4 +133,5 @@ func Keys(structType reflect.Type) []string {
 	return keys
 }
 
+// Element is the path of one item of a list.
 func Element(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }

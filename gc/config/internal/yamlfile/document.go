@@ -59,6 +59,7 @@ func Prepare(node *yaml.Node, lines [][]rune) error {
 	return nil
 }
 
+// LinesOf splits a file as the YAML parser counts its lines and columns.
 func LinesOf(data []byte) (lines [][]rune) {
 	for _, line := range lineBreak.Split(string(data), -1) {
 		lines = append(lines, []rune(line))

@@ -27,6 +27,7 @@ type problem struct {
 	text string
 }
 
+// Locate notes that the file has a key, and on which line.
 func (p *Problems) Locate(path string, line int) {
 	if p.lines == nil {
 		p.lines = map[string]int{}
@@ -52,6 +53,7 @@ func (p *Problems) Addf(path, format string, args ...any) {
 	p.List = append(p.List, p.at(path, fmt.Sprintf(format, args...)))
 }
 
+// Warnf records what is valid but hardly meant.
 func (p *Problems) Warnf(path, format string, args ...any) {
 	p.Warnings = append(p.Warnings, p.at(path, fmt.Sprintf(format, args...)))
 }
@@ -67,6 +69,7 @@ func (p *Problems) at(path, text string) problem {
 // Full reports that more faults would not be shown, so costly checks can stop.
 func (p *Problems) Full() bool { return len(p.List) > mostProblems }
 
+// Err has one line for each fault, and is nil if there is none.
 func (p *Problems) Err() error {
 	if len(p.List) == 0 {
 		return nil
