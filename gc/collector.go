@@ -38,8 +38,10 @@ type Options struct {
 	Clock      clock.WithDelayedExecution
 	Logger     *zap.Logger
 	Metrics    *metrics.Metrics
-	Settings   Settings // may be nil
-	Reports    Reports  // may be nil, and the times of changes then last only as long as the process
+	Settings   ConfigSource // Deprecated: use ConfigSource.
+	// ConfigSource is asked before each delete, in case its watch has gone silent.
+	ConfigSource ConfigSource
+	Reports      Reports // may be nil, and the times of changes then last only as long as the process
 	// ProbeNamespace is where a Lease may be made to time the cluster's garbage collector.
 	// Without it, background deletes go at a flat rate.
 	ProbeNamespace string
@@ -48,8 +50,8 @@ type Options struct {
 	Archive           *ArchiveOptions // nil without one, and a rule that asks for records then keeps its objects
 }
 
-// Settings is where the config and the causes of a pause come from.
-type Settings interface {
+// ConfigSource is where the config and the causes of a pause come from.
+type ConfigSource interface {
 	// Refresh reads them afresh, and passes any change to SetConfig and SetPauseCause.
 	// Nothing is deleted unless it succeeded within the last second.
 	Refresh(ctx context.Context) error
@@ -80,6 +82,9 @@ type Collector struct {
 
 // New returns a Collector that does nothing until Run.
 func New(options Options) *Collector {
+	if options.ConfigSource == nil {
+		options.ConfigSource = options.Settings
+	}
 	c := &Collector{
 		options:        options,
 		client:         options.Client,

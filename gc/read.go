@@ -113,8 +113,8 @@ func (c *Collector) startNamespaceRead(ctx context.Context, name string) func() 
 
 func (c *Collector) startSettingsRead(ctx context.Context) func() (struct{}, error) {
 	return c.settingsReads.start(struct{}{}, func() (none struct{}, err error) {
-		if c.options.Settings != nil {
-			err = c.options.Settings.Refresh(ctx)
+		if c.options.ConfigSource != nil {
+			err = c.options.ConfigSource.Refresh(ctx)
 		}
 		return none, err
 	})

@@ -32,46 +32,46 @@ type Rules struct {
 }
 
 // Policies lists them by name.
-func (s Rules) Policies() []*config.RetentionPolicy { return slices.Clip(s.policies) }
+func (r Rules) Policies() []*config.RetentionPolicy { return slices.Clip(r.policies) }
 
 // Policy returns nil if there is none of that name.
-func (s Rules) Policy(name string) *config.RetentionPolicy {
-	if i, found := slices.BinarySearchFunc(s.policies, name, func(p *config.RetentionPolicy, name string) int {
+func (r Rules) Policy(name string) *config.RetentionPolicy {
+	if i, found := slices.BinarySearchFunc(r.policies, name, func(p *config.RetentionPolicy, name string) int {
 		return cmp.Compare(p.Name, name)
 	}); found {
-		return s.policies[i]
+		return r.policies[i]
 	}
 	return nil
 }
 
 // SlimPolicy spares the compiling of a policy that these settings have in that very version.
-func (s Rules) SlimPolicy(obj metav1.Object) *config.RetentionPolicy {
-	if p := s.Policy(obj.GetName()); p != nil && p.UID == obj.GetUID() && p.Version == obj.GetResourceVersion() {
+func (r Rules) SlimPolicy(obj metav1.Object) *config.RetentionPolicy {
+	if p := r.Policy(obj.GetName()); p != nil && p.UID == obj.GetUID() && p.Version == obj.GetResourceVersion() {
 		return p
 	}
 	return config.SlimPolicy(obj)
 }
 
 // Excess names the limit that the policies pass, or is empty. Past one they all count as invalid, but their holds apply.
-func (s Rules) Excess() string { return s.excess }
+func (r Rules) Excess() string { return r.excess }
 
 // WithPolicies replaces all the policies.
-func (s Rules) WithPolicies(policies []*config.RetentionPolicy) Rules {
+func (r Rules) WithPolicies(policies []*config.RetentionPolicy) Rules {
 	policies = slices.SortedFunc(slices.Values(policies), func(a, b *config.RetentionPolicy) int { return cmp.Compare(a.Name, b.Name) })
-	if slices.Equal(policies, s.policies) {
-		return s
+	if slices.Equal(policies, r.policies) {
+		return r
 	}
-	s.policies, s.excess, s.reaches = policies, config.ExcessOf(policies), nil
-	s.Holding = slices.DeleteFunc(slices.Clone(policies), func(p *config.RetentionPolicy) bool { return p.Holds == marks.Holds{} })
+	r.policies, r.excess, r.reaches = policies, config.ExcessOf(policies), nil
+	r.Holding = slices.DeleteFunc(slices.Clone(policies), func(p *config.RetentionPolicy) bool { return p.Holds == marks.Holds{} })
 	if len(policies) > 0 {
-		s.reaches = &reaches{}
+		r.reaches = &reaches{}
 	}
-	if s.excess != "" { // no edit makes a difference until they are within the limits again
-		s.PoliciesDigest = shorthash.OfAll([]string{"past a limit"})
-		return s
+	if r.excess != "" { // no edit makes a difference until they are within the limits again
+		r.PoliciesDigest = shorthash.OfAll([]string{"past a limit"})
+		return r
 	}
 	var specs []string
-	for _, p := range s.policies {
+	for _, p := range r.policies {
 		if len(p.Rules)+len(p.Faults) > 0 { // one that only carries an approval is no change
 			specs = append(specs, p.Name, p.Digest, strings.Repeat("faulty", min(1, len(p.Faults))))
 		}
@@ -79,55 +79,55 @@ func (s Rules) WithPolicies(policies []*config.RetentionPolicy) Rules {
 			specs = append(append(specs, p.Name), hold...)
 		}
 	}
-	s.PoliciesDigest = shorthash.OfAll(specs)
-	return s
+	r.PoliciesDigest = shorthash.OfAll(specs)
+	return r
 }
 
 // WithPolicy replaces one policy, or with nil removes it.
-func (s Rules) WithPolicy(name string, p *config.RetentionPolicy) Rules {
-	policies := slices.DeleteFunc(slices.Clone(s.policies), func(other *config.RetentionPolicy) bool { return other.Name == name })
+func (r Rules) WithPolicy(name string, p *config.RetentionPolicy) Rules {
+	policies := slices.DeleteFunc(slices.Clone(r.policies), func(other *config.RetentionPolicy) bool { return other.Name == name })
 	if p != nil {
 		policies = append(policies, p)
 	}
-	return s.WithPolicies(policies)
+	return r.WithPolicies(policies)
 }
 
 // Schedulers gives them in no order.
-func (s Rules) Schedulers() iter.Seq[*Scheduler] { return maps.Values(s.schedulers) }
+func (r Rules) Schedulers() iter.Seq[*Scheduler] { return maps.Values(r.schedulers) }
 
 // Scheduler returns nil if there is none.
-func (s Rules) Scheduler(ref SchedulerRef) *Scheduler { return s.schedulers[ref] }
+func (r Rules) Scheduler(ref SchedulerRef) *Scheduler { return r.schedulers[ref] }
 
 // WithSchedulers replaces all the schedulers of one kind.
-func (s Rules) WithSchedulers(kind *kinds.Scheduler, schedulers []*Scheduler) Rules {
-	s.schedulers = cloneMap(s.schedulers)
-	maps.DeleteFunc(s.schedulers, func(ref SchedulerRef, _ *Scheduler) bool { return ref.Kind == kind })
+func (r Rules) WithSchedulers(kind *kinds.Scheduler, schedulers []*Scheduler) Rules {
+	r.schedulers = cloneMap(r.schedulers)
+	maps.DeleteFunc(r.schedulers, func(ref SchedulerRef, _ *Scheduler) bool { return ref.Kind == kind })
 	for _, scheduler := range schedulers {
-		s.schedulers[scheduler.SchedulerRef] = scheduler
+		r.schedulers[scheduler.SchedulerRef] = scheduler
 	}
-	s.schedulersDigest = s.digestSchedulers()
-	return s
+	r.schedulersDigest = r.digestSchedulers()
+	return r
 }
 
 // WithScheduler replaces one scheduler, or with nil removes it.
-func (s Rules) WithScheduler(ref SchedulerRef, scheduler *Scheduler) Rules {
-	before := s.schedulers[ref]
+func (r Rules) WithScheduler(ref SchedulerRef, scheduler *Scheduler) Rules {
+	before := r.schedulers[ref]
 	if before.Equal(scheduler) {
-		return s
+		return r
 	}
-	s.schedulers = cloneMap(s.schedulers)
-	if s.schedulers[ref] = scheduler; scheduler == nil {
-		delete(s.schedulers, ref)
+	r.schedulers = cloneMap(r.schedulers)
+	if r.schedulers[ref] = scheduler; scheduler == nil {
+		delete(r.schedulers, ref)
 	}
 	if before.digest() != scheduler.digest() {
-		s.schedulersDigest = s.digestSchedulers()
+		r.schedulersDigest = r.digestSchedulers()
 	}
-	return s
+	return r
 }
 
-func (s Rules) digestSchedulers() string {
+func (r Rules) digestSchedulers() string {
 	var ttls []string
-	for scheduler := range s.Schedulers() {
+	for scheduler := range r.Schedulers() {
 		if digest := scheduler.digest(); digest != "" {
 			ttls = append(ttls, digest)
 		}
@@ -148,32 +148,32 @@ func (u Unread) Covers(namespace string) bool { return u.Namespace == "" || u.Na
 
 // WithUnread says why the policies, or the schedulers of one resource, could not be read.
 // Whatever a hold there could cover is then kept, and the holds that are known still park.
-func (s Rules) WithUnread(resource, why string) Rules {
-	s.Unread = cloneMap(s.Unread)
-	s.Unread[resource] = words.Shorten(why)
-	return s
+func (r Rules) WithUnread(resource, why string) Rules {
+	r.Unread = cloneMap(r.Unread)
+	r.Unread[resource] = words.Shorten(why)
+	return r
 }
 
 // WithHidden is for the plugin: its user may not read that resource, so verdicts take it to be empty and unchanged.
-func (s Rules) WithHidden(resource string) Rules {
-	s.policiesHidden = s.policiesHidden || resource == config.PolicyResource
-	s.schedulersHidden = s.schedulersHidden || resource != config.PolicyResource
-	return s
+func (r Rules) WithHidden(resource string) Rules {
+	r.policiesHidden = r.policiesHidden || resource == config.PolicyResource
+	r.schedulersHidden = r.schedulersHidden || resource != config.PolicyResource
+	return r
 }
 
 // SameDefaults reports whether both give every object the same TTL and groups, and are in the same doubt.
-func (s Rules) SameDefaults(other Rules) bool {
-	return s.PoliciesDigest == other.PoliciesDigest && s.schedulersDigest == other.schedulersDigest && maps.Equal(s.Unread, other.Unread)
+func (r Rules) SameDefaults(other Rules) bool {
+	return r.PoliciesDigest == other.PoliciesDigest && r.schedulersDigest == other.schedulersDigest && maps.Equal(r.Unread, other.Unread)
 }
 
 // SamePolicies reports whether the policies of both give the same verdicts, whatever their status says.
-func (s Rules) SamePolicies(other Rules) bool {
-	if s.excess != "" {
-		return s.excess == other.excess && slices.EqualFunc(s.Holding, other.Holding, func(a, b *config.RetentionPolicy) bool {
+func (r Rules) SamePolicies(other Rules) bool {
+	if r.excess != "" {
+		return r.excess == other.excess && slices.EqualFunc(r.Holding, other.Holding, func(a, b *config.RetentionPolicy) bool {
 			return a.Holds == b.Holds
 		})
 	}
-	return slices.EqualFunc(s.policies, other.policies, func(a, b *config.RetentionPolicy) bool {
+	return slices.EqualFunc(r.policies, other.policies, func(a, b *config.RetentionPolicy) bool {
 		return a.Name == b.Name && a.Digest == b.Digest && slices.Equal(a.Faults, b.Faults) &&
 			a.Holds == b.Holds && a.Approval == b.Approval
 	})
