@@ -3,9 +3,7 @@
 package informers
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -156,33 +154,6 @@ func decodeObject(resource Resource, data []byte) (object, error) {
 
 // errNotFromTheAPI is for a success that a proxy made up, such as a login page.
 var errNotFromTheAPI = errors.New("the reply is not what the API server would send; is a proxy in the way?")
-
-// Send makes a request once, and only checks that the reply is the API server's. client-go's own
-// retries are off, since what justified the request may change while they wait.
-func (c *Client) Send(ctx context.Context, request *rest.Request) error {
-	ctx, reply := recordHeaders(ctx)
-	result := request.MaxRetries(0).Do(ctx)
-	if err := result.Error(); err != nil {
-		return reply.addRetryAfter(err)
-	}
-	if body, _ := result.Raw(); !confirmsWrite(body) {
-		return errNotFromTheAPI
-	}
-	return nil
-}
-
-// confirmsWrite is true for an API object, and for the Status of a success.
-func confirmsWrite(body []byte) bool {
-	if bytes.HasPrefix(body, []byte(envelopePrefix)) {
-		return true
-	}
-	var head struct {
-		metav1.TypeMeta
-		Status json.RawMessage `json:"status"`
-	}
-	return json.Unmarshal(body, &head) == nil && head.APIVersion != "" && head.Kind != "" &&
-		(head.Kind != "Status" || string(head.Status) == `"`+metav1.StatusSuccess+`"`)
-}
 
 type object interface {
 	metav1.Object

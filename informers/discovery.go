@@ -3,6 +3,7 @@ package informers
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 const discoveryTimeout = 4 * time.Second
@@ -46,6 +49,25 @@ func (s *Served) Find(resource string, knownVersions ...string) (_ Resource, ser
 		return Resource{}, false, s.Failure(schema.ParseGroupResource(resource).Group)
 	}
 	return all[max(0, slices.IndexFunc(all, func(r Resource) bool { return slices.Contains(knownVersions, r.Version) }))], true, nil
+}
+
+// ErrNoDefinitionFits says that a resource is served, but at no version that the catalog can read.
+var ErrNoDefinitionFits = errors.New("no definition fits the served versions")
+
+// Choose returns the definition of one of the catalog's resources, and the version to read it at.
+// It returns no definition and no error for a resource that the cluster is known not to serve.
+// If the cluster serves it under another kind, it returns the definition with the error.
+func (s *Served) Choose(catalog kinds.Catalog, resource string) (*kinds.Kind, Resource, error) {
+	versions := s.Versions(resource)
+	if len(versions) == 0 {
+		return nil, Resource{}, s.Failure(schema.ParseGroupResource(resource).Group)
+	}
+	definition, version := catalog.Choose(resource, versions)
+	if definition == nil {
+		return nil, Resource{}, fmt.Errorf("%w %v", ErrNoDefinitionFits, versions)
+	}
+	api := s.resources[resource][slices.Index(versions, version)]
+	return definition, api, definition.CheckKind(api.Kind)
 }
 
 // Expand returns the plural.group that a short name stands for, or "".

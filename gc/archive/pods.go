@@ -57,13 +57,19 @@ func (c Container) in(state corev1.ContainerState) Container {
 
 const stillRunning = "Running"
 
-// LongestApology bounds the replies that IsApology recognises, in bytes.
-const LongestApology = 1024
+// LongestKubeletError bounds the replies that IsKubeletError recognises, in bytes.
+const LongestKubeletError = 1024
 
-// IsApology recognises a whole reply with which a kubelet says, under the status 200, that it has no log.
-func IsApology(reply []byte) bool {
+// IsKubeletError recognises a whole reply with which a kubelet says, under the status 200, that it has no log.
+func IsKubeletError(reply []byte) bool {
 	text := strings.TrimSuffix(string(reply), "\n")
-	return len(reply) < LongestApology && !strings.Contains(text, "\n") &&
+	return len(reply) < LongestKubeletError && !strings.Contains(text, "\n") &&
 		(strings.HasPrefix(text, "unable to retrieve container logs for ") ||
 			strings.HasPrefix(text, "failed to try resolving symlinks in path "))
 }
+
+// LongestApology is LongestKubeletError.
+const LongestApology = LongestKubeletError
+
+// IsApology is IsKubeletError.
+func IsApology(reply []byte) bool { return IsKubeletError(reply) }

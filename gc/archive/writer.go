@@ -74,8 +74,8 @@ func (d *Draft) AddContainer(c Container) { d.record.Containers = append(d.recor
 func (d *Draft) AddLog(c Container, log io.Reader, limit int64) (kept int64, err error) {
 	end := &tail{limit: max(1, limit)}
 	defer end.ring.close()
-	start, err := io.ReadAll(io.LimitReader(log, LongestApology))
-	if err == nil && IsApology(start) {
+	start, err := io.ReadAll(io.LimitReader(log, LongestKubeletError))
+	if err == nil && IsKubeletError(start) {
 		c.Log = Log{State: Unavailable, Why: "the kubelet said: " + string(bytes.TrimSpace(start))}
 		d.AddContainer(c)
 		return 0, nil

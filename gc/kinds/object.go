@@ -54,6 +54,15 @@ func NewObject(decoded metav1.Object) *Object {
 	return obj
 }
 
+// Content returns the fields of an object that was decoded from JSON, without a copy. It returns nil for a typed Job or Pod,
+// and the accessors of package unstructured find nothing in nil.
+func Content(obj metav1.Object) map[string]any {
+	if u, isUnstructured := obj.(*unstructured.Unstructured); isUnstructured {
+		return u.Object
+	}
+	return nil
+}
+
 func narrowSelf(metadata, status any, spec map[string]any) map[string]any {
 	return map[string]any{"metadata": metadata, "status": status, "spec": spec}
 }
