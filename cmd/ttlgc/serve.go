@@ -13,7 +13,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.uber.org/zap"
 
-	"github.com/ttlgc/ttlgc/cmd/internal/records"
+	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -76,7 +76,7 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if err != nil {
 		return err
 	}
-	tlsConfig, err := records.TLSConfig(options.certFile, options.keyFile, log)
+	tlsConfig, err := archiveapi.TLSConfig(options.certFile, options.keyFile, log)
 	if err != nil {
 		return fmt.Errorf("--tls-cert-file and --tls-private-key-file: %w", err)
 	}
@@ -84,7 +84,7 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	api := records.NewServer(options.store, client, log)
+	api := archiveapi.NewServer(options.store, client, log)
 	handshakeLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // it fails only for an unknown level
 	server := &http.Server{
 		Handler: api, TLSConfig: tlsConfig, ErrorLog: handshakeLog,

@@ -1,5 +1,5 @@
-// Package records is the aggregated API through which a tenant reads the archive: its names, its types and its server.
-package records
+// Package archiveapi is the aggregated API through which a tenant reads the archive: its names, its types and its server.
+package archiveapi
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

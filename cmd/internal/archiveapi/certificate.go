@@ -1,4 +1,4 @@
-package records
+package archiveapi
 
 import (
 	"crypto/tls"
