@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -20,7 +21,8 @@ import (
 const usage = `ttlgc deletes finished Kubernetes workloads once their time to live has passed.
 
 With no config, it deletes only objects that ask for it: through the annotation
-ttlgc.dev/ttl on them or their Namespace, or their kind's own TTL field.
+ttlgc.dev/ttl on them, on the CronJob or other scheduler that made them, or on
+their Namespace; through a RetentionPolicy; or through their kind's own TTL field.
 
 Usage:
   ttlgc [flags]
@@ -133,9 +135,9 @@ func (o *options) validate(flags *pflag.FlagSet) error {
 		check(len(validation.IsDNS1123Label(namespace)) == 0, "--namespace: %q is not a namespace name", namespace)
 	}
 	check(o.configFile == "" || o.configMap == "", "give --config or --config-map, not both")
-	namespace, name := o.configMapName()
-	check(o.configMap == "" || namespace != "" && name != "" && !strings.Contains(name, "/"), "--config-map: %q is not namespace/name",
-		o.configMap)
+	configMap := o.configMapName()
+	check(o.configMap == "" || configMap.Namespace != "" && configMap.Name != "" && !strings.Contains(configMap.Name, "/"),
+		"--config-map: %q is not namespace/name", o.configMap)
 	check(o.approved == "" || o.configFile != "", "--approved needs --config; a ConfigMap is approved with `kubectl ttl approve`")
 	check(o.approved == "" || configHash.MatchString(o.approved), "--approved: %q is not a hash as `kubectl ttl check` prints it",
 		o.approved)
@@ -150,9 +152,9 @@ func (o *options) validate(flags *pflag.FlagSet) error {
 	return errors.Join(append(errs, o.archive.parse(flags))...)
 }
 
-func (o *options) configMapName() (namespace, name string) {
-	namespace, name, _ = strings.Cut(o.configMap, "/")
-	return namespace, name
+func (o *options) configMapName() types.NamespacedName {
+	namespace, name, _ := strings.Cut(o.configMap, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}
 }
 
 // connection returns how to reach the API server, and the namespace of the Pod or the context.

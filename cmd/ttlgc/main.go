@@ -19,8 +19,10 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	_ "golang.org/x/crypto/x509roots/fallback" // the image has no CA certificates, and a bucket needs them
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/ttlgc/ttlgc/cmd/ttlgc/internal/source"
 	"github.com/ttlgc/ttlgc/gc"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -80,8 +82,11 @@ func run(ctx context.Context, options *options) error {
 	}
 	registry := metrics.New(version, options.metricsByNamespace)
 	registry.ObserveClients()
-	source := newConfigSource(options, client, log, registry)
-	config, err := source.load(ctx)
+	configSource := source.New(source.Options{
+		File: options.configFile, ConfigMap: options.configMapName(), Approved: options.approved,
+		Client: client, Logger: log, Metrics: registry,
+	})
+	config, err := configSource.Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,23 +100,19 @@ func run(ctx context.Context, options *options) error {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	configNamespace, _ := options.configMapName()
-	engine := gc.Options{
-		Client: client, Config: config, Namespaces: options.namespaces, Workers: options.workers, DryRun: options.dryRun,
-		Clock: clock.RealClock{}, Logger: log, Metrics: registry, Settings: source, ProbeNamespace: cmp.Or(configNamespace, ownNamespace),
-		Archive: options.archive.options, OmittedSchedulers: options.omitRights,
+	collectorOptions := gc.Options{
+		Client: client, Config: config, ConfigSource: configSource, Namespaces: options.namespaces, Workers: options.workers,
+		DryRun: options.dryRun, Clock: clock.RealClock{}, Logger: log, Metrics: registry,
+		ProbeNamespace: cmp.Or(options.configMapName().Namespace, ownNamespace),
+		Archive:        options.archive.options, OmittedSchedulers: options.omitRights,
 	}
 	options.archive.prepare(log)
-	if configNamespace != "" {
-		reports := &statusWriter{source: source, namespace: configNamespace}
-		if election != nil {
-			reports.lease = ownNamespace + "/" + leaseName
-		}
-		defer reports.signOff()
-		engine.Reports = reports
+	if reports := configSource.StatusWriter(options.describe(ownNamespace)); reports != nil {
+		defer reports.SignOff()
+		collectorOptions.Reports = reports
 	}
-	collector := gc.New(engine)
-	source.attach(collector)
+	collector := gc.New(collectorOptions)
+	configSource.Attach(collector)
 	log.Info("starting", zap.String("version", version), zap.String("server", connection.Host),
 		zap.Stringer("listen", listener.Addr()), zap.String("configHash", config.Hash()),
 		zap.Bool("dryRun", options.dryRun || config.DryRun()))
@@ -123,7 +124,7 @@ func run(ctx context.Context, options *options) error {
 			log.Error("metrics and probes are no longer served", zap.Error(err))
 		}
 	})
-	running.Go(func() { source.follow(ctx) })
+	running.Go(func() { configSource.Run(ctx) })
 	if election == nil {
 		collector.SetLeader(true)
 	} else {
@@ -137,4 +138,13 @@ func run(ctx context.Context, options *options) error {
 	}
 	log.Info("stopped")
 	return nil
+}
+
+// describe returns what the status says of the flags.
+func (o *options) describe(leaseNamespace string) source.Daemon {
+	daemon := source.Daemon{Version: version, Namespaces: o.namespaces, DryRun: o.dryRun, Archive: o.archive.url != ""}
+	if o.leaderElect {
+		daemon.Lease = types.NamespacedName{Namespace: leaseNamespace, Name: leaseName}
+	}
+	return daemon
 }

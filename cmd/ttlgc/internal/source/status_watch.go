@@ -1,28 +1,15 @@
-package main
+package source
 
 import (
-	"context"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
-	"github.com/ttlgc/ttlgc/informers"
 )
 
 // statusWatch follows the status ConfigMap, so that the leader notices when someone else overwrites it.
 type statusWatch struct{ unseen atomic.Pointer[status.Data] }
-
-// watchStatus follows it until ctx ends.
-func watchStatus(ctx context.Context, client *informers.Client, namespace string) *statusWatch {
-	w := &statusWatch{}
-	go informers.Follow(ctx, client, informers.Query{
-		Resource: informers.ConfigMaps(), Namespace: namespace,
-		FieldSelector: fields.OneTermEqualSelector("metadata.name", status.ConfigMapName).String(),
-	}, w)
-	return w
-}
 
 // latest returns what the ConfigMap holds, if that has changed since the last call.
 func (w *statusWatch) latest() (_ status.Data, changed bool) {
@@ -32,11 +19,11 @@ func (w *statusWatch) latest() (_ status.Data, changed bool) {
 	return nil, false
 }
 
-func (w *statusWatch) Slim(obj metav1.Object) (status.Data, bool) { return status.DataOf(obj), true }
+func (w *statusWatch) Slim(obj metav1.Object) (metav1.Object, bool) { return obj, true }
 
-func (w *statusWatch) Replace(all []status.Data) {
+func (w *statusWatch) Replace(all []metav1.Object) {
 	if len(all) > 0 {
-		w.unseen.Store(&all[0])
+		w.Update(all[0])
 	}
 }
 
