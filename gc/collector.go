@@ -89,7 +89,7 @@ func New(options Options) *Collector {
 		options:        options,
 		client:         options.Client,
 		log:            options.Logger,
-		pacer:          pacer.New(options.Config, options.Logger),
+		pacer:          pacer.New(limitsOf(options.Config), options.Logger),
 		events:         events.NewSender(options.Client, options.Clock, options.Logger),
 		saver:          newSaver(options),
 		lateSweeps:     workqueue.NewTyped[lateSweep](),
@@ -127,7 +127,9 @@ func (c *Collector) Run(ctx context.Context) {
 		c.running.Go(func() { c.runRelabelling(ctx) })
 	}
 	if c.options.ProbeNamespace != "" {
-		c.running.Go(func() { c.pacer.Run(ctx, c.probeGarbageCollector) })
+		c.running.Go(func() {
+			c.pacer.Run(ctx, func(ctx context.Context) error { return pacer.ProbeWithLease(ctx, c.client, c.options.ProbeNamespace) })
+		})
 	}
 	if c.saver != nil {
 		c.runArchive(ctx)
@@ -156,7 +158,7 @@ func (c *Collector) warnOfNoArchive(cfg *config.Config) {
 // SetConfig puts a config in force. No deletion is confirmed under the old one once it returns.
 func (c *Collector) SetConfig(cfg *config.Config) {
 	c.warnOfNoArchive(cfg)
-	c.pacer.Configure(cfg)
+	c.pacer.Configure(limitsOf(cfg))
 	c.kinds.setConfig(cfg)
 }
 
@@ -210,4 +212,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
+}
+
+func limitsOf(cfg *config.Config) pacer.Limits {
+	return pacer.Limits{Terminating: cfg.MaxTerminating(), PerSecond: cfg.MaxDeletesPerSecond()}
 }

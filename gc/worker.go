@@ -169,7 +169,7 @@ func (c *Collector) demandOf(claim *tracker.Claim) pacer.Demand {
 	_, dependents := chooseToSweep(c.tracker.Config(), claim.Children, c.options.Clock.Now())
 	return pacer.Demand{
 		Resource: record.Resource(), Namespace: record.Namespace(),
-		Foreground: claim.Propagation == metav1.DeletePropagationForeground, Finalized: record.HasForeignFinalizer(),
+		Foreground: claim.Propagation == metav1.DeletePropagationForeground, HasFinalizer: record.HasForeignFinalizer(),
 		Dependents: dependents, UnknownPods: !claim.PodsKnown,
 		OnlyPods: record.Resource() == jobResource || record.Resource() == podResource,
 	}

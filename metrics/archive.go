@@ -2,7 +2,7 @@ package metrics
 
 import "github.com/prometheus/client_golang/prometheus"
 
-// What can fail while a record is being saved.
+// These are the causes for which saving a record can fail.
 const (
 	CauseStore   = "store"
 	CauseCluster = "cluster"
@@ -33,15 +33,9 @@ func (a archiveMetrics) start(resource string, logStates []string) {
 	}
 }
 
-func (a archiveMetrics) remove(resource string) {
-	for _, vec := range []*prometheus.CounterVec{a.records, a.bytes, a.errors, a.logs, a.lost} {
-		vec.DeletePartialMatch(prometheus.Labels{resourceLabel: resource})
-	}
-}
-
 // Saved counts a record, with the state of each of its logs.
 func (r *Resource) Saved(bytes int64, logStates []string) {
-	r.record(func(m *Metrics) {
+	r.update(func(m *Metrics) {
 		m.archive.records.WithLabelValues(r.name).Inc()
 		m.archive.bytes.WithLabelValues(r.name).Add(float64(bytes))
 		for _, state := range logStates {
@@ -52,10 +46,10 @@ func (r *Resource) Saved(bytes int64, logStates []string) {
 
 // SavingFailed counts a failed attempt.
 func (r *Resource) SavingFailed(cause string) {
-	r.record(func(m *Metrics) { m.archive.errors.WithLabelValues(r.name, cause).Inc() })
+	r.update(func(m *Metrics) { m.archive.errors.WithLabelValues(r.name, cause).Inc() })
 }
 
 // Lost counts an object that went without its record.
 func (r *Resource) Lost() {
-	r.record(func(m *Metrics) { m.archive.lost.WithLabelValues(r.name).Inc() })
+	r.update(func(m *Metrics) { m.archive.lost.WithLabelValues(r.name).Inc() })
 }

@@ -53,7 +53,7 @@ func (q *queueMetrics) remove(name string) {
 }
 
 func (q *queueMetrics) NewDepthMetric(name string) workqueue.GaugeMetric {
-	q.NewRetriesMetric(name) // only client-go's own delaying queue would ask for it
+	q.NewRetriesMetric(name) // The series starts here, since only client-go's own delaying queue would ask for it.
 	return q.depth.WithLabelValues(name)
 }
 

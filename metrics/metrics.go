@@ -31,6 +31,8 @@ type Metrics struct {
 	removal     *prometheus.HistogramVec
 	queues      *queueMetrics
 	archive     archiveMetrics
+	// byResource lists all the counters and histograms above but those of the queues. Each has the label "resource".
+	byResource []*prometheus.MetricVec
 }
 
 // New builds the registry. With byNamespace, the metrics of objects carry their namespace.
@@ -39,10 +41,14 @@ func New(version string, byNamespace bool) *Metrics {
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(m.registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		vec := with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		m.byResource = append(m.byResource, vec.MetricVec)
+		return vec
 	}
 	histogram := func(name, help string, buckets ...float64) *prometheus.HistogramVec {
-		return with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{resourceLabel})
+		vec := with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{resourceLabel})
+		m.byResource = append(m.byResource, vec.MetricVec)
+		return vec
 	}
 	m.expirations = counter("ttlgc_expirations_total", "Objects that became due, once each per process, in a dry run too.",
 		m.scoped(namespaceLabel, resourceLabel, "outcome")...)

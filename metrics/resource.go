@@ -17,62 +17,59 @@ type Resource struct {
 	name    string
 
 	mu      sync.Mutex
-	rules   *[]string // a pointer, since the released type is comparable
-	removed bool      // a worker that finishes late must not bring a series back
+	rules   []string
+	removed bool // A worker that finishes late must not bring a series back.
 }
 
 // AddResource starts the series of a resource.
-func (m *Metrics) AddResource(name string, words Vocabulary) *Resource {
-	for _, outcome := range words.Outcomes {
+func (m *Metrics) AddResource(name string, vocabulary Vocabulary) *Resource {
+	for _, outcome := range vocabulary.Outcomes {
 		m.expirations.WithLabelValues(m.scoped("", name, outcome)...)
-		for _, source := range words.Sources {
+		for _, source := range vocabulary.Sources {
 			m.deletions.WithLabelValues(m.scoped("", name, outcome, source)...)
 		}
 	}
-	for _, reason := range words.AvertedReasons {
+	for _, reason := range vocabulary.AvertedReasons {
 		m.averted.WithLabelValues(name, reason)
 	}
-	for _, code := range words.ErrorCodes {
+	for _, code := range vocabulary.ErrorCodes {
 		m.errors.WithLabelValues(name, code)
 	}
-	m.archive.start(name, words.LogStates)
+	m.archive.start(name, vocabulary.LogStates)
 	m.recreations.WithLabelValues(name)
 	m.delay.WithLabelValues(name)
 	m.removal.WithLabelValues(name)
-	return &Resource{metrics: m, name: name, rules: new([]string)}
+	return &Resource{metrics: m, name: name}
 }
 
 // Remove drops every series of the resource, and those of the queue that bears its name.
 func (r *Resource) Remove() {
-	r.record(func(m *Metrics) {
+	r.update(func(m *Metrics) {
 		r.removed = true
-		for _, vec := range []*prometheus.MetricVec{
-			m.expirations.MetricVec, m.deletions.MetricVec, m.averted.MetricVec, m.errors.MetricVec,
-			m.byRule.MetricVec, m.recreations.MetricVec, m.delay.MetricVec, m.removal.MetricVec,
-		} {
+		for _, vec := range m.byResource {
 			vec.DeletePartialMatch(prometheus.Labels{resourceLabel: r.name})
 		}
 		m.queues.remove(r.name)
-		m.archive.remove(r.name)
 	})
 }
 
-func (r *Resource) record(update func(*Metrics)) {
+// update applies a change unless the resource has been removed.
+func (r *Resource) update(change func(*Metrics)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.removed {
-		update(r.metrics)
+		change(r.metrics)
 	}
 }
 
 // Expired counts an object that became due.
 func (r *Resource) Expired(namespace, outcome string) {
-	r.record(func(m *Metrics) { m.expirations.WithLabelValues(m.scoped(namespace, r.name, outcome)...).Inc() })
+	r.update(func(m *Metrics) { m.expirations.WithLabelValues(m.scoped(namespace, r.name, outcome)...).Inc() })
 }
 
 // Deleted counts an accepted delete, which came delay after the deadline.
 func (r *Resource) Deleted(namespace, outcome, source string, delay time.Duration) {
-	r.record(func(m *Metrics) {
+	r.update(func(m *Metrics) {
 		m.deletions.WithLabelValues(m.scoped(namespace, r.name, outcome, source)...).Inc()
 		m.delay.WithLabelValues(r.name).Observe(delay.Seconds())
 	})
@@ -81,8 +78,8 @@ func (r *Resource) Deleted(namespace, outcome, source string, delay time.Duratio
 // SetRules starts the series of the config's rules at 0, and drops those of rules that are gone.
 // A series with no rule stays at 0, so that the metric exists before there is any.
 func (r *Resource) SetRules(names []string) {
-	r.record(func(m *Metrics) {
-		for _, name := range *r.rules {
+	r.update(func(m *Metrics) {
+		for _, name := range r.rules {
 			if !slices.Contains(names, name) {
 				m.byRule.DeleteLabelValues(r.name, name)
 			}
@@ -90,14 +87,14 @@ func (r *Resource) SetRules(names []string) {
 		for _, name := range append([]string{""}, names...) {
 			m.byRule.WithLabelValues(r.name, name)
 		}
-		*r.rules = names
+		r.rules = names
 	})
 }
 
 // DeletedByRule counts an accepted delete for the rule that gave its TTL.
 func (r *Resource) DeletedByRule(rule string) {
-	r.record(func(m *Metrics) {
-		if slices.Contains(*r.rules, rule) {
+	r.update(func(m *Metrics) {
+		if slices.Contains(r.rules, rule) {
 			m.byRule.WithLabelValues(r.name, rule).Inc()
 		}
 	})
@@ -105,25 +102,25 @@ func (r *Resource) DeletedByRule(rule string) {
 
 // Averted counts a deletion that a last check stopped.
 func (r *Resource) Averted(reason string) {
-	r.record(func(m *Metrics) { m.averted.WithLabelValues(r.name, reason).Inc() })
+	r.update(func(m *Metrics) { m.averted.WithLabelValues(r.name, reason).Inc() })
 }
 
 // Recreated counts an object whose name keeps coming back.
 func (r *Resource) Recreated() {
-	r.record(func(m *Metrics) { m.recreations.WithLabelValues(r.name).Inc() })
+	r.update(func(m *Metrics) { m.recreations.WithLabelValues(r.name).Inc() })
 }
 
 // Failed counts a failed attempt.
 func (r *Resource) Failed(code string) {
-	r.record(func(m *Metrics) { m.errors.WithLabelValues(r.name, code).Inc() })
+	r.update(func(m *Metrics) { m.errors.WithLabelValues(r.name, code).Inc() })
 }
 
 // Gone records how long an object took to go after its delete was accepted.
 func (r *Resource) Gone(after time.Duration) {
-	r.record(func(m *Metrics) { m.removal.WithLabelValues(r.name).Observe(after.Seconds()) })
+	r.update(func(m *Metrics) { m.removal.WithLabelValues(r.name).Observe(after.Seconds()) })
 }
 
 // Retried counts a retry in the resource's queue.
 func (r *Resource) Retried() {
-	r.record(func(m *Metrics) { m.queues.retries.WithLabelValues(r.name).Inc() })
+	r.update(func(m *Metrics) { m.queues.retries.WithLabelValues(r.name).Inc() })
 }

@@ -12,8 +12,8 @@ import (
 type Snapshot struct {
 	Leader, Paused, DryRun bool
 	Resources              []ResourceSnapshot
-	// FailingSettings are the resources of policies and schedulers that are served but cannot be watched.
-	FailingSettings []string
+	// FailingInputs are the resources of policies, schedulers and volume claims that are served but cannot be watched.
+	FailingInputs []string
 	// InGrace counts the objects that wait, by namespace. It has those where some do, and always "" for the cluster-scoped ones.
 	InGrace map[string]int
 }
@@ -22,22 +22,24 @@ type Snapshot struct {
 type ResourceSnapshot struct {
 	Name                         string
 	Ready                        bool
-	Objects                      map[Standing]int
+	Objects                      map[ObjectClass]int
 	InGrace                      int
 	OldestDue, OldestTerminating time.Duration
 	Unsaved                      int
 	OldestUnsaved                time.Duration
 }
 
-// Standing is a class of finished objects.
-type Standing struct{ Namespace, State, Reason string }
+// ObjectClass names the finished objects that one series of ttlgc_objects counts.
+type ObjectClass struct{ Namespace, State, Reason string }
 
 // Observe makes the gauges report what take returns.
 func (m *Metrics) Observe(take func() Snapshot) {
+	var all []*prometheus.Desc
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, labels, nil)
+		all = append(all, prometheus.NewDesc(name, help, labels, nil))
+		return all[len(all)-1]
 	}
-	m.registry.MustRegister(&gauges{
+	g := &gauges{
 		metrics: m,
 		take:    take,
 		leader:  describe("ttlgc_leader", "1 on the replica that deletes."),
@@ -54,10 +56,13 @@ func (m *Metrics) Observe(take func() Snapshot) {
 		terminating: describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
 		unsaved:     describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
 		unsavedFor:  describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
-	})
+	}
+	g.all = all
+	m.registry.MustRegister(g)
 }
 
 type gauges struct {
+	all                                                               []*prometheus.Desc
 	metrics                                                           *Metrics
 	take                                                              func() Snapshot
 	leader, paused, dryRun, ready, objects, inGrace, due, terminating *prometheus.Desc
@@ -65,8 +70,7 @@ type gauges struct {
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.leader, g.paused, g.dryRun, g.ready, g.objects, g.inGrace,
-		g.inGraceByNamespace, g.due, g.terminating, g.unsaved, g.unsavedFor} {
+	for _, desc := range g.all {
 		out <- desc
 	}
 }
@@ -79,8 +83,9 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	emit(g.leader, oneIf(snapshot.Leader))
 	emit(g.paused, oneIf(snapshot.Paused))
 	emit(g.dryRun, oneIf(snapshot.DryRun))
-	for _, resource := range snapshot.FailingSettings {
-		if !slices.ContainsFunc(snapshot.Resources, func(r ResourceSnapshot) bool { return r.Name == resource }) { // as a kind of one's own
+	for _, resource := range snapshot.FailingInputs {
+		// A config can also define the resource as a kind, which then has the series.
+		if !slices.ContainsFunc(snapshot.Resources, func(r ResourceSnapshot) bool { return r.Name == resource }) {
 			emit(g.ready, 0, resource)
 		}
 	}
@@ -91,7 +96,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, resource := range snapshot.Resources {
 		emit(g.ready, oneIf(resource.Ready), resource.Name)
-		if !snapshot.Leader { // a standby sees the same objects, and a sum would count them twice
+		if !snapshot.Leader { // A standby sees the same objects, and a sum would count them twice.
 			continue
 		}
 		emit(g.inGrace, float64(resource.InGrace), resource.Name)
@@ -99,7 +104,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		emit(g.terminating, resource.OldestTerminating.Seconds(), resource.Name)
 		emit(g.unsaved, float64(resource.Unsaved), resource.Name)
 		emit(g.unsavedFor, resource.OldestUnsaved.Seconds(), resource.Name)
-		counts := map[Standing]int{}
+		counts := map[ObjectClass]int{}
 		for class, count := range resource.Objects {
 			if !g.metrics.byNamespace {
 				class.Namespace = ""

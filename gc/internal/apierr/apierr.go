@@ -23,6 +23,14 @@ func IsGone(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
+// IgnoreGone returns nil for a missing object.
+func IgnoreGone(err error) error {
+	if IsGone(err) {
+		return nil
+	}
+	return err
+}
+
 // IsRefusal is true for the answers of RBAC and admission, as opposed to those of a server in trouble.
 func IsRefusal(err error) bool {
 	status := Status(err)
@@ -38,7 +46,7 @@ func (l *Lasting) Log(log *zap.Logger, message string, err error) {
 		l.cause = ""
 		return
 	}
-	if transport, found := errors.AsType[*url.Error](err); found { // the URL's query differs at each attempt
+	if transport, found := errors.AsType[*url.Error](err); found { // The URL's query differs at each attempt.
 		err = transport.Err
 	}
 	if err.Error() != l.cause {

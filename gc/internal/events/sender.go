@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
-	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
+	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -46,7 +46,7 @@ type Sender struct {
 	client *informers.Client
 	clock  clock.PassiveClock
 	log    *zap.Logger
-	queue  *fairqueue.Queue[*pendingEvent]
+	queue  *workqueue.Queue[*pendingEvent]
 }
 
 type pendingEvent struct {
@@ -57,7 +57,7 @@ type pendingEvent struct {
 
 // NewSender returns a Sender that sends nothing until Run.
 func NewSender(client *informers.Client, clock clock.PassiveClock, log *zap.Logger) *Sender {
-	queue := fairqueue.New(fairqueue.Options[*pendingEvent]{Namespace: func(event *pendingEvent) string { return event.about.Namespace }})
+	queue := workqueue.New(workqueue.Options[*pendingEvent]{Namespace: func(event *pendingEvent) string { return event.about.Namespace }})
 	return &Sender{client: client, clock: clock, log: log, queue: queue}
 }
 

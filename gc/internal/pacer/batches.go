@@ -54,7 +54,7 @@ type batches struct {
 	lastAdmit  time.Time
 
 	measuring  bool      // false with no probe, and after one that failed
-	answered   bool      // some probe has
+	answered   bool      // true once any probe has come back
 	probeSince time.Time // zero while none is out
 	lastProbe  time.Time // when the latest began or ended
 }

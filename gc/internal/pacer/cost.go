@@ -4,7 +4,7 @@ package pacer
 type Demand struct {
 	Resource, Namespace string
 	Foreground          bool
-	Finalized           bool // the object will wait for another controller, and only then be swept
+	HasFinalizer        bool // The object will wait for another controller, and only then be swept.
 	Dependents
 	UnknownPods bool // Pods are not watched, or have not synced yet
 	// OnlyPods says that the kind, as a rule, owns nothing but Pods. It matters only while the lag cannot be measured.
@@ -35,4 +35,4 @@ func (d Demand) weight() int {
 }
 
 // takesSlots is true if the object will be seen terminating.
-func (d Demand) takesSlots() bool { return d.Foreground || d.Finalized }
+func (d Demand) takesSlots() bool { return d.Foreground || d.HasFinalizer }

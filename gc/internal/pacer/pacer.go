@@ -10,8 +10,6 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
-
-	"github.com/ttlgc/ttlgc/gc/config"
 )
 
 const (
@@ -46,19 +44,25 @@ type Pacer struct {
 // line is the permits that wait for one thing, the first in front.
 type line []*Permit
 
-// New returns a Pacer with the config's limits.
-func New(cfg *config.Config, log *zap.Logger) *Pacer {
+// Limits are the config's maxTerminating and maxDeletesPerSecond.
+type Limits struct {
+	Terminating int
+	PerSecond   float64
+}
+
+// New returns a Pacer that measures nothing until Run.
+func New(limits Limits, log *zap.Logger) *Pacer {
 	p := &Pacer{log: log, unmeasured: rate.NewLimiter(unmeasuredRate, 1), stuck: newStuckCascades(log), changed: make(chan struct{})}
-	p.Configure(cfg)
+	p.Configure(limits)
 	return p
 }
 
 // Configure applies new limits, to those that are waiting too.
-func (p *Pacer) Configure(cfg *config.Config) {
+func (p *Pacer) Configure(limits Limits) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.slots = cfg.MaxTerminating()
-	if perSecond := rate.Limit(cfg.MaxDeletesPerSecond()); p.rate == nil || p.rate.Limit() != perSecond {
+	p.slots = limits.Terminating
+	if perSecond := rate.Limit(limits.PerSecond); p.rate == nil || p.rate.Limit() != perSecond {
 		p.rate = rate.NewLimiter(perSecond, max(1, int(perSecond/10)))
 	}
 	p.wakeWaiters()
@@ -103,13 +107,13 @@ func (p *Pacer) awaitRate(ctx context.Context) bool {
 			return false
 		}
 	}
-	return p.awaitRate(ctx) // under the new config
+	return p.awaitRate(ctx) // The rate has changed meanwhile.
 }
 
 func (p *Pacer) awaitSlots(ctx context.Context, permit *Permit) bool {
 	return p.awaitTurn(ctx, &p.forSlots, permit, func() bool {
 		limit := p.slots
-		if p.batches.active() { // or the lag that foreground deletes cause would leave background ones no room
+		if p.batches.active() { // The lag that foreground deletes cause would otherwise leave background ones no room.
 			limit = max(1, limit/2)
 		}
 		permit.slots = min(limit, permit.need.weight())

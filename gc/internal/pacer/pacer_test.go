@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/ttlgc/ttlgc/gc/config"
 )
 
 // These tests run in synctest's bubble, where time is simulated.
 
-func newPacer() *Pacer { return New(config.Default(), zap.NewNop()) }
+func defaultLimits() Limits { return Limits{Terminating: 20, PerSecond: 300} }
+
+func newPacer() *Pacer { return New(defaultLimits(), zap.NewNop()) }
 
 // admissions counts what a pacer admits within a time, passing each permit to use.
 func admissions(p *Pacer, need Demand, within time.Duration, use func(*Permit)) (count int) {
@@ -54,7 +54,7 @@ func TestPacerLimits(t *testing.T) {
 		"and Pods that are unknown": {Demand{Foreground: true, UnknownPods: true}, neverGone, 3 * time.Second, 4, 4},
 		"a huge owner goes alone":   {Demand{Foreground: true, Dependents: Dependents{SweptPods: 5000}}, neverGone, 3 * time.Second, 1, 1},
 		"a dead garbage collector":  {foreground, neverGone, 5 * time.Minute, 60, 70},
-		"finalizers are not capped": {Demand{Finalized: true, OnlyPods: true}, neverGone, 10 * time.Second, 190, 220},
+		"finalizers are not capped": {Demand{HasFinalizer: true, OnlyPods: true}, neverGone, 10 * time.Second, 190, 220},
 		"nor is a hanging webhook": {Demand{Foreground: true, Dependents: Dependents{SweptPods: 5000}},
 			func(*Permit) {}, 10 * time.Second, 10, 11},
 		"maxDeletesPerSecond": {Demand{OnlyPods: true}, goneAtOnce, 10 * time.Second, 2990, 3040},
@@ -111,13 +111,10 @@ func TestAHealthyNamespaceWaitsUnderFiveSeconds(t *testing.T) {
 }
 
 func TestPacerFollowsTheConfigAndTheServer(t *testing.T) {
-	slow, err := config.Load([]byte("{apiVersion: ttlgc.dev/v1, kind: Config, maxDeletesPerSecond: 0.001}"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	slow := Limits{Terminating: 20, PerSecond: 0.001}
 	synctest.Test(t, func(t *testing.T) {
 		p := New(slow, zap.NewNop())
-		time.AfterFunc(time.Second, func() { p.Configure(config.Default()) })
+		time.AfterFunc(time.Second, func() { p.Configure(defaultLimits()) })
 		if got := admissions(p, Demand{OnlyPods: true}, 2*time.Second, goneAtOnce); got < 300 {
 			t.Errorf("admitted %d: a waiter sat out the old rate", got)
 		}

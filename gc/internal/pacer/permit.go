@@ -1,8 +1,12 @@
 package pacer
 
-import "time"
+import (
+	"time"
 
-// How long a deletion counts against the limits at most, in each of its stages.
+	"github.com/ttlgc/ttlgc/gc/internal/timers"
+)
+
+// A deletion counts against the limits for at most so long in each of its stages.
 const (
 	// A DELETE that has no answer yet, as behind a webhook that hangs, costs the garbage collector nothing.
 	answerTimeout = time.Second
@@ -21,7 +25,7 @@ type Permit struct {
 	slowed   *stuckNamespace // set while its slots are charged to such a namespace
 	inBatch  bool            // counts as in progress there
 	accepted bool
-	timeout  *time.Timer
+	timeout  timers.Guarded
 }
 
 func (p *Permit) start() {
@@ -31,12 +35,12 @@ func (p *Permit) start() {
 
 // Accepted says that the API server took the delete. Swept and End must follow.
 // If a dependent has a finalizer, the object's staying says nothing about the garbage collector.
-func (p *Permit) Accepted(dependentFinalized bool) {
+func (p *Permit) Accepted(dependentHasFinalizer bool) {
 	p.pacer.mu.Lock()
 	defer p.pacer.mu.Unlock()
 	p.accepted = true
-	p.chargeSlots() // again after a late answer, even beyond the limit
-	if p.need.Foreground && !dependentFinalized {
+	p.chargeSlots() // After a late answer the slots are charged again, even beyond the limit.
+	if p.need.Foreground && !dependentHasFinalizer {
 		p.releaseAfter(cascadeTimeout, true)
 	} else {
 		p.releaseAfter(finalizerTimeout, false)
@@ -88,10 +92,7 @@ func (p *Permit) leaveBatch() {
 }
 
 func (p *Permit) release() {
-	if p.timeout != nil {
-		p.timeout.Stop()
-		p.timeout = nil
-	}
+	p.timeout.Stop()
 	if p.charged {
 		p.charged = false
 		p.pacer.slotsUsed -= p.slots
@@ -102,20 +103,10 @@ func (p *Permit) release() {
 }
 
 func (p *Permit) releaseAfter(limit time.Duration, thenStuck bool) {
-	if p.timeout != nil {
-		p.timeout.Stop()
-	}
-	var timeout *time.Timer
-	timeout = time.AfterFunc(limit, func() {
-		p.pacer.mu.Lock()
-		defer p.pacer.mu.Unlock()
-		if p.timeout != timeout { // Stop cannot recall a timer that is already waiting for the lock
-			return
-		}
+	p.timeout.Start(&p.pacer.mu, limit, func() {
 		if thenStuck {
 			p.pacer.stuck.timedOut(p.need, p.slots)
 		}
 		p.release()
 	})
-	p.timeout = timeout
 }

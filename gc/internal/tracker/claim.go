@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
+	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -26,14 +26,14 @@ const (
 type Queue struct {
 	tracker *Tracker
 	task    task
-	entries *fairqueue.Queue[*entry]
+	entries *workqueue.Queue[*entry]
 
 	lifetime context.Context
 	end      context.CancelFunc
 }
 
-func (t *Tracker) newQueue(task task, queueMetrics *fairqueue.Metrics, mostPerNamespace int) *Queue {
-	q := &Queue{tracker: t, task: task, entries: fairqueue.New(fairqueue.Options[*entry]{
+func (t *Tracker) newQueue(task task, queueMetrics *workqueue.Metrics, mostPerNamespace int) *Queue {
+	q := &Queue{tracker: t, task: task, entries: workqueue.New(workqueue.Options[*entry]{
 		Namespace: func(e *entry) string { return e.partition.namespace }, MostAtOnce: mostPerNamespace, Metrics: queueMetrics,
 	})}
 	q.lifetime, q.end = context.WithCancel(context.Background())

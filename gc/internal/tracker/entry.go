@@ -5,6 +5,7 @@ import (
 	"unique"
 
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/ranking"
 	"github.com/ttlgc/ttlgc/gc/slim"
 )
@@ -17,9 +18,8 @@ type entry struct {
 	place     *ranking.Slot // nil outside the groups of keepLast and keepAtMost
 	progress  *progress     // nil until there is something to remember
 	shownAs   unique.Handle[gaugeClass]
-	wakeAt    int64  // Unix milliseconds
+	recheck   workqueue.Deadline
 	since     uint32 // Unix seconds at which it became due or terminating
-	position  int32  // in the delay heap, from 1; 0 if it is not there
 	claimed   task   // the tasks that workers have in hand
 	expired   bool   // has been counted as an expiration
 	listed    bool   // seen by the list that is being applied

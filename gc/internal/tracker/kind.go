@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ttlgc/ttlgc/gc/config"
-	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
+	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
@@ -35,7 +35,7 @@ type Kind struct {
 func (t *Tracker) AddKind(resource string, counters *metrics.Resource) *Kind {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	queueMetrics := fairqueue.NewMetrics(resource, t.options.Metrics.Queues())
+	queueMetrics := workqueue.NewMetrics(resource, t.options.Metrics.Queues())
 	t.kinds[resource] = &Kind{
 		tracker: t, resource: resource, metrics: counters, partitions: map[string]*partition{},
 		foreground: t.newQueue(deleteTask, queueMetrics, 0), background: t.newQueue(deleteTask, queueMetrics, 0),

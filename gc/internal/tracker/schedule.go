@@ -140,7 +140,7 @@ func (t *Tracker) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-timer.C():
-		case <-t.delay.earlier:
+		case <-t.delay.Earlier():
 		}
 		timer.Stop()
 	}
@@ -157,8 +157,8 @@ func (t *Tracker) wake() time.Duration {
 	defer t.mu.Unlock()
 	now := t.clock.Now()
 	for range batch {
-		e := t.delay.PopDue(now)
-		if e == nil {
+		e, due := t.delay.PopDue(now)
+		if !due {
 			break
 		}
 		t.review(e)
@@ -166,7 +166,7 @@ func (t *Tracker) wake() time.Duration {
 	if now.Sub(t.warningsRenewed).Abs() >= time.Minute {
 		t.renewWarnings(now)
 	}
-	return t.delay.Wait(t.clock.Now(), longestSleep)
+	return t.delay.UntilNext(t.clock.Now(), longestSleep)
 }
 
 // SinceLastTick is how long ago Run last made a round.

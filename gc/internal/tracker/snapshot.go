@@ -24,17 +24,17 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 			snapshot.InGrace[namespace] = objects
 		}
 	}
-	snapshot.FailingSettings = t.settingsResources((*SettingsFeed).failing)
+	snapshot.FailingInputs = t.settingsResources((*SettingsFeed).failing)
 	if _, failing := t.volumesState(); failing {
-		snapshot.FailingSettings = append(snapshot.FailingSettings, slim.VolumeClaimResource)
+		snapshot.FailingInputs = append(snapshot.FailingInputs, slim.VolumeClaimResource)
 	}
 	return snapshot
 }
 
 func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
-	snapshot := metrics.ResourceSnapshot{Name: k.resource, Ready: k.ready(), Objects: map[metrics.Standing]int{}}
+	snapshot := metrics.ResourceSnapshot{Name: k.resource, Ready: k.ready(), Objects: map[metrics.ObjectClass]int{}}
 	for _, state := range []verdict.State{verdict.Scheduled, verdict.Due, verdict.Terminating} {
-		snapshot.Objects[metrics.Standing{State: string(state)}] = 0
+		snapshot.Objects[metrics.ObjectClass{State: string(state)}] = 0
 	}
 	type tally struct {
 		count  int
@@ -70,7 +70,7 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 			case verdict.Terminating:
 				snapshot.OldestTerminating = max(snapshot.OldestTerminating, age)
 			}
-			snapshot.Objects[metrics.Standing{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}] += sum.count
+			snapshot.Objects[metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}] += sum.count
 		}
 	}
 	return snapshot

@@ -20,7 +20,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
-	"github.com/ttlgc/ttlgc/gc/internal/fairqueue"
+	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -49,8 +49,8 @@ type Tracker struct {
 	log            *zap.Logger
 	created        time.Time
 	patches, saves *Queue
-	statuses       *fairqueue.Queue[types.NamespacedName] // the policies whose status is out of date
-	unlabelled     *fairqueue.Queue[*partition]           // those with records that lack a label
+	statuses       *workqueue.Queue[types.NamespacedName] // the policies whose status is out of date
+	unlabelled     *workqueue.Queue[*partition]           // those with records that lack a label
 	sourcesChanged chan struct{}
 	lastTick       atomic.Pointer[time.Time]
 
@@ -74,7 +74,7 @@ type Tracker struct {
 	volumeFeeds     map[string]*VolumeFeed            // by namespace, or one under "" for the whole cluster
 	unsaved         map[string]map[*entry]unsaved     // by namespace
 	storeFailing    bool
-	delay           *delayHeap
+	delay           *workqueue.Delay[*entry]
 	recreations     *recreations
 	warned          map[*entry]struct{} // those whose warnings may need to be sent again
 	warningsRenewed time.Time
@@ -101,17 +101,17 @@ func New(options Options) *Tracker {
 		volumesOf:      map[types.UID][]*slim.VolumeClaim{},
 		volumeFeeds:    map[string]*VolumeFeed{},
 		childrenOf:     map[types.UID]map[*entry]struct{}{},
-		delay:          newDelayHeap(),
+		delay:          workqueue.NewDelay(func(e *entry) *workqueue.Deadline { return &e.recheck }),
 		recreations:    newRecreations(),
 		warned:         map[*entry]struct{}{},
 	}
 	t.forgetChanges()
-	t.patches = t.newQueue(patchTask, fairqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
-	t.saves = t.newQueue(saveTask, fairqueue.NewMetrics("archive", options.Metrics.Queues()), savesPerNamespace)
-	t.statuses = fairqueue.New(fairqueue.Options[types.NamespacedName]{
+	t.patches = t.newQueue(patchTask, workqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
+	t.saves = t.newQueue(saveTask, workqueue.NewMetrics("archive", options.Metrics.Queues()), savesPerNamespace)
+	t.statuses = workqueue.New(workqueue.Options[types.NamespacedName]{
 		Namespace: func(name types.NamespacedName) string { return name.Namespace },
 	})
-	t.unlabelled = fairqueue.New(fairqueue.Options[*partition]{Namespace: func(p *partition) string { return p.namespace }})
+	t.unlabelled = workqueue.New(workqueue.Options[*partition]{Namespace: func(p *partition) string { return p.namespace }})
 	t.lastTick.Store(new(time.Now()))
 	return t
 }

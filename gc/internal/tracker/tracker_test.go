@@ -111,8 +111,8 @@ func TestEditsMoveDeadlines(t *testing.T) {
 		r.feed.Update(r.job("extended", 0, withTTL("2h")))
 		r.feed.Update(r.job("cancelled", 0, nil))
 		r.feed.Delete(r.job("deleted", 0, nil))
-		if len(r.delay.waiting) != 3 {
-			t.Errorf("%d entries wait, want 3", len(r.delay.waiting))
+		if r.delay.Len() != 3 {
+			t.Errorf("%d entries wait, want 3", r.delay.Len())
 		}
 		r.expect(t, time.Minute-time.Millisecond)
 		r.expect(t, time.Millisecond, "shortened")
@@ -224,8 +224,8 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 			}
 		}
 		r.feed.Replace(nil)
-		if len(r.delay.waiting)+len(r.feed.kind.partitions) != 0 {
-			t.Errorf("%d entries wait and %d partitions remain with no object left", len(r.delay.waiting), len(r.feed.kind.partitions))
+		if r.delay.Len()+len(r.feed.kind.partitions) != 0 {
+			t.Errorf("%d entries wait and %d partitions remain with no object left", r.delay.Len(), len(r.feed.kind.partitions))
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package tracker
+package workqueue
 
 import (
 	"math/rand/v2"
@@ -6,10 +6,16 @@ import (
 	"time"
 )
 
-func TestDelayHeapAgreesWithAMap(t *testing.T) {
+type delayed struct{ deadline Deadline }
+
+func newDelay() *Delay[*delayed] {
+	return NewDelay(func(item *delayed) *Deadline { return &item.deadline })
+}
+
+func TestDelayAgreesWithAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	delay, model := newDelayHeap(), map[*entry]time.Time{}
-	entries := make([]entry, 100)
+	delay, model := newDelay(), map[*delayed]time.Time{}
+	entries := make([]delayed, 100)
 	now := time.Unix(1e9, 0)
 	for step := range 20_000 {
 		switch e := &entries[random.IntN(len(entries))]; random.IntN(5) {
@@ -22,7 +28,7 @@ func TestDelayHeapAgreesWithAMap(t *testing.T) {
 		case 4: // the wall clock can step back too
 			now = now.Add(time.Duration(random.Int64N(int64(2*time.Second))) - 300*time.Millisecond)
 			var previous time.Time
-			for woken := delay.PopDue(now); woken != nil; woken = delay.PopDue(now) {
+			for woken, found := delay.PopDue(now); found; woken, found = delay.PopDue(now) {
 				at, waiting := model[woken]
 				if !waiting || at.After(now) || at.Add(time.Millisecond).Before(previous) {
 					t.Fatalf("step %d: woke at %s what was scheduled (%t) for %s, after one for %s", step, now, waiting, at, previous)
@@ -30,23 +36,23 @@ func TestDelayHeapAgreesWithAMap(t *testing.T) {
 				previous = at
 				delete(model, woken)
 			}
-			wakeBy := now.Add(delay.Wait(now, time.Hour))
+			wakeBy := now.Add(delay.UntilNext(now, time.Hour))
 			for _, at := range model {
 				if wakeBy.Sub(at) >= time.Millisecond {
 					t.Fatalf("step %d: sleeps until %s, past an entry for %s", step, wakeBy, at)
 				}
 			}
 		}
-		if len(delay.waiting) != len(model) {
-			t.Fatalf("step %d: %d entries wait, want %d", step, len(delay.waiting), len(model))
+		if delay.Len() != len(model) {
+			t.Fatalf("step %d: %d entries wait, want %d", step, delay.Len(), len(model))
 		}
 	}
 }
 
-func TestDelayHeapHoldsFarDeadlines(t *testing.T) {
-	delay, now := newDelayHeap(), time.Now()
-	delay.Schedule(&entry{}, time.Date(10099, 1, 1, 0, 0, 0, 0, time.UTC))
-	if delay.PopDue(now) != nil || delay.Wait(now, time.Second) != time.Second {
+func TestDelayHoldsFarDeadlines(t *testing.T) {
+	delay, now := newDelay(), time.Now()
+	delay.Schedule(&delayed{}, time.Date(10099, 1, 1, 0, 0, 0, 0, time.UTC))
+	if _, due := delay.PopDue(now); due || delay.UntilNext(now, time.Second) != time.Second {
 		t.Error("a deadline beyond the range of a Duration wrapped around")
 	}
 }

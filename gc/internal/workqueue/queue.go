@@ -1,7 +1,4 @@
-// Package fairqueue is a work queue that serves namespaces in turn, so that one's backlog or
-// trouble does not delay another. Unlike client-go's queue it can take an item back, orders the
-// items of a namespace, and can make a worker wait although items are queued.
-package fairqueue
+package workqueue
 
 import (
 	"container/heap"
@@ -9,8 +6,6 @@ import (
 	"math"
 	"sync"
 	"time"
-
-	"k8s.io/client-go/util/workqueue"
 )
 
 // Options describe a Queue.
@@ -21,23 +16,22 @@ type Options[T comparable] struct {
 	Metrics    *Metrics // may be nil, or shared by several queues
 }
 
-// Queue is safe for concurrent use. As in client-go, an item waits at most once, and one that is
-// added while in progress waits again when it is done.
+// Queue serves namespaces in turn, so that one's backlog or trouble does not delay another. It can therefore make a
+// worker wait although items are queued. As in client-go, an item waits at most once, and one that is added while
+// in progress waits again when it is done. A Queue is safe for concurrent use.
 type Queue[T comparable] struct {
 	options Options[T]
 	created time.Time
 
 	mu         sync.Mutex
 	changed    sync.Cond
-	lanes      map[string]*lane[T] // by namespace
-	turns      list.List           // of the lanes that may start an item
+	backlogs   map[string]*backlog[T] // by namespace
+	turns      list.List              // of the backlogs that may start an item
 	waiting    map[T]*waiter[T]
 	inProgress map[T]*work
 	added      uint32
 	shutDown   bool
 }
-
-var _ workqueue.TypedInterface[int] = (*Queue[int])(nil)
 
 // work is an item between Get and Done.
 type work struct {
@@ -53,7 +47,7 @@ func New[T comparable](options Options[T]) *Queue[T] {
 	}
 	q := &Queue[T]{
 		options: options, created: time.Now(),
-		lanes: map[string]*lane[T]{}, waiting: map[T]*waiter[T]{}, inProgress: map[T]*work{},
+		backlogs: map[string]*backlog[T]{}, waiting: map[T]*waiter[T]{}, inProgress: map[T]*work{},
 	}
 	q.changed.L = &q.mu
 	return q
@@ -78,18 +72,18 @@ func (q *Queue[T]) add(item T, order int64) {
 		current.again, current.orderAgain = true, order
 		return
 	}
-	l := q.laneOf(item)
+	b := q.backlogOf(item)
 	if w := q.waiting[item]; w != nil {
 		w.order = order
-		heap.Fix(&l.waiting, int(w.index))
+		heap.Fix(&b.waiting, int(w.index))
 		return
 	}
 	q.added++
 	w := &waiter[T]{item: item, order: order, arrival: q.added, addedAt: time.Since(q.created)}
 	q.waiting[item] = w
-	heap.Push(&l.waiting, w)
+	heap.Push(&b.waiting, w)
 	q.options.Metrics.added()
-	q.review(l)
+	q.review(b)
 }
 
 // Remove takes back an Add.
@@ -100,14 +94,14 @@ func (q *Queue[T]) Remove(item T) {
 		current.again = false
 	}
 	if w := q.waiting[item]; w != nil {
-		l := q.laneOf(item)
-		q.takeOut(l, w)
-		q.review(l)
+		b := q.backlogOf(item)
+		q.takeOut(b, w)
+		q.review(b)
 	}
 }
 
-func (q *Queue[T]) takeOut(l *lane[T], w *waiter[T]) {
-	heap.Remove(&l.waiting, int(w.index))
+func (q *Queue[T]) takeOut(b *backlog[T], w *waiter[T]) {
+	heap.Remove(&b.waiting, int(w.index))
 	delete(q.waiting, w.item)
 	q.options.Metrics.left()
 }
@@ -122,12 +116,12 @@ func (q *Queue[T]) Get() (item T, shutDown bool) {
 	if q.shutDown {
 		return item, true
 	}
-	l := q.turns.Front().Value.(*lane[T])
-	q.turns.MoveToBack(l.turn)
-	w := l.waiting[0]
-	q.takeOut(l, w)
-	l.inProgress++
-	q.review(l)
+	b := q.turns.Front().Value.(*backlog[T])
+	q.turns.MoveToBack(b.turn)
+	w := b.waiting[0]
+	q.takeOut(b, w)
+	b.inProgress++
+	q.review(b)
 	current := &work{started: time.Now()}
 	q.inProgress[w.item] = current
 	q.options.Metrics.started(current, time.Since(q.created)-w.addedAt)
@@ -137,24 +131,21 @@ func (q *Queue[T]) Get() (item T, shutDown bool) {
 // Done is Finish for an item that went well.
 func (q *Queue[T]) Done(item T) { q.Finish(item, false, 0) }
 
-// Finish or Done must follow each Get. A namespace whose items keep failing backs off as a whole.
-// It also gets no turn for the duration of skip.
+// Finish or Done must follow each Get. The item's namespace gets no turn for the duration of skip,
+// and backs off as a whole if its items keep failing.
 func (q *Queue[T]) Finish(item T, failed bool, skip time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	current := q.inProgress[item]
 	delete(q.inProgress, item)
 	q.options.Metrics.finished(current)
-	l := q.laneOf(item)
-	l.finished(time.Since(current.started), failed, q.options.MostAtOnce)
-	l.skip(skip)
+	b := q.backlogOf(item)
+	b.finished(time.Since(current.started), failed, q.options.MostAtOnce)
+	b.skip(skip)
 	if current.again {
 		q.add(item, current.orderAgain)
 	}
-	q.review(l)
-	if q.shutDown {
-		q.changed.Broadcast()
-	}
+	q.review(b)
 }
 
 // Len is the number of waiting items.
@@ -168,8 +159,8 @@ func (q *Queue[T]) Len() int {
 func (q *Queue[T]) LenOf(namespace string) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if l := q.lanes[namespace]; l != nil {
-		return len(l.waiting)
+	if b := q.backlogs[namespace]; b != nil {
+		return len(b.waiting)
 	}
 	return 0
 }
@@ -180,21 +171,4 @@ func (q *Queue[T]) ShutDown() {
 	defer q.mu.Unlock()
 	q.shutDown = true
 	q.changed.Broadcast()
-}
-
-// ShutDownWithDrain also waits for the items in progress.
-func (q *Queue[T]) ShutDownWithDrain() {
-	q.ShutDown()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for len(q.inProgress) > 0 {
-		q.changed.Wait()
-	}
-}
-
-// ShuttingDown reports whether ShutDown was called.
-func (q *Queue[T]) ShuttingDown() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.shutDown
 }

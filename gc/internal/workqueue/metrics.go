@@ -1,10 +1,10 @@
-package fairqueue
+package workqueue
 
 import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
+	clientqueue "k8s.io/client-go/util/workqueue"
 )
 
 // gaugePeriod is how often the gauges of work in progress are set, as in client-go.
@@ -12,10 +12,10 @@ const gaugePeriod = 500 * time.Millisecond
 
 // Metrics keeps client-go's workqueue metrics under one name. A nil Metrics keeps none.
 type Metrics struct {
-	depth               workqueue.GaugeMetric
-	adds                workqueue.CounterMetric
-	waited, worked      workqueue.HistogramMetric
-	unfinished, longest workqueue.SettableGaugeMetric
+	depth               clientqueue.GaugeMetric
+	adds                clientqueue.CounterMetric
+	waited, worked      clientqueue.HistogramMetric
+	unfinished, longest clientqueue.SettableGaugeMetric
 
 	mu         sync.Mutex
 	inProgress map[*work]struct{}
@@ -23,7 +23,7 @@ type Metrics struct {
 }
 
 // NewMetrics starts the series of that name.
-func NewMetrics(name string, provider workqueue.MetricsProvider) *Metrics {
+func NewMetrics(name string, provider clientqueue.MetricsProvider) *Metrics {
 	return &Metrics{
 		depth:      provider.NewDepthMetric(name),
 		adds:       provider.NewAddsMetric(name),

@@ -1,4 +1,4 @@
-package fairqueue
+package workqueue
 
 import (
 	"math/rand/v2"
@@ -123,8 +123,8 @@ func TestQueueAgreesWithSets(t *testing.T) {
 				t.Fatalf("step %d: an entry could start, and does not", step)
 			}
 		}
-		if queue.Len() != len(waiting) || len(queue.lanes) != len(active) {
-			t.Fatalf("step %d: %d entries wait in %d lanes, want %d in %d", step, queue.Len(), len(queue.lanes), len(waiting), len(active))
+		if queue.Len() != len(waiting) || len(queue.backlogs) != len(active) {
+			t.Fatalf("step %d: %d entries wait in %d backlogs, want %d in %d", step, queue.Len(), len(queue.backlogs), len(waiting), len(active))
 		}
 	}
 }
@@ -183,8 +183,8 @@ func TestAFailingNamespaceBacksOffAsAWhole(t *testing.T) {
 			e, _ := queue.Get()
 			queue.Done(e)
 		}
-		if time.Since(started) > longestBackOff || queue.lanes["a"] != nil {
-			t.Errorf("it took %s to recover, and its lane is %v", time.Since(started), queue.lanes["a"])
+		if time.Since(started) > longestBackOff || queue.backlogs["a"] != nil {
+			t.Errorf("it took %s to recover, and its backlog is %v", time.Since(started), queue.backlogs["a"])
 		}
 	})
 }

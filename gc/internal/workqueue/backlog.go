@@ -1,4 +1,4 @@
-package fairqueue
+package workqueue
 
 import (
 	"cmp"
@@ -22,12 +22,12 @@ const (
 	firstBackOff      = 250 * time.Millisecond
 	// longestBackOff is short, since only some of the namespace's items may be failing.
 	longestBackOff = 2 * time.Second
-	// failureMemory is how long an idle lane is kept after a failure.
+	// failureMemory is how long an idle backlog is kept after a failure.
 	failureMemory = 10 * time.Second
 )
 
-// lane is the items of one namespace. The queue's lock guards it.
-type lane[T comparable] struct {
+// backlog is the items of one namespace. The queue's lock guards it.
+type backlog[T comparable] struct {
 	namespace          string
 	waiting            waiters[T]
 	inProgress, window int
@@ -38,71 +38,71 @@ type lane[T comparable] struct {
 	nextReview         *time.Timer
 }
 
-func (q *Queue[T]) laneOf(item T) *lane[T] {
+func (q *Queue[T]) backlogOf(item T) *backlog[T] {
 	namespace := q.options.Namespace(item)
-	if q.lanes[namespace] == nil {
-		q.lanes[namespace] = &lane[T]{namespace: namespace, window: min(firstWindow, q.options.MostAtOnce)}
+	if q.backlogs[namespace] == nil {
+		q.backlogs[namespace] = &backlog[T]{namespace: namespace, window: min(firstWindow, q.options.MostAtOnce)}
 	}
-	return q.lanes[namespace]
+	return q.backlogs[namespace]
 }
 
-func (l *lane[T]) finished(took time.Duration, failed bool, widest int) {
-	l.inProgress--
+func (b *backlog[T]) finished(took time.Duration, failed bool, widest int) {
+	b.inProgress--
 	if failed {
-		l.failures, l.lastFailure = l.failures+1, time.Now()
+		b.failures, b.lastFailure = b.failures+1, time.Now()
 	} else {
-		l.failures = 0
+		b.failures = 0
 	}
-	switch excess := l.failures - toleratedFailures; {
+	switch excess := b.failures - toleratedFailures; {
 	case excess > 0:
-		l.window = 1
-		l.skip(min(longestBackOff, firstBackOff<<min(excess-1, 8)))
+		b.window = 1
+		b.skip(min(longestBackOff, firstBackOff<<min(excess-1, 8)))
 	case took > promptWork:
-		l.window = min(firstWindow, widest)
+		b.window = min(firstWindow, widest)
 	case !failed:
-		l.window = min(l.window+1, widest)
+		b.window = min(b.window+1, widest)
 	}
 }
 
-func (l *lane[T]) skip(d time.Duration) {
-	if until := time.Now().Add(d); until.After(l.notBefore) {
-		l.notBefore = until
+func (b *backlog[T]) skip(d time.Duration) {
+	if until := time.Now().Add(d); until.After(b.notBefore) {
+		b.notBefore = until
 	}
 }
 
-// review gives a lane its place in the turns or takes it away, and forgets a lane that is idle.
-func (q *Queue[T]) review(l *lane[T]) {
-	wait := time.Until(l.notBefore)
-	switch mayStart := len(l.waiting) > 0 && l.inProgress < l.window && wait <= 0; {
-	case mayStart && l.turn == nil:
-		l.turn = q.turns.PushBack(l)
+// review gives a backlog its place in the turns or takes it away, and forgets a backlog that is idle.
+func (q *Queue[T]) review(b *backlog[T]) {
+	wait := time.Until(b.notBefore)
+	switch mayStart := len(b.waiting) > 0 && b.inProgress < b.window && wait <= 0; {
+	case mayStart && b.turn == nil:
+		b.turn = q.turns.PushBack(b)
 		q.changed.Broadcast()
-	case !mayStart && l.turn != nil:
-		q.turns.Remove(l.turn)
-		l.turn = nil
+	case !mayStart && b.turn != nil:
+		q.turns.Remove(b.turn)
+		b.turn = nil
 	}
-	idle := len(l.waiting) == 0 && l.inProgress == 0
-	if idle && l.failures > 0 {
-		wait = max(wait, failureMemory-time.Since(l.lastFailure))
+	idle := len(b.waiting) == 0 && b.inProgress == 0
+	if idle && b.failures > 0 {
+		wait = max(wait, failureMemory-time.Since(b.lastFailure))
 	}
 	switch {
 	case wait > 0:
-		q.reviewAfter(l, wait)
+		q.reviewAfter(b, wait)
 	case idle:
-		delete(q.lanes, l.namespace)
+		delete(q.backlogs, b.namespace)
 	}
 }
 
-func (q *Queue[T]) reviewAfter(l *lane[T], wait time.Duration) {
-	if l.nextReview != nil {
-		l.nextReview.Reset(wait)
+func (q *Queue[T]) reviewAfter(b *backlog[T], wait time.Duration) {
+	if b.nextReview != nil {
+		b.nextReview.Reset(wait)
 		return
 	}
-	l.nextReview = time.AfterFunc(wait, func() {
+	b.nextReview = time.AfterFunc(wait, func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		if q.lanes[l.namespace] == l {
-			q.review(l)
+		if q.backlogs[b.namespace] == b {
+			q.review(b)
 		}
 	})
 }
@@ -113,7 +113,7 @@ type waiter[T comparable] struct {
 	order   int64
 	addedAt time.Duration // since the queue was made
 	arrival uint32        // wraps around, so only differences count
-	index   int32         // in its lane's heap
+	index   int32         // in its backlog's heap
 }
 
 // waiters is a heap with the next item on top.

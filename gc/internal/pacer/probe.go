@@ -1,4 +1,4 @@
-package gc
+package pacer
 
 import (
 	"context"
@@ -12,16 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/ttlgc/ttlgc/gc/internal/apierr"
+	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // probeName is in the chart's Role.
 const probeName = "ttlgc-probe"
 
-// probeGarbageCollector returns once the cluster's garbage collector has worked off all that it was given
-// before. It creates a Lease whose owner does not exist, which the garbage collector alone removes, in its turn.
-func (c *Collector) probeGarbageCollector(ctx context.Context) error {
-	namespace := c.options.ProbeNamespace
+// ProbeWithLease is a Probe. It creates a Lease whose owner does not exist, and waits until the garbage collector
+// has removed it, which that does in its turn.
+func ProbeWithLease(ctx context.Context, client *informers.Client, namespace string) error {
 	leases := informers.Leases()
 	lease := metav1.TypeMeta{APIVersion: leases.GroupVersion().String(), Kind: leases.Kind}
 	absentOwner := metav1.OwnerReference{APIVersion: lease.APIVersion, Kind: lease.Kind, Name: probeName + "-owner", UID: uuid.NewUUID()}
@@ -31,17 +32,17 @@ func (c *Collector) probeGarbageCollector(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	creating, cancel := context.WithTimeout(ctx, writeTimeout)
+	creating, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	err = c.client.Send(creating, c.client.Request(http.MethodPost, leases, namespace).
+	err = client.Send(creating, client.Request(http.MethodPost, leases, namespace).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
-	if err != nil && !apierrors.IsAlreadyExists(err) { // one that an earlier process left serves as well
+	if err != nil && !apierrors.IsAlreadyExists(err) { // One that an earlier process left serves as well.
 		return err
 	}
 	// It is polled, since a watch can go silent. The pauses add a twentieth to the result.
-	for started := time.Now(); sleep(ctx, min(time.Second, 15*time.Millisecond+time.Since(started)/20)); {
-		if _, _, err := c.client.Get(ctx, leases, namespace, probeName); err != nil {
-			return ignoreGone(err)
+	for started := time.Now(); timers.Sleep(ctx, min(time.Second, 15*time.Millisecond+time.Since(started)/20)); {
+		if _, _, err := client.Get(ctx, leases, namespace, probeName); err != nil {
+			return apierr.IgnoreGone(err)
 		}
 	}
 	return ctx.Err()

@@ -1,0 +1,104 @@
+package workqueue
+
+import (
+	"container/heap"
+	"time"
+)
+
+// Delay holds items until a time on the wall clock. It can postpone and remove them, so an edited TTL or a deleted
+// object leaves nothing behind. It has no lock of its own.
+type Delay[T any] struct {
+	waiting deadlineHeap[T]
+	earlier chan struct{}
+}
+
+// Deadline is the part of an item that a Delay writes to. It lies in the item, so that a waiting item costs one
+// word of the heap and no map entry. The zero value is that of an item that does not wait.
+type Deadline struct {
+	// These are the halves of a time in Unix milliseconds. An int64 would pad the struct from 12 bytes to 16.
+	high, low uint32
+	position  int32 // in the heap, from 1
+}
+
+func (d *Deadline) unixMilli() int64 { return int64(d.high)<<32 | int64(d.low) }
+
+// NewDelay returns an empty Delay for items whose Deadline that function finds.
+func NewDelay[T any](deadlineOf func(T) *Deadline) *Delay[T] {
+	return &Delay[T]{waiting: deadlineHeap[T]{deadlineOf: deadlineOf}, earlier: make(chan struct{}, 1)}
+}
+
+// Schedule sets the one time at which the item is due. It rounds up to the millisecond, so the item is never early.
+func (d *Delay[T]) Schedule(item T, at time.Time) {
+	deadline, milli := d.waiting.deadlineOf(item), at.Add(time.Millisecond-1).UnixMilli()
+	deadline.high, deadline.low = uint32(milli>>32), uint32(milli)
+	if deadline.position == 0 {
+		heap.Push(&d.waiting, item)
+	} else {
+		heap.Fix(&d.waiting, int(deadline.position-1))
+	}
+	if deadline.position == 1 {
+		select {
+		case d.earlier <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Remove forgets the item, if it is waiting.
+func (d *Delay[T]) Remove(item T) {
+	if position := d.waiting.deadlineOf(item).position; position != 0 {
+		heap.Remove(&d.waiting, int(position-1))
+	}
+}
+
+// PopDue takes out the earliest item whose time has come, if there is one.
+func (d *Delay[T]) PopDue(now time.Time) (item T, found bool) {
+	if d.Len() == 0 || d.waiting.at(0).unixMilli() > now.UnixMilli() {
+		return item, false
+	}
+	return heap.Pop(&d.waiting).(T), true
+}
+
+// UntilNext is the time until the next item is due, but at most limit.
+func (d *Delay[T]) UntilNext(now time.Time, limit time.Duration) time.Duration {
+	if d.Len() == 0 {
+		return limit
+	}
+	return max(0, min(limit, time.UnixMilli(d.waiting.at(0).unixMilli()).Sub(now)))
+}
+
+// Earlier is signalled when an item becomes the first, so that a result of UntilNext may be too long.
+func (d *Delay[T]) Earlier() <-chan struct{} { return d.earlier }
+
+// Len is the number of waiting items.
+func (d *Delay[T]) Len() int { return d.waiting.Len() }
+
+type deadlineHeap[T any] struct {
+	items      []T
+	deadlineOf func(T) *Deadline
+}
+
+func (h *deadlineHeap[T]) at(i int) *Deadline { return h.deadlineOf(h.items[i]) }
+
+func (h *deadlineHeap[T]) Len() int { return len(h.items) }
+
+func (h *deadlineHeap[T]) Less(i, j int) bool { return h.at(i).unixMilli() < h.at(j).unixMilli() }
+
+func (h *deadlineHeap[T]) Swap(i, j int) {
+	h.items[i], h.items[j] = h.items[j], h.items[i]
+	h.at(i).position, h.at(j).position = int32(i+1), int32(j+1)
+}
+
+func (h *deadlineHeap[T]) Push(item any) {
+	h.items = append(h.items, item.(T))
+	h.at(len(h.items) - 1).position = int32(len(h.items))
+}
+
+func (h *deadlineHeap[T]) Pop() any {
+	last := len(h.items) - 1
+	item := h.items[last]
+	h.at(last).position = 0
+	clear(h.items[last:])
+	h.items = h.items[:last]
+	return item
+}
