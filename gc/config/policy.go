@@ -10,11 +10,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config/internal/yamlfile"
 	"github.com/ttlgc/ttlgc/gc/internal/shorthash"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
@@ -63,10 +63,7 @@ type RetentionPolicy struct {
 // SlimPolicy reduces an unstructured RetentionPolicy. A faulty one keeps what would take a default in its namespace.
 func SlimPolicy(obj metav1.Object) *RetentionPolicy {
 	var spec yaml.Node
-	var content map[string]any
-	if u, isUnstructured := obj.(*unstructured.Unstructured); isUnstructured {
-		content = u.Object
-	}
+	content := kinds.Content(obj)
 	found := &yamlfile.Problems{}
 	if err := spec.Encode(content["spec"]); err != nil {
 		found.Addf("spec", "%v", err)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/config/internal/yamlfile"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 const configMapKey = "config.yaml"
@@ -28,10 +29,8 @@ func ReadFile(path string) ([]byte, error) {
 
 // ConfigMapText returns the config's text from an unstructured ConfigMap.
 func ConfigMapText(obj metav1.Object) ([]byte, error) {
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		if text, found, _ := unstructured.NestedString(u.Object, "data", configMapKey); found {
-			return []byte(text), nil
-		}
+	if text, found, _ := unstructured.NestedString(kinds.Content(obj), "data", configMapKey); found {
+		return []byte(text), nil
 	}
 	return nil, fmt.Errorf("ConfigMap %s/%s has no key %s", obj.GetNamespace(), obj.GetName(), configMapKey)
 }

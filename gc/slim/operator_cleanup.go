@@ -4,7 +4,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -13,12 +12,11 @@ import (
 // readOperatorCleanup finds how soon an operator deletes the object, or what it consists of,
 // through a setting that is not the kind's TTL field and that ttlgc cannot park.
 func readOperatorCleanup(kind *kinds.Kind, decoded metav1.Object) ttl.Value {
-	obj, isUnstructured := decoded.(*unstructured.Unstructured)
-	switch {
-	case isUnstructured && kind.Resource == kinds.JobSetResource:
-		return shortestJobTTL(obj.Object)
-	case isUnstructured && kind.Resource == kinds.RayJobResource:
-		return deleteSelfDelays(obj.Object)
+	switch kind.Resource {
+	case kinds.JobSetResource:
+		return shortestJobTTL(kinds.Content(decoded))
+	case kinds.RayJobResource:
+		return deleteSelfDelays(kinds.Content(decoded))
 	}
 	return ttl.Value{}
 }

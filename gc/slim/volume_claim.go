@@ -5,8 +5,9 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // This file has the guard volumes.
@@ -35,11 +36,9 @@ func ReduceVolumeClaim(obj metav1.Object) *VolumeClaim {
 	if len(claim.Owners) == 0 || obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if u, isUnstructured := obj.(*unstructured.Unstructured); isUnstructured {
-		for _, path := range VolumeClaimPaths() {
-			size, _ := nested(u.Object, path...).(string)
-			claim.Size = cmp.Or(claim.Size, size)
-		}
+	for _, path := range VolumeClaimPaths() {
+		size, _ := nested(kinds.Content(obj), path...).(string)
+		claim.Size = cmp.Or(claim.Size, size)
 	}
 	return claim
 }
