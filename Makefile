@@ -35,6 +35,9 @@ CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
 RELEASED = $(foreach commit,$(RELEASES),$(shell git cat-file -e $(commit) 2>/dev/null && echo '$(TOOLS)/releases/$(commit)'))
 E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' \
 	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
+# The packages of end-to-end tests all run at once. Through files in SUITE they share one -parallel, and report what they skip.
+SUBJECTS ?= $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard e2e/*/*_test.go)))))
+SUITE    := $(TOOLS)/suite
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
 .PHONY: build install demo test test-unit test-e2e fuzz soak bench lint generate verify image dist clean help
@@ -61,23 +64,26 @@ test-unit: ## run the tests that need no API server
 	$(RACE) go test -race -vet=off ./...
 
 # The race detector watches the two programs. On the tests' own proxy and servers it would cost minutes.
-test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlgc) build ## run the tests on a real control plane; RUN=regexp picks some
+test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlgc) build ## run the tests on a real control plane; SUBJECTS and RUN=regexp pick some
 	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
-	@echo 'Running the end-to-end tests. All of them take about 9 minutes on 2 cores, and print nothing until then without TESTFLAGS=-v.'
+	@echo 'Running the end-to-end tests. All of them take about 10 minutes on 2 cores, and print little until then.'
+	@rm -rf '$(SUITE)' && mkdir -p '$(SUITE)' && touch '$(SUITE)/notes'
 	$(E2E) E2E_BIN='$(TOOLS)/race' E2E_PROMETHEUS='$(abspath $(PROMETHEUS))' E2E_RELEASES='$(RELEASED)' \
-		E2E_CRDS='$(abspath $(E2E_CRDS))' go -C e2e test -vet=off -count=1 -parallel 4 -timeout 30m -run '$(RUN)' . $(TESTFLAGS)
+		E2E_CRDS='$(abspath $(E2E_CRDS))' E2E_SUITE='$(SUITE)' \
+		go -C e2e test -vet=off -count=1 -p $(words $(SUBJECTS)) -parallel 4 -timeout 30m -run '$(RUN)' $(SUBJECTS:%=./%) $(TESTFLAGS); \
+		status=$$?; cat '$(SUITE)/notes'; exit $$status
 
 FUZZTIME ?= 1m
 fuzz: ## fuzz the TTL parser and the two decoders, each for FUZZTIME
-	go test -run '^$$' -fuzz FuzzParseTTL -fuzztime $(FUZZTIME) ./gc/policy
+	go test -run '^$$' -fuzz FuzzParseTTL -fuzztime $(FUZZTIME) ./gc/ttl
 	go test -run '^$$' -fuzz FuzzProtobuf -fuzztime $(FUZZTIME) ./informers
 	go test -run '^$$' -fuzz FuzzJSON -fuzztime $(FUZZTIME) ./informers
 
 OPERATIONS ?= 200000
 SEED       ?= 1
-soak: $(CONTROL_PLANE) build ## churn Jobs under faults, and judge each deletion from etcd's history
-	$(E2E) E2E_BIN='$(CURDIR)/bin' go -C e2e test -count=1 -timeout 3h -v -run '^TestSoak$$' . -operations $(OPERATIONS) -seed $(SEED)
+soak: $(CONTROL_PLANE) build ## churn Jobs under faults, and judge each deletion from etcd's log of changes
+	$(E2E) E2E_BIN='$(CURDIR)/bin' go -C e2e test -count=1 -timeout 3h -v -run '^TestSoak$$' ./soak -operations $(OPERATIONS) -seed $(SEED)
 
 bench: $(CONTROL_PLANE) $(WEED) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
 	@go -C e2e build -o '$(TOOLS)/bench' ./bench

@@ -37,7 +37,7 @@ func inArena(ctx context.Context, options cluster.Options, collector bool, play 
 		return err
 	}
 	if collector {
-		if _, err := c.StartCollector(ctx); err != nil {
+		if _, err := c.StartKubeGC(ctx); err != nil {
 			return err
 		}
 	}

@@ -104,7 +104,7 @@ func (d treeDrain) prepare(ctx context.Context, a *arena) error {
 	if d.tenfold {
 		a.ControllerFlags = cluster.TenfoldBudget()
 	}
-	_, err := a.StartCollector(ctx)
+	_, err := a.StartKubeGC(ctx)
 	return err
 }
 

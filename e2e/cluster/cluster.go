@@ -150,16 +150,16 @@ func (c *Cluster) StartControllers(names ...string) (*Process, error) {
 	}, c.ControllerFlags...)...)
 }
 
-// StartCollector starts the cluster's garbage collector, and any other controllers, and waits until it has finished a cascade.
-func (c *Cluster) StartCollector(ctx context.Context, others ...string) (*Process, error) {
-	collector, err := c.StartControllers(append(others, "garbagecollector")...)
+// StartKubeGC starts Kubernetes' garbage collector and any other controllers, and waits until it has finished a cascade.
+func (c *Cluster) StartKubeGC(ctx context.Context, others ...string) (*Process, error) {
+	kubeGC, err := c.StartControllers(append(others, "garbagecollector")...)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := c.TimeCascade(ctx, metav1.DeletePropagationForeground); err != nil {
-		return nil, fmt.Errorf("waiting for the garbage collector: %w\n%s", err, collector.LogTail())
+		return nil, fmt.Errorf("waiting for the garbage collector: %w\n%s", err, kubeGC.LogTail())
 	}
-	return collector, nil
+	return kubeGC, nil
 }
 
 // Stop kills every process that was started here, and removes the files.

@@ -122,7 +122,7 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds ...*Object) error {
 	return nil
 }
 
-// TimeCascade measures how long the cluster's collector takes over the delete
+// TimeCascade measures how long Kubernetes' garbage collector takes over the delete
 // of a ConfigMap that owns another.
 func (c *Cluster) TimeCascade(ctx context.Context, propagation metav1.DeletionPropagation) (time.Duration, error) {
 	configMaps := c.Typed.CoreV1().ConfigMaps(metav1.NamespaceDefault)

@@ -125,17 +125,20 @@ func (p *Process) LogTail() string {
 	return text[max(0, len(text)-4000):]
 }
 
-var handedOut sync.Map
+// reservations keeps the sockets of FreeAddress open until the program ends.
+var reservations sync.Map
 
-// FreeAddress returns an unused loopback address. The port lies below the ephemeral range,
-// so that no outgoing connection takes it before the caller listens.
+// FreeAddress returns an unused loopback address for TCP. The port lies below the ephemeral range, so that no outgoing connection
+// takes it before the caller listens. A UDP socket of the same number keeps any other call from returning it, in any program.
 func FreeAddress() string {
 	var err error
 	for range 1000 {
 		address := fmt.Sprintf("127.0.0.1:%d", 20000+rand.N(12000))
-		if _, taken := handedOut.LoadOrStore(address, true); taken {
+		var reservation net.PacketConn
+		if reservation, err = net.ListenPacket("udp", address); err != nil {
 			continue
 		}
+		reservations.Store(address, reservation)
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", address); err == nil {
 			_ = listener.Close()

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/client-go/rest"
@@ -53,6 +55,12 @@ var discoveryPath = regexp.MustCompile(`^/(apis|api/v1|apis/[^/]+/[^/]+)$`)
 // IsDiscovery reports whether the request asks what the server serves.
 func (r Request) IsDiscovery() bool { return discoveryPath.MatchString(r.Path) }
 
+// IsStatusReport reports whether the request is for the daemon's status, which a leader writes while idle and in a dry run too.
+func (r Request) IsStatusReport() bool { return strings.HasSuffix(r.Path, "/configmaps/ttlgc-status") }
+
+// IsDelete reports whether a request is a DELETE.
+func IsDelete(r *http.Request) bool { return r.Method == http.MethodDelete }
+
 // IsWatch reports whether a request opens a watch.
 func IsWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
 
@@ -70,7 +78,7 @@ func (c *Cluster) StartProxy() (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	quiet := log.New(io.Discard, "", 0) // broken requests are the point
+	quiet := log.New(io.Discard, "", 0) // Tests break requests on purpose.
 	next := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet,
 	}
@@ -115,6 +123,27 @@ func (p *Proxy) Intercept(intercept Interceptor) {
 	p.intercept = intercept
 }
 
+// Refuse replaces the interceptor with one that answers the matching requests with an API error.
+func (p *Proxy) Refuse(code int, matches func(*http.Request) bool) {
+	p.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if !matches(r) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if code == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", "2")
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(code)
+		_, _ = fmt.Fprint(w, StatusJSON(code))
+	})
+}
+
+// StatusJSON is the body of an API error with that code.
+func StatusJSON(code int) string {
+	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "refused by the test"}`, code)
+}
+
 // CutWatches breaks every open watch. Once it returns, none of them carries another event.
 func (p *Proxy) CutWatches() {
 	p.mu.Lock()
@@ -130,6 +159,11 @@ func (p *Proxy) Requests() []Request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.requests)
+}
+
+// Matching is Requests with a filter.
+func (p *Proxy) Matching(matches func(Request) bool) []Request {
+	return slices.DeleteFunc(p.Requests(), func(r Request) bool { return !matches(r) })
 }
 
 // Close ends the proxy and its connections.

@@ -38,7 +38,7 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 		d.ConfigureExactly(ctx, config)); err != nil {
 		return scene{}, err
 	}
-	_, err := d.StartCollector(ctx, "clusterrole-aggregation")
+	_, err := d.StartKubeGC(ctx, "clusterrole-aggregation")
 	create := func(b workload.Builder) *cluster.Object {
 		obj := b.Object()
 		if err == nil {

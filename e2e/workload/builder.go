@@ -130,6 +130,15 @@ func Policy(namespace, name, rules string) *cluster.Object {
 		namespace, name, rules))
 }
 
+// CronJob returns one in the default Namespace, with more keys of its metadata and its spec given as YAML.
+func CronJob(name, metadata, spec string) *cluster.Object {
+	return Parse(fmt.Sprintf(`
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: %s, namespace: default, %s}
+spec: {%s, jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}`, name, metadata, spec))
+}
+
 // ConfigMap is New for a dependent of a kind that ttlgc does not watch.
 func ConfigMap(name string) Builder {
 	kind := Kind{ID: "ConfigMap", Base: map[string]any{"apiVersion": "v1", "kind": "ConfigMap"}, States: map[string]map[string]any{"": {}}}

@@ -55,6 +55,16 @@ func KindOf(id string) Kind {
 	panic("no such kind in states.yaml: " + id)
 }
 
+// KindOfObject returns the entry that an object was built from.
+func KindOfObject(obj *cluster.Object) Kind {
+	for _, kind := range Kinds() {
+		if kind.Base["apiVersion"] == obj.GetAPIVersion() && kind.Base["kind"] == obj.GetKind() {
+			return kind
+		}
+	}
+	panic("no such kind in states.yaml: " + obj.GetKind())
+}
+
 // Expect is what ttlgc must make of a state: an outcome, "unfinished", or a reason to keep it.
 func (k Kind) Expect(state string) string {
 	if is, found := k.States[state]["is"].(string); found {

@@ -1,0 +1,131 @@
+package harness
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/gc/archive"
+)
+
+// Store is a test's view of an archive, which goes through none of the product's code.
+type Store struct {
+	e      *Env
+	URL    string
+	Keys   func() []string
+	Read   func(key string) []byte
+	Write  func(key string, content []byte)
+	Remove func(key string)
+}
+
+// DirectoryStore is an archive in the Env's own folder.
+func DirectoryStore(e *Env) Store {
+	root := filepath.Join(e.Cluster.Dir, "archive")
+	return Store{
+		e:   e,
+		URL: "file://" + root,
+		Keys: func() (keys []string) {
+			_ = fs.WalkDir(os.DirFS(root), "v1", func(key string, entry fs.DirEntry, err error) error {
+				if err == nil && !entry.IsDir() {
+					keys = append(keys, key)
+				}
+				return nil
+			})
+			return keys
+		},
+		Read:   func(key string) []byte { return e.Read(filepath.Join(root, key)) },
+		Write:  func(key string, content []byte) { e.Must(os.WriteFile(filepath.Join(root, key), content, 0o600)) },
+		Remove: func(key string) { e.Must(os.Remove(filepath.Join(root, key))) },
+	}
+}
+
+// BucketStore is an archive under a prefix in SeaweedFS. Its URL names the endpoint, if one is given.
+func BucketStore(e *Env, weed *cluster.Store, prefix, endpoint string) Store {
+	return Store{
+		e:   e,
+		URL: weed.URL(prefix, endpoint),
+		Keys: func() (keys []string) {
+			for object := range weed.Client.ListObjectsIter(e.Ctx, cluster.Bucket,
+				minio.ListObjectsOptions{Prefix: prefix + "/", Recursive: true}) {
+				e.Must(object.Err)
+				keys = append(keys, strings.TrimPrefix(object.Key, prefix+"/"))
+			}
+			return keys
+		},
+		Read: func(key string) []byte {
+			object, err := weed.Client.GetObject(e.Ctx, cluster.Bucket, prefix+"/"+key, minio.GetObjectOptions{})
+			e.Must(err)
+			defer object.Close()
+			content, err := io.ReadAll(object)
+			e.Must(err)
+			return content
+		},
+		Write: func(key string, content []byte) {
+			_, err := weed.Client.PutObject(e.Ctx, cluster.Bucket, prefix+"/"+key, bytes.NewReader(content),
+				int64(len(content)), minio.PutObjectOptions{})
+			e.Must(err)
+		},
+		Remove: func(key string) {
+			e.Must(weed.Client.RemoveObject(e.Ctx, cluster.Bucket, prefix+"/"+key, minio.RemoveObjectOptions{}))
+		},
+	}
+}
+
+// KeysOf lists the files of an object in one folder of the format.
+func (s Store) KeysOf(obj *cluster.Object, folder string) []string {
+	return slices.DeleteFunc(s.Keys(), func(key string) bool {
+		return !strings.Contains(key, "/"+folder+"/") || !strings.Contains(key, "_"+string(obj.GetUID()))
+	})
+}
+
+// SavedRecord is a ZIP's members, and its record.json.
+type SavedRecord struct {
+	archive.Record
+	Key     string
+	Members map[string]string
+}
+
+// Saved waits until an object has a record that counts as written, and returns its newest.
+func (s Store) Saved(obj *cluster.Object) SavedRecord {
+	e := s.e
+	e.T.Helper()
+	e.Eventually(obj.GetName()+" has a record", func() bool { return len(s.KeysOf(obj, "by-time")) > 0 })
+	r := SavedRecord{Key: slices.Max(s.KeysOf(obj, "runs")), Members: map[string]string{}}
+	content := s.Read(r.Key)
+	members, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	e.Must(err)
+	for _, member := range members.File {
+		text, err := fs.ReadFile(members, member.Name)
+		e.Must(err)
+		r.Members[member.Name] = string(text)
+	}
+	e.Must(json.Unmarshal([]byte(r.Members["record.json"]), &r.Record))
+	return r
+}
+
+// Daemon starts one that saves records and logs here, and waits for readiness.
+func (s Store) Daemon(args ...string) *Daemon {
+	s.e.T.Helper()
+	args = append([]string{cluster.ConfigMapFlag, "--archive=" + s.URL, "--archive-logs"}, args...)
+	return s.e.Spawn(cluster.S3Environment(), args...).ready()
+}
+
+// ArchivedNames returns the names of the runs that `kubectl ttl history` lists.
+func ArchivedNames(e *Env, line string, more ...string) (names []string) {
+	e.T.Helper()
+	var list struct{ Items []archive.Run }
+	e.Must(json.Unmarshal([]byte(e.Kubectl("ttl history -o json "+line, more...).Out), &list))
+	for _, run := range list.Items {
+		names = append(names, run.Name)
+	}
+	return names
+}

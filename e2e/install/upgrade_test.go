@@ -1,0 +1,78 @@
+package install
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ttlgc/ttlgc/e2e/cluster"
+	"github.com/ttlgc/ttlgc/e2e/harness"
+	"github.com/ttlgc/ttlgc/e2e/workload"
+)
+
+func TestUpgradeFromEachRelease(t *testing.T) {
+	releases := strings.Fields(os.Getenv("E2E_RELEASES"))
+	if len(releases) == 0 {
+		harness.Skip(t, "the released commits are not in this checkout's history")
+	}
+	t.Parallel()
+	for _, release := range releases {
+		t.Run(filepath.Base(release), func(t *testing.T) { upgradeFrom(harness.Bare(t), release) })
+	}
+}
+
+// upgradeFrom takes the folder of a release, with its programs in bin.
+func upgradeFrom(e *harness.Env, release string) {
+	e.InstallCRDs(workload.KindOf("Workflow").SmallCRD(), workload.KindOf("DaskJob").SmallCRD())
+	e.StartKubeGC()
+	values := e.File("values.yaml", `config: {maxDeletesPerSecond: 4, rules: [{resources: ["*"], ttl: "5m,failed=30d"}]}`)
+	e.Helm("install", "ttlgc", filepath.Join(release, "deploy", "helm", "ttlgc"), "--create-namespace", "--values", values).Succeeds()
+
+	held, parked := e.Create(workload.Job("held").NativeTTL(0)), e.Create(workload.Job("parked").NativeTTL(0).TTL("30d"))
+	e.Exec(e.Cluster.Command(e.Ctx, filepath.Join(release, "bin", "kubectl-ttl"), "hold", "job/held", "--reason=evidence")).Succeeds()
+	kept := []*cluster.Object{
+		held, parked, e.Create(workload.Job("failed").State("failed")), e.Create(workload.Job("running").State("running")),
+		e.Create(workload.New("Workflow", "recent").At(time.Now())), e.Create(workload.New("DaskJob", "of-a-newer-kind").TTL("0")),
+	}
+	backlog := e.CreateMany(30, workload.Job("backlog"))
+
+	args, environment := harness.CommandLine(e.Installed())
+	old, err := e.Cluster.SpawnDaemonAt(filepath.Join(release, "bin", "ttlgc"), e.AsDaemon, environment,
+		append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...)
+	e.Must(err)
+	e.T.Cleanup(old.Kill)
+	e.Must(old.AwaitReady(e.Ctx))
+	e.Eventually("the release has parked both Jobs, and begun on the backlog", func() bool {
+		return e.Get(held).GetAnnotations()["ttlgc.dev/spec-ttl"] == "0" && e.Get(parked).GetAnnotations()["ttlgc.dev/spec-ttl"] == "0" &&
+			strings.Contains(old.Log(), `"msg":"deleted"`)
+	})
+	e.Kubectl("ttl pause --reason=upgrading") // so that a backlog is left, however slow the upgrade is
+	for i, obj := range kept {
+		kept[i] = e.Get(obj)
+	}
+
+	// As in a rolling update, the new replica stands by before the old one stops.
+	e.Helm("upgrade", "ttlgc", harness.Chart(), "--reuse-values").Succeeds()
+	e.Kubectl("-n ttlgc-system get configmap ttlgc --as anyone")
+	d := e.RunInstalled()
+	old.Terminate()
+	e.Equal(0, old.ExitCode())
+	d.Logs(`"msg":"leading"`)
+	e.Contains(e.Try("ttl status").Out, "upgrading")
+	e.Kubectl("ttl resume")
+	// The release's first start is less than a day old, so what is left of its backlog meets the grace that is now the default.
+	e.StatusShows("the backlog in grace", func(s harness.Status) bool { return s.Working && s.InGrace > 0 })
+	e.Kubectl("ttl approve -A --yes")
+	e.Gone(backlog...)
+	d.Exceeds(0, harness.Deletions)
+	e.Canary("Job", "Workflow")
+	for _, obj := range kept {
+		e.Equal(fmt.Sprint(obj.GetName(), " ", obj.GetResourceVersion()), fmt.Sprint(obj.GetName(), " ", e.Get(obj).GetResourceVersion()))
+	}
+	e.Contains(e.Kubectl("ttl explain job/held").Out, "evidence")
+	e.Kubectl("ttl release job/held")
+	e.Gone(held)
+}

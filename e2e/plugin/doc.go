@@ -1,0 +1,2 @@
+// Package plugin tests the commands of kubectl ttl.
+package plugin
