@@ -274,7 +274,7 @@ type storeProxy struct {
 }
 
 func proxyStore(e *harness.Env, weed *cluster.Store) *storeProxy {
-	next := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: weed.Address}) // it keeps the Host, which is signed
+	next := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: weed.Address}) // It keeps the Host, which is signed.
 	next.ErrorLog = log.New(io.Discard, "", 0)
 	p := &storeProxy{}
 	p.url = e.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

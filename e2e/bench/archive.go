@@ -176,7 +176,7 @@ func archiveBacklog(ctx context.Context, b *bench) error {
 			return err
 		}
 		w := waiting{plain, "jobs.batch", workload.Job("").NativeTTL(0).Label("plain", "")}
-		if _, err := w.createDue(ctx); err != nil { // which waits for the server's cache
+		if _, err := w.createDue(ctx); err != nil { // This waits for the server's cache.
 			return err
 		}
 		without, err := a.peakWithoutArchive(ctx)

@@ -25,8 +25,8 @@ type arena struct {
 // contender starts one of the two controllers.
 type contender func() (*cluster.Process, error)
 
-// inArena runs a scenario. The cluster's collector, if wanted, is up before any object is loaded.
-func inArena(ctx context.Context, options cluster.Options, collector bool, play func(*arena) error) error {
+// inArena runs a scenario. Kubernetes' garbage collector, if wanted, is up before any object is loaded.
+func inArena(ctx context.Context, options cluster.Options, withKubeGC bool, play func(*arena) error) error {
 	c, err := cluster.Start(ctx, options)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func inArena(ctx context.Context, options cluster.Options, collector bool, play 
 	if a.asDaemon, err = c.InstallRBAC(ctx); err != nil {
 		return err
 	}
-	if collector {
+	if withKubeGC {
 		if _, err := c.StartKubeGC(ctx); err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (a *arena) observe(ctx context.Context, namespace string, shape tree) (*obs
 	}
 	o, resources := &observer{accepted: map[string]time.Time{}}, shape.resources()
 	for _, resource := range resources {
-		// As Tekton Chains would, once it has signed the run.
+		// finalize does what Tekton Chains would, once it has signed the run.
 		finalize := func(name string) {
 			_, _ = a.Dynamic.Resource(resource.GroupVersionResource).Namespace(namespace).
 				Patch(ctx, name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})

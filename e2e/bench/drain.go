@@ -14,7 +14,7 @@ import (
 
 type drained struct {
 	runsPerSecond float64
-	// The longest unrelated cascades, in seconds.
+	// These are the times of the slowest unrelated cascades, in seconds.
 	backgroundStall, foregroundStall float64
 }
 
@@ -96,7 +96,7 @@ func (a *arena) drain(ctx context.Context, start drainer, namespace string, runs
 	}
 	defer stop()
 
-	// Few probes, since each takes from the collector's budget too.
+	// The probes are few, since each takes from the garbage collector's budget too.
 	total := runs * shape.size()
 	marks := []int{total / 20, total / 4, total / 2, total * 3 / 4}
 	var probing errgroup.Group

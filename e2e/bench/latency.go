@@ -32,7 +32,7 @@ func latency(ctx context.Context, b *bench) error {
 	})
 }
 
-// delays lets Jobs expire two a second, and returns how late each was deleted, in sorted seconds.
+// delays lets two Jobs expire each second, and returns how late each was deleted, in seconds and sorted.
 func (a *arena) delays(ctx context.Context, start contender, namespace string, jobs int) ([]float64, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -72,7 +72,8 @@ func fairness(ctx context.Context, b *bench) error {
 			if peer, err = a.behindBacklog(ctx, a.kubernetes, "kubernetes", theirs); err != nil {
 				return err
 			}
-			if _, err := a.TimeCascade(ctx, metav1.DeletePropagationForeground); err != nil { // lets the collector finish what it was given
+			// This lets the garbage collector finish what it was given.
+			if _, err := a.TimeCascade(ctx, metav1.DeletePropagationForeground); err != nil {
 				return err
 			}
 		}

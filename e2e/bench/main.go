@@ -21,13 +21,13 @@ type scenario struct {
 	run  func(context.Context, *bench) error
 }
 
-// bench is one run's settings.
+// bench has the options of one run, and what its scenarios share.
 type bench struct {
 	small     bool
 	noPeer    bool
 	slots     int
 	samples   *samples
-	peerDrain drained // of one-Pod Jobs, once measured
+	peerDrain drained // the peer's drain of one-Pod Jobs, once measured
 }
 
 // size scales a population down for the small form, which only shows that the benchmark works.

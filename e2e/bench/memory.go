@@ -92,7 +92,7 @@ func workflowMemory(ctx context.Context, b *bench) error {
 
 // timeReading reads a streaming list up to its closing bookmark, and decodes nothing.
 func (w waiting) timeReading(ctx context.Context, path string) (time.Duration, error) {
-	due, err := w.createDue(ctx) // which waits for the server's cache
+	due, err := w.createDue(ctx) // This waits for the server's cache.
 	if err == nil {
 		err = w.For(due).Delete(ctx, due.GetName(), metav1.DeleteOptions{})
 	}

@@ -113,7 +113,7 @@ func (r *reactor) create(b workload.Builder) {
 	})
 }
 
-// accepted relies on there being no collector, so that a deleted object stays terminating.
+// accepted relies on there being no garbage collector, so that a deleted object stays terminating.
 func (r *reactor) accepted(b workload.Builder) func() bool {
 	obj := b.Object()
 	return func() bool {

@@ -43,7 +43,7 @@ func ordinaryPod(name string) workload.Builder {
 type samples struct {
 	version  string
 	job, pod []byte
-	uids     []string // to replace in each copy
+	uids     []string // Each copy gets others.
 }
 
 func takeSamples(ctx context.Context) (*samples, error) {
@@ -94,7 +94,7 @@ func (s *samples) seedAcross(resourcePath string, sample []byte, copies int, nam
 		Value []byte `json:"value"`
 	}
 	return cluster.Options{Seed: func(ctx context.Context, etcdURL string) error {
-		perRequest := min(128, (1<<20)/len(sample)) // etcd's limits on one transaction
+		perRequest := min(128, (1<<20)/len(sample)) // These are etcd's limits on one transaction.
 		for first := 0; first < copies; first += perRequest {
 			var puts []map[string]put
 			for i := first; i < min(copies, first+perRequest); i++ {

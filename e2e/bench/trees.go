@@ -16,11 +16,11 @@ import (
 type treeDrain struct {
 	name         string
 	shape        tree
-	kinds        []string // whose CRDs it needs
-	baselineRuns int      // fewer, since its rate does not depend on them
-	foreground   int      // runs; 0 leaves that propagation out
+	kinds        []string // the kinds whose CRDs it needs
+	baselineRuns int      // These are fewer, since the baseline's rate does not depend on them.
+	foreground   int      // This counts runs, and 0 leaves that propagation out.
 	background   int
-	tenfold      bool // the garbage collector's budget
+	tenfold      bool // It gives the garbage collector ten times its budget.
 }
 
 func pipelineDrain(name string, finalized bool) treeDrain {

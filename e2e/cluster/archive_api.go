@@ -15,10 +15,10 @@ import (
 type ArchiveAPI struct {
 	*Process
 	Address string
-	TLSDir  string // in place of the Secret's volume
+	TLSDir  string // It stands in for the Secret's volume.
 }
 
-// Helm runs it on the release's namespace, and returns what it printed.
+// Helm runs helm on the release's namespace, and returns what it printed.
 func (c *Cluster) Helm(ctx context.Context, args ...string) ([]byte, error) {
 	command := c.Command(ctx, Tool("E2E_HELM"), append(args, "--namespace", HomeNamespace)...)
 	var complaint strings.Builder

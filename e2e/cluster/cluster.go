@@ -32,7 +32,7 @@ type Options struct {
 
 // Cluster is etcd and kube-apiserver, and any controller managers started on them.
 type Cluster struct {
-	Dir        string // removed by Stop
+	Dir        string // Stop removes it.
 	Admin      *rest.Config
 	Kubeconfig string // the administrator's
 	Typed      kubernetes.Interface

@@ -25,7 +25,7 @@ import (
 
 const (
 	certFile  = "server.crt"
-	keyFile   = "server.key" // also signs ServiceAccount tokens
+	keyFile   = "server.key" // It also signs ServiceAccount tokens.
 	tokenFile = "tokens.csv"
 	proxyFile = "front-proxy.pem"
 

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Where the shipped manifests put ttlgc.
+// These say where the shipped manifests put ttlgc.
 const (
 	HomeNamespace = "ttlgc-system"
 	ConfigMapFlag = "--config-map=" + HomeNamespace + "/ttlgc"

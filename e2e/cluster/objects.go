@@ -73,7 +73,7 @@ func (c *Cluster) SetStatus(ctx context.Context, existing, like *Object) (*Objec
 		updated, err := c.For(changed).UpdateStatus(ctx, changed, metav1.UpdateOptions{})
 		if apierrors.IsNotFound(err) {
 			if equalJSON(existing.Object["status"], like.Object["status"]) {
-				return existing, nil // a write could find it already deleted
+				return existing, nil // A write could find it already deleted.
 			}
 			updated, err = c.For(changed).Update(ctx, changed, metav1.UpdateOptions{})
 		}

@@ -54,7 +54,7 @@ func (c *Cluster) Spawn(env []string, program string, args ...string) (*Process,
 	}
 	p := &Process{LogFile: log.Name(), command: command, exited: make(chan struct{})}
 	go func() {
-		_ = command.Wait() // ExitCode has the result
+		_ = command.Wait() // ExitCode has the result.
 		close(p.exited)
 	}()
 	c.processes = append(c.processes, p)

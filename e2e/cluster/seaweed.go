@@ -12,7 +12,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// The one bucket of a private store, and its static keys.
+// A private store has one bucket, and static keys.
 const (
 	Bucket    = "records"
 	AccessKey = "test"
@@ -63,7 +63,7 @@ func (c *Cluster) StartStore(ctx context.Context) (*Store, error) {
 		return nil, err
 	}
 	return s, s.Await(ctx, func() bool {
-		_ = s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // the write below shows whether it is there
+		_ = s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // The write below shows whether it is there.
 		_, err := s.Client.PutObject(ctx, Bucket, "ready", strings.NewReader(strings.Repeat("x", 4096)), 4096, minio.PutObjectOptions{})
 		return err == nil
 	})

@@ -70,7 +70,7 @@ func TestDependents(t *testing.T) {
 		e.Remove(shared)
 	})
 
-	e.KubeGC.Kill() // from here on, a Pod that goes was swept
+	e.KubeGC.Kill() // From here on, a Pod that goes was swept.
 	e.Run("another controller's finalizer keeps the Pods until it is done", func() {
 		job := e.Create(workload.Job("finalized").Finalizer("example.com/archive"))
 		needed := pod("needed", job)
@@ -100,7 +100,7 @@ func TestDependents(t *testing.T) {
 
 func TestAnnotationsAndGuards(t *testing.T) {
 	e := harness.New(t, "Workflow", "PipelineRun", "TaskRun", "JobSet")
-	d := e.Daemon("--log-level=debug") // no config
+	d := e.Daemon("--log-level=debug") // It runs with no config.
 
 	e.Run("kubectl annotate shortens, extends and cancels", func() {
 		e.Annotate(e.Namespace("edits", ""), "hold", "so that no edit comes too late")
@@ -178,7 +178,7 @@ func TestAnnotationsAndGuards(t *testing.T) {
 		meanwhile := e.Create(workload.Job("meanwhile").TTL("1m"))
 		e.Daemon()
 		e.Gone(meanwhile)
-		e.Warnings(e.Create(workload.Job("also-bad").TTL("-5m")), "InvalidTTL") // Events go out in order
+		e.Warnings(e.Create(workload.Job("also-bad").TTL("-5m")), "InvalidTTL") // Events go out in order.
 		if events := e.Warnings(bad, "InvalidTTL"); len(events) != 1 || events[0].Count != 1 {
 			e.T.Errorf("events: %+v", events)
 		}

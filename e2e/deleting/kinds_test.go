@@ -60,7 +60,7 @@ func TestEveryBuiltInKind(t *testing.T) {
 	var tested []workload.Kind
 	var crds []*cluster.Object
 	for _, kind := range workload.Kinds() {
-		if kind.Custom || kind.Optional || kind.ID == "MPIJobV2" { // that one shares its CRD's name: see TestCRDsAreFollowed
+		if kind.Custom || kind.Optional || kind.ID == "MPIJobV2" { // It shares a CRD's name; TestCRDsAreFollowed has it.
 			continue
 		}
 		tested = append(tested, kind)
@@ -158,7 +158,7 @@ func TestCRDsAreFollowed(t *testing.T) {
 	e.Remove(older)
 	e.Eventually("the kind's series are gone", func() bool { return len(d.Metrics().Series(harness.Deletions, mpi)) == 0 })
 
-	// The other operator's version, in which an evicted job is not over.
+	// This is the other operator's version, in which an evicted job is not over.
 	newer := workload.KindOf("MPIJobV2")
 	e.InstallCRDs(realCRD(e, newer), workload.KindOf("PipelineRun").SmallCRD())
 	e.KubeGC.Kill()
@@ -179,7 +179,7 @@ func TestCRDsAreFollowed(t *testing.T) {
 
 func TestABrokenKindStopsOnlyWhatMayOwnIt(t *testing.T) {
 	e := harness.New(t, "Workflow", "JobSet", "RayJob", "Backup")
-	e.Configure(harness.OwnKinds) // with no right on Backups
+	e.Configure(harness.OwnKinds) // The daemon has no right on Backups.
 	e.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.URL.Path == "/apis/ray.io/v1" {
 			http.Error(w, "aggregated server down", http.StatusServiceUnavailable)

@@ -43,9 +43,10 @@ func TestSweepingEveryLevel(t *testing.T) {
 		e.Eventually("no probe is left", func() bool { return e.Kubectl("-n ttlgc-system get leases -o name").Out == "" })
 	})
 
-	e.KubeGC.Kill() // from here on, whatever goes was swept
+	e.KubeGC.Kill() // From here on, whatever goes was swept.
 	d.Kill()
-	e.Kubectl("-n ttlgc-system patch role ttlgc-daemon --type=json -p", `[{"op": "remove", "path": "/rules/3"}]`) // as before the probe
+	// This takes away the right to read the probe.
+	e.Kubectl("-n ttlgc-system patch role ttlgc-daemon --type=json -p", `[{"op": "remove", "path": "/rules/3"}]`)
 	d = e.Daemon()
 	e.Gone(e.CreateMany(5, workload.Job("unmeasured").TTL("0"))...)
 	d.Logs("cannot measure the garbage collector's lag")

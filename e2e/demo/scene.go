@@ -20,9 +20,9 @@ const config = `rules:
 // scene names the objects that the demo waits for.
 type scene struct {
 	expiring        []*cluster.Object
-	backlog         []*cluster.Object // which is overdue at the first start
+	backlog         []*cluster.Object // These are overdue at the first start.
 	running, failed *cluster.Object
-	release         *cluster.Object // which the typo puts at risk
+	release         *cluster.Object // The typo puts this one at risk.
 }
 
 func finishedNow() *cluster.Object { return workload.Job("").At(time.Now()).FixedStart().Object() }

@@ -37,6 +37,11 @@ func (c *wrongClock) NewTimer(d time.Duration) clock.Timer {
 	return c.RealClock.NewTimer(d)
 }
 
+// fixedConfig is a source whose config never changes.
+type fixedConfig struct{}
+
+func (fixedConfig) Refresh(context.Context) error { return nil }
+
 // inProcess runs the engine in this process, since only here can its clock be wrong.
 func inProcess(e *harness.Env, wall *wrongClock) *harness.Daemon {
 	e.T.Helper()
@@ -44,7 +49,7 @@ func inProcess(e *harness.Env, wall *wrongClock) *harness.Daemon {
 	e.Must(err)
 	registry := metrics.New("test", false)
 	engine := gc.New(gc.Options{Client: client, Config: config.Default(), Workers: 2, Clock: wall,
-		Logger: zaptest.NewLogger(e.T), Metrics: registry})
+		ConfigSource: fixedConfig{}, Logger: zaptest.NewLogger(e.T), Metrics: registry})
 	engine.SetLeader(true)
 	ctx, stop := context.WithCancel(e.Ctx)
 	var running sync.WaitGroup

@@ -31,7 +31,7 @@ func TestFaultsOfTheAPI(t *testing.T) {
 		d.Exceeds(5, harness.Failures, "code=500")
 		e.Proxy.CutWatches()
 		d.Reaches(0, harness.Ready, harness.OfJobs)
-		d.Reaches(1, "ttlgc_paused") // the stop button cannot be seen
+		d.Reaches(1, "ttlgc_paused") // The daemon cannot see the stop button.
 		if !cluster.Healthy(e.Ctx, d.URL+"/healthz") {
 			e.T.Error("liveness depends on the API server")
 		}
@@ -171,7 +171,7 @@ spec:
 		started := time.Now()
 		e.Annotate(locked, "ttl", "0")
 		d.Exceeds(4, harness.Failures, "code=422")
-		if took := time.Since(started); took < 3*time.Second { // 0.25 + 0.5 + 1 + 2
+		if took := time.Since(started); took < 3*time.Second { // The back-offs are 0.25, 0.5, 1 and 2 s.
 			e.T.Errorf("five attempts in %s: they do not back off", took)
 		}
 		e.Canary("Job")
@@ -205,7 +205,7 @@ func TestOneNamespaceThatHangsDoesNotTakeEveryWorker(t *testing.T) {
 	e.Daemon()
 	e.Eventually("deletes hang", func() bool { return hanging.Load() >= 2 })
 	e.Gone(e.CreateMany(10, workload.Job("elsewhere").TTL("0"))...)
-	if workers := hanging.Load(); workers > 4 { // two, and two that may just have timed out
+	if workers := hanging.Load(); workers > 4 { // It may hold two, and two more may just have timed out.
 		t.Errorf("the namespace holds %d workers", workers)
 	}
 	close(recovered)
@@ -232,7 +232,7 @@ func TestStuckCascades(t *testing.T) {
 		e.InstallCRDs(workload.KindOf("Workflow").SmallCRD())
 		const ofWorkflows = "resource=workflows.argoproj.io"
 		backlog := e.CreateMany(30, workload.New("Workflow", "backlog").TTL("0"))
-		d.Exceeds(11, harness.Deletions, ofWorkflows) // the cap is three times maxTerminating
+		d.Exceeds(11, harness.Deletions, ofWorkflows) // The cap is three times maxTerminating.
 		// Another kind still gets its turn, and meanwhile the capped one sends no more than a probe.
 		first := e.CreateMany(5, workload.Job("other-kind").TTL("0"))
 		e.Terminating(first...)

@@ -66,7 +66,7 @@ func TestStuckCascadesSlowOnlyTheirNamespace(t *testing.T) {
 		}
 	}
 	d := e.Daemon()
-	d.Exceeds(11, harness.Deletions) // three times maxTerminating
+	d.Exceeds(11, harness.Deletions) // The cap is three times maxTerminating.
 	d.Logs(`"foreground deletes are slowed`)
 
 	// From now on each stuck namespace gets one try in 30 s. The others must not wait for those.

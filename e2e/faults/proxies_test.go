@@ -14,7 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
-// These tests put something between the daemon and the truth: a proxy that misbehaves, or a restore.
+// In these tests the daemon is misled, by a proxy that misbehaves or by a restore of etcd.
 
 func TestSilentWatches(t *testing.T) {
 	e := harness.New(t)
@@ -69,7 +69,7 @@ func TestStreamingListsThatNeverEnd(t *testing.T) {
 			defer cancel()
 			r = r.WithContext(ctx)
 		}
-		query := r.URL.Query() // as a proxy that does not know these parameters would
+		query := r.URL.Query() // A proxy that does not know these parameters drops them.
 		query.Del("sendInitialEvents")
 		query.Del("resourceVersionMatch")
 		query.Del("allowWatchBookmarks")
@@ -78,7 +78,7 @@ func TestStreamingListsThatNeverEnd(t *testing.T) {
 	})
 	d := e.Spawn(nil, cluster.ConfigMapFlag)
 	e.Gone(due...)
-	e.Equal(3, strings.Count(d.Log(), "a streaming list did not end")) // once each for Jobs, Workflows and CronJobs
+	e.Equal(3, strings.Count(d.Log(), "a streaming list did not end")) // They are of Jobs, Workflows and CronJobs.
 }
 
 func TestRepliesThatAreNotTheObject(t *testing.T) {
@@ -128,7 +128,7 @@ func TestAnEtcdRestore(t *testing.T) {
 	backup, err := e.Cluster.BackUp(e.Ctx)
 	e.Must(err)
 
-	// Not through the proxy, which would turn a refused connection into a 502.
+	// This daemon bypasses the proxy, which would turn a refused connection into a 502.
 	direct, err := e.Cluster.SpawnDaemon(e.AsDaemon, nil, cluster.ConfigMapFlag)
 	e.Must(err)
 	d := e.Adopt(direct)

@@ -23,7 +23,7 @@ func TestAHealthyInstallNeverLooksBroken(t *testing.T) {
 	})
 	leader := e.Spawn(nil, cluster.Electing()...)
 	e.StatusShows("a leader", func(s harness.Status) bool { return s.Alive })
-	e.Kubectl("ttl status") // while its first list is under way
+	e.Kubectl("ttl status") // Its first list is still under way.
 	close(listed)
 
 	for range 2 {

@@ -106,6 +106,6 @@ func TestDashboardAndMetrics(t *testing.T) {
 		problems, err := promlint.NewWithMetricFamilies(slices.Collect(maps.Values(scrape))).Lint()
 		e.Must(err)
 		e.Equal(0, len(problems))
-		e.Equal(18, len(scrape.Series(harness.Deletions, "resource=pods"))) // counters start at 0
+		e.Equal(18, len(scrape.Series(harness.Deletions, "resource=pods"))) // Counters start at 0.
 	})
 }

@@ -73,7 +73,7 @@ func TestTheImageRunsAsDeployed(t *testing.T) {
 	var user syscall.Credential
 	_, err := fmt.Sscanf(image.User, "%d:%d", &user.Uid, &user.Gid)
 	e.Must(err)
-	e.Equal(uint32(65532), user.Uid) // runAsNonRoot needs a number
+	e.Equal(uint32(65532), user.Uid) // runAsNonRoot needs a number.
 
 	host, port, err := net.SplitHostPort(strings.TrimPrefix(e.Cluster.Admin.Host, "https://"))
 	e.Must(err)

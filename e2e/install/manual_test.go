@@ -80,7 +80,7 @@ func checkManualYAML(e *harness.Env, text string) {
 		e.Kubectl("create --dry-run=server --validate=strict -f", file)
 	case keys["rules"] != nil || keys["grace"] != nil:
 		e.Kubectl("ttl check", e.File("block.yaml", cluster.ConfigText(text)))
-	case keys["spec"] != nil: // a part of another tool's object, which can only be parsed
+	case keys["spec"] != nil: // This is a part of another tool's object, and can only be parsed.
 	default:
 		e.Helm("template", "ttlgc", harness.Chart(), "--values", file).Succeeds()
 		if keys["config"] != nil {
@@ -114,7 +114,7 @@ func checkManualCommand(e *harness.Env, words []string) {
 		return
 	case "kubectl":
 		command := e.Cluster.Kubectl(e.Ctx, args...)
-		command.Env = append(command.Env, "PATH="+cluster.Tool("E2E_ROOT", "bin")) // the race build takes far longer to start
+		command.Env = append(command.Env, "PATH="+cluster.Tool("E2E_ROOT", "bin")) // The race build takes far longer to start.
 		r = e.Exec(command)
 	case "helm":
 		r = e.Helm(args...)

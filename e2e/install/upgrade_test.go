@@ -49,7 +49,7 @@ func upgradeFrom(e *harness.Env, release string) {
 		return e.Get(held).GetAnnotations()["ttlgc.dev/spec-ttl"] == "0" && e.Get(parked).GetAnnotations()["ttlgc.dev/spec-ttl"] == "0" &&
 			strings.Contains(old.Log(), `"msg":"deleted"`)
 	})
-	e.Kubectl("ttl pause --reason=upgrading") // so that a backlog is left, however slow the upgrade is
+	e.Kubectl("ttl pause --reason=upgrading") // This leaves a backlog, however slow the upgrade is.
 	for i, obj := range kept {
 		kept[i] = e.Get(obj)
 	}

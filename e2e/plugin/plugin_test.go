@@ -79,7 +79,7 @@ func TestPluginQuestions(t *testing.T) {
 			"NAME OUTCOME FINISHED TTL SOURCE STATE EXPIRES\n", "job.batch/new succeeded 60m ago 5m rule:reports kept:keep-last -\n",
 			"workflow.argoproj.io/flow failed 60m ago 3d rule:flows scheduled in 2d22h\n",
 			"pipelinerun.tekton.dev/pipeline - - - - unfinished -\n")
-		e.Equal("job.batch/old\n", e.Kubectl("ttl list -l only=this --state due -o name").Out) // ranked before the filter
+		e.Equal("job.batch/old\n", e.Kubectl("ttl list -l only=this --state due -o name").Out) // Ranking comes before the filter.
 		e.Equal("job.batch/old\n", e.Kubectl("ttl list job old --state due -o name").Out)
 		e.Equal("job.batch/plain\ntaskrun.tekton.dev/task\n",
 			e.Kubectl("ttl list jobs,tr -A --reason no-ttl,child -o name --context private").Out)

@@ -13,7 +13,7 @@ import (
 func TestPluginWait(t *testing.T) {
 	e := harness.New(t, "Workflow")
 	e.Daemon()
-	proxy, err := e.Cluster.StartProxy() // the plugin's own
+	proxy, err := e.Cluster.StartProxy() // The plugin gets one of its own.
 	e.Must(err)
 	t.Cleanup(proxy.Close)
 	kubeconfig, err := e.Cluster.WriteKubeconfig(proxy.Route(e.Cluster.Admin))

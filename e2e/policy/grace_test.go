@@ -77,7 +77,7 @@ func TestGrace(t *testing.T) {
 		e.Gone(next)
 	})
 
-	// Two changes while no daemon runs: a default is removed, and another is made.
+	// Two changes come while no daemon runs: a default is removed, and another is made.
 	e.Namespace("removed", "annotations: {ttlgc.dev/ttl: 30d}")
 	unprotected, shortened := e.Create(workload.Job("job").In("removed")),
 		e.Create(workload.Job("job").In("team").At(time.Now().Add(-5*time.Minute)))
@@ -138,7 +138,7 @@ func TestGraceByDefault(t *testing.T) {
 	e.Namespace("outside", "")
 	scoped := append(cluster.Electing(), "--namespace=default", "--namespace=team")
 
-	// The first start.
+	// The daemon starts for the first time.
 	backlog := []*cluster.Object{e.Create(workload.Job("old")), e.Create(workload.Job("old").In("team"))}
 	outside := e.Create(workload.Job("old").In("outside"))
 	configure(ruled("30m"))

@@ -75,7 +75,7 @@ func TestAdmissionBacksHolds(t *testing.T) {
 			now.Add(-time.Hour).In(time.FixedZone("", 5*3600)).Format(time.RFC3339)} {
 			jobs = append(jobs, workload.Job("").Annotate(marks.HoldUntilAnnotation, until))
 		}
-		owner := e.Create(workload.ConfigMap("owner")) // a create that has an owner may carry a bad value
+		owner := e.Create(workload.ConfigMap("owner")) // A create that has an owner may carry a bad value.
 		for i, b := range jobs {
 			obj := b.OwnedBy(owner).Object()
 			obj.SetName(fmt.Sprint("case-", i))
@@ -197,7 +197,7 @@ func checkControllersAgainstHolds(e *harness.Env) {
 		held := cron.StartRun()
 		e.Annotate(held, "hold-until", "2999-01-01")
 		e.FinishRun(held, "failed")
-		e.Gone(e.FinishRun(cron.StartRun(), "failed")) // Forbid has not stopped the CronJob
+		e.Gone(e.FinishRun(cron.StartRun(), "failed")) // Forbid has not stopped the CronJob.
 		e.Untouched(held)
 		e.Annotate(held, "hold-until", nil)
 		e.Gone(held)

@@ -22,7 +22,7 @@ func TestOverridingKubernetesOwnTTL(t *testing.T) {
 	d := e.Daemon()
 	field, parked := e.NativeTTL, e.Parked
 	team := e.Namespace("team", "")
-	end := time.Now().Add(10 * time.Second) // ahead, so that a busy machine cannot lose the race to park
+	end := time.Now().Add(10 * time.Second) // It lies ahead, so that a busy machine has time to park.
 	job := func(name string) workload.Builder { return workload.Job(name).At(end).NativeTTL(5) }
 	annotated := e.Create(job("annotated"))
 	e.Kubectl("annotate job annotated ttlgc.dev/ttl=1h")
@@ -82,7 +82,7 @@ func TestParkingAgainstOthers(t *testing.T) {
 			e.Patch(e.Parked(job),
 				`{"metadata": {"annotations": {"ttlgc.dev/spec-ttl": null}}, "spec": {"ttlSecondsAfterFinished": %d}}`, day)
 		}
-		if took := time.Since(started); took < 3*time.Second { // 0.25 + 0.5 + 1 + 2
+		if took := time.Since(started); took < 3*time.Second { // The back-offs are 0.25, 0.5, 1 and 2 s.
 			e.T.Errorf("parked five times in %s: it does not back off", took)
 		}
 		e.Contains(e.Warnings(job, "OverrideIneffective")[0].Message, "keeps undoing")

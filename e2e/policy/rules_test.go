@@ -34,7 +34,7 @@ func TestNamespacesAndRules(t *testing.T) {
 			e.T.Error("deleted before the hold ended")
 		}
 		d.Reaches(1, harness.Deletions, in("team"), "source=namespace")
-		e.Untouched(failed, own, recent) // the last by minTTL
+		e.Untouched(failed, own, recent) // minTTL keeps the last.
 	})
 	e.Run("nothing goes in a Namespace that cannot be read", func() {
 		e.Namespace("unread", "")
@@ -108,7 +108,7 @@ rules:
 		e.Proxy.CutWatches()
 		d.Reaches(0, harness.Ready, harness.OfJobs)
 		e.Remove(a1)
-		d.Reaches(1, harness.Objects, in("reports"), "reason=error") // its hold has ended
+		d.Reaches(1, harness.Objects, in("reports"), "reason=error") // The hold on a0 has ended.
 		e.Proxy.Intercept(nil)
 		d.Reaches(4, harness.Objects, in("reports")) // The daemon has seen a1 go.
 		d.Reaches(4, harness.Objects, in("reports"), "reason=keep-last")

@@ -27,10 +27,10 @@ func TestRealCronJobs(t *testing.T) {
 		held := cron.StartRun()
 		e.Equal("", e.Kubectl("ttl hold --reason evidence job/"+held.GetName()).ErrOut)
 		e.Canary("Job")
-		e.Equal(1, len(e.Get(held).GetOwnerReferences())) // while it is active
+		e.Equal(1, len(e.Get(held).GetOwnerReferences())) // An active run is not detached.
 		e.FinishRun(held, "failed")
 		e.Eventually("it is detached", func() bool { return len(e.Get(held).GetOwnerReferences()) == 0 })
-		second := e.FinishRun(cron.StartRun(), "failed") // Forbid has not stopped the CronJob
+		second := e.FinishRun(cron.StartRun(), "failed") // Forbid has not stopped the CronJob.
 		third := e.FinishRun(cron.StartRun(), "failed")
 		e.Gone(second)
 		e.Untouched(held, third)

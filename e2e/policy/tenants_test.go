@@ -186,7 +186,7 @@ func TestTenant(t *testing.T) {
 		e.Contains(tenant("ttl explain job/own").Out, "kept (error)", "one may carry a hold", "refused by the test")
 		e.Contains(e.Try("ttl status").Out, "Cannot read:", "refused by the test")
 		e.Contains(tenant("ttl list").ErrOut, "the daemon cannot read "+config.PolicyResource, "refused by the test")
-		try("ttl set job/other 1m").Fails(1, "--force") // it would go as soon as the doubt ends
+		try("ttl set job/other 1m").Fails(1, "--force") // It would go as soon as the doubt ends.
 		e.Untouched(waiting, own)
 		e.Proxy.Intercept(nil)
 		e.Gone(waiting, own)

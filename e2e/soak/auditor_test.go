@@ -33,27 +33,27 @@ func (r soakRule) config() string {
 		r.ttl, r.keepLast, r.keepLastFor, r.keepAtMost)
 }
 
-// history judges deletions from etcd's own record of every change. It restates the policy,
+// auditor judges deletions from etcd's own log of every change. It restates the policy,
 // for the few forms that the soak writes, and shares no code with the daemon.
 type auditor struct {
 	mu        sync.Mutex
 	jobs      map[string]*batchv1.Job // by key
 	heldSince map[string]time.Time    // by Namespace, and under "" the stop button
-	rules     []ended[soakRule]       // the last is in force
-	members   []ended[*batchv1.Job]   // that have left a group
+	rules     []ended[soakRule]       // The last is in force.
+	members   []ended[*batchv1.Job]   // those that have left a group
 	guards    map[string]guard        // by the key of a held Pod, or of a claim
 	// silentUntil is the end of the latest silence of the watches, which hides a new Pod or claim. It lies ahead while one lasts.
 	silentUntil time.Time
 	deleted     int
 	fromGroups  int
-	beforeTTL   int // of those, which only keepAtMost allows
+	beforeTTL   int // those from groups that only keepAtMost let go
 	faults      []string
 }
 
 // guard is what keeps a Job from being deleted with it.
 type guard struct {
 	job     types.UID
-	isClaim bool // which keeps it only from the rule
+	isClaim bool // A claim keeps the Job only from the rule.
 	since   time.Time
 }
 
@@ -70,7 +70,7 @@ func (a *auditor) note(change cluster.Change) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	key := string(change.Key)
-	decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(change.Value, nil, nil) // nil for a removal
+	decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(change.Value, nil, nil) // A removal decodes as nil.
 	switch obj := decoded.(type) {
 	case *corev1.Namespace:
 		a.noteHold(obj.Name, obj.Annotations)

@@ -54,7 +54,7 @@ func TestSoak(t *testing.T) {
 	defer stopFollowing()
 	running.Go(func() {
 		if err := e.Cluster.FollowChanges(following, s.auditor.note); following.Err() == nil {
-			t.Errorf("the history broke off: %v", err)
+			t.Errorf("the log of changes broke off: %v", err)
 		}
 	})
 	for i := range soakNamespaces {
@@ -74,7 +74,7 @@ func TestSoak(t *testing.T) {
 	stopChurning()
 
 	marker := e.Create(workload.Job("marker").State("running"))
-	e.Eventually("the history is complete", func() bool {
+	e.Eventually("the auditor has seen every change", func() bool {
 		s.auditor.mu.Lock()
 		defer s.auditor.mu.Unlock()
 		return s.auditor.jobs["/registry/jobs/default/"+marker.GetName()] != nil
@@ -128,7 +128,7 @@ func (s *soak) letWritesPass(writes int64) {
 	s.Eventually("the writes go on", func() bool { return s.operations.Load() >= until })
 }
 
-// letFaultLast waits until the history would no longer excuse a deletion as under way.
+// letFaultLast waits until the auditor would no longer excuse a deletion as under way.
 func (s *soak) letFaultLast() {
 	for started := time.Now(); s.long && time.Since(started) < lateness; {
 		s.letWritesPass(200)
@@ -138,7 +138,7 @@ func (s *soak) letFaultLast() {
 
 func (s *soak) restartAPIServer() {
 	s.Cluster.KillAPIServer()
-	s.KubeGC.Kill() // which would otherwise sit out a long back-off
+	s.KubeGC.Kill() // It would otherwise sit out a long back-off.
 	s.Must(s.Cluster.StartAPIServer(s.Ctx))
 	s.StartKubeGC()
 }
@@ -209,7 +209,7 @@ func (s *soak) churn(ctx context.Context, writer uint64) {
 			if job, err = jobs.Create(ctx, job, metav1.CreateOptions{}); err == nil {
 				s.addDependent(ctx, job, pick("", "", "", "", "", "Pod", "held Pod", "claim"))
 			}
-		case action < 10: // refused if it has finished before
+		case action < 10: // The server refuses this if the Job has finished before.
 			err = patch(fmt.Sprintf(`{"status": {"startTime": "2020-01-01T00:00:00Z", "completionTime": %q, "conditions": [
 				{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True", "lastTransitionTime": %[1]q}]}}`,
 				time.Now().Format(time.RFC3339)), "status")
@@ -242,7 +242,7 @@ func (s *soak) addDependent(ctx context.Context, job *batchv1.Job, what string) 
 	}
 	obj := dependent.In(job.Namespace).Object()
 	obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.UID}})
-	if _, err := s.Cluster.Create(ctx, obj); err == nil && what == "claim" { // no controller runs here that would remove its finalizer
+	if _, err := s.Cluster.Create(ctx, obj); err == nil && what == "claim" { // No controller here would remove its finalizer.
 		patch := []byte(`{"metadata": {"finalizers": null}}`)
 		_, _ = s.Cluster.For(obj).Patch(ctx, job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}

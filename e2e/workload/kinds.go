@@ -115,7 +115,7 @@ func (k Kind) CRD() (*cluster.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	unstructured.RemoveNestedField(objects[0].Object, "spec", "conversion") // its webhook does not run here
+	unstructured.RemoveNestedField(objects[0].Object, "spec", "conversion") // Its webhook does not run here.
 	return objects[0], nil
 }
 
