@@ -2,48 +2,45 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/escape"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait"
 )
 
 // version is set by the linker.
 var version = "devel"
 
-// exitError ends the program with a status other than 1.
-type exitError struct {
-	status int
-	error
-}
-
 func main() {
-	klog.SetLogger(logr.Discard()) // client-go would repeat errors that the commands report
-	root := newRootCommand(newInvocation(os.Stdin, os.Stdout, os.Stderr))
+	klog.SetLogger(logr.Discard()) // client-go would repeat errors that the commands report.
+	root := newRootCommand(cli.NewStreams(os.Stdin, os.Stdout, os.Stderr))
 	// kubectl completes a plugin's arguments by running a program of this name.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-ttl") {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	if err := root.Execute(); err != nil {
 		for line := range strings.SplitSeq("error: "+err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, printable(line))
+			fmt.Fprintln(os.Stderr, escape.Line(line))
 		}
-		if exit, found := errors.AsType[exitError](err); found {
-			os.Exit(exit.status)
-		}
-		os.Exit(1)
+		os.Exit(cli.ExitStatus(err))
 	}
 }
 
-var negativeNumberAsFlag = regexp.MustCompile(`unknown shorthand flag: '[0-9]' in (\S+)`)
-
-func newRootCommand(s *invocation) *cobra.Command {
+func newRootCommand(streams *cli.Streams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-ttl",
 		Short: "See what ttlgc will delete and why, and change it",
@@ -54,20 +51,17 @@ func newRootCommand(s *invocation) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetIn(s.in)
-	root.SetOut(s.out)
-	root.SetErr(s.errOut)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		if match := negativeNumberAsFlag.FindStringSubmatch(err.Error()); match != nil && cmd.Name() == "set" {
-			return checkTTL(match[1])
-		}
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
-	s.addFlags(root)
-	root.AddCommand(
-		newListCommand(s), newExplainCommand(s), newPlanCommand(s), newCheckCommand(s), newKindsCommand(s), newWaitCommand(s),
-		newSetCommand(s), newHoldCommand(s), newReleaseCommand(s), newPauseCommand(s), newResumeCommand(s),
-		newStatusCommand(s), newApproveCommand(s), newHistoryCommand(s), newShowCommand(s), newLogsCommand(s),
-	)
+	conn := cluster.NewConnection(streams, "ttlgc-plugin/"+version)
+	conn.AddFlags(root)
+	root.AddCommand(slices.Concat(
+		inspect.Commands(streams, conn), plan.Commands(streams, conn), edit.Commands(streams, conn),
+		records.Commands(streams, conn), wait.Commands(streams, conn),
+	)...)
 	return root
 }

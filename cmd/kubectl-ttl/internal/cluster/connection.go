@@ -1,0 +1,101 @@
+// Package cluster connects the plugin to the API server and to the installed daemon. It finds the config in force, turns arguments into
+// targets, and makes the plugin's writes.
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+// Connection leads to the cluster and to the daemon that is installed there. It asks nothing until a method needs an answer,
+// so a command that works on files needs no cluster.
+type Connection struct {
+	// Now is the time as of which this run of the plugin judges and speaks.
+	Now time.Time
+	// Client is nil before Connect, and Served before Discover.
+	Client *informers.Client
+	Served *informers.Served
+	// DaemonFacts is nil unless the installed config has been read.
+	DaemonFacts *DaemonFacts
+
+	streams    *cli.Streams
+	userAgent  string
+	rest       *rest.Config
+	kube       *genericclioptions.ConfigFlags
+	ConfigFile string
+	ConfigMap  string
+	NoConfig   bool
+}
+
+// NewConnection returns a connection that prints its warnings to the streams.
+func NewConnection(streams *cli.Streams, userAgent string) *Connection {
+	return &Connection{Now: time.Now(), streams: streams, userAgent: userAgent, kube: genericclioptions.NewConfigFlags(true)}
+}
+
+// AddFlags adds the flags that every command has.
+func (c *Connection) AddFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	c.kube.AddFlags(flags)
+	// kubectl's connection flags all work, but would bury the plugin's own in the help. Nothing is cached.
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains([]string{"namespace", "context", "kubeconfig", "as"}, flag.Name)
+	})
+	flags.StringVar(&c.ConfigFile, "config", "", "Use this config `file` instead of the installed one")
+	flags.StringVar(&c.ConfigMap, "config-map", "", "The installed config, as `namespace/name` (default "+defaultConfigMap+")")
+	flags.BoolVar(&c.NoConfig, "no-config", false, "The daemon runs without a config: use the built-in defaults")
+	_ = root.RegisterFlagCompletionFunc("namespace", c.completeNamespaces) // It fails only for an unknown flag.
+}
+
+func (c *Connection) connect() error {
+	if c.Client != nil {
+		return nil
+	}
+	config, err := c.kube.ToRESTConfig()
+	if err != nil {
+		return err
+	}
+	config.UserAgent, config.WarningHandler = c.userAgent, rest.NoWarnings{}
+	c.rest = config
+	c.Client, err = informers.NewClient(config)
+	return err
+}
+
+// Discover learns which of the configs' kinds the cluster serves.
+func (c *Connection) Discover(ctx context.Context, judges ...*verdict.Judge) (err error) {
+	if err := c.connect(); err != nil {
+		return err
+	}
+	var groups []string
+	for _, judge := range judges {
+		groups = append(groups, judge.WatchingAll().Groups()...)
+	}
+	c.Served, err = c.Client.Discover(ctx, groups)
+	return err
+}
+
+// NamespaceFlag is the value of -n, which is empty if that was not given.
+func (c *Connection) NamespaceFlag() string { return *c.kube.Namespace }
+
+// DefaultNamespace is the value of -n, which is then explicit, or else the namespace of the kubeconfig's context.
+func (c *Connection) DefaultNamespace() (namespace string, explicit bool, err error) {
+	return c.kube.ToRawKubeConfigLoader().Namespace()
+}
+
+// Namespace returns where a command is to look, which is empty for all namespaces.
+func (c *Connection) Namespace(selection Selection) (string, error) {
+	if selection.AllNamespaces {
+		return "", nil
+	}
+	namespace, _, err := c.DefaultNamespace()
+	return namespace, err
+}

@@ -1,0 +1,52 @@
+package edit
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
+)
+
+func TestPreviewOfAnEdit(t *testing.T) {
+	for name, tc := range map[string]struct {
+		config, condition, metadata string
+		configUnknown, force        bool
+		want                        string
+	}{
+		"scheduled":         {condition: "Complete", metadata: plugintest.TTL("3h"), want: "scheduled, expires in 120m"},
+		"already past":      {condition: "Complete", metadata: plugintest.TTL("30m"), force: true, want: "expired 30m ago"},
+		"running":           {metadata: plugintest.TTL("0"), want: "counts from when it finishes"},
+		"terminating":       {condition: "Complete", metadata: "deletionTimestamp: '2030-01-01T11:59:00Z'", want: "already being deleted"},
+		"no TTL":            {condition: "Complete", want: "kept (no-ttl)"},
+		"or a rule unknown": {condition: "Complete", configUnknown: true, force: true, want: "could not be read"},
+		"capped":            {config: "maxTTL: 2h", condition: "Complete", metadata: plugintest.TTL("7d"), want: "maxTTL cuts 7d"},
+		"capped in the end": {config: "maxTTL: 2h", metadata: plugintest.TTL("failed=7d"), want: "maxTTL cuts 7d"},
+		"capped to the past": {config: "maxTTL: 5m", condition: "Complete", metadata: plugintest.TTL("7d"), force: true,
+			want: "maxTTL cuts 7d"},
+	} {
+		f := plugintest.New(t, tc.config)
+		r := previewObject(f.Eval, f.Subjects(f.Job("a", tc.condition, tc.metadata))[0], !tc.configUnknown)
+		if !strings.Contains(fmt.Sprint(r.text, r.warnings), tc.want) || r.deletesNow != tc.force {
+			t.Errorf("%s: %+v", name, r)
+		}
+	}
+}
+
+func TestWhatAnEditPushesOut(t *testing.T) {
+	f := plugintest.New(t, "rules: [{resources: [jobs], ttl: 5m, keepLast: 1}]")
+	for _, tc := range []struct{ name, before, after, want string }{
+		{"newer", plugintest.TTL("1d"), "", "[job.batch/m]"},
+		{"earlier", plugintest.TTL("1d"), "", "[]"},
+		{"newer", "", plugintest.TTL("1d"), "[]"},
+		{"newer", "", "labels: {a: b}", "[]"},
+	} {
+		before, after := f.Subjects(f.Job(tc.name, "Complete", tc.before)),
+			f.Subjects(f.Job(tc.name, "Complete", tc.after))
+		siblings := f.Subjects(f.Job("m", "Complete", ""), f.Job("a", "Complete", ""))
+		lost := findPushedOut(f.Eval, before, after, siblings, f.Snapshot.Namespaces)
+		if got := fmt.Sprint(inGroupsOf(f.Eval, after[0], lost)); got != tc.want {
+			t.Errorf("%+v: pushes out %s", tc, got)
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/escape"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+)
+
+// explainFromRecord is for an object that explain could not read. It returns that error again unless there is a record.
+func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, liveErr error) error {
+	references, _ := cluster.SplitArguments(args)
+	isGone := apierrors.IsNotFound(liveErr) || errors.Is(liveErr, cluster.ErrNotServed)
+	if len(references) != 1 || references[0].Name == "" || !isGone && !o.archive.IsDirect() {
+		return liveErr
+	}
+	run, err := o.archive.RecordOf(ctx, o.selection, args)
+	switch {
+	case !isGone && o.archive.ClusterGone == nil:
+		return liveErr
+	case err != nil:
+		return fmt.Errorf("%w\n%w", liveErr, err)
+	case !isGone:
+		o.streams.Warnf("the cluster cannot be reached, so this is from the archive alone: %v", o.archive.ClusterGone)
+	}
+	if !o.format.Structured() {
+		records.PrintRecord(o.streams, run, o.conn.Now, false)
+		return nil
+	}
+	gone := view.Item{
+		Resource: run.Resource, Namespace: run.Namespace, Name: run.Name, State: stateGone, Archive: true,
+		Outcome: kinds.Outcome(run.Outcome), FinishedAt: cli.Timestamp(run.FinishedAt), Message: escape.Line(records.DescribeDeletion(run)),
+	}
+	if note := run.Deletion; note != nil {
+		gone.TTL, gone.Source, gone.Rule = note.TTL, ttl.Source(note.Source), note.Rule
+	}
+	return o.format.Write(o.streams.Out, map[string][]view.Item{"items": {gone}})
+}
+
+// stateGone is that of an object which only the archive still knows.
+const stateGone verdict.State = "gone"

@@ -1,0 +1,95 @@
+package records
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/ttl"
+)
+
+// PrintRecord tells a record in sentences. With details it goes on to the containers and Events.
+func PrintRecord(streams *cli.Streams, run *archive.Run, now time.Time, details bool) {
+	where := ""
+	if run.Namespace != "" {
+		where = " in " + run.Namespace
+	}
+	streams.Printf("%s%s: %s %s", recordName(run), where, run.Outcome, cli.Relative(run.FinishedAt, now))
+	streams.Printf("  It was created at %s, and %s at %s. Its UID is %s.",
+		cli.Timestamp(run.CreatedAt), strings.Replace(run.Outcome, string(kinds.Cancelled), "was cancelled", 1),
+		cli.Timestamp(run.FinishedAt), run.UID)
+	if account := strings.Trim(run.Reason+": "+run.Message, ": "); account != "" {
+		streams.Printf("  It said: %s", account)
+	}
+	streams.Printf("  %s", DescribeDeletion(run))
+	streams.Printf("  Its record was saved at %s, with %s.", cli.Timestamp(run.SavedAt), cli.Count(len(run.Objects), "manifest"))
+	if !details {
+		streams.Printf("  `kubectl ttl show` and `kubectl ttl logs` have the rest.")
+		return
+	}
+	for _, gap := range run.Gaps {
+		streams.Printf("  Note: %s.", gap)
+	}
+	for _, c := range run.Containers {
+		streams.Printf("  %s", describeContainer(c))
+	}
+	if len(run.Events) > 0 {
+		streams.Printf("  Its Events:")
+	}
+	for _, event := range run.Events {
+		repeats := ""
+		if event.Count > 1 {
+			repeats = fmt.Sprintf(" (%d times)", event.Count)
+		}
+		streams.Printf("    %s %s %s, %s %s: %s%s",
+			cli.Timestamp(event.At), event.Type, event.Reason, event.Kind, event.Name, event.Message, repeats)
+	}
+}
+
+// recordName is the object's name as kubectl prints it.
+func recordName(run *archive.Run) string {
+	if run.Kind == "" {
+		return run.Resource + "/" + run.Name
+	}
+	return strings.TrimSuffix(strings.ToLower(run.Kind)+"."+schema.ParseGroupResource(run.Resource).Group, ".") + "/" + run.Name
+}
+
+// DescribeDeletion says in a sentence when and why ttlgc deleted a run, or that it has not.
+func DescribeDeletion(run *archive.Run) string {
+	note := run.Deletion
+	if note == nil {
+		return "ttlgc has noted no deletion, so it is still there, or something else has deleted it."
+	}
+	from := map[ttl.Source]string{
+		ttl.SourceObject: "its own annotation", ttl.SourceSpec: "its spec", ttl.SourceScheduler: "its scheduler's annotation",
+		ttl.SourcePolicy: "the RetentionPolicy's rule " + note.Rule, ttl.SourceNamespace: "its Namespace's annotation",
+		ttl.SourceRule: fmt.Sprintf("rule %q", note.Rule),
+	}[ttl.Source(note.Source)]
+	if note.CappedBy != "" {
+		from += ", as cut by " + note.CappedBy
+	}
+	return fmt.Sprintf("ttlgc deleted it at %s, after a TTL of %s from %s.", cli.Timestamp(note.At), note.TTL, from)
+}
+
+func describeContainer(c archive.Container) string {
+	who := "Container " + c.Name
+	if c.Init {
+		who = "Init container " + c.Name
+	}
+	if c.Previous {
+		who += ", in its previous attempt,"
+	}
+	end := "had not ended"
+	if c.ExitCode != nil {
+		end = fmt.Sprintf("exited with %d", *c.ExitCode)
+	}
+	if c.Reason != "" {
+		end += " (" + c.Reason + ")"
+	}
+	return fmt.Sprintf("%s of Pod %s %s. Its log is %s.", who, c.Pod, end, strings.TrimSuffix(string(c.Log.State)+": "+c.Log.Why, ": "))
+}

@@ -1,0 +1,55 @@
+package records
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+)
+
+type showOptions struct {
+	streams *cli.Streams
+	conn    *cluster.Connection
+	archive *Reader
+
+	format cli.Format
+}
+
+func newShowCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
+	o := &showOptions{streams: streams, conn: conn, archive: NewReader(streams, conn)}
+	cmd := &cobra.Command{
+		Use:   "show KIND/NAME",
+		Short: "Say what happened to a job, from its record",
+		Example: `  # How it ended, its containers and Events, and when it was deleted
+  kubectl ttl show job/nightly
+
+  # Its manifest
+  kubectl ttl show job/nightly -o yaml`,
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
+	}
+	o.archive.AddFlags(cmd)
+	o.format.AddFlag(cmd, "yaml", "json", "record")
+	return cmd
+}
+
+func (o *showOptions) run(ctx context.Context, args []string) error {
+	run, err := o.archive.RecordOf(ctx, cluster.Selection{}, args)
+	switch {
+	case err != nil:
+		return err
+	case o.format == "record":
+		return o.writeEscaped("json", run)
+	case o.format.Structured():
+		return o.writeEscaped(o.format, run.Manifest)
+	}
+	PrintRecord(o.streams, run, o.conn.Now, true)
+	return nil
+}
+
+func (o *showOptions) writeEscaped(format cli.Format, value any) error {
+	out := cli.EscapeOnTerminal(o.streams.Out)
+	return errors.Join(format.Write(out, value), out.Close())
+}

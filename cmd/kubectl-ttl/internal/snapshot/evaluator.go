@@ -1,0 +1,102 @@
+package snapshot
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+)
+
+// Evaluator takes verdicts under one config at one time. Objects go through Reduce and then Rank before they can be judged.
+type Evaluator struct {
+	Judge *verdict.Judge
+	Now   time.Time
+	// Rules are those that have been read, or a copy with a change that is being tried.
+	Rules *TeamRules
+	// DoubtsOwners warns a child that asks to be kept even where its owner was not read.
+	DoubtsOwners bool
+	// SkipsDependents spares a hold, which is urgent, the lists of all that its objects may own.
+	SkipsDependents bool
+	// Unfollowed names the kinds that the daemon cannot watch, which keep whatever could own one.
+	Unfollowed verdict.Unfollowed
+
+	dependents dependents
+	kinds      map[cluster.ServedKind]*cluster.ServedKind // Subjects share these, to stay small.
+}
+
+// Reduce makes a subject, which keeps nothing of the decoded object. The rules of its namespace must have been read.
+func (eval *Evaluator) Reduce(kind cluster.ServedKind, obj metav1.Object, selected bool) *Subject {
+	if eval.kinds[kind] == nil {
+		eval.kinds[kind] = new(kind)
+	}
+	object := slim.Reduce(eval.Judge.Config, kind.Definition, obj)
+	object = slim.KeepLabels(eval.Judge.Config, object, obj, eval.Rules.byNamespace[obj.GetNamespace()])
+	eval.dependents.add(object)
+	return &Subject{Kind: eval.kinds[kind], Object: object, Selected: selected}
+}
+
+// AddVolumeClaim shows the evaluator a PersistentVolumeClaim from a file.
+func (eval *Evaluator) AddVolumeClaim(obj metav1.Object) { eval.dependents.addClaim(obj) }
+
+// Rank gives each subject its Namespace with the team's rules, its rank in its groups, and its cascade.
+func (eval *Evaluator) Rank(subjects []*Subject, namespaces map[string]*team.Namespace) {
+	rankings, slots := ranking.Rankings{}, make([]*ranking.Slot, len(subjects))
+	filled := map[string]*team.Namespace{}
+	known := eval.dependents.byOwner(func(name string) *team.Namespace {
+		if filled[name] == nil {
+			filled[name] = namespaces[name].With(eval.Rules.In(name))
+		}
+		return filled[name]
+	})
+	for i, one := range subjects {
+		one.Namespace, one.Cascade = known.Namespace(one.Object.Namespace()), eval.Judge.CascadeOf(one.Object, known, eval.Unfollowed)
+		slots[i], _ = rankings.Add(one.Object, eval.Groups(one))
+	}
+	for i, one := range subjects {
+		one.rank = slots[i].Rank(one.Object)
+	}
+	eval.linkOwners(subjects)
+}
+
+// Groups returns the keepLast and keepAtMost groups that a subject is in.
+func (eval *Evaluator) Groups(one *Subject) ranking.Groups {
+	return eval.Judge.GroupsOf(one.Object, one.Namespace)
+}
+
+// Judgement decides on a subject. Nothing is cached, since a long list could not afford to keep the results.
+func (eval *Evaluator) Judgement(one *Subject) *verdict.Judgement {
+	return eval.Judge.Decide(verdict.Case{
+		Object: one.Object, Namespace: one.Namespace, Rank: one.rank, Cascade: one.Cascade, Now: eval.Now,
+	})
+}
+
+// Verdict returns a subject's verdict, with its OwnerWarning among the warnings.
+func (eval *Evaluator) Verdict(one *Subject) verdict.Verdict {
+	v := eval.Judgement(one).Verdict()
+	if warning, outlived := eval.OwnerWarning(one); outlived {
+		v.Warnings = append(v.Warnings, warning)
+	}
+	return v
+}
+
+// OwnerWarning says that a child asks to be kept for longer than its owner is, if that is so.
+func (eval *Evaluator) OwnerWarning(one *Subject) (marks.Warning, bool) {
+	switch owner := one.TopOwner; {
+	case owner != nil:
+		return eval.Judgement(one).OwnerWarning(eval.Judgement(owner))
+	case eval.DoubtsOwners && eval.Judge.GoesWithOwner(one.Object, one.Namespace):
+		return eval.Judgement(one).OwnerWarning(nil)
+	}
+	return marks.Warning{}, false
+}
+
+// Summary explains a subject's verdict in a sentence or two.
+func (eval *Evaluator) Summary(one *Subject) string {
+	return eval.Judgement(one).Explainer().Summary()
+}
