@@ -1,16 +1,16 @@
 # `make help` lists the targets. docs/development.md explains the variables.
 
 VERSION ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' deploy/helm/ttlgc/Chart.yaml)
-# The released commits, from each of which the upgrade is tested.
+# The upgrade is tested from each of these released commits.
 RELEASES := d772501 3cc7fbc
 PREFIX  ?= $(HOME)/.local
 DIST    ?= dist
-# Where the krew manifest expects the archives.
+# The krew manifest expects the archives here.
 DOWNLOAD_URL    ?= https://github.com/ttlgc/ttlgc/releases/download/v$(VERSION:v%=%)
 IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
 DIST_PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-# Pinned tools. Point any of K8S_BIN, ETCD, HELM, PROMETHEUS, WEED and GOLANGCI_LINT at your own instead.
+# The tools are pinned. Point any of K8S_BIN, ETCD, HELM, PROMETHEUS, WEED and GOLANGCI_LINT at your own instead.
 K8S   ?= 1.34.3
 TOOLS := $(CURDIR)/.tools
 K8S_BIN       ?= $(TOOLS)/kubernetes-$(K8S)/bin
@@ -21,17 +21,14 @@ WEED          ?= $(TOOLS)/seaweedfs-4.18/bin/weed
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 
-# A folder of objects that real operators wrote, which the unit tests judge if it is there.
-export SAMPLES ?= $(wildcard $(CURDIR)/../shared/samples)
-
 # Everything but the race build uses the same flags, so that it is compiled only once.
 export GOFLAGS     := $(shell go env GOFLAGS) -trimpath
 export CGO_ENABLED := 0
 RACE    := CGO_ENABLED=1
 STAMP   := -ldflags '-s -w -X main.version=$(VERSION)'
-MODULES := . e2e deploy/release
+MODULES := . e2e deploy/generate deploy/release
 CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
-# The releases that this checkout's history has, unpacked and built for the upgrade test.
+# The upgrade test gets those releases that this checkout's history has, unpacked and built.
 RELEASED = $(foreach commit,$(RELEASES),$(shell git cat-file -e $(commit) 2>/dev/null && echo '$(TOOLS)/releases/$(commit)'))
 E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' \
 	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
@@ -101,11 +98,12 @@ rendered = $(call render,--set crds.enabled=false) | $(1) deploy/kustomize/ttlgc
 	$(call render,--show-only templates/policies.yaml) | $(1) deploy/kustomize/components/policies/policies.yaml && \
 	$(call render,--show-only templates/config-readers.yaml $(EVERYONE_READS)) | $(1) deploy/kustomize/components/config-readers/config-readers.yaml
 
-generate: $(HELM) ## render the plain manifests from the chart
+generate: $(HELM) ## write the chart's dashboard, schema and list of kinds, and render the plain manifests from it
+	@go -C deploy/generate run .
 	@$(call rendered,cat >)
 
-verify: $(HELM) ## fail if the plain manifests have drifted from the chart
-	@$(call rendered,diff -u -) || { echo 'Run `make generate`.'; exit 1; }
+verify: $(HELM) ## fail if a generated file has drifted from its source
+	@go -C deploy/generate run . -verify && $(call rendered,diff -u -) || { echo 'Run `make generate`.'; exit 1; }
 
 image: ## build the OCI image into dist/image; IMAGE=registry/name also pushes it
 	@$(RELEASE) -platforms '$(IMAGE_PLATFORMS)' -push '$(IMAGE)' image

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
@@ -79,28 +78,9 @@ func TestHelmChart(t *testing.T) {
 	e.InstallCRDs(workload.KindOf("Backup").SmallCRD(), monitoring("ServiceMonitor"), monitoring("PrometheusRule"))
 	e.StartKubeGC()
 
-	e.Run("its kinds are the daemon's", func() {
-		var listed struct {
-			Kinds, Optional []kinds.Definition
-			Schedulers      []kinds.Scheduler
-		}
-		e.Must(yaml.Unmarshal(e.Read(harness.Chart("files", "kinds.yaml")), &listed))
-		names := func(catalog kinds.Catalog) (definitions []kinds.Definition) {
-			for _, resource := range catalog.Resources() {
-				kind := catalog.Of(resource)[0]
-				definitions = append(definitions, kinds.Definition{Resource: resource, Kind: kind.Kind, ShortNames: kind.ShortNames})
-			}
-			return definitions
-		}
-		e.Equal(names(kinds.BuiltIn()), listed.Kinds)
-		e.Equal(names(kinds.Optional()), listed.Optional)
-		var schedulers []kinds.Scheduler
-		for _, scheduler := range kinds.Schedulers() {
-			schedulers = append(schedulers, kinds.Scheduler{Resource: scheduler.Resource, Runs: scheduler.Runs})
-		}
-		e.Equal(schedulers, listed.Schedulers)
-	})
 	e.Run("bad values", func() {
+		e.HelmInstall("archive: null").Fails(1, "archive is blank")
+		e.HelmInstall("archive: {events: null}").Fails(1, "events")
 		e.HelmInstall("replcas: 3").Fails(1, "replcas")
 		e.HelmInstall("config: {rules: [{ttl: 1h}]}").Fails(1, "resources")
 		for _, ttl := range []string{"6 months", "1M", "-1", "1h30", "failed=", "oops=1d"} {
@@ -219,13 +199,6 @@ config:
 		unread := e.Create(workload.Job("unread").In("team").TTL("0"))
 		d.Reaches(1, harness.Objects, "reason=error")
 		e.Spared(unread)
-	})
-	e.Run("a Role gains no right on what is not served", func() {
-		e.Kubectl("patch role ttlgc --type=merge --field-manager=helm", `--patch={"rules": []}`)
-		e.Helm("upgrade", "ttlgc", harness.Chart(), "--set=namespaces={default}", "--force-conflicts").Succeeds()
-		rights := e.Kubectl("get role ttlgc -o=jsonpath={.rules[*].resources[*]}").Out
-		e.Contains(rights, " cronjobs ", "retentionpolicies/status")
-		e.Equal(false, strings.Contains(rights, "scaledjobs"))
 	})
 	e.Helm("uninstall", "ttlgc").Succeeds()
 	e.Kubectl("get retentionpolicy p")

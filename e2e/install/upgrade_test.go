@@ -54,8 +54,16 @@ func upgradeFrom(e *harness.Env, release string) {
 		kept[i] = e.Get(obj)
 	}
 
+	// The release's defaults are refused, and the step that the message names gives what the values file does.
+	upgrade := func(flags ...string) harness.Result {
+		return e.Helm(append([]string{"upgrade", "ttlgc", harness.Chart()}, flags...)...)
+	}
+	upgrade("--reuse-values").Fails(1, "--reset-then-reuse-values")
+	advised := upgrade("--reset-then-reuse-values", "--dry-run=server").Succeeds().Out
+	upgrade("--values", values).Succeeds()
+	e.Contains(advised, strings.TrimSpace(e.Helm("get", "manifest", "ttlgc").Succeeds().Out))
+
 	// As in a rolling update, the new replica stands by before the old one stops.
-	e.Helm("upgrade", "ttlgc", harness.Chart(), "--reuse-values").Succeeds()
 	e.Kubectl("-n ttlgc-system get configmap ttlgc --as anyone")
 	d := e.RunInstalled()
 	old.Terminate()

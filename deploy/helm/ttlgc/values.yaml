@@ -1,3 +1,6 @@
+# Leave this out of your own values. By it the chart refuses `helm upgrade --reuse-values` from a version with other defaults.
+defaultsVersion: 1
+
 image:
   # There is no published image. Build and push one with `make image IMAGE=...`, and name it here.
   repository: ttlgc

@@ -1,4 +1,4 @@
-# The daemon's built-in kinds, for the RBAC and the admission policy. A test keeps the two lists equal.
+# Generated from gc/kinds by `make generate`. Do not edit.
 kinds:
   - {resource: jobs.batch, kind: Job}
   - {resource: pods, kind: Pod, shortNames: [po]}
@@ -18,7 +18,7 @@ kinds:
   - {resource: rayjobs.ray.io, kind: RayJob}
   - {resource: broadcastjobs.apps.kruise.io, kind: BroadcastJob, shortNames: [bcj]}
 
-# Those that are watched only once the config names them.
+# These are watched only once the config names them.
 optional:
   - {resource: sparkapplications.spark.apache.org, kind: SparkApplication}
   - {resource: buildruns.shipwright.io, kind: BuildRun, shortNames: [br, brs]}
@@ -26,7 +26,7 @@ optional:
   - {resource: daskjobs.kubernetes.dask.org, kind: DaskJob}
   - {resource: appwrappers.workload.codeflare.dev, kind: AppWrapper}
 
-# The daemon's schedulers. Each is read if its runs are watched.
+# Each of these is read if its runs are watched.
 schedulers:
   - {resource: cronjobs.batch, runs: jobs.batch}
   - {resource: cronworkflows.argoproj.io, runs: workflows.argoproj.io}

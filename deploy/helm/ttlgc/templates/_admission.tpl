@@ -1,11 +1,11 @@
-{{/* Not empty if the admission policies are to be installed. */}}
+{{/* This is not empty if the admission policies are to be installed. */}}
 {{- define "ttlgc.admissionEnabled" -}}
 {{- $served := or (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
 {{- $mode := toString .Values.admission.enabled }}
 {{- if or (eq $mode "true") (and (eq $mode "auto") $served (empty .Values.namespaces)) }}true{{ end }}
 {{- end }}
 
-{{/* A policy on the watched kinds, their schedulers, RetentionPolicies and Namespaces, up to its conditions. With status, on that subresource too. */}}
+{{/* This starts a policy on the watched kinds, their schedulers, RetentionPolicies and Namespaces. With status, it covers that subresource too. */}}
 {{- define "ttlgc.policyHead" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -54,7 +54,7 @@ spec:
 {{- end }}
 
 {{/*
-The daemon's test of whether `key` resembles an annotation that is not there, in CEL.
+This is the daemon's test of whether `key` resembles an annotation that is not there, in CEL.
 It takes the names of the annotations, and the expression for the metadata that has the key.
 */}}
 {{- define "ttlgc.misspells" -}}
@@ -62,13 +62,13 @@ string(key).matches(r'(?i)^ttlgc([-.][^/]*)?/') &&
 [string(key).split('/')[1].lowerAscii().replace('-', '').replace('_', '').replace('.', '')].exists(name,
   {{- range .names }}
   !('ttlgc.dev/{{ . }}' in {{ $.metadata }}.?annotations.orValue({})) &&
-    name.matches(r'{{ include "ttlgc.withinOneSlip" (replace "-" "" .) }}') ||
+    name.matches(r'{{ include "ttlgc.oneEditAway" (replace "-" "" .) }}') ||
   {{- end }}
   false)
 {{- end }}
 
-{{/* A pattern for a word with at most one letter added, dropped or replaced, or two neighbours swapped. */}}
-{{- define "ttlgc.withinOneSlip" -}}
+{{/* This pattern matches a word with at most one letter added, dropped or replaced, or two neighbours swapped. */}}
+{{- define "ttlgc.oneEditAway" -}}
 {{- $word := . }}
 {{- $length := len $word }}
 {{- $forms := list (print $word ".") }}

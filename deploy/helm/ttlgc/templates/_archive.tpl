@@ -1,5 +1,5 @@
 {{- define "ttlgc.storeEnv" -}}
-{{- if (.Values.archive).caConfigMap }}
+{{- if .Values.archive.caConfigMap }}
 - {name: AWS_CA_BUNDLE, value: /etc/ttlgc/store/ca.crt}
 {{- end }}
 {{- end }}
@@ -49,7 +49,7 @@
   resources: [pods/log]
   verbs: [get]
 {{- end }}
-{{- if ne (toString .events) "false" }}
+{{- if .events }}
 - apiGroups: [""]
   resources: [events]
   verbs: [list]

@@ -6,12 +6,14 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- define "ttlgc.labels" -}}
 {{ include "ttlgc.selectorLabels" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-{{- with omit (.Values.commonLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/version" }}
+{{- with .Values.commonLabels }}
+{{- with omit . "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/version" }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}
+{{- end }}
 
-{{/* Takes a list of labels as YAML, and a map of more labels, which win. A key must not be written twice. */}}
+{{/* This takes a list of labels as YAML, and a map of more labels, which win. A key must not be written twice. */}}
 {{- define "ttlgc.withLabels" -}}
 {{- merge (dict) (last . | default dict) (first . | fromYaml) | toYaml }}
 {{- end }}
@@ -24,7 +26,7 @@ labels:
   {{- include "ttlgc.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* For what lies outside the release's namespace, where another release may have its own. */}}
+{{/* This names what lies outside the release's namespace, where another release may have its own. */}}
 {{- define "ttlgc.globalName" -}}
 {{ eq .Release.Namespace "ttlgc-system" | ternary "ttlgc" (print "ttlgc-" .Release.Namespace) }}
 {{- end }}

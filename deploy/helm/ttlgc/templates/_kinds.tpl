@@ -1,4 +1,4 @@
-{{/* Takes a list of kinds and a name, and gives the first resource that the name means, if any. */}}
+{{/* This takes a list of kinds and a name, and gives the first resource that the name means, if any. */}}
 {{- define "ttlgc.resolve" -}}
 {{- $typed := regexReplaceAll `^([^.]+)\.v[0-9][a-z0-9]*\.` (last . | trim | lower) "${1}." | trimSuffix "." }}
 {{- $match := "" }}
@@ -13,7 +13,7 @@
 {{- $match }}
 {{- end }}
 
-{{/* The watched resources as JSON: {"API group": ["plural", ...]}. They are chosen as in the daemon. */}}
+{{/* This gives the watched resources as JSON: {"API group": ["plural", ...]}. They are chosen as in the daemon. */}}
 {{- define "ttlgc.watched" -}}
 {{- $file := .Files.Get "files/kinds.yaml" | fromYaml }}
 {{- $byDefault := concat $file.kinds (.Values.config.kinds | default list) }}

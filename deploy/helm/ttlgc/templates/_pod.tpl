@@ -1,4 +1,4 @@
-{{/* What the Pods of both Deployments share. This one takes the root, and the Deployment's selector as YAML. */}}
+{{/* The Pods of both Deployments share these. The first takes the root, and the Deployment's selector as YAML. */}}
 {{- define "ttlgc.placement" -}}
 {{- $values := .root.Values }}
 securityContext: {{- toYaml $values.podSecurityContext | nindent 2 }}
@@ -38,7 +38,7 @@ securityContext:
 
 {{/* It takes the root, and whether the store is mounted readOnly. */}}
 {{- define "ttlgc.mounts" -}}
-{{- if (.root.Values.archive).url }}
+{{- if .root.Values.archive.url }}
 {{- if not .readOnly }}
 - {name: spool, mountPath: /tmp}
 {{- end }}
@@ -50,7 +50,7 @@ securityContext:
 {{- end }}
 
 {{- define "ttlgc.volumes" -}}
-{{- if (.root.Values.archive).url }}
+{{- if .root.Values.archive.url }}
 {{- if not .readOnly }}
 - {name: spool, emptyDir: {}}
 {{- end }}

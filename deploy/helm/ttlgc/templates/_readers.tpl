@@ -1,10 +1,10 @@
-{{/* Not empty on GKE, where the group system:authenticated is every Google account. */}}
+{{/* This is not empty on GKE, where the group system:authenticated is every Google account. */}}
 {{- define "ttlgc.onGKE" -}}
 {{- if regexMatch `-gke|\.gke\.io/` (print .Capabilities.KubeVersion.Version .Capabilities.APIVersions) }}true{{ end }}
 {{- end }}
 
 {{/*
-Who may read the config, as a list in YAML, or empty. Without a live cluster Helm cannot rule out GKE, and a lookup then gives nothing.
+This lists in YAML who may read the config, or is empty. Without a live cluster Helm cannot rule out GKE, and a lookup then gives nothing.
 Against a live one, even an empty list has a kind.
 */}}
 {{- define "ttlgc.configReaders" -}}

@@ -56,10 +56,8 @@
   validations:
     {{- /* Each pattern admits all that the daemon does, which takes any Unicode space as a space. */}}
     {{- $_ := `[\s\v\x{85}\pZ]*` }}
-    {{- $unit := `(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)` }}
-    {{- $number := `[0-9]*\.?[0-9]+` }}
-    {{- $term := print $number $_ "((h|hrs?|hours?)" $_ $number $_ "m|" $unit ")" $_ }}
-    {{- $part := print $_ "((succeeded|failed|cancell?ed)" $_ "=" $_ ")?(never" $_ "|" $number $_ "|(" $term ")+)" }}
+    {{- $ttl := include "ttlgc.ttlGrammar" $_ | fromJson }}
+    {{- $part := print $ttl.outcome "(never" $_ "|" $ttl.number $_ "|(" $ttl.term ")+)" }}
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
         !string(variables.after['ttlgc.dev/ttl']).matches(r'(^|[,=]){{ $_ }}([0-9]{1,3},[0-9]|[0-9]*\.[0-9]{3}{{ $_ }}(,|$))')

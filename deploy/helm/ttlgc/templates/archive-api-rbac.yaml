@@ -1,9 +1,9 @@
-{{- if ((.Values.archive).api).enabled }}
+{{- if .Values.archive.api.enabled }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "ttlgc.apiMetadata" . | nindent 2 }}
-  {{- with .Values.archive.api.serviceAccountAnnotations | default (.Values.serviceAccount).annotations }}
+  {{- with .Values.archive.api.serviceAccountAnnotations | default .Values.serviceAccount.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 ---

@@ -1,6 +1,6 @@
-{{- if ((.Values.archive).api).enabled }}
+{{- if .Values.archive.api.enabled }}
 {{- $api := .Values.archive.api }}
-{{- $tls := $api.tls | default dict }}
+{{- $tls := $api.tls }}
 {{- $_ := required "archive.api.enabled needs archive.url" .Values.archive.url }}
 {{- if and $tls.secretName $tls.issuerRef }}{{ fail "archive.api.tls: give secretName or issuerRef, not both" }}{{ end }}
 {{- $host := printf "ttlgc-archive.%s.svc" .Release.Namespace }}
@@ -73,7 +73,7 @@ kind: Deployment
 metadata:
   {{- include "ttlgc.apiMetadata" . | nindent 2 }}
 spec:
-  replicas: {{ $api.replicas | default 2 }}
+  replicas: {{ $api.replicas }}
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:
@@ -119,14 +119,14 @@ spec:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{- $api.resources | default (dict "requests" (dict "cpu" "10m" "memory" "64Mi") "limits" (dict "memory" "256Mi")) | toYaml | nindent 12 }}
+          resources: {{- toYaml $api.resources | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /etc/ttlgc/tls, readOnly: true}
             {{- with include "ttlgc.mounts" (dict "root" . "readOnly" true) }}{{ trim . | nindent 12 }}{{ end }}
       volumes:
         - {name: tls, secret: {secretName: {{ quote $secretName }}}}
         {{- with include "ttlgc.volumes" (dict "root" . "readOnly" true) }}{{ trim . | nindent 8 }}{{ end }}
-{{- if gt (int ($api.replicas | default 2)) 1 }}
+{{- if gt (int $api.replicas) 1 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

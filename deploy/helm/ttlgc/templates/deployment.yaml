@@ -44,11 +44,9 @@ spec:
                 fieldRef:
                   fieldPath: metadata.namespace
             {{- with include "ttlgc.env" . | trim }}{{ nindent 12 . }}{{ end }}
-          {{- if (.Values.archive).url }}
-          {{- with .Values.archive.credentialsSecret }}
+          {{- if and .Values.archive.url .Values.archive.credentialsSecret }}
           envFrom:
-            - secretRef: {name: {{ quote . }}}
-          {{- end }}
+            - secretRef: {name: {{ quote .Values.archive.credentialsSecret }}}
           {{- end }}
           {{- with include "ttlgc.mounts" (dict "root" . "readOnly" false) | trim }}
           volumeMounts: {{- nindent 12 . }}

@@ -3,10 +3,10 @@
 A TTL is a number or a string, so it is checked by patterns: a CEL rule on such a field is over the API server's cost limit.
 The API server quotes a pattern that fails, so each starts with advice, in an alternative that can never match.
 */}}
-{{- $unit := `(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)` }}
-{{- $number := `[0-9]*\.?[0-9]+` }}
-{{- $duration := print `(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(` $number ` *((h|hrs?|hours?) *` $number ` *m|` $unit `) *)+) *` }}
-{{- $outcome := ` *((succeeded|failed|cancell?ed) *= *)?` }}
+{{- $ttl := include "ttlgc.ttlGrammar" ` *` | fromJson }}
+{{- $outcome := $ttl.outcome }}
+{{- /* A bare number with three decimals is ambiguous. */}}
+{{- $duration := print `(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(` $ttl.term `)+) *` }}
 {{- $noCommaInNumber := `$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$` }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

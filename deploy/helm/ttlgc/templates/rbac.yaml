@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "ttlgc.metadata" . | nindent 2 }}
-  {{- with (.Values.serviceAccount).annotations }}
+  {{- with .Values.serviceAccount.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- $name := include "ttlgc.globalName" . }}
@@ -17,8 +17,7 @@ metadata:
     {{- include "ttlgc.labels" $ | nindent 4 }}
 rules:
   {{- include "ttlgc.workloadRules" $ | trim | nindent 2 }}
-  {{- $role := lookup "rbac.authorization.k8s.io/v1" "Role" $namespace $name }}
-  {{- include "ttlgc.settingsRules" (dict "root" $ "role" $role) | trim | nindent 2 }}
+  {{- include "ttlgc.teamRules" $ | trim | nindent 2 }}
   - apiGroups: [""]
     resources: [namespaces]
     resourceNames: [{{ quote $namespace }}]
@@ -43,7 +42,7 @@ metadata:
     {{- include "ttlgc.labels" $ | nindent 4 }}
 rules:
   {{- include "ttlgc.workloadRules" $ | trim | nindent 2 }}
-  {{- include "ttlgc.settingsRules" (dict "root" $) | trim | nindent 2 }}
+  {{- include "ttlgc.teamRules" $ | trim | nindent 2 }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
