@@ -15,7 +15,6 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/informers"
 )
 
 const serveCommand = "serve-archive"
@@ -31,7 +30,7 @@ Flags:
 
 type serveOptions struct {
 	commonOptions
-	store             *archive.Archive
+	records           *archive.Archive
 	certFile, keyFile string
 	shutdownDelay     time.Duration
 }
@@ -57,7 +56,7 @@ func parseServeFlags(args []string, help io.Writer) (*serveOptions, error) {
 	}
 	if *location != "" {
 		var err error
-		if o.store, err = archive.Open(*location); err != nil {
+		if o.records, err = archive.Open(*location); err != nil {
 			errs = append(errs, fmt.Errorf("--archive: %w", err))
 		}
 	}
@@ -72,7 +71,7 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if err != nil {
 		return err
 	}
-	client, err := informers.NewClient(connection)
+	api, err := archiveapi.NewServer(options.records, connection, log)
 	if err != nil {
 		return err
 	}
@@ -84,13 +83,12 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	api := archiveapi.NewServer(options.store, client, log)
 	handshakeLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // it fails only for an unknown level
 	server := &http.Server{
 		Handler: api, TLSConfig: tlsConfig, ErrorLog: handshakeLog,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
 	}
-	log.Info("serving the archive", zap.String("version", version), zap.Stringer("archive", options.store),
+	log.Info("serving the archive", zap.String("version", version), zap.Stringer("archive", options.records),
 		zap.Stringer("listen", listener.Addr()))
 
 	ctx, stop := context.WithCancel(ctx)

@@ -128,10 +128,10 @@ func (c Catalog) Resolve(name string) (string, error) {
 	switch {
 	case len(candidates) == 1:
 		return candidates[0], nil
-	case slices.Contains(candidates, "jobs.batch"): // as in kubectl, Kubernetes' own kinds come first
-		return "jobs.batch", nil
-	case slices.Contains(candidates, "pods"):
-		return "pods", nil
+	case slices.Contains(candidates, JobResource): // as in kubectl, Kubernetes' own kinds come first
+		return JobResource, nil
+	case slices.Contains(candidates, PodResource):
+		return PodResource, nil
 	case len(candidates) > 1:
 		return "", fmt.Errorf("%q is ambiguous: write one of %s", name, strings.Join(candidates, ", "))
 	}

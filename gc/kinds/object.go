@@ -103,8 +103,8 @@ func (o *Object) addCondition(status string, c condition) {
 // lastWrite is the latest managedFields time, or zero.
 func (o *Object) lastWrite() time.Time {
 	var last time.Time
-	u, isUnstructured := o.Object.(*unstructured.Unstructured)
-	if !isUnstructured {
+	content := Content(o.Object)
+	if content == nil {
 		for _, entry := range o.GetManagedFields() {
 			if entry.Time != nil {
 				last = later(last, entry.Time.Time)
@@ -113,7 +113,7 @@ func (o *Object) lastWrite() time.Time {
 		return last
 	}
 	// GetManagedFields would encode every field set again just to reach the times.
-	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields")
+	field, _, _ := unstructured.NestedFieldNoCopy(content, "metadata", "managedFields")
 	entries, _ := field.([]any)
 	for _, entry := range entries {
 		fields, _ := entry.(map[string]any)

@@ -114,8 +114,8 @@ type SchedulerState struct {
 // Read takes an unstructured object. What it cannot read counts as absent.
 func (s *Scheduler) Read(obj metav1.Object) SchedulerState {
 	valueAt := func(field string) (value any) {
-		if u, isUnstructured := obj.(*unstructured.Unstructured); isUnstructured && field != "" {
-			value, _, _ = unstructured.NestedFieldNoCopy(u.Object, strings.Split(field, ".")...)
+		if field != "" {
+			value, _, _ = unstructured.NestedFieldNoCopy(Content(obj), strings.Split(field, ".")...)
 		}
 		return value
 	}

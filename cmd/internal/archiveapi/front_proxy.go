@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -38,7 +39,7 @@ type trust struct {
 }
 
 func readTrust(configMap metav1.Object) (*trust, error) {
-	data, _, _ := unstructured.NestedStringMap(configMap.(*unstructured.Unstructured).Object, "data")
+	data, _, _ := unstructured.NestedStringMap(kinds.Content(configMap), "data")
 	t := &trust{authorities: x509.NewCertPool()}
 	if !t.authorities.AppendCertsFromPEM([]byte(data["requestheader-client-ca-file"])) {
 		return nil, errors.New("it has no requestheader-client-ca-file, so the API server has no front proxy")

@@ -24,7 +24,7 @@ func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
 	if err != nil {
 		return err
 	}
-	logs, err := r.store.OpenLogs(ctx, scope, r.id)
+	logs, err := r.records.OpenLogs(ctx, scope, r.id)
 	if err != nil {
 		return r.asStatus(err)
 	}

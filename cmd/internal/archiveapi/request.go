@@ -61,7 +61,7 @@ func (r *request) scopes(ctx context.Context) ([]archive.Scope, error) {
 	if err != nil || r.namespace != "" {
 		return scopes, err
 	}
-	withRecords, err := r.store.Namespaces(ctx)
+	withRecords, err := r.records.Namespaces(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (r *request) get(ctx context.Context, w http.ResponseWriter) error {
 	if err != nil {
 		return err
 	}
-	run, err := r.store.Get(ctx, scope, r.id)
+	run, err := r.records.Get(ctx, scope, r.id)
 	if err != nil {
 		return r.asStatus(err)
 	}
@@ -135,7 +135,7 @@ func (r *request) list(ctx context.Context, w http.ResponseWriter) error {
 		// The first spares a question for each namespace.
 		return r.rights.mayRead(r.namespace, resource) || r.rights.mayRead(namespace, resource)
 	}
-	runs, next, err := r.store.Find(ctx, query)
+	runs, next, err := r.records.Find(ctx, query)
 	if err = cmp.Or(err, r.rights.err()); err != nil {
 		return err
 	}

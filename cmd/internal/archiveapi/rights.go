@@ -3,33 +3,33 @@ package archiveapi
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"sync"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/ttlgc/ttlgc/informers"
 )
+
+// reviewer is client-go's typed client of SubjectAccessReviews.
+type reviewer interface {
+	Create(context.Context, *authorizationv1.SubjectAccessReview, metav1.CreateOptions) (*authorizationv1.SubjectAccessReview, error)
+}
 
 // rights asks the API server what one caller may do. It remembers the answers for one request, so a right that is taken away ends at once.
 type rights struct {
-	ctx    context.Context
-	client *informers.Client
-	who    authorizationv1.SubjectAccessReviewSpec
+	ctx     context.Context
+	reviews reviewer
+	who     authorizationv1.SubjectAccessReviewSpec
 
 	mu      sync.Mutex
 	answers map[authorizationv1.ResourceAttributes]bool
 	failure error // of the first question that got no answer
 }
 
-func newRights(ctx context.Context, client *informers.Client, who authorizationv1.SubjectAccessReviewSpec) *rights {
-	return &rights{ctx: ctx, client: client, who: who, answers: map[authorizationv1.ResourceAttributes]bool{}}
+func newRights(ctx context.Context, reviews reviewer, who authorizationv1.SubjectAccessReviewSpec) *rights {
+	return &rights{ctx: ctx, reviews: reviews, who: who, answers: map[authorizationv1.ResourceAttributes]bool{}}
 }
 
 func attributes(verb, namespace, resource string) authorizationv1.ResourceAttributes {
@@ -44,16 +44,9 @@ func (r *rights) allowed(asked authorizationv1.ResourceAttributes) bool {
 	if answer, known := r.answers[asked]; known || r.failure != nil {
 		return answer
 	}
-	review := authorizationv1.SubjectAccessReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: authorizationv1.SchemeGroupVersion.String(), Kind: "SubjectAccessReview"}, Spec: r.who,
-	}
+	review := &authorizationv1.SubjectAccessReview{Spec: r.who}
 	review.Spec.ResourceAttributes = &asked
-	body, _ := json.Marshal(review) // it always encodes
-	reviews := informers.Resource{GroupVersionResource: authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews")}
-	reply, err := r.client.Request(http.MethodPost, reviews, "").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).DoRaw(r.ctx)
-	if err == nil {
-		err = json.Unmarshal(reply, &review)
-	}
+	review, err := r.reviews.Create(r.ctx, review, metav1.CreateOptions{})
 	if err != nil {
 		r.failure = fmt.Errorf("asking what the caller may do: %s", err.Error()) // unwrapped, since its status is not the caller's
 		return false

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -13,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/informers"
@@ -26,16 +29,30 @@ const (
 // Server only reads. While an APIService is unavailable no Namespace finishes its deletion,
 // so discovery and the probes depend on nothing, and wait behind no other request.
 type Server struct {
-	store  *archive.Archive
-	client *informers.Client
-	log    *zap.Logger
-	proxy  frontProxy
-	slots  *slots
+	records *archive.Archive
+	client  *informers.Client
+	reviews reviewer
+	log     *zap.Logger
+	proxy   frontProxy
+	slots   *slots
 }
 
-// NewServer returns one that refuses every request for records until Run has read whom to trust.
-func NewServer(store *archive.Archive, client *informers.Client, log *zap.Logger) *Server {
-	return &Server{store: store, client: client, log: log, proxy: frontProxy{log: log}, slots: newSlots()}
+// NewServer returns a server that refuses every request for records until Run has read whom to trust.
+func NewServer(records *archive.Archive, connection *rest.Config, log *zap.Logger) (*Server, error) {
+	client, err := informers.NewClient(connection)
+	if err != nil {
+		return nil, err
+	}
+	connection = rest.CopyConfig(connection)
+	connection.QPS = -1 // The slots bound the load, and client-go's 5 requests a second would let one caller hold up all.
+	authorization, err := authorizationclient.NewForConfig(connection)
+	if err != nil {
+		return nil, fmt.Errorf("building the client for access reviews: %w", err)
+	}
+	return &Server{
+		records: records, client: client, reviews: authorization.SubjectAccessReviews(),
+		log: log, proxy: frontProxy{log: log}, slots: newSlots(),
+	}, nil
 }
 
 // Run follows the API server's account of its front proxy, until ctx ends.
@@ -77,8 +94,8 @@ type route struct {
 }
 
 func parseRoute(path string) (to route, valid bool) {
-	rest, valid := strings.CutPrefix(path, "/apis/"+Resource().GroupVersion().String()+"/")
-	parts := strings.Split(rest, "/")
+	subpath, valid := strings.CutPrefix(path, "/apis/"+Resource().GroupVersion().String()+"/")
+	parts := strings.Split(subpath, "/")
 	if len(parts) > 2 && parts[0] == "namespaces" {
 		to.namespace, parts = parts[1], parts[2:]
 		valid = valid && len(validation.IsDNS1123Label(to.namespace)) == 0
@@ -117,7 +134,7 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 		return err
 	}
 	defer release()
-	request := &request{Server: s, route: to, http: r, rights: newRights(ctx, s.client, who)}
+	request := &request{Server: s, route: to, http: r, rights: newRights(ctx, s.reviews, who)}
 	switch {
 	case to.log:
 		return request.copyLog(ctx, w)

@@ -6,11 +6,12 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 )
 
 // writeAsTable answers kubectl get, and returns false for a caller who asked for no table.
@@ -37,7 +38,7 @@ func writeAsTable(w http.ResponseWriter, r *http.Request, page List) bool {
 		for _, cell := range []string{
 			run.ID, run.Kind, run.Name, run.Outcome, ago(run.FinishedAt), run.DescribeCause(), deleted, run.DescribeLogs(), run.UID,
 		} {
-			row.Cells = append(row.Cells, cmp.Or(strings.Map(printableOrBlank, cell), "-"))
+			row.Cells = append(row.Cells, cmp.Or(escape.Blank(cell), "-"))
 		}
 		var about any = metav1.PartialObjectMetadata{TypeMeta: metaType("PartialObjectMetadata"), ObjectMeta: record.ObjectMeta}
 		if r.URL.Query().Get("includeObject") == string(metav1.IncludeObject) { // for --sort-by
@@ -49,12 +50,4 @@ func writeAsTable(w http.ResponseWriter, r *http.Request, page List) bool {
 	}
 	writeJSON(w, http.StatusOK, table)
 	return true
-}
-
-// printableOrBlank keeps a job's own words from driving the terminal.
-func printableOrBlank(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return ' '
 }

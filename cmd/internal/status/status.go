@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/team"
 )
 
@@ -69,10 +70,8 @@ type Daemon struct {
 type Data map[string]string
 
 // DataOf takes the ConfigMap, as informers.Client returns it.
-func DataOf(configMap metav1.Object) (data Data) {
-	if obj, isUnstructured := configMap.(*unstructured.Unstructured); isUnstructured {
-		data, _, _ = unstructured.NestedStringMap(obj.Object, "data")
-	}
+func DataOf(configMap metav1.Object) Data {
+	data, _, _ := unstructured.NestedStringMap(kinds.Content(configMap), "data")
 	return data
 }
 
