@@ -2,77 +2,96 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strings"
 	"time"
 )
 
 // Expire removes what was written before a time, as a bucket's lifecycle rule would, and returns how many records that was.
-// It touches only files with names of the format. It stops when proceed returns false.
+// It touches only files whose names are of the format. It calls proceed before each removal, and stops at the first false.
 func (a *Archive) Expire(ctx context.Context, before time.Time, proceed func() bool) (records int, _ error) {
-	namespaces, err := a.Namespaces(ctx)
+	e := &expiry{archive: a, before: before, proceed: proceed}
+	if err := e.run(ctx); !errors.Is(err, errExpiryStopped) {
+		return e.records, err
+	}
+	return e.records, nil
+}
+
+var errExpiryStopped = errors.New("the caller has stopped the expiry")
+
+// expiry is the state of one call of Expire.
+type expiry struct {
+	archive *Archive
+	before  time.Time
+	proceed func() bool
+	records int
+}
+
+func (e *expiry) run(ctx context.Context) error {
+	namespaces, err := e.archive.Namespaces(ctx)
+	if err != nil {
+		return err
+	}
 	for _, namespace := range namespaces {
-		var scopes []Scope
-		if err == nil {
-			scopes, err = a.Scopes(ctx, namespace)
+		scopes, err := e.archive.Scopes(ctx, namespace)
+		if err != nil {
+			return err
 		}
 		for _, scope := range scopes {
-			if err == nil {
-				err = (&expiry{a.store, scope, before, proceed, &records}).run(ctx)
+			if err := e.clearScope(ctx, scope); err != nil {
+				return err
 			}
 		}
 	}
-	return records, err
+	return nil
 }
 
-// expiry is that of one scope.
-type expiry struct {
-	store   store
-	scope   Scope
-	before  time.Time
-	proceed func() bool
-	records *int
-}
-
-// run takes the markers first, so that a record never counts as written once it is gone.
-func (e *expiry) run(ctx context.Context) error {
-	err := e.clear(ctx, e.scope.path(byTimeFolder), func(name string) bool {
-		_, ours := parseMarker(e.scope, name)
+// clearScope takes the markers first, so that no marker is left for a record that is gone.
+func (e *expiry) clearScope(ctx context.Context, scope Scope) error {
+	err := e.clearFolder(ctx, scope.path(byTimeFolder), func(name string) bool {
+		_, ours := parseMarker(scope, name)
 		return ours
 	})
-	for folder, extension := range map[string]string{runsFolder: ".zip", deletedFolder: ".json"} {
-		var resources []string
-		if err == nil {
-			resources, err = e.store.folders(ctx, e.scope.path(folder))
-		}
-		for _, resource := range resources {
-			if err == nil && isSegment(resource) {
-				err = e.clear(ctx, e.scope.path(folder)+"/"+resource, func(name string) bool {
-					_, ours := parseBaseName(e.scope, resource, strings.TrimSuffix(name, extension))
-					return ours && path.Ext(name) == extension
-				})
-			}
+	if err == nil {
+		err = e.clearResources(ctx, scope, runsFolder, ".zip")
+	}
+	if err == nil {
+		err = e.clearResources(ctx, scope, deletedFolder, ".json")
+	}
+	return err
+}
+
+// clearResources clears a folder that has one of its own for each resource.
+func (e *expiry) clearResources(ctx context.Context, scope Scope, folder, extension string) error {
+	resources, err := e.archive.store.folders(ctx, scope.path(folder))
+	for _, resource := range resources {
+		if err == nil && isSegment(resource) {
+			err = e.clearFolder(ctx, scope.path(folder)+"/"+resource, func(name string) bool {
+				_, ours := parseBaseName(scope, resource, strings.TrimSuffix(name, extension))
+				return ours && path.Ext(name) == extension
+			})
 		}
 	}
 	return err
 }
 
-func (e *expiry) clear(ctx context.Context, folder string, ours func(name string) bool) error {
-	for one, err := range e.store.list(ctx, folder, listOptions{withTimes: true}) {
+func (e *expiry) clearFolder(ctx context.Context, folder string, ours func(name string) bool) error {
+	for entry, err := range e.archive.store.list(ctx, folder, listOptions{withTimes: true}) {
 		if err != nil {
 			return err
 		}
-		if one.written.IsZero() || !one.written.Before(e.before) || !ours(one.name) {
+		if entry.written.IsZero() || !entry.written.Before(e.before) || !ours(entry.name) {
 			continue
 		}
 		if !e.proceed() {
-			return nil
+			return errExpiryStopped
 		}
-		if err := e.store.remove(ctx, folder+"/"+one.name); err != nil {
+		if err := e.archive.store.remove(ctx, folder+"/"+entry.name); err != nil {
 			return err
 		}
-		if path.Ext(one.name) == ".zip" {
-			*e.records++
+		if path.Ext(entry.name) == ".zip" {
+			e.records++
 		}
 	}
 	return nil
