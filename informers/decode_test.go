@@ -21,7 +21,7 @@ import (
 	restwatch "k8s.io/client-go/rest/watch"
 )
 
-// The e2e module covers all that needs an API server. This covers the decoders alone.
+// These tests cover the decoders. The e2e module covers all that needs an API server.
 
 var jobs = Resource{batchv1.SchemeGroupVersion.WithResource("jobs"), "Job", true}
 

@@ -1,0 +1,145 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/status"
+	"github.com/ttlgc/ttlgc/gc"
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+)
+
+func withLease() Daemon {
+	return Daemon{Lease: types.NamespacedName{Namespace: "system", Name: "ttlgc"}}
+}
+
+func newWriter(t *testing.T, statusMap *memoryMap, daemon Daemon, leaseIsNew bool) *StatusWriter {
+	t.Helper()
+	source := inConfigMaps(holding(withConfig(firstConfig), nil), statusMap)
+	_, err := source.Load(t.Context())
+	check(t, err)
+	w := source.StatusWriter(daemon)
+	w.leaseIsNew = func(context.Context) bool { return leaseIsNew }
+	return w
+}
+
+// lead returns a writer that has saved a first report in an empty ConfigMap.
+func lead(t *testing.T, daemon Daemon) (*StatusWriter, *memoryMap, gc.Report) {
+	t.Helper()
+	statusMap := holding(nil, nil)
+	w := newWriter(t, statusMap, daemon, true)
+	_, err := w.LoadHistory(t.Context())
+	check(t, err)
+	report := gc.Report{History: &grace.ChangeLog{}, Config: verdict.NewJudge(config.Default())}
+	report.History.Config = grace.Change{Digest: "c1", At: 7}
+	check(t, w.Save(t.Context(), report))
+	return w, statusMap, report
+}
+
+func stored(t *testing.T, statusMap *memoryMap) status.Status {
+	t.Helper()
+	parsed, err := status.Parse(statusMap.obj)
+	check(t, err)
+	return parsed
+}
+
+func isLost(log *grace.ChangeLog) bool { return reflect.DeepEqual(log, grace.LostChangeLog()) }
+
+func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
+	for name, c := range map[string]struct {
+		data             map[string]string
+		daemon           Daemon
+		leaseIsNew, lost bool
+	}{
+		"a new install":       {nil, withLease(), true, false},
+		"a later leader":      {nil, withLease(), false, true},
+		"no Lease to tell by": {nil, Daemon{}, true, true},
+		"damaged":             {map[string]string{"history.json": "{"}, withLease(), true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			log, err := newWriter(t, holding(c.data, nil), c.daemon, c.leaseIsNew).LoadHistory(t.Context())
+			check(t, err)
+			equal(t, c.lost, isLost(log))
+		})
+	}
+	t.Run("the first leader's second term", func(t *testing.T) {
+		w, statusMap, _ := lead(t, withLease())
+		statusMap.set(nil, nil)
+		log, err := w.LoadHistory(t.Context())
+		check(t, err)
+		equal(t, true, isLost(log))
+	})
+}
+
+func TestAStatusThatCannotBeReadGivesNoChangeLog(t *testing.T) {
+	for _, cause := range []error{errMissing, errForbidden, errUnreachable} {
+		log, err := newWriter(t, &memoryMap{failure: cause}, withLease(), true).LoadHistory(t.Context())
+		if log != nil || !errors.Is(err, cause) {
+			t.Errorf("%v: got %+v, %v", cause, log, err)
+		}
+	}
+}
+
+func TestTheNextLeaderFindsWhatWasSaved(t *testing.T) {
+	_, statusMap, _ := lead(t, withLease())
+	log, err := newWriter(t, statusMap, withLease(), false).LoadHistory(t.Context())
+	check(t, err)
+	equal(t, int64(7), log.Config.At)
+	equal(t, firstConfig, string(stored(t, statusMap).LastGoodConfig))
+	equal(t, &status.Daemon{Lease: "system/ttlgc", ConfigHash: config.Default().Hash()}, stored(t, statusMap).Daemon)
+}
+
+func TestTheStatusIsWrittenOnlyIfItMayDiffer(t *testing.T) {
+	w, statusMap, report := lead(t, withLease())
+	saveWrites := func(why string, want int) {
+		t.Helper()
+		statusMap.patches = 0
+		check(t, w.Save(t.Context(), report))
+		if statusMap.patches != want {
+			t.Errorf("%s: %d writes, want %d", why, statusMap.patches, want)
+		}
+	}
+	w.watch.Update(statusMap.obj)
+	saveWrites("the watch shows its own write", 0)
+	report.History = new(*report.History)
+	saveWrites("the change log is an equal copy", 0)
+	report.InGrace++
+	saveWrites("the report has changed", 1)
+
+	statusMap.set(nil, nil)
+	w.watch.Update(statusMap.obj)
+	saveWrites("someone has emptied it", 1)
+
+	_, err := w.LoadHistory(t.Context())
+	check(t, err)
+	saveWrites("a new term has begun", 1)
+
+	statusMap.fail(errUnreachable)
+	if w.Save(t.Context(), gc.Report{History: report.History, Config: report.Config}) == nil {
+		t.Error("a failed write is not reported")
+	}
+	statusMap.fail(nil)
+	saveWrites("a write that failed may have arrived", 1)
+}
+
+func TestWithoutALeaseThereIsAHeartbeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, statusMap, report := lead(t, Daemon{})
+		for range 2 * status.HeartbeatInterval / time.Second {
+			time.Sleep(time.Second)
+			check(t, w.Save(t.Context(), report))
+		}
+		equal(t, 3, statusMap.patches)
+		equal(t, time.Now(), stored(t, statusMap).Daemon.Heartbeat)
+		w.SignOff()
+		equal(t, time.Time{}, stored(t, statusMap).Daemon.Heartbeat)
+	})
+}
