@@ -1,5 +1,5 @@
-// Package informers reads from the API server: discovery, single objects, paged lists and
-// lasting watches. It keeps no objects; callers get each one once and keep what they need.
+// Package informers is ttlgc's client of the API server. It discovers resources, reads single objects and paged lists,
+// follows lasting watches, and makes the writes. It keeps no objects: callers get each one once and keep what they need.
 package informers
 
 import (
@@ -64,11 +64,11 @@ type Client struct{ rest *rest.RESTClient }
 // NewClient returns a client with no rate limit of its own: callers pace themselves.
 func NewClient(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
-	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion) // for the Status in an error reply
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion) // An error reply carries a Status.
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.QPS = -1
-	config.Timeout = 0 // it would cut watches; each call has its own
+	config.Timeout = 0 // A timeout here would cut watches.
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return headerRecorder{next} })
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
@@ -152,7 +152,7 @@ func decodeObject(resource Resource, data []byte) (object, error) {
 	return decodeProtobufObject(resource, data)
 }
 
-// errNotFromTheAPI is for a success that a proxy made up, such as a login page.
+// errNotFromTheAPI reports a success that a proxy made up, such as a login page.
 var errNotFromTheAPI = errors.New("the reply is not what the API server would send; is a proxy in the way?")
 
 type object interface {

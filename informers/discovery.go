@@ -22,9 +22,9 @@ const discoveryTimeout = 4 * time.Second
 
 // Served is what a cluster serves of the API groups that were asked about.
 type Served struct {
-	resources map[string][]Resource // by plural.group, the preferred version first
-	failed    map[string]error      // by group
-	short     map[string]string     // plural.group by short name
+	resources map[string][]Resource // The key is plural.group, and the preferred version comes first.
+	failed    map[string]error      // The key is a group.
+	short     map[string]string     // It maps a short name to plural.group.
 }
 
 // Versions lists the served versions of a resource, the preferred one first.
@@ -85,7 +85,7 @@ func (c *Client) Discover(ctx context.Context, groups []string) (*Served, error)
 		return nil, fmt.Errorf("listing API groups: %w", err)
 	}
 	core := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
-	var versions []schema.GroupVersion // within a group, the server lists them by preference
+	var versions []schema.GroupVersion // Within a group, the server lists them by preference.
 	for _, group := range append(all.Groups, core) {
 		if slices.Contains(groups, group.Name) {
 			for _, version := range group.Versions {
@@ -102,7 +102,7 @@ func (c *Client) Discover(ctx context.Context, groups []string) (*Served, error)
 
 	served := &Served{resources: map[string][]Resource{}, failed: map[string]error{}, short: map[string]string{}}
 	for i, version := range versions {
-		if errs[i] != nil && !apierrors.IsNotFound(errs[i]) { // not found: its last CRD just went
+		if errs[i] != nil && !apierrors.IsNotFound(errs[i]) { // A version is not found if its last CRD has just gone.
 			served.failed[version.Group] = fmt.Errorf("discovering %s: %w", version, errs[i])
 		}
 		for _, listed := range lists[i].APIResources {
@@ -132,7 +132,7 @@ func (c *Client) ConfirmAbsent(ctx context.Context, served *Served, resource Res
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
 	_, err := c.listPage(ctx, Query{Resource: resource, Namespace: namespace}, metav1.ListOptions{Limit: 1}, func(metav1.Object) {})
-	if apierrors.IsForbidden(err) { // rights are checked first, so that list never says 404; its version's own page is the next best
+	if apierrors.IsForbidden(err) { // Rights are checked first, so that list never says 404. Its version's page is the next best source.
 		var page metav1.APIResourceList
 		err = c.readDiscovery(ctx, versionPath(resource.GroupVersion()), &page)
 		if err == nil && !slices.ContainsFunc(page.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }) {
@@ -150,7 +150,7 @@ func (c *Client) ConfirmAbsent(ctx context.Context, served *Served, resource Res
 	return false
 }
 
-// NamespacedResource takes the resource as plural.group.
+// NamespacedResource builds a Resource without discovery. It takes the resource as plural.group.
 func NamespacedResource(resource, version, kind string) Resource {
 	return Resource{schema.ParseGroupResource(resource).WithVersion(version), kind, true}
 }
@@ -166,7 +166,7 @@ func (c *Client) readDiscovery(ctx context.Context, path string, into runtime.Ob
 	if err := json.NewDecoder(body).Decode(into); err != nil {
 		return err
 	}
-	if !strings.HasSuffix(into.GetObjectKind().GroupVersionKind().Kind, "List") { // or every kind would look removed
+	if !strings.HasSuffix(into.GetObjectKind().GroupVersionKind().Kind, "List") { // Otherwise every kind would look removed.
 		return errNotFromTheAPI
 	}
 	return nil

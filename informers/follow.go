@@ -37,7 +37,7 @@ const (
 	// A watch is resumed only if it reopens at once. Any longer gap could hide an etcd restore,
 	// after which the old resourceVersion lies in the future and would skip changes without an error.
 	longestGap = 5 * time.Second
-	// quietSpell without an event, at the end of a watch, calls for a test that events still get through.
+	// If a watch ends after quietSpell without an event, the loop tests that events still get through.
 	quietSpell = 10 * time.Second
 )
 
@@ -71,7 +71,7 @@ func Follow[T any](ctx context.Context, client *Client, query Query, handler Han
 			backoff = retryBackoff()
 		}
 		pause := backoff.Step()
-		if f.watchedSince.IsZero() { // with list allowed but not watch, do not list all the time
+		if f.watchedSince.IsZero() { // A daemon that may list but not watch must not list all the time.
 			pause += 4 * f.listTook
 		}
 		select {
@@ -90,9 +90,9 @@ type follower[T any] struct {
 
 	streamLists  bool
 	wasSilent    bool
-	version      string // the resourceVersion that the handler has reached
+	version      string // The handler has reached this resourceVersion.
 	lastEvent    time.Time
-	watchedSince time.Time // zero unless the latest list was followed by a watch
+	watchedSince time.Time // It is zero unless a watch followed the latest list.
 	listTook     time.Duration
 }
 
@@ -180,7 +180,7 @@ func (f *follower[T]) streamList(ctx context.Context) (*eventStream, error) {
 }
 
 func (f *follower[T]) open(ctx context.Context, options metav1.ListOptions) (*eventStream, error) {
-	const spread = 5 // seconds, so that the watches of all kinds do not end together
+	const spread = 5 // These seconds keep the watches of all kinds from ending together.
 	options.AllowWatchBookmarks = true
 	if options.TimeoutSeconds == nil {
 		options.TimeoutSeconds = new(int64(followedWatchLifetime/time.Second) - rand.Int64N(spread))
@@ -200,7 +200,7 @@ func (f *follower[T]) applyEvents(events *eventStream) error {
 			return err
 		case events.overdue():
 			return fmt.Errorf("%w: the server did not end it when asked to", errSilent)
-		case time.Since(started) < time.Second && f.lastEvent.Before(started): // resuming would end in the same way
+		case time.Since(started) < time.Second && f.lastEvent.Before(started): // The next watch would end in the same way.
 			return fmt.Errorf("%w: %w", errWatchEnded, err)
 		default:
 			return nil

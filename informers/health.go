@@ -19,7 +19,7 @@ type health struct {
 	mu      sync.Mutex
 	healthy bool
 	closed  bool
-	grace   *time.Timer // runs while a healthy watch is being reopened
+	grace   *time.Timer // It runs while a healthy watch is being reopened.
 }
 
 func (h *health) up() { h.set(nil) }
@@ -51,7 +51,7 @@ func (h *health) downUnlessUpWithin(limit time.Duration) {
 	grace = time.AfterFunc(limit, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.grace == grace { // Stop cannot recall a timer that is already waiting for the lock
+		if h.grace == grace { // Stop cannot recall a timer that is already waiting for the lock.
 			h.setLocked(errWatchEnded)
 		}
 	})

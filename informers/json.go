@@ -48,7 +48,7 @@ func (s *jsonStream) readList(each func(metav1.Object)) (meta metav1.ListMeta, e
 		switch {
 		case name == "metadata":
 			return s.decode(&meta)
-		case name == "items" && s.tokens.PeekKind() != 'n': // null
+		case name == "items" && s.tokens.PeekKind() != 'n': // The kind n is null.
 			return s.readItems(each)
 		}
 		return s.tokens.SkipValue()

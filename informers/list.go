@@ -25,10 +25,10 @@ const FinishedPods = "status.phase!=Pending,status.phase!=Running,status.phase!=
 // Query is a set of objects to list or follow.
 type Query struct {
 	Resource      Resource
-	Namespace     string // empty for all
+	Namespace     string // It is empty for all.
 	FieldSelector string
 	LabelSelector string
-	Fields        *Fields // nil for whole objects
+	Fields        *Fields // It is nil for whole objects.
 }
 
 func (c *Client) open(ctx context.Context, query Query, options metav1.ListOptions) (io.ReadCloser, error) {
@@ -87,6 +87,6 @@ func (c *Client) listPage(ctx context.Context, query Query, options metav1.ListO
 	if err != nil {
 		return page, fmt.Errorf("reading a list of %s: %w", query.Resource.GroupResource(), err)
 	}
-	_, _ = io.Copy(io.Discard, body) // so that the connection can be used again
+	_, _ = io.Copy(io.Discard, body) // Only a drained connection can be used again.
 	return page, nil
 }

@@ -21,10 +21,10 @@ import (
 // of their decoding time goes into specs that nothing reads (see BenchmarkDecodeJob), and a
 // list can be read one item at a time. The parts that are kept go to the generated decoders.
 
-// Field numbers, which the Kubernetes API never changes.
+// The Kubernetes API never changes these field numbers.
 const (
 	envelopeContent protowire.Number = 2 // runtime.Unknown.raw
-	objectMetadata  protowire.Number = 1 // of lists too
+	objectMetadata  protowire.Number = 1 // Lists have it too.
 	objectSpec      protowire.Number = 2
 	objectStatus    protowire.Number = 3
 	listItems       protowire.Number = 2
@@ -36,7 +36,7 @@ const (
 
 const (
 	envelopePrefix = "k8s\x00"
-	maxMessageSize = 64 << 20 // bytes; far above what etcd stores
+	maxMessageSize = 64 << 20 // It is in bytes, and far above what etcd stores.
 )
 
 // newTrimmed returns an empty object for the resources that travel as protobuf, else nil.

@@ -36,7 +36,7 @@ func (c *Client) Watch(ctx context.Context, query Query, options metav1.ListOpti
 type eventStream struct {
 	query  Query
 	body   io.ReadCloser
-	events stream // nil until the first byte has come
+	events stream // It is nil until the first byte has come.
 	endsAt time.Time
 	cancel func()
 }

@@ -18,7 +18,7 @@ type archiveFlags struct {
 	url, logBytes, keep string
 	logs, keepEnv       bool
 
-	options *gc.ArchiveOptions // set by parse; nil without a URL
+	options *gc.ArchiveOptions // parse sets it, unless there is no URL.
 }
 
 func (a *archiveFlags) addTo(flags *pflag.FlagSet) {

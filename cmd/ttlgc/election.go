@@ -34,12 +34,12 @@ type election struct {
 
 func newElection(connection *rest.Config, namespace string, log *zap.Logger) (*election, error) {
 	connection = rest.CopyConfig(connection)
-	connection.Timeout = renewDeadline / 2 // one hung request must not cost the Lease
+	connection.Timeout = renewDeadline / 2 // One hung request must not cost the Lease.
 	client, err := coordinationv1.NewForConfig(connection)
 	if err != nil {
 		return nil, fmt.Errorf("building the Lease client: %w", err)
 	}
-	host, _ := os.Hostname() // only for people who read the Lease
+	host, _ := os.Hostname() // The name only helps people who read the Lease.
 	return &election{log: log, lock: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName},
 		Client:     client,
@@ -49,7 +49,7 @@ func newElection(connection *rest.Config, namespace string, log *zap.Logger) (*e
 
 // campaign competes for the Lease until ctx ends, and again each time it loses it.
 func (e *election) campaign(ctx context.Context, setLeader func(bool)) {
-	var mu sync.Mutex // OnStartedLeading has its own goroutine, and can run after the term is over
+	var mu sync.Mutex // OnStartedLeading has its own goroutine, and can run after the term is over.
 	for ctx.Err() == nil {
 		leading := false
 		leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
@@ -85,7 +85,7 @@ func (e *election) resign() {
 	record, _, err := e.lock.Get(ctx)
 	if err == nil && record.HolderIdentity == e.lock.Identity() {
 		record.HolderIdentity = ""
-		err = e.lock.Update(ctx, *record) // carries the resourceVersion just read
+		err = e.lock.Update(ctx, *record) // The update carries the resourceVersion that was just read.
 	}
 	if err != nil {
 		e.log.Warn("cannot release the Lease; a standby takes over when it expires", zap.Error(err))

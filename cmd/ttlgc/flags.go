@@ -33,7 +33,7 @@ Flags:
 
 var configHash = regexp.MustCompile(`^c[0-9a-f]{16}$`)
 
-// commonOptions are those of the daemon and of serve-archive.
+// commonOptions are the options that the daemon and serve-archive share.
 type commonOptions struct {
 	kubeconfig, context string
 	listen              string
@@ -161,7 +161,7 @@ func (o *options) configMapName() types.NamespacedName {
 func (o *commonOptions) connection() (*rest.Config, string, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
-	rules.MigrationRules = nil // they would write to the home directory
+	rules.MigrationRules = nil // They would write to the home directory.
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -176,7 +176,7 @@ func (o *commonOptions) connection() (*rest.Config, string, error) {
 		return nil, "", fmt.Errorf("loading the kubeconfig: %w", err)
 	}
 	config.UserAgent = "ttlgc/" + version
-	config.DisableCompression = true // inside a cluster, gzip costs the API server more than it saves
+	config.DisableCompression = true // Inside a cluster, gzip costs the API server more than it saves.
 	config.WarningHandler = rest.NoWarnings{}
 	return config, namespace, nil
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
-	_ "golang.org/x/crypto/x509roots/fallback" // the image has no CA certificates, and a bucket needs them
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA certificates, and a bucket needs them.
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -41,7 +41,7 @@ func main() {
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := command(ctx); err != nil && ctx.Err() == nil {
 		fmt.Fprintf(os.Stderr, "ttlgc: %v\n", err)
 		os.Exit(1)
@@ -66,7 +66,7 @@ func parseCommand(args []string) (command func(context.Context) error, name stri
 
 func run(ctx context.Context, options *options) error {
 	if os.Getenv("GOGC") == "" {
-		// The heap is long-lived records that rarely change, so collecting sooner costs little.
+		// The heap is long-lived slim objects that rarely change, so collecting sooner costs little.
 		debug.SetGCPercent(50)
 	}
 	log := newLogger(options.logLevel, options.logFormat)
@@ -134,7 +134,7 @@ func run(ctx context.Context, options *options) error {
 	_ = server.Close()
 	running.Wait()
 	if election != nil {
-		election.resign() // only now that the last worker has stopped
+		election.resign() // The last worker has stopped by now.
 	}
 	log.Info("stopped")
 	return nil

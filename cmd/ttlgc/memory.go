@@ -15,7 +15,7 @@ const memoryLimitRefresh = 30 * time.Second
 // The rest is for the program's code, which Go does not count.
 func followMemoryLimit(ctx context.Context, container memlimit.Provider, log *zap.Logger) {
 	_, err := memlimit.Set(memlimit.WithProvider(container), memlimit.WithRatio(0.8), memlimit.WithRefreshInterval(ctx, memoryLimitRefresh))
-	if err != nil { // as anywhere outside a cgroup
+	if err != nil { // This happens anywhere outside a cgroup.
 		log.Debug("no memory limit to follow", zap.Error(err))
 	}
 }

@@ -83,7 +83,7 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	handshakeLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // it fails only for an unknown level
+	handshakeLog, _ := zap.NewStdLogAt(log, zap.DebugLevel) // It fails only for an unknown level.
 	server := &http.Server{
 		Handler: api, TLSConfig: tlsConfig, ErrorLog: handshakeLog,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
@@ -99,7 +99,7 @@ func serve(ctx context.Context, options *serveOptions) error {
 		time.Sleep(options.shutdownDelay)
 		draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
-		_ = server.Shutdown(draining) // what has not ended by then ends with the process
+		_ = server.Shutdown(draining) // What has not ended by then ends with the process.
 	})
 	err = server.ServeTLS(listener, "", "")
 	stop()

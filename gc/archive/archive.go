@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-// ErrNotFound is for a record, or a part of one, that is not in the store.
+// ErrNotFound says that a record, or a part of one, is not in the store.
 var ErrNotFound = errors.New("it is not in the archive")
 
-// store holds files under keys with slashes. The keys come from key.go alone.
+// store is a bucket or a directory, which holds files under keys with slashes. The keys come from key.go alone.
 type store interface {
 	// put makes the whole file appear at once. If the key exists, it changes nothing and succeeds.
 	put(ctx context.Context, key string, content *io.SectionReader) error
@@ -37,8 +37,8 @@ type file interface {
 }
 
 type listOptions struct {
-	prefix, after string // of names
-	pageSize      int    // a hint; 0 for the largest
+	prefix, after string // Both apply to the files' names.
+	pageSize      int    // It is a hint, and 0 means the largest.
 	withTimes     bool
 }
 
@@ -47,7 +47,7 @@ type listed struct {
 	written time.Time
 }
 
-// Archive is safe for concurrent use.
+// Archive reads and writes the records in one store. It is safe for concurrent use.
 type Archive struct {
 	store store
 	name  string
@@ -59,7 +59,7 @@ const urlForms = "write s3://BUCKET/PREFIX or file:///PATH"
 func Open(location string) (*Archive, error) {
 	u, err := url.Parse(location)
 	switch {
-	case err != nil: // whose text would repeat any password
+	case err != nil: // Its text would repeat any password.
 		return nil, errors.New("it is not a URL: " + urlForms)
 	case u.User != nil:
 		return nil, errors.New("the URL holds credentials, which logs would show: use AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
@@ -84,7 +84,7 @@ func Open(location string) (*Archive, error) {
 // String is the URL without its options.
 func (a *Archive) String() string { return a.name }
 
-// Prepare is for the writer. It creates a directory that is missing, and removes the temporary files of a crash.
+// Prepare readies the store for writing. It creates a directory that is missing, and removes the temporary files of a crash.
 func (a *Archive) Prepare() error { return a.store.tidy() }
 
 // Has reports whether a record counts as written: both it and its marker are there.
@@ -116,7 +116,7 @@ func (a *Archive) byTime(ctx context.Context, scope Scope, options listOptions, 
 	}
 }
 
-// Namespaces names those that have records. Cluster-scoped objects are under the empty name.
+// Namespaces lists the names of the namespaces that have records. Cluster-scoped objects are under the empty name.
 func (a *Archive) Namespaces(ctx context.Context) (names []string, err error) {
 	folders, err := a.store.folders(ctx, formatFolder)
 	for _, name := range folders {

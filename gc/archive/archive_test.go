@@ -71,7 +71,7 @@ func logOf(t *testing.T, a *Archive, run *Run, index int) (string, error) {
 	return text.String(), err
 }
 
-// The files were written by the first release that had an archive. They must never be changed or made again.
+// The files are in version 1 of the format, as users have it stored. They must never be changed or made again.
 func TestVersionOneStillOpens(t *testing.T) {
 	a := inDirectory(t, "testdata/version1")
 	scopes, err := a.Scopes(t.Context(), "default")

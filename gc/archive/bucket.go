@@ -19,7 +19,7 @@ import (
 type bucket struct {
 	client *minio.Core
 	name   string
-	prefix string // empty, or with a slash at its end
+	prefix string // It is empty, or ends in a slash.
 }
 
 func statusOf(err error) int { return minio.ToErrorResponse(err).StatusCode }
@@ -37,15 +37,15 @@ func (b *bucket) tidy() error { return nil }
 // put makes one request, with the size and checksums known: without the size minio-go allocates half a gigabyte,
 // and an upload in parts would leave them behind after a crash.
 func (b *bucket) put(ctx context.Context, key string, content *io.SectionReader) error {
-	const slowestUpload = 256 << 10 // bytes a second
+	const slowestUpload = 256 << 10 // It is in bytes a second.
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout+time.Duration(content.Size()/slowestUpload)*time.Second)
 	defer cancel()
-	md5Sum, shaSum := md5.New(), sha256.New() // MD5 only detects damage, and a bucket with Object Lock demands it
+	md5Sum, shaSum := md5.New(), sha256.New() // MD5 only detects damage, and a bucket with Object Lock demands it.
 	if _, err := io.Copy(io.MultiWriter(md5Sum, shaSum), content); err != nil {
 		return err
 	}
 	send := func(onlyIfAbsent bool) error {
-		options := minio.PutObjectOptions{DisableContentSha256: true} // it is given, so the body needs no signed chunks
+		options := minio.PutObjectOptions{DisableContentSha256: true} // The sum is given, so the body needs no signed chunks.
 		if strings.HasSuffix(key, ".zip") {
 			options.ContentType = "application/zip"
 		}
@@ -59,7 +59,7 @@ func (b *bucket) put(ctx context.Context, key string, content *io.SectionReader)
 	switch err := send(true); statusOf(err) {
 	case http.StatusPreconditionFailed:
 		return nil
-	case http.StatusNotImplemented: // a store without conditional writes
+	case http.StatusNotImplemented: // The store has no conditional writes.
 		if found, err := b.exists(ctx, key); err != nil || found {
 			return err
 		}
@@ -89,7 +89,7 @@ func (b *bucket) entries(ctx context.Context, folder string, options listOptions
 				return
 			}
 		}
-		if ctx.Err() != nil { // minio-go then ends the list as if it were whole
+		if ctx.Err() != nil { // minio-go then ends the list as if it were whole.
 			yield(listed{}, ctx.Err())
 		}
 	}

@@ -22,11 +22,11 @@ const (
 // remoteFile reads an object in a bucket. Reads that follow each other share one request, so a ZIP's member costs one.
 // It is not safe for concurrent use.
 type remoteFile struct {
-	get      func(from, to int64) (io.ReadCloser, error) // both inclusive
+	get      func(from, to int64) (io.ReadCloser, error) // Both ends are inclusive.
 	length   int64
 	end      []byte
-	body     io.ReadCloser // nil until something before the end is read
-	position int64         // of body
+	body     io.ReadCloser // It is nil until something before the end is read.
+	position int64         // body has reached this offset.
 }
 
 func (b *bucket) open(ctx context.Context, key string) (file, error) {
@@ -46,7 +46,7 @@ func (b *bucket) open(ctx context.Context, key string) (file, error) {
 	switch {
 	case isMissing(err):
 		return nil, ErrNotFound
-	case statusOf(err) == http.StatusRequestedRangeNotSatisfiable: // it is empty
+	case statusOf(err) == http.StatusRequestedRangeNotSatisfiable: // The file is empty.
 		return f, nil
 	case err != nil:
 		return nil, err

@@ -32,7 +32,7 @@ func openBucket(u *url.URL) (store, error) {
 		if !slices.Contains([]string{"endpoint", "region", "ca"}, name) {
 			return nil, fmt.Errorf("the URL has the unknown option %.40q: it takes endpoint, region and ca", name)
 		}
-		if values[0] == "" { // an unset variable must not send records to Amazon
+		if values[0] == "" { // An unset variable must not send records to Amazon.
 			return nil, fmt.Errorf("the URL's option %s is empty", name)
 		}
 	}
@@ -57,12 +57,12 @@ func openBucket(u *url.URL) (store, error) {
 	}
 	region, atAmazon := cmp.Or(options.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		s3utils.IsAmazonEndpoint(*endpoint)
-	if region == "" && !atAmazon { // Amazon is asked, and other stores take this one
+	if region == "" && !atAmazon { // Amazon is asked for the region, and other stores take this one.
 		region = "us-east-1"
 	}
 	b.client, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: findCredentials(atAmazon), Secure: endpoint.Scheme == "https", Region: region, Transport: transport,
-		MaxRetries: 1, // which is one attempt: callers have back-offs of their own
+		MaxRetries: 1, // That is one attempt, since callers have back-offs of their own.
 	})
 	return b, err
 }
@@ -121,7 +121,7 @@ func findCredentials(atAmazon bool) *credentials.Credentials {
 		return credentials.NewIAM("")
 	}
 	chain := []credentials.Provider{&credentials.EnvMinio{}, &credentials.FileAWSCredentials{}}
-	if atAmazon && !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") { // minio-go does not heed that variable
+	if atAmazon && !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") { // minio-go ignores the variable.
 		chain = append(chain, &credentials.IAM{Client: &http.Client{Timeout: 3 * time.Second}})
 	}
 	return credentials.NewChainCredentials(chain)

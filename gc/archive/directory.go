@@ -34,7 +34,7 @@ func openDirectory(u *url.URL) (store, error) {
 	if u.Host != "" && u.Host != "localhost" || !path.IsAbs(u.Path) || u.RawQuery != "" {
 		return nil, errors.New("a directory is written file:///PATH, with three slashes, an absolute path and no options")
 	}
-	if runtime.GOOS == "windows" { // file:///C:/archive
+	if runtime.GOOS == "windows" { // The URL is then like file:///C:/archive.
 		return directory(filepath.FromSlash(strings.TrimPrefix(u.Path, "/"))), nil
 	}
 	return directory(u.Path), nil
@@ -43,14 +43,14 @@ func openDirectory(u *url.URL) (store, error) {
 func (d directory) within(work func(*os.Root) error) error {
 	root, err := os.OpenRoot(string(d))
 	if err != nil {
-		return fmt.Errorf("the archive's directory: %s", err.Error()) // unwrapped, since it is not a record that is missing
+		return fmt.Errorf("the archive's directory: %s", err.Error()) // If wrapped, it would pass for a missing record.
 	}
 	defer root.Close()
 	return work(root)
 }
 
 func (d directory) tidy() error {
-	const abandonedAfter = time.Hour // another replica may be writing
+	const abandonedAfter = time.Hour // Another replica may be writing a newer one.
 	if err := os.MkdirAll(string(d), folderMode); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (d directory) put(_ context.Context, key string, content *io.SectionReader)
 			}
 		}
 		if folder, err := root.Open(path.Dir(key)); err == nil {
-			_ = folder.Sync() // not every file system can
+			_ = folder.Sync() // Not every file system can do this.
 			_ = folder.Close()
 		}
 		return nil
@@ -119,7 +119,7 @@ func (d directory) open(_ context.Context, key string) (opened file, _ error) {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return ErrNotFound
-		case err != nil: // such as a link that leads outside
+		case err != nil: // One cause is a link that leads outside.
 			return fmt.Errorf("%w: %w", ErrDamaged, err)
 		case !info.Mode().IsRegular():
 			return fmt.Errorf("%w: %s is not a plain file", ErrDamaged, key)
@@ -131,10 +131,10 @@ func (d directory) open(_ context.Context, key string) (opened file, _ error) {
 	return opened, err
 }
 
-// entries gives those of a folder that pass a test, by name. A folder that is missing has none.
+// entries returns the entries of a folder that pass a test, sorted by name. A folder that is missing has none.
 func (d directory) entries(folder string, keep func(fs.DirEntry) bool) (names []string, _ error) {
 	err := d.within(func(root *os.Root) error {
-		if _, err := root.Stat(folder); err != nil { // which also shows that it lies within
+		if _, err := root.Stat(folder); err != nil { // This also shows that it lies within the root.
 			return ignoreMissing(err)
 		}
 		// A Root's own ReadDir would stat every entry.

@@ -19,16 +19,16 @@ const readsAtOnce = 8
 // Filter selects records. Empty fields select all, and Name needs a Resource.
 type Filter struct {
 	Resource, Name, Outcome string
-	UID                     string    // or its start
-	Since                   time.Time // of the finish
+	UID                     string    // Its start is enough.
+	Since                   time.Time // It bounds the time of the finish.
 }
 
 // Query is one page of a search.
 type Query struct {
 	Filter
 	Scopes []Scope
-	Limit  int    // above 0
-	After  string // as the last page returned it
+	Limit  int    // It must be above 0.
+	After  string // The last page returned it.
 	// Visible, if set, says whether the reader may see a resource in a namespace. It is called concurrently.
 	Visible func(namespace, resource string) bool
 }
@@ -43,7 +43,7 @@ func (k Key) position() string {
 func (a *Archive) Find(ctx context.Context, query Query) (runs []Run, next string, err error) {
 	for next = query.After; len(runs) < query.Limit; {
 		wanted := query.Limit - len(runs)
-		keys, err := a.newestKeys(ctx, query, next, wanted+1) // the last shows that there is more
+		keys, err := a.newestKeys(ctx, query, next, wanted+1) // One more key shows that there is another page.
 		if err != nil {
 			return nil, "", err
 		}
@@ -75,7 +75,7 @@ func (a *Archive) newestKeys(ctx context.Context, query Query, after string, cou
 
 func firstKeys(keys []Key, count int) []Key {
 	slices.SortFunc(keys, func(a, b Key) int {
-		if a.finish != b.finish { // which spares making their positions
+		if a.finish != b.finish { // This spares making their positions.
 			return cmp.Compare(b.finish, a.finish)
 		}
 		return cmp.Compare(a.position(), b.position())
@@ -86,7 +86,7 @@ func firstKeys(keys []Key, count int) []Key {
 func (a *Archive) keysIn(ctx context.Context, query Query, scope Scope, after string, count int) (keys []Key, _ error) {
 	options := listOptions{}
 	if parts := strings.Split(after, "_"); len(parts) > 4 {
-		options.after = strings.Join(parts[:4], "_") // what a position and a marker's name have in common
+		options.after = strings.Join(parts[:4], "_") // A position and a marker's name have this much in common.
 	}
 	if query.Resource == "" && query.Outcome == "" {
 		options.pageSize = count + 1
@@ -105,7 +105,7 @@ func (a *Archive) keysIn(ctx context.Context, query Query, scope Scope, after st
 		switch {
 		case query.Name == "" && len(keys) == count:
 			return keys, nil
-		case len(keys) > 2*count+100: // a name's runs come oldest first
+		case len(keys) > 2*count+100: // The runs of one name come oldest first.
 			keys = firstKeys(keys, count)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	formatFolder  = "v1"
-	clusterFolder = "_cluster" // no Namespace can have this name
+	clusterFolder = "_cluster" // No Namespace can have this name.
 	runsFolder    = "runs"
 	byTimeFolder  = "by-time"
 	deletedFolder = "deleted"
@@ -61,9 +61,9 @@ func (s Scope) path(folder string) string {
 // Key says where the record of one run is. Equal keys are the same record.
 type Key struct {
 	scope               Scope
-	resource, name, uid string // as segments
-	finish              int64  // Unix seconds; a retried Workflow keeps its UID
-	outcome             string // only the marker has it
+	resource, name, uid string // Each has been through segment.
+	finish              int64  // It is in Unix seconds, and tells apart the runs of a retried Workflow, which keeps its UID.
+	outcome             string // Only the marker has it.
 }
 
 // Scope is the run's Namespace.
@@ -78,7 +78,7 @@ func (id Identity) Key() Key {
 	}
 }
 
-// UID is the object's, unless that was no plain one.
+// UID returns the object's UID, unless that was so long or unusual that the key has a hash of it.
 func (k Key) UID() string { return k.uid }
 
 func (k Key) finishedAt() time.Time { return time.Unix(k.finish, 0).UTC() }

@@ -23,7 +23,7 @@ var (
 // clean takes out of a decoded manifest, at any depth, what repeats it or may be secret.
 func clean(value any, keepEnv bool) { cleanValue(value, keepEnv, false) }
 
-// cleanValue takes isLabels for a map in which env is only the name of a label, as in env: prod.
+// cleanValue cleans one value. isLabels marks a map in which env is only the name of a label, as in env: prod.
 func cleanValue(value any, keepEnv, isLabels bool) any {
 	switch typed := value.(type) {
 	case string:

@@ -14,7 +14,7 @@ import (
 // largestJSON bounds what is decoded of one member, in bytes, since a ZIP can claim any size.
 const largestJSON = 16 << 20
 
-// ErrDamaged is for a record that is there, but cannot be read.
+// ErrDamaged says that a record is there, but cannot be read.
 var ErrDamaged = errors.New("the record is damaged")
 
 // opened is a record's ZIP. Members are only ever looked up by name, and never unpacked.
@@ -91,7 +91,7 @@ func (o *opened) decode(name string, into any) error {
 func (a *Archive) runOf(ctx context.Context, o *opened) *Run {
 	run := &Run{ID: o.key.id(), Record: o.record}
 	run.summarize()
-	if content, err := a.store.open(ctx, o.key.deletionPath()); err == nil { // the note is a courtesy, so no failure counts
+	if content, err := a.store.open(ctx, o.key.deletionPath()); err == nil { // A record is readable without the note.
 		defer content.Close()
 		var note Deletion
 		if json.NewDecoder(io.NewSectionReader(content, 0, min(content.size(), largestJSON))).Decode(&note) == nil {
@@ -144,7 +144,7 @@ func (a *Archive) Get(ctx context.Context, scope Scope, id string) (*Run, error)
 	return run, nil
 }
 
-// Logs are those of one record. Close must follow.
+// Logs reads the logs of one record. It must be closed.
 type Logs struct{ opened *opened }
 
 // OpenLogs reads a record's table of contents once, for any number of its logs.
@@ -164,7 +164,7 @@ func (l *Logs) Close() error { return l.opened.Close() }
 
 // Copy writes the log of one of the record's containers.
 func (l *Logs) Copy(out io.Writer, c Container) error {
-	if !strings.HasPrefix(c.Log.File, "logs/") { // or a forged record could pass a manifest off as a log
+	if !strings.HasPrefix(c.Log.File, "logs/") { // Otherwise a forged record could pass a manifest off as a log.
 		return l.opened.damaged(fmt.Errorf("%.300q is no log", c.Log.File))
 	}
 	member, err := l.opened.member(c.Log.File)

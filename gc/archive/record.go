@@ -5,13 +5,13 @@ import "time"
 // formatVersion is in every record. A reader disregards fields that it does not know, so adding one needs no new version.
 const formatVersion = 1
 
-// The members of the ZIP that have fixed names.
+// These members of the ZIP have fixed names.
 const (
 	recordMember = "record.json"
 	eventsMember = "events.json"
 )
 
-// Identity is which run a record is of.
+// Identity says which run a record is of.
 type Identity struct {
 	Resource     string    `json:"resource"`
 	Namespace    string    `json:"namespace,omitempty"`
@@ -34,13 +34,13 @@ type Record struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 
-	Objects    []Object    `json:"objects,omitempty"` // the object itself, and then its descendants
+	Objects    []Object    `json:"objects,omitempty"` // The object itself comes first, and then its descendants.
 	Containers []Container `json:"containers,omitempty"`
 	// Gaps say what the record lacks, and why.
 	Gaps []string `json:"gaps,omitempty"`
 }
 
-// Object is one that has its manifest in the record.
+// Object is an API object that has its manifest in the record.
 type Object struct {
 	Resource string `json:"resource"`
 	Kind     string `json:"kind"`
@@ -54,9 +54,9 @@ type Container struct {
 	Pod        string    `json:"pod"`
 	Name       string    `json:"name"`
 	Init       bool      `json:"init,omitempty"`
-	Previous   bool      `json:"previous,omitempty"` // the attempt before its last restart
+	Previous   bool      `json:"previous,omitempty"` // It marks the attempt before the last restart.
 	Node       string    `json:"node,omitempty"`
-	ExitCode   *int32    `json:"exitCode,omitempty"` // nil if it had not ended
+	ExitCode   *int32    `json:"exitCode,omitempty"` // It is nil if the container had not ended.
 	Reason     string    `json:"reason,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
@@ -66,27 +66,27 @@ type Container struct {
 // LogState is how much of a log a record has.
 type LogState string
 
-// The states of a log.
+// These are the states of a log.
 const (
 	Complete    LogState = "complete"
 	Truncated   LogState = "truncated"
 	Unavailable LogState = "unavailable"
 )
 
-// LogStates lists them all.
+// LogStates lists every state.
 func LogStates() []LogState { return []LogState{Complete, Truncated, Unavailable} }
 
 // Log is what a record has of a container's output.
 type Log struct {
 	State LogState `json:"state"`
-	Why   string   `json:"why,omitempty"` // unless it is complete
+	Why   string   `json:"why,omitempty"` // It is set unless the log is complete.
 	File  string   `json:"file,omitempty"`
 	Bytes int64    `json:"bytes,omitempty"`
 }
 
 // Event is a Kubernetes Event about one of a record's objects. events.json is a list of them, the oldest first.
 type Event struct {
-	UID     string    `json:"uid"` // of that object
+	UID     string    `json:"uid"` // The UID, kind and name are that object's.
 	Kind    string    `json:"kind"`
 	Name    string    `json:"name"`
 	Type    string    `json:"type"`

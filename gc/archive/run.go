@@ -9,7 +9,7 @@ import (
 
 // Run is a record as readers get it.
 type Run struct {
-	ID string `json:"id"` // within its namespace
+	ID string `json:"id"` // It is unique within its namespace.
 	Record
 	// Cause and Logs sum up the containers.
 	Cause    string           `json:"cause,omitempty"`
@@ -58,7 +58,7 @@ func (r *Run) summarize() {
 	}
 }
 
-// DescribeCause is for a table's cell.
+// DescribeCause gives the cause for a table's cell.
 func (r *Run) DescribeCause() string {
 	if r.Error != "" {
 		return "(damaged record)"
@@ -66,7 +66,7 @@ func (r *Run) DescribeCause() string {
 	return r.Cause
 }
 
-// DescribeLogs is for a table's cell, as in "2 complete, 1 truncated".
+// DescribeLogs counts the logs for a table's cell, as in "2 complete, 1 truncated".
 func (r *Run) DescribeLogs() string {
 	var counts []string
 	for _, state := range LogStates() {

@@ -45,7 +45,7 @@ func (s *spool) moveToFile() (err error) {
 	if s.file, err = os.CreateTemp("", "ttlgc-spool-"); err != nil {
 		return err
 	}
-	_ = os.Remove(s.file.Name()) // so that a crash leaves nothing behind
+	_ = os.Remove(s.file.Name()) // A crash then leaves nothing behind.
 	_, err = s.file.Write(s.memory)
 	s.memory = nil
 	return err

@@ -20,7 +20,7 @@ type Draft struct {
 	keepEnv bool
 	spool   spool
 	zip     *zip.Writer
-	err     error // the first
+	err     error // It keeps the first failure.
 }
 
 // NewDraft starts a record with the manifest of the run's own object. Literal env values are masked unless keepEnv.
@@ -58,7 +58,7 @@ func (d *Draft) addJSON(name string, value any) {
 	d.add(name, bytes.NewReader(append(text, '\n')))
 }
 
-// AddManifest first takes out of obj itself what must not be kept.
+// AddManifest adds an object. It changes obj, from which it takes out what must not be kept.
 func (d *Draft) AddManifest(resource string, obj *unstructured.Unstructured) {
 	clean(obj.Object, d.keepEnv)
 	name := "manifests/" + segment(resource, longestResource) + "/" + segment(obj.GetName(), longestName) + ".json"
@@ -66,7 +66,7 @@ func (d *Draft) AddManifest(resource string, obj *unstructured.Unstructured) {
 	d.record.Objects = append(d.record.Objects, Object{resource, obj.GetKind(), obj.GetName(), string(obj.GetUID()), name})
 }
 
-// AddContainer is for one whose log is unavailable.
+// AddContainer adds a container whose log is unavailable.
 func (d *Draft) AddContainer(c Container) { d.record.Containers = append(d.record.Containers, c) }
 
 // AddLog adds a container with the last limit bytes of its log, and returns how many it kept.
@@ -104,7 +104,7 @@ func (d *Draft) AddLog(c Container, log io.Reader, limit int64) (kept int64, err
 	return c.Log.Bytes, nil
 }
 
-// AddEvents may be called once.
+// AddEvents adds the run's Events. It may be called only once.
 func (d *Draft) AddEvents(events []Event) {
 	sorted := slices.SortedStableFunc(slices.Values(events), func(a, b Event) int { return a.At.Compare(b.At) })
 	d.addJSON(eventsMember, append([]Event{}, sorted...))
@@ -117,7 +117,7 @@ func (d *Draft) AddGap(format string, args ...any) {
 
 // Save writes the record and then its marker, and returns its size. A record that is there already stays as it is.
 func (a *Archive) Save(ctx context.Context, d *Draft) (size int64, err error) {
-	d.addJSON(recordMember, d.record) // last, so that it comes with the ZIP's directory in one read
+	d.addJSON(recordMember, d.record) // It goes last, so that one read brings it with the ZIP's directory.
 	if err := cmp.Or(d.err, d.zip.Close()); err != nil {
 		return 0, fmt.Errorf("putting the record together in the temporary folder: %w", err)
 	}
@@ -128,7 +128,7 @@ func (a *Archive) Save(ctx context.Context, d *Draft) (size int64, err error) {
 	return d.spool.size, a.store.put(ctx, key.markerPath(), sectionOf(nil))
 }
 
-// NoteDeletion keeps the first note of a record.
+// NoteDeletion writes a note beside a record. If there is one already, that stays.
 func (a *Archive) NoteDeletion(ctx context.Context, key Key, note Deletion) error {
 	text, err := json.Marshal(note)
 	if err != nil {

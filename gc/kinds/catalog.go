@@ -32,7 +32,7 @@ func BuiltIn() Catalog { return slices.Clone(builtIn()) }
 // Optional returns the kinds that ttlgc knows, but watches only once a config names them.
 func Optional() Catalog { return slices.Clone(optionalKinds()) }
 
-// A fault in an embedded file is a bug that every test finds, hence the panics.
+// compileEmbedded panics at a fault, since that is a bug which every test finds.
 func compileEmbedded(file []byte, optional bool) Catalog {
 	var definitions []Definition
 	decoder := yaml.NewDecoder(bytes.NewReader(file))
@@ -128,7 +128,7 @@ func (c Catalog) Resolve(name string) (string, error) {
 	switch {
 	case len(candidates) == 1:
 		return candidates[0], nil
-	case slices.Contains(candidates, JobResource): // as in kubectl, Kubernetes' own kinds come first
+	case slices.Contains(candidates, JobResource): // As in kubectl, Kubernetes' own kinds come first.
 		return JobResource, nil
 	case slices.Contains(candidates, PodResource):
 		return PodResource, nil
@@ -180,7 +180,7 @@ func (d Definition) aliases() []string {
 
 // Closest returns the candidate that typed most likely misspells, or "" if none is near.
 func Closest(typed string, candidates []string) string {
-	const longestName = 320 // bounds the quadratic comparison
+	const longestName = 320 // It bounds the quadratic comparison.
 	if len(typed) > longestName {
 		return ""
 	}

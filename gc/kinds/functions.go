@@ -44,7 +44,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 			[]*cel.Type{objectType, cel.StringType}, cel.DynType, cel.BinaryBinding(conditionTime))),
 		cel.Function("lastWrite", cel.Overload("lastWrite",
 			[]*cel.Type{objectType}, cel.DynType, cel.UnaryBinding(lastWrite))),
-		// Non-strict: an absent field reaches these two as an error value, which they skip.
+		// These two are non-strict: an absent field reaches them as an error value, which they skip.
 		cel.Function("latest", cel.Overload("latest",
 			[]*cel.Type{cel.DynType, cel.DynType}, cel.DynType, cel.OverloadIsNonStrict(), cel.BinaryBinding(latest))),
 		cel.Function("coalesce", cel.Overload("coalesce",

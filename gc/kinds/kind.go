@@ -15,7 +15,7 @@ import (
 // Outcome is how an object ended. It is empty while the object is unfinished.
 type Outcome string
 
-// The outcomes of a finished object.
+// These are the outcomes of a finished object.
 const (
 	Succeeded Outcome = "succeeded"
 	Failed    Outcome = "failed"
@@ -44,7 +44,7 @@ type Definition struct {
 // Kind is a compiled Definition. It is safe for concurrent use.
 type Kind struct {
 	Definition
-	outcomes   []outcomeTest // in the order they are tried
+	outcomes   []outcomeTest // They are tried in this order.
 	finishedAt *expression
 	ttlSeconds *expression
 	waitFor    *expression
@@ -142,10 +142,10 @@ func (d Definition) Group() string { return schema.ParseGroupResource(d.Resource
 // Status is what a definition reads from one object.
 type Status struct {
 	Outcome    Outcome
-	FinishedAt time.Time // zero if the object does not say
+	FinishedAt time.Time // It is zero if the object does not say.
 	TTLSeconds int64
 	HasTTL     bool
-	Waiting    bool // waitFor is false
+	Waiting    bool // It says that waitFor is false.
 }
 
 // Evaluate reads an object. After an error the status holds what was read before it,

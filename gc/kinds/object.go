@@ -17,14 +17,14 @@ const nativeTTLField = "ttlSecondsAfterFinished"
 type Object struct {
 	metav1.Object
 	self       map[string]any
-	conditions []condition // those that are True
-	err        error       // the conditions could not be read
+	conditions []condition // It has only those that are True.
+	err        error       // It says why the conditions could not be read.
 }
 
 type condition struct {
 	name  string
 	since time.Time
-	err   error // its time could not be read
+	err   error // It says why the time could not be read.
 }
 
 // NewObject wraps a *batchv1.Job, a *corev1.Pod or an *unstructured.Unstructured.

@@ -20,7 +20,7 @@ import (
 //go:embed schedulers.yaml
 var schedulersYAML []byte
 
-// Scheduler describes a kind of owner that makes runs and prunes them, such as CronJob.
+// Scheduler describes a kind of owner that makes runs and prunes them, such as CronJob. It has nothing to do with kube-scheduler.
 // ttlgc reads schedulers, and never deletes one. Fields are given as paths with dots.
 type Scheduler struct {
 	Resource   string   `yaml:"resource"`
@@ -58,7 +58,7 @@ var schedulers = sync.OnceValue(func() (all []*Scheduler) {
 	decoder := yaml.NewDecoder(bytes.NewReader(schedulersYAML))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&all); err != nil {
-		panic(fmt.Sprintf("built-in schedulers: %v", err)) // a bug that every test finds
+		panic(fmt.Sprintf("built-in schedulers: %v", err)) // Every test finds such a bug.
 	}
 	return all
 })
@@ -111,7 +111,7 @@ type SchedulerState struct {
 	Period time.Duration
 }
 
-// Read takes an unstructured object. What it cannot read counts as absent.
+// Read returns the state of a scheduler that was decoded from JSON. What it cannot read counts as absent.
 func (s *Scheduler) Read(obj metav1.Object) SchedulerState {
 	valueAt := func(field string) (value any) {
 		if field != "" {
@@ -169,7 +169,7 @@ func periodOf(schedules []any) time.Duration {
 
 // rateOf samples a cron expression from a fixed date, so that the result is always the same. It is in runs a second.
 func rateOf(expression string) float64 {
-	const samples = 120 // a multiple of the lengths of most patterns, such as five weekdays
+	const samples = 120 // It is a multiple of the lengths of most patterns, such as five weekdays.
 	words := strings.Fields(expression)
 	// A time zone changes no rate, and loading one needs a database that the image lacks.
 	words = slices.DeleteFunc(words, func(word string) bool { return strings.Contains(word, "TZ=") })
@@ -182,7 +182,7 @@ func rateOf(expression string) float64 {
 	for i := 0; i < samples && !last.IsZero(); i++ {
 		last = schedule.Next(last)
 	}
-	if !last.After(first) { // it names a date that does not exist
+	if !last.After(first) { // The expression names a date that does not exist.
 		return 0
 	}
 	return samples / float64(last.Unix()-first.Unix())

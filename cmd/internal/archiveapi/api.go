@@ -17,14 +17,14 @@ func Resource() informers.Resource {
 	}
 }
 
-// The fields that a list can select by, and the parameters of a list and of a log beyond the usual ones.
+// These are the fields that a list can select by, and the parameters of a list and of a log beyond the usual ones.
 const (
 	ResourceField = "spec.resource"
 	NameField     = "spec.name"
 	OutcomeField  = "spec.outcome"
-	UIDField      = "spec.uid" // or its start
+	UIDField      = "spec.uid" // Its start is enough.
 
-	SinceParameter     = "finishedSince" // an RFC 3339 time
+	SinceParameter     = "finishedSince" // It takes an RFC 3339 time.
 	PodParameter       = "pod"
 	ContainerParameter = "container"
 	PreviousParameter  = "previous"

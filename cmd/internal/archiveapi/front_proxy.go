@@ -21,8 +21,6 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// The API server says who the caller is in headers. They count only on a connection with its front proxy's certificate.
-
 func frontProxyQuery() informers.Query {
 	return informers.Query{
 		Resource: informers.ConfigMaps(), Namespace: metav1.NamespaceSystem,
@@ -30,10 +28,10 @@ func frontProxyQuery() informers.Query {
 	}
 }
 
-// trust is what that ConfigMap says.
+// trust is what the ConfigMap extension-apiserver-authentication says of the front proxy.
 type trust struct {
 	authorities *x509.CertPool
-	names       []string // of the certificate; as in Kubernetes, none means any that the authorities have signed
+	names       []string // The certificate must have one of these. As in Kubernetes, none means any name.
 
 	userHeaders, uidHeaders, groupHeaders, extraPrefixes []string
 }
@@ -55,10 +53,11 @@ func readTrust(configMap metav1.Object) (*trust, error) {
 	return t, nil
 }
 
-// frontProxy follows the ConfigMap. It keeps what it knows while its watch is down.
+// frontProxy authenticates requests. The API server says who the caller is in headers, which count only on a connection
+// with its front proxy's certificate. This type follows the ConfigMap, and keeps what it knows while its watch is down.
 type frontProxy struct {
 	log     *zap.Logger
-	trust   atomic.Pointer[trust] // nil while nobody is trusted
+	trust   atomic.Pointer[trust] // It is nil while nobody is trusted.
 	failing bool
 }
 
@@ -129,7 +128,7 @@ func (t *trust) identityIn(headers http.Header) (who authorizationv1.SubjectAcce
 	for _, name := range t.groupHeaders {
 		who.Groups = append(who.Groups, headers.Values(name)...)
 	}
-	who.Extra = map[string]authorizationv1.ExtraValue{} // which can narrow a user's rights, as OpenShift's scopes do
+	who.Extra = map[string]authorizationv1.ExtraValue{} // Extras can narrow a user's rights, as OpenShift's scopes do.
 	for _, prefix := range t.extraPrefixes {
 		for name, values := range headers {
 			if key, found := strings.CutPrefix(strings.ToLower(name), strings.ToLower(prefix)); found {

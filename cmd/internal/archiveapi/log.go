@@ -40,7 +40,7 @@ func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	out := &countingWriter{Writer: w}
 	if err = logs.Copy(out, container); err != nil && out.bytes > 0 {
-		panic(http.ErrAbortHandler) // which breaks the reply, so that half a log cannot pass for a whole one
+		panic(http.ErrAbortHandler) // This breaks the reply, so that half a log cannot pass for a whole one.
 	}
 	return err
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// request is one for records, from a caller who is known. The archive shows nobody what they could not have seen live.
+// request is an authenticated request for records. The archive shows nobody what they could not have seen live.
 type request struct {
 	*Server
 	route
@@ -39,7 +39,7 @@ func (r *request) requireKind(resource string) error {
 	return r.rights.require(r.rights.mayRead(r.namespace, resource), r.id, r.namespace, "get or list "+resource)
 }
 
-// scope is that of the Namespace which has the name now, so that its tenant reads nothing of an earlier one's.
+// scope returns the scope of the Namespace which has the name now, so that its tenant reads nothing of an earlier one's.
 func (r *request) scope(ctx context.Context) (archive.Scope, error) {
 	if r.namespace == "" {
 		return archive.Scope{}, nil
@@ -49,7 +49,8 @@ func (r *request) scope(ctx context.Context) (archive.Scope, error) {
 		return archive.Scope{}, apierrors.NewNotFound(informers.Namespaces().GroupResource(), r.namespace)
 	}
 	if err != nil {
-		return archive.Scope{}, fmt.Errorf("reading the Namespace: %s", err.Error()) // unwrapped, since its status is not the caller's
+		// The error is not wrapped, since its status must not reach the caller.
+		return archive.Scope{}, fmt.Errorf("reading the Namespace: %s", err.Error())
 	}
 	return archive.Scope{Namespace: r.namespace, UID: string(obj.GetUID())}, nil
 }
@@ -81,7 +82,7 @@ func (r *request) scopeOfRecord(ctx context.Context) (archive.Scope, error) {
 	if err := r.requireRecords("get"); err != nil {
 		return archive.Scope{}, err
 	}
-	if resource, _ := archive.ResourceOf(r.id); !strings.Contains(resource, "~") { // else only the record has its whole name
+	if resource, _ := archive.ResourceOf(r.id); !strings.Contains(resource, "~") { // A ~ marks a name that was cut.
 		if err := r.requireKind(resource); err != nil {
 			return archive.Scope{}, err
 		}
@@ -109,7 +110,7 @@ func (r *request) get(ctx context.Context, w http.ResponseWriter) error {
 	if len(run.Events) > 0 && !r.rights.mayRead(r.namespace, informers.Events().Resource) {
 		run.Events, run.Gaps = nil, append(run.Gaps, "you may not read events here, so those are left out")
 	}
-	if err := r.requireKind(run.Resource); err != nil { // which also fails if any question above went unanswered
+	if err := r.requireKind(run.Resource); err != nil { // This also fails if any question above went unanswered.
 		return err
 	}
 	if !writeAsTable(w, r.http, List{Items: []Record{recordOf(*run)}}) {
@@ -132,7 +133,7 @@ func (r *request) list(ctx context.Context, w http.ResponseWriter) error {
 		return err
 	}
 	query.Visible = func(namespace, resource string) bool {
-		// The first spares a question for each namespace.
+		// A right on the whole cluster spares a question for each namespace.
 		return r.rights.mayRead(r.namespace, resource) || r.rights.mayRead(namespace, resource)
 	}
 	runs, next, err := r.records.Find(ctx, query)

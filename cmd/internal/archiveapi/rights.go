@@ -25,7 +25,7 @@ type rights struct {
 
 	mu      sync.Mutex
 	answers map[authorizationv1.ResourceAttributes]bool
-	failure error // of the first question that got no answer
+	failure error // It comes from the first question that got no answer.
 }
 
 func newRights(ctx context.Context, reviews reviewer, who authorizationv1.SubjectAccessReviewSpec) *rights {
@@ -37,7 +37,7 @@ func attributes(verb, namespace, resource string) authorizationv1.ResourceAttrib
 	return authorizationv1.ResourceAttributes{Verb: verb, Namespace: namespace, Group: parsed.Group, Resource: parsed.Resource}
 }
 
-// allowed is false in any doubt. The reply must then not be sent, which err says.
+// allowed is false in any doubt. The method err then returns the cause, and the reply must not be sent.
 func (r *rights) allowed(asked authorizationv1.ResourceAttributes) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -48,7 +48,8 @@ func (r *rights) allowed(asked authorizationv1.ResourceAttributes) bool {
 	review.Spec.ResourceAttributes = &asked
 	review, err := r.reviews.Create(r.ctx, review, metav1.CreateOptions{})
 	if err != nil {
-		r.failure = fmt.Errorf("asking what the caller may do: %s", err.Error()) // unwrapped, since its status is not the caller's
+		// The error is not wrapped, since its status must not reach the caller.
+		r.failure = fmt.Errorf("asking what the caller may do: %s", err.Error())
 		return false
 	}
 	r.answers[asked] = review.Status.Allowed && !review.Status.Denied

@@ -26,7 +26,7 @@ const (
 	logTimeout     = 5 * time.Minute
 )
 
-// Server only reads. While an APIService is unavailable no Namespace finishes its deletion,
+// Server answers the API's requests, and only reads. While an APIService is unavailable no Namespace finishes its deletion,
 // so discovery and the probes depend on nothing, and wait behind no other request.
 type Server struct {
 	records *archive.Archive
@@ -127,7 +127,7 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	// Or a reader who stops reading would keep the slot for good. The extra second leaves time to send an error.
+	// Without this, a reader who stops reading would keep the slot for good. The extra second leaves time to send an error.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + time.Second))
 	release, err := s.slots.take(ctx, who.User)
 	if err != nil {
@@ -171,5 +171,5 @@ func coreType(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: 
 func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // it fails only if the caller has gone
+	_ = json.NewEncoder(w).Encode(value) // It fails only if the caller has gone.
 }

@@ -22,7 +22,7 @@ type slots struct {
 	running *semaphore.Weighted
 
 	mu     sync.Mutex
-	byUser map[string]int // running or waiting
+	byUser map[string]int // It counts the requests that run or wait.
 	total  int
 }
 

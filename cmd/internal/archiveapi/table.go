@@ -27,7 +27,7 @@ func writeAsTable(w http.ResponseWriter, r *http.Request, page List) bool {
 		table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{Name: name, Type: "string"})
 	}
 	table.ColumnDefinitions[0].Format = "name"
-	table.ColumnDefinitions[7].Priority, table.ColumnDefinitions[8].Priority = 1, 1 // only with -o wide
+	table.ColumnDefinitions[7].Priority, table.ColumnDefinitions[8].Priority = 1, 1 // These two show only with -o wide.
 	ago := func(t time.Time) string { return duration.HumanDuration(time.Since(t)) + " ago" }
 	for _, record := range page.Items {
 		run, deleted := record.Spec, ""
@@ -41,10 +41,10 @@ func writeAsTable(w http.ResponseWriter, r *http.Request, page List) bool {
 			row.Cells = append(row.Cells, cmp.Or(escape.Blank(cell), "-"))
 		}
 		var about any = metav1.PartialObjectMetadata{TypeMeta: metaType("PartialObjectMetadata"), ObjectMeta: record.ObjectMeta}
-		if r.URL.Query().Get("includeObject") == string(metav1.IncludeObject) { // for --sort-by
+		if r.URL.Query().Get("includeObject") == string(metav1.IncludeObject) { // kubectl asks so for --sort-by.
 			about = record
 		}
-		text, _ := json.Marshal(about) // these always encode
+		text, _ := json.Marshal(about) // These types always encode.
 		row.Object = runtime.RawExtension{Raw: text}
 		table.Rows = append(table.Rows, row)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/team"
 )
 
-// ConfigMapName lies in the namespace of the daemon's config. The chart ships it empty.
+// ConfigMapName names the ConfigMap, which lies in the namespace of the daemon's config. The chart ships it empty.
 const ConfigMapName = "ttlgc-status"
 
 // A daemon that holds no Lease shows that it is alive by writing this often. It counts as dead after missing two.
@@ -23,20 +23,20 @@ const (
 	HeartbeatTimeout  = 2*HeartbeatInterval + 5*time.Second
 )
 
-// The keys of the ConfigMap.
+// These are the keys of the ConfigMap.
 const (
 	daemonKey  = "daemon.json"
 	historyKey = "history.json"
 	configKey  = "config.yaml"
 )
 
-// largestConfig leaves room for a full history within a ConfigMap's 1 MiB.
+// largestConfig leaves room for a full change log within a ConfigMap's 1 MiB.
 const largestConfig = 400 << 10
 
 // Status is all that the ConfigMap holds.
 type Status struct {
-	Daemon  *Daemon          // nil until one has written
-	History *grace.ChangeLog // empty until then
+	Daemon  *Daemon          // It is nil until a leader has written.
+	History *grace.ChangeLog // It is empty until then.
 	// LastGoodConfig is the text of the config in force. It is empty if that is too large.
 	LastGoodConfig []byte
 }
@@ -50,15 +50,15 @@ type Daemon struct {
 
 	Namespaces  []string      `json:"namespaces,omitempty"`
 	DryRunFlag  bool          `json:"dryRunFlag,omitempty"`
-	DryRun      bool          `json:"dryRun,omitempty"` // by the flag or the config
+	DryRun      bool          `json:"dryRun,omitempty"` // The flag or the config sets it.
 	Pauses      []string      `json:"pauses,omitempty"`
 	ConfigHash  string        `json:"configHash"`
-	ConfigError string        `json:"configError,omitempty"` // why a newer config was refused
+	ConfigError string        `json:"configError,omitempty"` // It says why a newer config was refused.
 	NotReady    []string      `json:"notReady,omitempty"`
-	Forbidden   []string      `json:"forbidden,omitempty"` // the schedulers that it has been told to disregard
+	Forbidden   []string      `json:"forbidden,omitempty"` // --omit-rights names these schedulers.
 	Unread      []team.Unread `json:"unread,omitempty"`
 
-	Archive        bool `json:"archive,omitempty"` // it has a store, whose URL is not for everyone to read
+	Archive        bool `json:"archive,omitempty"` // The URL is left out, since it is not for everyone to read.
 	ArchiveFailing bool `json:"archiveFailing,omitempty"`
 
 	InGrace           int       `json:"inGrace,omitempty"`
@@ -69,13 +69,13 @@ type Daemon struct {
 // Data is a status as the ConfigMap holds it.
 type Data map[string]string
 
-// DataOf takes the ConfigMap, as informers.Client returns it.
+// DataOf returns the data of the ConfigMap, as informers.Client returns it.
 func DataOf(configMap metav1.Object) Data {
 	data, _, _ := unstructured.NestedStringMap(kinds.Content(configMap), "data")
 	return data
 }
 
-// Same disregards the keys that someone else has added.
+// Same compares two statuses. It disregards the keys that someone else has added.
 func (d Data) Same(other Data) bool {
 	return d[daemonKey] == other[daemonKey] && d[historyKey] == other[historyKey] && d[configKey] == other[configKey]
 }
