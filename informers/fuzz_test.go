@@ -69,7 +69,7 @@ func FuzzProtobuf(f *testing.F) {
 	}
 	f.Add(marshal(f, &corev1.Pod{Spec: sampleJob("", nil).Spec.Template.Spec, Status: corev1.PodStatus{Phase: corev1.PodFailed}}))
 	f.Add(append(marshal(f, new(sampleJob("first", new(int32(1))))), marshal(f, new(sampleJob("merged", new(int32(2)))))...))
-	f.Add([]byte("\x92\x00\x03\xc0\x00\x05")) // tags that are longer than they need be
+	f.Add([]byte("\x92\x00\x03\xc0\x00\x05")) // These tags are longer than they need be.
 	f.Add(encode(f, sampleList()))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		survive(jobs, data)

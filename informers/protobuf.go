@@ -23,7 +23,7 @@ import (
 
 // The Kubernetes API never changes these field numbers.
 const (
-	envelopeContent protowire.Number = 2 // runtime.Unknown.raw
+	envelopeContent protowire.Number = 2 // It is runtime.Unknown.raw.
 	objectMetadata  protowire.Number = 1 // Lists have it too.
 	objectSpec      protowire.Number = 2
 	objectStatus    protowire.Number = 3

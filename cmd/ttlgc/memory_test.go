@@ -21,7 +21,7 @@ func TestMemoryLimitFollowsTheContainer(t *testing.T) {
 			followMemoryLimit(t.Context(), func() (uint64, error) { return container.Load(), nil }, zap.NewNop())
 			atStart := debug.SetMemoryLimit(-1)
 			container.Store(20 * gib)
-			time.Sleep(memoryLimitRefresh + time.Second) // on the test's own clock
+			time.Sleep(memoryLimitRefresh + time.Second) // This passes on the test's own clock.
 			if got := [2]int64{atStart, debug.SetMemoryLimit(before)}; got != want {
 				t.Errorf("with GOMEMLIMIT=%s the limits were %d, want %d", variable, got, want)
 			}

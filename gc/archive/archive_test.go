@@ -87,7 +87,7 @@ func TestVersionOneStillOpens(t *testing.T) {
 	text, err := os.ReadFile("testdata/version1.json")
 	check(t, errors.Join(err, json.Unmarshal(text, &want)))
 	for _, manifest := range []*json.RawMessage{&want.Manifest, &run.Manifest} {
-		*manifest, err = json.Marshal(manifest) // which drops the layout
+		*manifest, err = json.Marshal(manifest) // This drops the layout.
 		check(t, err)
 	}
 	equal(t, &want, run)
@@ -112,7 +112,7 @@ func TestNoNameLeadsOutside(t *testing.T) {
 			check(t, err)
 		})
 		o, err := a.open(t.Context(), id.Key())
-		if name == "\xff" { // no API server allows it, and JSON cannot hold it
+		if name == "\xff" { // No API server allows it, and JSON cannot hold it.
 			continue
 		}
 		check(t, err)
@@ -185,7 +185,7 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 		})
 		save(t, a, all[i], nil)
 	}
-	check(t, a.store.remove(t.Context(), all[0].Key().recordPath())) // it has expired, and its marker not yet
+	check(t, a.store.remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
 	for range 60 {
 		filter := Filter{Resource: pick("", "pods"), Outcome: pick("", "failed"),
 			Since: noon.Add(time.Duration(random.IntN(5)) * time.Hour)}

@@ -53,7 +53,8 @@ func TestExpiryGoesByTheTimeOfWriting(t *testing.T) {
 	for _, id := range []Identity{identity("old", 0), earlierTenant, clusterScoped} {
 		writtenAt(t, a, id, noon.Add(-time.Second))
 	}
-	kept := slices.Concat(writtenAt(t, a, identity("just-in-time", 0), noon), writtenAt(t, a, identity("saved-late", -9999), noon.Add(time.Hour)))
+	kept := slices.Concat(writtenAt(t, a, identity("just-in-time", 0), noon),
+		writtenAt(t, a, identity("saved-late", -9999), noon.Add(time.Hour)))
 
 	removed, err := a.Expire(t.Context(), noon, always)
 	check(t, err)

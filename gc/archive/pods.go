@@ -67,9 +67,3 @@ func IsKubeletError(reply []byte) bool {
 		(strings.HasPrefix(text, "unable to retrieve container logs for ") ||
 			strings.HasPrefix(text, "failed to try resolving symlinks in path "))
 }
-
-// LongestApology is LongestKubeletError.
-const LongestApology = LongestKubeletError
-
-// IsApology is IsKubeletError.
-func IsApology(reply []byte) bool { return IsKubeletError(reply) }

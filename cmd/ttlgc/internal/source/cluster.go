@@ -50,7 +50,8 @@ func (m clusterConfigMap) mergePatch(ctx context.Context, patch []byte) error {
 
 func (m clusterConfigMap) follow(ctx context.Context, handler informers.Handler[metav1.Object]) {
 	byName := fields.OneTermEqualSelector("metadata.name", m.Name).String()
-	informers.Follow(ctx, m.client, informers.Query{Resource: informers.ConfigMaps(), Namespace: m.Namespace, FieldSelector: byName}, handler)
+	query := informers.Query{Resource: informers.ConfigMaps(), Namespace: m.Namespace, FieldSelector: byName}
+	informers.Follow(ctx, m.client, query, handler)
 }
 
 // leaseNeverChangedHands says no if the Lease cannot be read.
