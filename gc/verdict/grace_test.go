@@ -172,3 +172,13 @@ func TestWaitsBeyondTheLimitsWiden(t *testing.T) {
 		}
 	}
 }
+
+// The Event on its Namespace speaks for a whole backlog, which would otherwise flood the log and the API server.
+func TestAnObjectInGraceGetsNoWarningOfItsOwn(t *testing.T) {
+	judge := InstalledJudge(mustLoad(t, "maxTTL: 30m"), grace.Installation{})
+	job := finishedJob(metadata(t, ""), batchv1.JobComplete, noon)
+	job.Spec.TTLSecondsAfterFinished = new(int32(86400))
+	if v := verdictOn(judge, slimJob(judge, job), &team.Namespace{}, one); !v.Grace || len(v.Warnings) > 0 {
+		t.Errorf("in grace is %t, with the warnings %v", v.Grace, v.Warnings)
+	}
+}

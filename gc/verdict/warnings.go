@@ -46,7 +46,7 @@ func (j warner) warnings(v *Verdict) []marks.Warning {
 			warnings = append(warnings, marks.Warning{Reason: OverrideIneffective, Message: problem})
 		}
 	}
-	if warning, shortens := j.historyLimitWarning(); shortens && v.State != Due {
+	if warning, shortens := j.historyLimitWarning(); shortens && !v.overdue() {
 		warnings = append(warnings, warning)
 	}
 	return warnings
@@ -58,8 +58,8 @@ func (j warner) ownAnnotationWarnings(v *Verdict) []marks.Warning {
 		warnings = append(warnings, marks.Warningf(InvalidIgnoreGuards,
 			"%s: %q lifts nothing: only owned, gitops, helm and volumes can be lifted", marks.IgnoreGuardsAnnotation, j.Guards.BadLift))
 	}
-	// A whole backlog can be due with a capped spec, and each deletion's log line says so already.
-	if v.Capped && (v.Source == ttl.SourceObject || v.Source == ttl.SourceSpec && v.State != Due) {
+	// A whole backlog can be overdue with a capped spec. The Event of its grace and the log line of each deletion say so already.
+	if v.Capped && (v.Source == ttl.SourceObject || v.Source == ttl.SourceSpec && !v.overdue()) {
 		warnings = append(warnings, marks.Warningf(marks.TTLCapped, "its TTL is %s", j.describeTTL()))
 	}
 	return warnings
