@@ -1,7 +1,9 @@
-// Package gc deletes finished objects when their verdict says so.
+// Package gc deletes finished objects when their verdict says so. An object's way leads through four parts:
 //
-// Informers feed the tracker, which takes a verdict on each object and queues it when it is due.
-// worker.go tells the rest: the pacer's permit, the fresh read, the last check and the DELETE.
+//  1. Informers (internal/watches) bring it to the tracker (internal/tracker), which takes a verdict on it.
+//  2. A delaying workqueue (internal/workqueue) holds it until it is due, and then hands it to a worker.
+//  3. The worker makes a fresh GET (internal/fresh), and judges that copy again.
+//  4. It sends the DELETE, with that copy's UID and version as preconditions (delete.go).
 package gc
 
 import (
@@ -14,41 +16,45 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/fresh"
 	"github.com/ttlgc/ttlgc/gc/internal/pacer"
+	"github.com/ttlgc/ttlgc/gc/internal/saver"
+	"github.com/ttlgc/ttlgc/gc/internal/sweep"
+	"github.com/ttlgc/ttlgc/gc/internal/task"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/gc/ranking"
-	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/internal/watches"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
-// Options are the settings and collaborators that are fixed for a Collector's life.
+// Options are the choices and collaborators that are fixed for a Collector's life.
 type Options struct {
-	Client     *informers.Client
-	Config     *config.Config // until SetConfig
-	Namespaces []string       // empty for the whole cluster
-	Workers    int
-	DryRun     bool
-	Clock      clock.WithDelayedExecution
-	Logger     *zap.Logger
-	Metrics    *metrics.Metrics
-	Settings   ConfigSource // Deprecated: use ConfigSource.
-	// ConfigSource is asked before each delete, in case its watch has gone silent.
+	Client       *informers.Client
+	Config       *config.Config // until SetConfig
 	ConfigSource ConfigSource
-	Reports      Reports // may be nil, and the times of changes then last only as long as the process
+	Namespaces   []string // empty for the whole cluster
+	Workers      int      // for deleting
+	DryRun       bool
+	Clock        clock.WithDelayedExecution
+	Logger       *zap.Logger
+	Metrics      *metrics.Metrics
+	// Reports is nil if the config is a file. The times of changes then last only as long as the process.
+	Reports Reports
 	// ProbeNamespace is where a Lease may be made to time the cluster's garbage collector.
 	// Without it, background deletes go at a flat rate.
 	ProbeNamespace string
 	// OmittedSchedulers are the resources of the schedulers that are never read, so that their TTLs and holds have no effect.
 	OmittedSchedulers []string
-	Archive           *ArchiveOptions // nil without one, and a rule that asks for records then keeps its objects
+	// Archive is nil if there is none. A rule that asks for records then keeps its objects.
+	Archive *ArchiveOptions
 }
+
+// ArchiveOptions say where records go, and what they hold.
+type ArchiveOptions = saver.Options
 
 // ConfigSource is where the config and the causes of a pause come from.
 type ConfigSource interface {
@@ -59,52 +65,49 @@ type ConfigSource interface {
 
 // Collector is the daemon's engine. It starts as a standby: see SetLeader.
 type Collector struct {
-	options    Options
-	client     *informers.Client
-	log        *zap.Logger
-	tracker    *tracker.Tracker
-	pacer      *pacer.Pacer
-	events     *events.Sender
-	kinds      *watchedKinds
-	saver      *saver // nil without an archive
-	lateSweeps *workqueue.Typed[lateSweep]
+	options Options
+	client  *informers.Client
+	log     *zap.Logger
 
-	deleteWorkers  *semaphore.Weighted
-	namespaceReads *sharedReads[string, *team.Namespace]
-	settingsReads  *sharedReads[struct{}, struct{}]
-	policyReads    *sharedReads[string, []*config.RetentionPolicy]
-	schedulerReads *sharedReads[schedulerName, *team.Scheduler]
-	groupReads     *sharedReads[ranking.Group, bool]
+	watches       *watches.Watches
+	tracker       *tracker.Tracker
+	pacer         *pacer.Pacer
+	reader        *fresh.Reader
+	sweeper       *sweep.Sweeper
+	saver         *saver.Saver // nil without an archive
+	events        *events.Sender
+	failures      task.Failures
+	deleteWorkers *task.Workers // shared by all kinds
 
-	running  sync.WaitGroup
 	wasReady atomic.Bool
 }
 
 // New returns a Collector that does nothing until Run.
 func New(options Options) *Collector {
-	if options.ConfigSource == nil {
-		options.ConfigSource = options.Settings
-	}
+	client, log := options.Client, options.Logger
 	c := &Collector{
-		options:        options,
-		client:         options.Client,
-		log:            options.Logger,
-		pacer:          pacer.New(limitsOf(options.Config), options.Logger),
-		events:         events.NewSender(options.Client, options.Clock, options.Logger),
-		saver:          newSaver(options),
-		lateSweeps:     workqueue.NewTyped[lateSweep](),
-		deleteWorkers:  semaphore.NewWeighted(int64(options.Workers)),
-		namespaceReads: newSharedReads[string, *team.Namespace](),
-		settingsReads:  newSharedReads[struct{}, struct{}](),
-		policyReads:    newSharedReads[string, []*config.RetentionPolicy](),
-		schedulerReads: newSharedReads[schedulerName, *team.Scheduler](),
-		groupReads:     newSharedReads[ranking.Group, bool](),
+		options: options, client: client, log: log,
+		pacer:         pacer.New(limitsOf(options.Config), log),
+		reader:        fresh.NewReader(client, options.ConfigSource.Refresh),
+		events:        events.NewSender(client, options.Clock, log),
+		deleteWorkers: task.NewWorkers(options.Workers),
 	}
+	c.failures = task.Failures{Pacer: c.pacer, Logger: log}
 	c.tracker = tracker.New(tracker.Options{
 		Config: options.Config, DryRun: options.DryRun, Namespaces: options.Namespaces, Archive: options.Archive != nil,
-		Clock: options.Clock, Logger: options.Logger, Metrics: options.Metrics, Events: c.events,
+		Clock: options.Clock, Logger: log, Metrics: options.Metrics, Events: c.events,
 	})
-	c.kinds = newWatchedKinds(c)
+	c.watches = watches.New(watches.Options{
+		Client: client, Tracker: c.tracker, Logger: log, Metrics: options.Metrics, Vocabulary: vocabulary(),
+		Namespaces: options.Namespaces, OmittedSchedulers: options.OmittedSchedulers,
+		RunDeletes: c.runDeletes, NamespaceChanged: c.reader.NamespaceChanged,
+	})
+	c.sweeper = sweep.New(sweep.Options{Client: client, Tracker: c.tracker, Delete: c.sendDelete, Clock: options.Clock, Logger: log})
+	if options.Archive != nil {
+		c.saver = saver.New(*options.Archive, saver.Collaborators{
+			Client: client, Tracker: c.tracker, Reader: c.reader, Failures: c.failures, Clock: options.Clock, Logger: log,
+		})
+	}
 	c.warnOfNoArchive(options.Config)
 	options.Metrics.Observe(c.tracker.Snapshot)
 	return c
@@ -112,40 +115,25 @@ func New(options Options) *Collector {
 
 // Run works until ctx ends, and returns when all that it started has stopped.
 func (c *Collector) Run(ctx context.Context) {
-	c.running.Go(func() { c.followNamespaces(ctx) })
-	for _, scope := range c.kinds.scopes() {
-		feed := c.tracker.NewVolumeFeed(scope)
-		c.running.Go(func() { informers.Follow(ctx, c.client, feed.Query(), feed) })
-	}
-	c.running.Go(func() { c.kinds.follow(ctx) })
-	c.running.Go(func() { c.events.Run(ctx) })
-	c.running.Go(func() { c.keepHistory(ctx) })
-	c.running.Go(func() { c.runPatches(ctx) })
-	c.running.Go(func() { c.runLateSweeps(ctx) })
-	c.running.Go(func() { c.runPolicyStatuses(ctx) })
-	for range relabelWorkers {
-		c.running.Go(func() { c.runRelabelling(ctx) })
+	parts := []func(context.Context){
+		c.watches.Run, c.tracker.Run, c.runPatches, c.sweeper.Run, c.events.Run, c.runReports, c.runPolicyStatuses,
 	}
 	if c.options.ProbeNamespace != "" {
-		c.running.Go(func() {
-			c.pacer.Run(ctx, func(ctx context.Context) error { return pacer.ProbeWithLease(ctx, c.client, c.options.ProbeNamespace) })
-		})
+		parts = append(parts, c.runProbes)
 	}
 	if c.saver != nil {
-		c.runArchive(ctx)
+		parts = append(parts, c.saver.Run)
 	}
-	c.tracker.Run(ctx)
-	c.running.Wait()
+	var running sync.WaitGroup
+	for _, run := range parts {
+		running.Go(func() { run(ctx) })
+	}
+	running.Wait()
+	c.deleteWorkers.Wait()
 }
 
-func (c *Collector) runArchive(ctx context.Context) {
-	c.running.Go(func() { c.runSaves(ctx) })
-	for range noteWorkers {
-		c.running.Go(func() { c.runDeletionNotes(ctx) })
-	}
-	if c.saver.Keep > 0 {
-		c.running.Go(func() { c.runRecordExpiry(ctx) })
-	}
+func (c *Collector) runProbes(ctx context.Context) {
+	c.pacer.Run(ctx, func(ctx context.Context) error { return pacer.ProbeWithLease(ctx, c.client, c.options.ProbeNamespace) })
 }
 
 // warnOfNoArchive says why a config's objects will all be kept.
@@ -159,11 +147,11 @@ func (c *Collector) warnOfNoArchive(cfg *config.Config) {
 func (c *Collector) SetConfig(cfg *config.Config) {
 	c.warnOfNoArchive(cfg)
 	c.pacer.Configure(limitsOf(cfg))
-	c.kinds.setConfig(cfg)
+	c.watches.SetConfig(cfg)
 }
 
 // SetApproved takes the approval of the config, in any of the forms that its ConfigMap can carry.
-func (c *Collector) SetApproved(approval string) { c.tracker.SetApproved(approval) }
+func (c *Collector) SetApproved(approval string) { c.tracker.Changes.SetApproved(approval) }
 
 // SetPauseCause adds a named cause for not deleting, or with an empty why removes it.
 // Deleting resumes when no cause is left.
@@ -194,7 +182,7 @@ func (c *Collector) Ready() error {
 	if c.wasReady.Load() {
 		return nil
 	}
-	if !c.kinds.discovered() {
+	if !c.watches.Discovered() {
 		return errors.New("waiting for API discovery")
 	}
 	if err := c.tracker.Synced(); err != nil {
@@ -202,16 +190,6 @@ func (c *Collector) Ready() error {
 	}
 	c.wasReady.Store(true)
 	return nil
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func limitsOf(cfg *config.Config) pacer.Limits {

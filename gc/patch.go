@@ -3,16 +3,12 @@ package gc
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
+	"github.com/ttlgc/ttlgc/gc/internal/task"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -25,10 +21,11 @@ import (
 const patchWorkers = 64
 
 func (c *Collector) runPatches(ctx context.Context) {
-	queue, workers := c.tracker.Patches(), semaphore.NewWeighted(patchWorkers)
+	queue, workers := c.tracker.Patches, task.NewWorkers(patchWorkers)
+	defer workers.Wait()
 	defer context.AfterFunc(ctx, queue.ShutDown)()
 	for claim := queue.Next(); claim != nil; claim = queue.Next() {
-		c.startWorker(ctx, workers, claim, func() tracker.Result { return c.applyPatch(ctx, claim) })
+		workers.Start(claim, func() tracker.Result { return c.applyPatch(ctx, claim) })
 	}
 }
 
@@ -36,7 +33,7 @@ func (c *Collector) runPatches(ctx context.Context) {
 func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracker.Result {
 	done, notDone := "moved the native TTL", "cannot move the native TTL; will retry"
 	unmoved := "park spec.ttlSecondsAfterFinished, so that field still applies"
-	switch claim.Patch {
+	switch claim.Edit {
 	case verdict.Detach, verdict.Attach:
 		done, notDone = "moved the owner reference", "cannot move the owner reference; will retry"
 		unmoved = "detach it from its CronJob, so the history limit still applies"
@@ -44,75 +41,60 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 		done, notDone = "removed an ended hold-until", "cannot remove an ended hold-until; will retry"
 	case verdict.Park, verdict.Restore:
 	}
-	read := c.readFresh
-	if !claim.Patch.Protects() { // it lets Kubernetes delete, so it needs all that a delete does
-		read = c.readForDelete
+	readFresh := c.reader.ForProtecting
+	if !claim.Edit.Protects() { // The edit lets Kubernetes delete, so it needs all that a delete does.
+		readFresh = c.reader.ForDelete
 	}
-	fresh, err := read(ctx, claim)
+	read, err := readFresh(ctx, claim)
 	if err != nil {
-		return c.failed(ctx, claim, notDone, err)
+		return c.failures.Retry(ctx, claim, notDone, err)
 	}
-	if fresh.othersChanged {
+	if read.OthersChanged {
 		return tracker.Result{Retry: true}
 	}
-	tracked, _ := claim.Confirm(fresh.record)
-	if !tracked.Wanted || tracked.Patch != claim.Patch {
+	tracked, _ := claim.Confirm(read.Object)
+	if !tracked.Wanted || tracked.Edit != claim.Edit {
 		return tracker.Result{}
 	}
-	edit, now := claim.Patch, fresh.now(c.options.Clock.Now()) // a hold must have ended by both clocks
-	if fresh.record == nil || fresh.record.UID != claim.Record.UID || fresh.record.Scheduler() != claim.Record.Scheduler() ||
-		tracked.Judge(fresh.record, fresh.namespace, now).Verdict().Edit != edit {
+	edit, now := claim.Edit, read.Now(c.options.Clock.Now()) // A hold must have ended by both clocks.
+	if read.Object == nil || read.Object.UID != claim.Object.UID || read.Object.Scheduler() != claim.Object.Scheduler() ||
+		tracked.Verdict(read.Object, read.Namespace, now).Edit != edit {
 		return tracker.Result{Retry: true}
 	}
-	switch err := c.sendEdit(ctx, claim.API, fresh.record, edit); {
+	switch err := c.sendEdit(ctx, claim.API, read.Object, edit); {
 	case err == nil:
-	case apierrors.IsConflict(err), apierr.IsGone(err):
+	case apierrors.IsConflict(err), informers.IsGone(err):
 		return tracker.Result{Retry: true}
 	case edit.Protects() && apierr.IsRefusal(err):
 		claim.Warn(marks.Warning{Reason: verdict.OverrideIneffective, Message: fmt.Sprintf("ttlgc cannot %s: %v", unmoved, err)})
 		fallthrough
 	default:
-		return c.failed(ctx, claim, notDone, err)
+		return c.failures.Retry(ctx, claim, notDone, err)
 	}
-	claim.Patched(edit, fresh.record)
-	c.log.Info(done, tracker.ObjectFields(fresh.record, zap.String("action", string(edit)))...)
+	claim.Patched(read.Object)
+	c.log.Info(done, tracker.ObjectFields(read.Object, zap.String("action", string(edit)))...)
 	if edit == verdict.Restore {
-		c.disownNativeTTL(ctx, claim.API, fresh.record)
+		c.disownSpec(ctx, claim.API, read.Object)
 	}
 	return tracker.Result{}
 }
 
-func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, record *slim.Object, edit verdict.Edit) error {
-	format, body, err := edit.Body(record)
+func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, object *slim.Object, edit verdict.Edit) error {
+	format, body, err := edit.Body(object)
 	if err != nil {
 		return err
 	}
-	return c.sendPatch(ctx, api, record, format, body)
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return c.client.Patch(ctx, refTo(api, object), format, body)
 }
 
-// disownNativeTTL takes the restored field out of ttlgc's entry in managedFields, or a server-side
-// apply of another value would conflict with ttlgc. It takes a second request, since a write
-// always makes its author the owner. A failure costs no more than that conflict.
-func (c *Collector) disownNativeTTL(ctx context.Context, api informers.Resource, record *slim.Object) {
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		obj, _, err := c.client.Get(ctx, api, record.Namespace(), record.Name)
-		if err != nil {
-			return err
-		}
-		index := slices.IndexFunc(obj.GetManagedFields(), ownsNativeTTL)
-		if index < 0 {
-			return nil
-		}
-		return c.sendPatch(ctx, api, record, types.JSONPatchType, fmt.Appendf(nil,
-			`[{"op": "replace", "path": "/metadata/resourceVersion", "value": %q},
-			  {"op": "remove", "path": "/metadata/managedFields/%d/fieldsV1/f:spec"}]`, obj.GetResourceVersion(), index))
-	})
-	if err != nil {
-		c.log.Debug("ttlgc still manages the restored field", tracker.ObjectFields(record, zap.Error(err))...)
+// disownSpec gives up the restored field, or a server-side apply of another value would conflict with ttlgc.
+// A failure costs no more than that conflict.
+func (c *Collector) disownSpec(ctx context.Context, api informers.Resource, object *slim.Object) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if err := c.client.Disown(ctx, refTo(api, object), "spec"); err != nil {
+		c.log.Debug("ttlgc still manages the restored field", tracker.ObjectFields(object, zap.Error(err))...)
 	}
-}
-
-func ownsNativeTTL(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == marks.FieldManager && entry.Operation == metav1.ManagedFieldsOperationUpdate &&
-		marks.Manages(entry, "ttlSecondsAfterFinished")
 }

@@ -2,80 +2,69 @@ package gc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
+	"github.com/ttlgc/ttlgc/gc/internal/teams"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/marks"
-	"github.com/ttlgc/ttlgc/gc/team"
-	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 // Reports is where the leader keeps what must outlast it, and what the plugin needs to know.
 type Reports interface {
-	// LoadHistory returns what the last leader saved, which is empty before the first and policy.LostHistory if it is gone.
-	// With ErrNoReports, this process goes by what it has seen itself.
+	// LoadHistory returns what the last leader saved, which is empty before the first and grace.LostChangeLog if it is gone.
+	// After an error it is called again, and until it succeeds all that could be in grace is kept in it.
 	LoadHistory(ctx context.Context) (*grace.ChangeLog, error)
-	// Save is called every second or so, whether or not anything has changed.
+	// Save is then called every second or so, whether or not anything has changed.
 	Save(ctx context.Context, report Report) error
 }
 
-// ErrNoReports says that there is no place for reports, as opposed to one that cannot be reached just now.
-var ErrNoReports = errors.New("the times of changes will not outlast this process")
-
 // Report is the leader's state.
-type Report struct {
-	History  *grace.ChangeLog
-	Config   *verdict.Judge
-	Pauses   []string // why deleting is paused
-	NotReady []string // the resources that are served but not watched
-	// Forbidden are the resources of the schedulers that it has been told to disregard.
-	Forbidden []string
-	Unread    []team.Unread
-	// ArchiveFailing says that objects wait for a store that fails.
-	ArchiveFailing bool
-	// InGrace is the number of objects that wait, and GraceEnds when the first of them goes, if it does unapproved.
-	InGrace, NamespacesInGrace int
-	GraceEnds                  time.Time
-}
+type Report = tracker.Report
 
-const reportInterval = time.Second
+const (
+	reportInterval        = time.Second
+	statusWritesPerSecond = 50
+)
 
-// keepHistory records each change of the config or a Namespace while this replica leads, and reports.
-func (c *Collector) keepHistory(ctx context.Context) {
-	history, loadedIn := &grace.ChangeLog{}, 0
+// runReports examines each change of the config or a namespace while this replica leads, and reports the result.
+func (c *Collector) runReports(ctx context.Context) {
+	changes, reports := c.tracker.Changes, c.options.Reports
+	changeLog, loadedInTerm := &grace.ChangeLog{}, 0
 	var loadFailure, saveFailure apierr.Lasting
 	var logged time.Time
 	for ; ctx.Err() == nil; c.awaitChange(ctx) {
-		term := c.tracker.Term()
+		term := changes.Term()
 		if term == 0 {
 			continue
 		}
-		if term != loadedIn && c.options.Reports != nil {
-			stored, err := c.options.Reports.LoadHistory(ctx)
-			loadFailure.Log(c.log, "cannot read when the config and the Namespaces last changed", err)
-			switch {
-			case err == nil:
-				history = stored
-			case !errors.Is(err, ErrNoReports): // meanwhile, all that could be in grace is
+		if term != loadedInTerm && reports != nil {
+			stored, err := reports.LoadHistory(ctx)
+			loadFailure.Log(c.log,
+				"cannot read when the config and the Namespaces last changed, so all that could be in grace is kept in it", err)
+			if err != nil {
 				continue
-			case loadedIn == 0:
-				history = grace.LostChangeLog()
 			}
+			changeLog = stored
 		}
-		history, loadedIn = c.tracker.ExamineChanges(history, term), term
-		overview := c.tracker.Overview()
-		logged = c.logGrace(overview, logged)
-		if c.options.Reports == nil {
+		changeLog, loadedInTerm = changes.Examine(changeLog, term), term
+		report := c.tracker.Report()
+		report.History = changeLog
+		if !report.Loading {
+			changes.Announce(report.Waits, term)
+			logged = c.logGrace(report, logged)
+		}
+		if reports == nil {
 			continue
 		}
-		if err := c.options.Reports.Save(ctx, reportOf(history, overview)); ctx.Err() == nil && !errors.Is(err, ErrNoReports) {
+		if err := reports.Save(ctx, report); ctx.Err() == nil {
 			saveFailure.Log(c.log, "cannot save the status", err)
 		}
 	}
@@ -84,47 +73,49 @@ func (c *Collector) keepHistory(ctx context.Context) {
 // awaitChange also returns when it is time to report again.
 func (c *Collector) awaitChange(ctx context.Context) {
 	select {
-	case <-c.tracker.Changed():
+	case <-c.tracker.Changes.Pending():
 	case <-ctx.Done():
 	case <-time.After(reportInterval):
 	}
 }
 
 // logGrace says how many objects wait in all, once for each change. It takes and returns the time of the latest change that it has logged.
-func (c *Collector) logGrace(o tracker.Overview, logged time.Time) time.Time {
-	total := grace.SumOf(o.InGrace)
-	if o.Loading || total.Unapproved.Unrecorded || !total.Unapproved.Latest().After(logged) {
+func (c *Collector) logGrace(report Report, logged time.Time) time.Time {
+	unapproved := grace.SumOf(report.Waits).Unapproved
+	if unapproved.Unrecorded || !unapproved.Latest().After(logged) {
 		return logged
 	}
 	until, approve := "someone approves", "kubectl ttl approve -A"
-	if !total.Until.IsZero() {
-		until = total.Until.Format(time.RFC3339)
+	if !report.GraceEnds.IsZero() {
+		until = report.GraceEnds.Format(time.RFC3339)
 	}
-	if c.options.Reports == nil { // there is no ConfigMap to write on
-		approve = "start ttlgc with --approved " + o.Config.Hash()
-		if !total.Unapproved.Namespace.IsZero() {
+	if c.options.Reports == nil { // There is no ConfigMap to write an approval on.
+		approve = "start ttlgc with --approved " + report.Config.Hash()
+		if !unapproved.Namespace.IsZero() {
 			approve = fmt.Sprintf("kubectl annotate --overwrite namespace NAME %s=%s",
-				marks.ApprovedAnnotation, grace.ApprovalUpTo(total.Unapproved.Latest()))
+				marks.ApprovedAnnotation, grace.ApprovalUpTo(unapproved.Latest()))
 		}
 	}
 	c.log.Warn("overdue objects wait in grace, so that the change that made them so can be taken back",
-		zap.Int("objects", total.Objects), zap.Int("namespaces", namespacesOf(o.InGrace)), zap.String("until", until),
+		zap.Int("objects", report.InGrace), zap.Int("namespaces", report.NamespacesInGrace), zap.String("until", until),
 		zap.String("toDeleteThemNow", approve))
-	return total.Unapproved.Latest()
+	return unapproved.Latest()
 }
 
-func namespacesOf(all []grace.Waiting) int {
-	names := sets.New[string]()
-	for _, waiting := range all {
-		names.Insert(waiting.Namespace)
-	}
-	return names.Len()
-}
-
-func reportOf(history *grace.ChangeLog, o tracker.Overview) Report {
-	total := grace.SumOf(o.InGrace)
-	return Report{
-		History: history, Config: o.Config, Pauses: o.Pauses, NotReady: o.NotReady, Forbidden: o.Forbidden, Unread: o.Unread,
-		ArchiveFailing: o.ArchiveFailing, InGrace: total.Objects, NamespacesInGrace: namespacesOf(o.InGrace), GraceEnds: total.Until,
-	}
+// runPolicyStatuses keeps the Ready condition of each policy up to date.
+func (c *Collector) runPolicyStatuses(ctx context.Context) {
+	var failure apierr.Lasting
+	limiter := rate.NewLimiter(statusWritesPerSecond, statusWritesPerSecond)
+	c.tracker.Teams.WriteStatuses(ctx, func(patch teams.StatusPatch) error {
+		if err := limiter.Wait(ctx); err != nil {
+			return err
+		}
+		writing, cancel := context.WithTimeout(ctx, writeTimeout)
+		defer cancel()
+		err := informers.IgnoreGone(c.client.Patch(writing, patch.Policy, types.MergePatchType, patch.Body, "status"))
+		if ctx.Err() == nil {
+			failure.Log(c.log, "cannot write the status of a RetentionPolicy; its rules apply all the same", err)
+		}
+		return err
+	})
 }

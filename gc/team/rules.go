@@ -31,6 +31,9 @@ type Rules struct {
 	policiesHidden, schedulersHidden bool
 }
 
+// Empty reports that there is neither a policy nor a scheduler.
+func (r Rules) Empty() bool { return len(r.policies)+len(r.schedulers) == 0 }
+
 // Policies lists them by name.
 func (r Rules) Policies() []*config.RetentionPolicy { return slices.Clip(r.policies) }
 

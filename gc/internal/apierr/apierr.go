@@ -18,19 +18,6 @@ func Status(err error) int {
 	return 0
 }
 
-// IsGone tells a missing object from a version that is no longer served, which is also a 404.
-func IsGone(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
-}
-
-// IgnoreGone returns nil for a missing object.
-func IgnoreGone(err error) error {
-	if IsGone(err) {
-		return nil
-	}
-	return err
-}
-
 // IsRefusal is true for the answers of RBAC and admission, as opposed to those of a server in trouble.
 func IsRefusal(err error) bool {
 	status := Status(err)

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
 
@@ -39,11 +36,16 @@ const (
 	retryAfter = 5 * time.Minute
 )
 
+// Creator is what a Sender needs of informers.Client.
+type Creator interface {
+	Create(ctx context.Context, resource informers.Resource, namespace string, obj any) error
+}
+
 // Sender writes Warning Events, by namespace in turn, without ever making its caller wait.
 // client-go's recorder would send each again after a restart or a change of leader; here an Event
 // is named after its object and cause, so the API server refuses the repeat.
 type Sender struct {
-	client *informers.Client
+	client Creator
 	clock  clock.PassiveClock
 	log    *zap.Logger
 	queue  *workqueue.Queue[*pendingEvent]
@@ -56,7 +58,7 @@ type pendingEvent struct {
 }
 
 // NewSender returns a Sender that sends nothing until Run.
-func NewSender(client *informers.Client, clock clock.PassiveClock, log *zap.Logger) *Sender {
+func NewSender(client Creator, clock clock.PassiveClock, log *zap.Logger) *Sender {
 	queue := workqueue.New(workqueue.Options[*pendingEvent]{Namespace: func(event *pendingEvent) string { return event.about.Namespace }})
 	return &Sender{client: client, clock: clock, log: log, queue: queue}
 }
@@ -129,7 +131,7 @@ func (e *pendingEvent) name() string {
 
 func (s *Sender) send(ctx context.Context, event *pendingEvent) error {
 	now := metav1.NewTime(s.clock.Now())
-	body, err := json.Marshal(corev1.Event{
+	body := corev1.Event{
 		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
 		ObjectMeta:     metav1.ObjectMeta{Name: event.name()},
 		InvolvedObject: event.about,
@@ -138,12 +140,8 @@ func (s *Sender) send(ctx context.Context, event *pendingEvent) error {
 		Message:        event.warning.Message,
 		Source:         corev1.EventSource{Component: marks.FieldManager},
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	})
-	if err != nil {
-		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	return s.client.Send(ctx, s.client.Request(http.MethodPost, informers.Events(), cmp.Or(event.about.Namespace, metav1.NamespaceDefault)).
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
+	return s.client.Create(ctx, informers.Events(), cmp.Or(event.about.Namespace, metav1.NamespaceDefault), body)
 }

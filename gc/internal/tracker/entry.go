@@ -4,6 +4,8 @@ import (
 	"time"
 	"unique"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/ranking"
@@ -13,46 +15,37 @@ import (
 // entry is one tracked object, for as long as its UID lasts. There is one for every finished
 // object in the cluster, so it is kept to 64 bytes.
 type entry struct {
-	record    *slim.Object
-	partition *partition    // never changes, so it may be read without the lock
-	place     *ranking.Slot // nil outside the groups of keepLast and keepAtMost
+	object    *slim.Object
+	partition *partition    // It never changes, so it may be read without the lock.
+	slot      *ranking.Slot // nil outside the groups of keepLast and keepAtMost
 	progress  *progress     // nil until there is something to remember
 	shownAs   unique.Handle[gaugeClass]
 	recheck   workqueue.Deadline
-	since     uint32 // Unix seconds at which it became due or terminating
-	claimed   task   // the tasks that workers have in hand
-	expired   bool   // has been counted as an expiration
-	listed    bool   // seen by the list that is being applied
-	saved     bool   // its present run has a record in the archive
+	since     uint32  // Unix seconds at which it became due or terminating
+	claimed   taskSet // the tasks that workers have in hand
+	expired   bool    // It has been counted as an expiration.
+	listed    bool    // The list that is being applied has shown it.
+	saved     bool    // Its present run has a record in the archive.
 	gone      bool
 }
 
 // progress is what has been done about an entry.
 type progress struct {
-	warnings    events.Raised
-	attempts    int         // in a row, without success
-	backOff     *time.Timer // while it runs, the entry is not queued
-	patchFailed bool
-	parks       int         // in a row, each undone by someone else
-	parkBackOff *time.Timer // which no change of the object cuts short
-	removal     *removal    // set once a delete was accepted
-	aliveAt     time.Time   // a worker that went on to delete it saw it alive after this
+	warnings events.Raised
+	// writing holds back deletes and patches alike, since each changes what the other would find. A change of the object ends it.
+	writing backOff
+	// parking holds back the next parking of an object whose last one may be undone. No change of the object ends it.
+	parking backOff
+	saving  backOff
 
-	saveBackOff   *time.Timer // while it runs, the entry is not queued to be saved
-	recordFoundAt time.Time   // when its record was last seen while it was due
+	removal       *removal  // set once a delete was accepted
+	aliveAt       time.Time // A worker that went on to delete the object saw it alive after this.
+	recordFoundAt time.Time // when its record was last seen while it was due
 }
 
 // idle reports that there is nothing to remember.
 func (p *progress) idle() bool {
-	return p.warnings.Empty() && p.attempts == 0 && p.parks == 0 && !p.patchFailed &&
-		p.backOff == nil && p.parkBackOff == nil && p.saveBackOff == nil && p.removal == nil
-}
-
-func (p *progress) endSaveBackOff() {
-	if p.saveBackOff != nil {
-		p.saveBackOff.Stop()
-		p.saveBackOff = nil
-	}
+	return p.warnings.Empty() && p.writing == backOff{} && p.parking == backOff{} && p.saving == backOff{} && p.removal == nil
 }
 
 func (e *entry) ensureProgress() *progress {
@@ -64,17 +57,34 @@ func (e *entry) ensureProgress() *progress {
 
 func (e *entry) deleteAccepted() bool { return e.progress != nil && e.progress.removal != nil }
 
-func (e *entry) backingOff() bool { return e.progress != nil && e.progress.backOff != nil }
-
-// endBackOff is for when what caused it may have changed.
-func (e *entry) endBackOff() {
-	if e.backingOff() {
-		e.progress.backOff.Stop()
-		e.progress.backOff = nil
+// writeBackOff returns a copy, which is zero for an entry with no progress.
+func (e *entry) writeBackOff() backOff {
+	if e.progress == nil {
+		return backOff{}
 	}
+	return e.progress.writing
 }
 
-func (e *entry) rank() ranking.Rank { return e.place.Rank(e.record) }
+// endWriteBackOff is for when its cause may have changed. The count of attempts stays.
+func (e *entry) endWriteBackOff() (ended bool) {
+	if e.progress == nil || !e.progress.writing.timer.Running() {
+		return false
+	}
+	e.progress.writing.timer.Stop()
+	return true
+}
+
+func (e *entry) rank() ranking.Rank { return e.slot.Rank(e.object) }
+
+// rankTrusted is false while the watch may have missed the removal of newer members of e's groups.
+func (e *entry) rankTrusted() bool { return e.slot == nil || e.partition.feed().caughtUp() }
+
+// unrank takes e out of its groups, and returns the objects that moved up in its place.
+func (e *entry) unrank() (promoted []*slim.Object) {
+	promoted = e.partition.rankings.Remove(e.object, e.slot)
+	e.slot = nil
+	return promoted
+}
 
 // partition is the entries of one kind in one namespace.
 type partition struct {
@@ -86,8 +96,19 @@ type partition struct {
 
 func (p *partition) feed() *Feed { return p.kind.feedOf(p.namespace) }
 
-// synced is false while the records may have been made for another config.
+// synced is false while the slim objects may have been made for another config.
 func (p *partition) synced() bool {
 	f := p.feed()
 	return f != nil && f.synced
+}
+
+// unchanged returns the tracked object if that was made from this very version of obj. The partition may be nil.
+func (p *partition) unchanged(obj metav1.Object) *slim.Object {
+	if p == nil {
+		return nil
+	}
+	if e := p.entries[obj.GetName()]; e != nil && e.object.UID == obj.GetUID() && e.object.ResourceVersion == obj.GetResourceVersion() {
+		return e.object
+	}
+	return nil
 }

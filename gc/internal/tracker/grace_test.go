@@ -93,7 +93,7 @@ func TestAChangeThatMakesObjectsOverdueWaits(t *testing.T) {
 			w := settled(t, inputs{config: good}, "")
 			w.config = "grace: never, " + typo
 			w.after(9 * day)
-			w.approved = w.tracker.Config().Grace.Approval()
+			w.approved = w.tracker.Judge().Grace.Approval()
 			w.after(0, "old")
 		},
 		"0 turns it off": func(t *testing.T) {
@@ -244,7 +244,7 @@ func TestApproval(t *testing.T) {
 				w.after(day)
 				w.config, w.approved = typo, approved
 				w.after(time.Hour)
-				w.approved = w.tracker.Config().Grace.Approval()
+				w.approved = w.tracker.Judge().Grace.Approval()
 				w.after(0, "later")
 			}
 		},
@@ -276,7 +276,7 @@ func TestApproval(t *testing.T) {
 			w.after(day)
 			w.start()
 			w.after(day)
-			w.approved = w.tracker.Config().Grace.Approval()
+			w.approved = w.tracker.Judge().Grace.Approval()
 			w.after(0, "old")
 		},
 		"which otherwise waits for the old one to run out": func(t *testing.T) {
@@ -300,7 +300,7 @@ func TestLostTimesAreDoubt(t *testing.T) {
 		w.policy = ""
 		w.after(time.Hour)
 		w.stop()
-		w.history = grace.LostChangeLog()
+		w.changeLog = grace.LostChangeLog()
 		w.start()
 		w.after(almostADay)
 		w.after(time.Minute, "old")

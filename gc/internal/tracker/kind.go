@@ -3,6 +3,8 @@ package tracker
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,8 +15,6 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
-
-const podResource = "pods"
 
 // Kind is a resource that the config wants and the cluster serves.
 type Kind struct {
@@ -38,9 +38,9 @@ func (t *Tracker) AddKind(resource string, counters *metrics.Resource) *Kind {
 	queueMetrics := workqueue.NewMetrics(resource, t.options.Metrics.Queues())
 	t.kinds[resource] = &Kind{
 		tracker: t, resource: resource, metrics: counters, partitions: map[string]*partition{},
-		foreground: t.newQueue(deleteTask, queueMetrics, 0), background: t.newQueue(deleteTask, queueMetrics, 0),
+		foreground: newQueue(t, deleting{t}, queueMetrics, 0), background: newQueue(t, deleting{t}, queueMetrics, 0),
 	}
-	t.followingChanged()
+	t.coverage.update()
 	return t.kinds[resource]
 }
 
@@ -61,13 +61,13 @@ func (k *Kind) NewFeeds(definition *kinds.Kind, api informers.Resource, namespac
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k.retireFeeds()
-	k.api, k.fingerprint, k.unwatchable, k.feeds = api, t.config.Fingerprint(definition.Resource), false, map[string]*Feed{}
+	k.api, k.fingerprint, k.unwatchable, k.feeds = api, t.judge.Fingerprint(definition.Resource), false, map[string]*Feed{}
 	var feeds []*Feed
 	for _, namespace := range namespaces {
 		k.feeds[namespace] = newFeed(k, definition, namespace)
 		feeds = append(feeds, k.feeds[namespace])
 	}
-	t.followingChanged()
+	t.coverage.update()
 	return feeds
 }
 
@@ -77,7 +77,7 @@ func (k *Kind) SetUnwatchable() {
 	defer k.tracker.mu.Unlock()
 	k.unwatchable = true
 	k.clear()
-	k.tracker.followingChanged()
+	k.tracker.coverage.update()
 }
 
 // Drop ends the tracking of the kind, and shuts its queues down.
@@ -88,14 +88,14 @@ func (k *Kind) Drop() {
 	k.foreground.ShutDown()
 	k.background.ShutDown()
 	delete(k.tracker.kinds, k.resource)
-	k.tracker.followingChanged()
+	k.tracker.coverage.update()
 }
 
 func (k *Kind) clear() {
 	k.retireFeeds()
 	for _, p := range k.partitions {
 		for _, e := range p.entries {
-			if e.deleteAccepted() { // forgotten is not gone
+			if e.deleteAccepted() { // The object may still exist, so its removal must not be counted.
 				k.tracker.endRemoval(e, false)
 			}
 			k.tracker.remove(e)
@@ -105,17 +105,33 @@ func (k *Kind) clear() {
 
 func (k *Kind) retireFeeds() {
 	for _, f := range k.feeds {
-		f.retire()
+		f.Retire()
 	}
 	k.feeds = nil
 }
 
-// fits reports whether the kind's records are what config would make of the same objects.
+// fits reports whether the kind's slim objects are what cfg would make of the same objects.
 func (k *Kind) fits(cfg *config.Config) bool {
 	definition, _ := cfg.Kinds().Choose(k.resource, []string{k.api.Version})
 	return definition != nil && cfg.Fingerprint(definition.Resource) == k.fingerprint
 }
 
+// listed reports whether every object of the kind has a verdict, be it from a watch that has since failed.
+func (k *Kind) listed() bool {
+	for _, f := range k.feeds {
+		if !f.synced {
+			return false
+		}
+	}
+	return len(k.feeds) > 0
+}
+
+// failing is false while a first list is under way, which is part of every start.
+func (k *Kind) failing() bool {
+	return k.unwatchable || slices.ContainsFunc(slices.Collect(maps.Values(k.feeds)), (*Feed).Failing)
+}
+
+// ready reports whether changes are being followed in all the kind's namespaces.
 func (k *Kind) ready() bool {
 	for _, f := range k.feeds {
 		if !f.up() {
@@ -147,10 +163,10 @@ func (k *Kind) ensurePartition(namespace string) *partition {
 	return k.partitions[namespace]
 }
 
-func (k *Kind) reference(record *slim.Object) corev1.ObjectReference {
+func (k *Kind) reference(object *slim.Object) corev1.ObjectReference {
 	return corev1.ObjectReference{
 		APIVersion: k.api.GroupVersion().String(), Kind: k.api.Kind,
-		Namespace: record.Namespace(), Name: record.Name, UID: record.UID,
+		Namespace: object.Namespace(), Name: object.Name, UID: object.UID,
 	}
 }
 
@@ -162,19 +178,19 @@ func (t *Tracker) Synced() error {
 }
 
 func (t *Tracker) synced() error {
-	if !t.namespacesRead || len(t.namespaces) == 0 {
+	if !t.teams.HasNamespaces() {
 		return errors.New("waiting to read Namespaces")
 	}
-	if resource := t.settingsLoading(); resource != "" {
+	if resource := t.teams.Loading(); resource != "" {
 		return fmt.Errorf("waiting for %s to sync", resource)
 	}
-	if loading, _ := t.volumesState(); loading {
+	if loading, _ := t.coverage.volumesState(); loading {
 		return fmt.Errorf("waiting for %s to sync", slim.VolumeClaimResource)
 	}
 	for _, kind := range t.kinds {
 		waiting := len(kind.feeds) == 0 && !kind.unwatchable
 		for _, f := range kind.feeds {
-			waiting = waiting || !f.up() && !f.failure.Failing()
+			waiting = waiting || !f.up() && !f.Failing()
 		}
 		if waiting {
 			return fmt.Errorf("waiting for %s to sync", kind.resource)

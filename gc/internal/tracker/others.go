@@ -14,7 +14,7 @@ import (
 // Others are tracked objects, of one kind and namespace, that a claimed object's verdict rests on. A worker reads them
 // afresh, since a watch that has gone silent would not show their changes.
 type Others struct {
-	Records []*slim.Object
+	Objects []*slim.Object
 	// Query lists them, among at least that many objects.
 	Query informers.Query
 	Among int
@@ -22,46 +22,46 @@ type Others struct {
 	feed *Feed
 }
 
-func (p *partition) others(records []*slim.Object) Others {
+func (p *partition) others(objects []*slim.Object) Others {
 	f := p.feed()
-	query := f.query
+	query := f.Query()
 	query.Namespace = p.namespace
-	return Others{Records: records, Query: query, Among: len(p.entries), feed: f}
+	return Others{Objects: objects, Query: query, Among: len(p.entries), feed: f}
 }
 
-// Correct takes a fresh copy of one of the records' objects, or nil if it is gone. It reports whether that was news to the tracker.
+// Correct takes a fresh copy of one of the Objects, or nil if it is gone. It reports whether that was news to the tracker.
 func (o Others) Correct(before *slim.Object, obj metav1.Object) bool {
 	var fresh *slim.Object
 	if obj != nil {
 		if obj.GetResourceVersion() == before.ResourceVersion {
 			return false
 		}
-		fresh = slim.Reduce(o.feed.config, o.feed.definition, obj)
+		fresh = o.feed.reduce(obj)
 	}
 	t := o.feed.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if fresh != nil {
-		fresh = t.keepLabels(fresh, obj)
+		fresh = t.Labels.keep(fresh, obj)
 	}
 	e := o.feed.kind.find(before.Namespace(), before.Name)
-	return o.feed.retired() || e != nil && t.applyFresh(e, before, fresh)
+	return o.feed.Retired() || e != nil && t.applyFresh(e, before, fresh)
 }
 
 // Descendants are all that the claimed object's cascade rests on.
 func (c *Claim) Descendants() (all []Others) {
-	t := c.queue.tracker
+	t := c.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	byPartition := map[*partition][]*slim.Object{}
-	for _, record := range verdict.DescendantsOf(c.Record, dependents{t}) {
-		p := t.kinds[record.Resource()].partitions[record.Namespace()]
-		if p.synced() && !record.Terminating() { // the owner is in doubt while a kind is listed again
-			byPartition[p] = append(byPartition[p], record)
+	for _, object := range verdict.DescendantsOf(c.Object, t.index) {
+		p := t.kinds[object.Resource()].partitions[object.Namespace()]
+		if p.synced() && !object.Terminating() { // While a kind is listed again, the owner is in doubt anyway.
+			byPartition[p] = append(byPartition[p], object)
 		}
 	}
-	for p, records := range byPartition {
-		all = append(all, p.others(records))
+	for p, objects := range byPartition {
+		all = append(all, p.others(objects))
 	}
 	return all
 }
@@ -69,30 +69,30 @@ func (c *Claim) Descendants() (all []Others) {
 // UnprovenGroups are those that have pushed the claimed object out. There are none while the watch is known to have
 // brought all but the changes of the last moment, as it is throughout a drain.
 func (c *Claim) UnprovenGroups(moment time.Duration) []ranking.Group {
-	c.queue.tracker.mu.Lock()
-	defer c.queue.tracker.mu.Unlock()
+	c.tracker.mu.Lock()
+	defer c.tracker.mu.Unlock()
 	if time.Since(c.feed.currentAsOf) < moment {
 		return nil
 	}
-	return c.entry.place.PushedOutOf(c.entry.record)
+	return c.entry.slot.PushedOutOf(c.entry.object)
 }
 
 // Newest are all the members that one of UnprovenGroups keeps.
 func (c *Claim) Newest(group ranking.Group) Others {
-	c.queue.tracker.mu.Lock()
-	defer c.queue.tracker.mu.Unlock()
+	c.tracker.mu.Lock()
+	defer c.tracker.mu.Unlock()
 	p := c.entry.partition
-	if c.feed.retired() || p.rankings[group] == nil {
+	if c.feed.Retired() || p.rankings[group] == nil {
 		return Others{}
 	}
 	return p.others(p.rankings[group].Kept())
 }
 
-// noteEcho takes the event of a deletion. Events come in order, so if a worker has seen that object alive,
+// noteDeletion takes the watch event of a deletion. Events come in order, so if a worker has seen that object alive,
 // the watch has now brought all that happened before.
-func (f *Feed) noteEcho(obj metav1.Object) {
+func (f *Feed) noteDeletion(obj metav1.Object) {
 	e := f.kind.find(obj.GetNamespace(), obj.GetName())
-	if e != nil && e.record.UID == obj.GetUID() && e.progress != nil && e.progress.aliveAt.After(f.currentAsOf) {
+	if e != nil && e.object.UID == obj.GetUID() && e.progress != nil && e.progress.aliveAt.After(f.currentAsOf) {
 		f.currentAsOf = e.progress.aliveAt
 	}
 }

@@ -40,12 +40,12 @@ func (r *recreations) key(resource, namespace, name string) uint64 {
 }
 
 // deleting must come before the DELETE, since the next object can be seen before the reply.
-func (r *recreations) deleting(record *slim.Object, serverNow time.Time) {
-	if record.IsHook() {
+func (r *recreations) deleting(object *slim.Object, serverNow time.Time) {
+	if object.IsHook() {
 		return
 	}
-	key, next := r.key(record.Resource(), record.Namespace(), record.Name), &deletedName{deletedAt: serverNow, uid: record.UID}
-	if last, found := r.deleted.Get(key); found && last.(*deletedName).uid == record.UID {
+	key, next := r.key(object.Resource(), object.Namespace(), object.Name), &deletedName{deletedAt: serverNow, uid: object.UID}
+	if last, found := r.deleted.Get(key); found && last.(*deletedName).uid == object.UID {
 		next.returns = last.(*deletedName).returns
 	}
 	r.deleted.Add(key, next)
@@ -69,10 +69,10 @@ func (r *recreations) cameBackAgain(resource string, obj metav1.Object) bool {
 	return returns >= 2
 }
 
-func recreatedWarning(record *slim.Object) marks.Warning {
+func recreatedWarning(object *slim.Object) marks.Warning {
 	return marks.Warning{
 		Reason: "Recreated",
 		Message: "this name keeps coming back soon after ttlgc deletes it, so each deletion may run the work again; " +
-			"if that is not meant, keep it with `" + record.HoldCommand() + "`",
+			"if that is not meant, keep it with `" + object.HoldCommand() + "`",
 	}
 }

@@ -6,44 +6,69 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// A record keeps only the labels that its namespace's policies read. When a policy comes to read
-// another, that kind is listed again in that namespace alone, while its watch and all others go on.
+// Labels sees to it that each slim object has the labels that its namespace's policies read, and it keeps no others.
+// When a policy comes to read another, that kind is listed again in that namespace alone, while all watches go on.
+type Labels struct {
+	tracker *Tracker
+	lacking *workqueue.Queue[*partition]
+}
+
+func newLabels(t *Tracker) *Labels {
+	return &Labels{t, workqueue.New(workqueue.Options[*partition]{Namespace: func(p *partition) string { return p.namespace }})}
+}
 
 // Lister passes each object of a query to each, as informers.Client.List does.
 type Lister func(ctx context.Context, query informers.Query, each func(metav1.Object)) error
 
-// Relabel lists each partition whose records lack a label, until ctx ends. Several may run at once.
-func (t *Tracker) Relabel(ctx context.Context, list Lister) {
-	// A record that is newer than the list waits for its watch event, and a team may edit without end.
-	const betweenLists = time.Second
-	defer context.AfterFunc(ctx, t.unlabelled.ShutDown)()
-	for p, shutDown := t.unlabelled.Get(); !shutDown; p, shutDown = t.unlabelled.Get() {
-		pause := time.Duration(0)
-		var err error
-		if query, needed := t.relabelQuery(p); needed {
-			relabelled := map[*slim.Object]*slim.Object{}
-			err = list(ctx, query, func(obj metav1.Object) { t.relabelOne(p, obj, relabelled) })
-			t.applyLabels(p, relabelled, err)
-			pause = betweenLists
-		}
-		t.unlabelled.Finish(p, err != nil, pause)
+// Run lists each partition whose objects lack a label, until ctx ends. Several may run at once.
+func (l *Labels) Run(ctx context.Context, list Lister) {
+	defer context.AfterFunc(ctx, l.lacking.ShutDown)()
+	for p, shutDown := l.lacking.Get(); !shutDown; p, shutDown = l.lacking.Get() {
+		pause, err := l.relabel(ctx, p, list)
+		l.lacking.Finish(p, err != nil, pause)
 	}
 }
 
-func (t *Tracker) lacksLabels(e *entry) bool {
-	return !slim.HasLabelsFor(t.config.Config, e.record, t.settings[e.partition.namespace])
-}
-
-func (t *Tracker) relabelQuery(p *partition) (query informers.Query, needed bool) {
+// relabel holds the lock only between the steps of the list. It returns how long the namespace is to rest.
+func (l *Labels) relabel(ctx context.Context, p *partition, list Lister) (pause time.Duration, _ error) {
+	// An object that is newer than the list waits for its watch event, and a team may edit without end.
+	const betweenLists = time.Second
+	t := l.tracker
+	t.mu.Lock()
+	query, needed := l.queryFor(p)
+	t.mu.Unlock()
+	if !needed {
+		return 0, nil
+	}
+	relabelled := map[*slim.Object]*slim.Object{}
+	err := list(ctx, query, func(obj metav1.Object) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if object := p.unchanged(obj); object != nil {
+			relabelled[object] = l.keep(object, obj)
+		}
+	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// It takes a whole list or nothing, so that no verdict rests on a group that is half built.
+	for before, after := range relabelled {
+		if e := p.entries[before.Name]; err == nil && e != nil && e.object == before {
+			t.put(p.kind, after)
+		}
+	}
+	t.reviewPartition(p) // This queues the partition again if need be.
+	return betweenLists, err
+}
+
+func (l *Labels) queryFor(p *partition) (query informers.Query, needed bool) {
 	for _, e := range p.entries {
-		if p.synced() && t.lacksLabels(e) {
-			query = p.feed().query
+		if p.synced() && l.lackedBy(e) {
+			query = p.feed().Query()
 			query.Namespace, query.Fields = p.namespace, informers.SelectFields(nil)
 			return query, true
 		}
@@ -51,26 +76,18 @@ func (t *Tracker) relabelQuery(p *partition) (query informers.Query, needed bool
 	return query, false
 }
 
-func (t *Tracker) relabelOne(p *partition, obj metav1.Object, relabelled map[*slim.Object]*slim.Object) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if e := p.entries[obj.GetName()]; e != nil && e.record.UID == obj.GetUID() && e.record.ResourceVersion == obj.GetResourceVersion() {
-		relabelled[e.record] = t.keepLabels(e.record, obj)
+// check queues e's partition if e lacks a label.
+func (l *Labels) check(e *entry) {
+	if l.lackedBy(e) {
+		l.lacking.Add(e.partition)
 	}
 }
 
-func (t *Tracker) keepLabels(record *slim.Object, obj metav1.Object) *slim.Object {
-	return slim.KeepLabels(t.config.Config, record, obj, t.settings[obj.GetNamespace()])
+func (l *Labels) lackedBy(e *entry) bool {
+	return !slim.HasLabelsFor(l.tracker.judge.Config, e.object, l.tracker.teams.Rules(e.partition.namespace))
 }
 
-// applyLabels takes a whole list or nothing, so that no verdict rests on a group that is half built.
-func (t *Tracker) applyLabels(p *partition, relabelled map[*slim.Object]*slim.Object, listErr error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for before, after := range relabelled {
-		if e := p.entries[before.Name]; listErr == nil && e != nil && e.record == before {
-			t.put(p.kind, after)
-		}
-	}
-	t.refresh(p) // which queues it again if need be
+// keep gives a slim object those labels of obj that the policies read.
+func (l *Labels) keep(object *slim.Object, obj metav1.Object) *slim.Object {
+	return slim.KeepLabels(l.tracker.judge.Config, object, obj, l.tracker.teams.Rules(obj.GetNamespace()))
 }

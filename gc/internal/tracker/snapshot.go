@@ -4,8 +4,6 @@ import (
 	"time"
 	"unique"
 
-	"github.com/ttlgc/ttlgc/gc/grace"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -18,15 +16,9 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 	for _, kind := range t.kinds {
 		snapshot.Resources = append(snapshot.Resources, kind.snapshot(t.clock.Now()))
 	}
-	snapshot.InGrace = map[string]int{"": 0}
-	for namespace, waits := range t.grace.waiting {
-		if objects := grace.SumOf(waits).Objects; objects > 0 {
-			snapshot.InGrace[namespace] = objects
-		}
-	}
-	snapshot.FailingInputs = t.settingsResources((*SettingsFeed).failing)
-	if _, failing := t.volumesState(); failing {
-		snapshot.FailingInputs = append(snapshot.FailingInputs, slim.VolumeClaimResource)
+	snapshot.InGrace, snapshot.FailingInputs = t.teams.Notices.InGrace(), t.failingInputs()
+	if _, found := snapshot.InGrace[""]; !found { // This series is always served, so that the metric exists.
+		snapshot.InGrace[""] = 0
 	}
 	return snapshot
 }
@@ -40,15 +32,15 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 		count  int
 		oldest uint32
 	}
-	uptime := k.tracker.uptime()
+	uptime := k.tracker.Saves.uptime()
 	for namespace, p := range k.partitions {
 		tallies := map[unique.Handle[gaugeClass]]*tally{}
 		for _, e := range p.entries {
-			if state, needed := k.tracker.unsaved[namespace][e]; needed {
+			if state, needed := k.tracker.Saves.unsaved[namespace][e]; needed {
 				snapshot.Unsaved, snapshot.OldestUnsaved = snapshot.Unsaved+1, max(snapshot.OldestUnsaved, uptime-state.since)
 			}
 			if e.shownAs == (unique.Handle[gaugeClass]{}) {
-				continue // not judged yet
+				continue // It has not been judged yet.
 			}
 			sum := tallies[e.shownAs]
 			if sum == nil {
@@ -70,7 +62,8 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 			case verdict.Terminating:
 				snapshot.OldestTerminating = max(snapshot.OldestTerminating, age)
 			}
-			snapshot.Objects[metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}] += sum.count
+			series := metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}
+			snapshot.Objects[series] += sum.count
 		}
 	}
 	return snapshot

@@ -1,9 +1,12 @@
 // Package tracker knows every finished object, its verdict, and when that verdict will change.
-// It queues an object when there is work to do on it. A worker claims the object, has a fresh
-// copy of it confirmed, and finishes the claim.
 //
-// One private lock guards everything here. Exported methods take it, and the others expect it.
-// Nothing here calls the API, so the lock is never held for long.
+// A Feed brings an object (feed.go, update.go), and Tracker.review takes its verdict (schedule.go). The object then waits
+// in the delaying workqueue until it needs one of three tasks: to be deleted, patched or saved (task.go). A worker
+// takes a Claim from that task's Queue, has a fresh copy of the object confirmed, and finishes the claim.
+//
+// One private lock guards everything here and in package teams, so that entries, ranks, deadlines and the state of
+// grace always agree. Exported methods take it, and the others expect it. Nothing calls the API under it.
+// It is held longest when a list or a new config has every verdict taken again.
 package tracker
 
 import (
@@ -14,29 +17,24 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/config"
-	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/teams"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
-
-// patchesPerNamespace at once, so that namespaces whose webhooks hang leave workers for the others.
-const patchesPerNamespace = 4
 
 // Options are a Tracker's collaborators.
 type Options struct {
 	Config     *config.Config // until SetConfig
 	DryRun     bool           // whatever the config says
 	Namespaces []string       // empty for the whole cluster
-	Archive    bool           // there is a store for records
-	Clock      clock.Clock    // gives deadlines; back-offs use real time
+	Archive    bool           // There is a store for records.
+	Clock      clock.Clock    // for deadlines; back-offs use real time
 	Logger     *zap.Logger
 	Metrics    *metrics.Metrics
 	Events     *events.Sender
@@ -44,102 +42,69 @@ type Options struct {
 
 // Tracker starts as a standby, which tracks objects but queues no work.
 type Tracker struct {
-	options        Options
-	clock          clock.Clock
-	log            *zap.Logger
-	created        time.Time
-	patches, saves *Queue
-	statuses       *workqueue.Queue[types.NamespacedName] // the policies whose status is out of date
-	unlabelled     *workqueue.Queue[*partition]           // those with records that lack a label
-	sourcesChanged chan struct{}
-	lastTick       atomic.Pointer[time.Time]
+	// These parts never change, and take the lock themselves.
+	Teams   teams.Inputs
+	Changes *Changes
+	Labels  *Labels
+	Saves   *Saves
+	// Patches gives the objects whose native TTL, owner reference or ended hold is to be edited.
+	Patches *Queue
 
-	mu              sync.Mutex
-	config          *verdict.Judge
-	installation    grace.Installation
-	grace           graceState
-	leader          bool
-	term            int               // counts the changes of leader
-	pauses          map[string]string // why, by cause
-	kinds           map[string]*Kind  // by resource
-	namespaces      map[string]*knownNamespace
-	namespacesRead  bool
-	discovered      bool                       // the resources of settings are known
-	settings        map[string]team.Rules      // by namespace, known or not
-	settingsFeeds   map[string][]*SettingsFeed // by resource
-	runsOf          map[schedulerKey]map[*entry]struct{}
-	byUID           map[types.UID]*entry
-	childrenOf      map[types.UID]map[*entry]struct{} // by each owner
-	volumesOf       map[types.UID][]*slim.VolumeClaim // likewise
-	volumeFeeds     map[string]*VolumeFeed            // by namespace, or one under "" for the whole cluster
-	unsaved         map[string]map[*entry]unsaved     // by namespace
-	storeFailing    bool
-	delay           *workqueue.Delay[*entry]
-	recreations     *recreations
-	warned          map[*entry]struct{} // those whose warnings may need to be sent again
-	warningsRenewed time.Time
+	options  Options
+	clock    clock.Clock
+	log      *zap.Logger
+	lastTick atomic.Pointer[time.Time]
+
+	mu          sync.Mutex
+	judge       *verdict.Judge
+	leader      bool
+	pauses      map[string]string // why, by cause
+	kinds       map[string]*Kind  // by resource
+	teams       *teams.Store
+	index       *index
+	coverage    *coverage
+	delay       *workqueue.Delay[*entry]
+	reporter    *reporter
+	recreations *recreations
 }
 
 // New returns a Tracker whose deadlines pass unnoticed until Run.
 func New(options Options) *Tracker {
 	t := &Tracker{
-		options:        options,
-		clock:          options.Clock,
-		log:            options.Logger,
-		installation:   grace.Installation{DryRun: options.DryRun, NoArchive: !options.Archive, Namespaces: options.Namespaces},
-		config:         verdict.NewJudge(options.Config),
-		created:        time.Now(),
-		unsaved:        map[string]map[*entry]unsaved{},
-		sourcesChanged: make(chan struct{}, 1),
-		pauses:         map[string]string{},
-		kinds:          map[string]*Kind{},
-		namespaces:     map[string]*knownNamespace{},
-		settings:       map[string]team.Rules{},
-		settingsFeeds:  map[string][]*SettingsFeed{},
-		runsOf:         map[schedulerKey]map[*entry]struct{}{},
-		byUID:          map[types.UID]*entry{},
-		volumesOf:      map[types.UID][]*slim.VolumeClaim{},
-		volumeFeeds:    map[string]*VolumeFeed{},
-		childrenOf:     map[types.UID]map[*entry]struct{}{},
-		delay:          workqueue.NewDelay(func(e *entry) *workqueue.Deadline { return &e.recheck }),
-		recreations:    newRecreations(),
-		warned:         map[*entry]struct{}{},
+		options: options, clock: options.Clock, log: options.Logger,
+		judge: verdict.NewJudge(options.Config), pauses: map[string]string{}, kinds: map[string]*Kind{},
+		delay:       workqueue.NewDelay(func(e *entry) *workqueue.Deadline { return &e.recheck }),
+		recreations: newRecreations(),
 	}
-	t.forgetChanges()
-	t.patches = t.newQueue(patchTask, workqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
-	t.saves = t.newQueue(saveTask, workqueue.NewMetrics("archive", options.Metrics.Queues()), savesPerNamespace)
-	t.statuses = workqueue.New(workqueue.Options[types.NamespacedName]{
-		Namespace: func(name types.NamespacedName) string { return name.Namespace },
-	})
-	t.unlabelled = workqueue.New(workqueue.Options[*partition]{Namespace: func(p *partition) string { return p.namespace }})
+	t.teams = teams.NewStore(teams.Options{Tracker: forTeams{t}, Lock: &t.mu, Clock: t.clock, Logger: t.log, Events: options.Events})
+	t.index, t.coverage, t.reporter = newIndex(t.teams), newCoverage(t), newReporter(t)
+	t.Teams, t.Changes, t.Labels, t.Saves = t.teams.Inputs(), newChanges(t), newLabels(t), newSaves(t)
+	t.Patches = newQueue(t, patching{t}, workqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
 	t.lastTick.Store(new(time.Now()))
 	return t
 }
 
-// Patches gives the objects whose native TTL or owner reference is to be moved.
-func (t *Tracker) Patches() *Queue { return t.patches }
-
-// Config is the one in force.
-func (t *Tracker) Config() *verdict.Judge {
+// Judge returns that of the config in force.
+func (t *Tracker) Judge() *verdict.Judge {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.config
+	return t.judge
 }
 
-// SetConfig puts a config in force. In the same step it retires the feeds whose records
-// do not fit it, so that no record is ever judged by a config that it was not made for.
+// SetConfig puts a config in force. In the same step it retires the feeds whose slim objects
+// do not fit it, so that none is ever judged by a config that it was not made for.
 func (t *Tracker) SetConfig(cfg *config.Config) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.config = verdict.InstalledJudge(cfg, t.installation)
-	t.signalChange()
+	t.Changes.install(cfg)
+	t.Changes.noteInput()
 	for _, kind := range t.kinds {
 		if !kind.fits(cfg) {
 			kind.retireFeeds()
 		}
 	}
-	t.followingChanged()
-	t.refreshAll()
+	t.coverage.update()
+	t.reviewAll()
 }
 
 // SetLeader says whether this replica may write.
@@ -147,10 +112,10 @@ func (t *Tracker) SetLeader(leader bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.leader != leader {
-		t.leader, t.term = leader, t.term+1
-		t.forgetChanges()
-		t.signalChange()
-		t.refreshAll()
+		t.leader = leader
+		t.Changes.startTerm(t.Changes.term + 1)
+		t.Changes.noteInput()
+		t.reviewAll()
 	}
 }
 
@@ -166,25 +131,51 @@ func (t *Tracker) SetPause(cause, why string) (whys []string, changed bool) {
 		t.pauses[cause] = why
 	}
 	if changed {
-		t.signalChange()
+		t.Changes.noteInput()
 	}
 	if t.paused() != wasPaused {
-		t.refreshAll()
+		t.reviewAll()
 	}
 	return slices.Sorted(maps.Values(t.pauses)), changed
 }
 
+// MayDelete is false on a standby, in a dry run and while deleting is paused.
+func (t *Tracker) MayDelete() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.mayWrite() && !t.paused()
+}
+
+func (t *Tracker) mayWrite() bool { return t.leader && !t.dryRun() }
+
 func (t *Tracker) paused() bool { return len(t.pauses) > 0 }
 
-func (t *Tracker) dryRun() bool { return t.options.DryRun || t.config.DryRun() }
+func (t *Tracker) dryRun() bool { return t.options.DryRun || t.judge.DryRun() }
 
-func (t *Tracker) refreshAll() {
-	for _, known := range t.namespaces {
-		t.warnNamespace(known)
-	}
-	for _, kind := range t.kinds {
-		for _, p := range kind.partitions {
-			t.refresh(p)
+// forTeams is the tracker as package teams sees it, which already holds the lock.
+type forTeams struct{ tracker *Tracker }
+
+func (f forTeams) Judge() *verdict.Judge { return f.tracker.judge }
+
+func (f forTeams) Leader() bool { return f.tracker.leader }
+
+func (f forTeams) DryRun() bool { return f.tracker.dryRun() }
+
+func (f forTeams) InputsChanged() { f.tracker.Changes.noteInput() }
+
+// ReviewNamespace also reaches the cluster-scoped objects, since a hold in the namespace may be on a descendant of theirs.
+func (f forTeams) ReviewNamespace(name string) {
+	for _, kind := range f.tracker.kinds {
+		for _, p := range [...]*partition{kind.partitions[name], kind.partitions[""]} {
+			if p != nil {
+				f.tracker.reviewPartition(p)
+			}
 		}
+	}
+}
+
+func (f forTeams) ReviewRuns(namespace string, scheduler team.SchedulerRef) {
+	for run := range f.tracker.index.runsOf[schedulerKey{namespace, scheduler}] {
+		f.tracker.review(run)
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -52,10 +53,10 @@ func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 		r.volumes = r.NewVolumeFeed("")
 		r.volumes.Health(nil)
 		r.SetLeader(true)
-		r.SetNamespace(SlimNamespace(&metav1.ObjectMeta{Name: "ns"}))
+		r.Teams.SetNamespace("ns", team.SlimNamespace(&metav1.ObjectMeta{Name: "ns"}))
 		r.feed.Replace(nil)
 		r.feed.Health(nil)
-		r.ExamineChanges(&grace.ChangeLog{}, r.term)
+		r.Changes.Examine(&grace.ChangeLog{}, r.Changes.term)
 		time.Sleep(2 * time.Second) // simulated
 		test(t, r)
 	})
@@ -86,7 +87,7 @@ func (r *rig) drain(queue *Queue) (names []string) {
 	for queue.entries.Len() > 0 {
 		e, _ := queue.entries.Get()
 		if queue.claim(e) != nil {
-			names = append(names, e.record.Name)
+			names = append(names, e.object.Name)
 			queue.entries.Done(e)
 		}
 	}
@@ -166,12 +167,12 @@ func TestGroupsWaitForTheirWatch(t *testing.T) {
 	})
 }
 
-func TestAListReusesUnchangedRecords(t *testing.T) {
+func TestAListReusesUnchangedObjects(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		job := r.job("a", 0, nil)
 		r.feed.Update(job)
-		if record, _ := r.feed.Slim(job); record != r.feed.kind.find("ns", "a").record {
-			t.Error("an unchanged object got a new record")
+		if object, _ := r.feed.Slim(job); object != r.feed.kind.find("ns", "a").object {
+			t.Error("an unchanged object was reduced again")
 		}
 		if size := unsafe.Sizeof(entry{}); size > 64 {
 			t.Errorf("an entry is %d bytes, and so in a larger size class than the sizing rule assumes", size)
@@ -196,12 +197,12 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 				r.claimed(20 * time.Second)
 			case 3: // a list, which shows a deletion that the watch missed
 				delete(live, job.Name)
-				var records []*slim.Object
+				var objects []*slim.Object
 				for _, job := range live {
-					record, _ := r.feed.Slim(job)
-					records = append(records, record)
+					object, _ := r.feed.Slim(job)
+					objects = append(objects, object)
 				}
-				r.feed.Replace(records)
+				r.feed.Replace(objects)
 			default:
 				live[job.Name] = job
 				r.feed.Update(job)
@@ -241,7 +242,7 @@ func TestPatchesParkTheSoonestFirstAndRestoreLast(t *testing.T) {
 			}
 			r.feed.Update(job)
 		}
-		if got, want := r.drain(r.patches), []string{"first", "running", "third", "last", "restored"}; !slices.Equal(got, want) {
+		if got, want := r.drain(r.Patches), []string{"first", "running", "third", "last", "restored"}; !slices.Equal(got, want) {
 			t.Errorf("claimed %v, want %v", got, want)
 		}
 	})
@@ -255,7 +256,7 @@ func ownedBy(owner string, job *batchv1.Job) *batchv1.Job {
 func TestAnOwnerWaitsForEveryKindToBeListed(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		pods := r.AddKind("pods", r.options.Metrics.AddResource("pods", metrics.Vocabulary{}))
-		feed := pods.NewFeeds(r.config.Kinds().Of("pods")[0], informers.Resource{}, []string{""})[0]
+		feed := pods.NewFeeds(r.judge.Kinds().Of("pods")[0], informers.Resource{}, []string{""})[0]
 		r.feed.Update(r.job("owner", 0, withTTL("0")))
 		r.expect(t, time.Hour)
 		feed.Replace(nil)
@@ -289,23 +290,23 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 				r.feed.Update(job)
 			}
 			r.wake()
-			for _, e := range r.byUID {
+			for _, e := range r.index.byUID {
 				v, shown := r.verdict(e), e.shownAs.Value()
 				if seen[v.Reason] = true; shown.state != v.State || shown.reason != v.Reason {
-					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.record.Name, shown, v)
+					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.object.Name, shown, v)
 				}
 			}
 		}
 		r.feed.Replace(nil)
 		r.volumes.Replace(nil)
-		left := len(r.byUID) + len(r.childrenOf) + len(r.volumesOf)
+		left := len(r.index.byUID) + len(r.index.childrenOf) + len(r.index.volumesOf)
 		if left != 0 || !seen[verdict.ReasonDescendant] || !seen[verdict.ReasonVolumes] {
 			t.Errorf("%d index entries remain; reasons %v", left, seen)
 		}
 	})
 }
 
-func TestTheEchoOfADeletionProvesAGroup(t *testing.T) {
+func TestTheWatchEventOfADeletionProvesAGroup(t *testing.T) {
 	inRig(t, "rules: [{resources: [jobs], keepAtMost: 1}]", func(t *testing.T, r *rig) {
 		oldest := r.job("oldest", 3*time.Hour, nil)
 		for _, job := range []*batchv1.Job{oldest, r.job("older", 2*time.Hour, nil), r.job("newest", time.Hour, nil)} {
@@ -318,7 +319,7 @@ func TestTheEchoOfADeletionProvesAGroup(t *testing.T) {
 			}
 		}
 		first.Deleting(time.Now(), r.clock.Now())
-		expect("before the echo", 1)
+		expect("before the event", 1)
 		r.feed.Delete(oldest)
 		expect("after it", 0)
 		time.Sleep(time.Second) // simulated

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,9 +21,11 @@ import (
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/teams"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -45,23 +48,23 @@ type inputs struct {
 // all in step, and in synctest's bubble. The tracker never calls the API.
 type world struct {
 	inputs
-	t       *testing.T
-	clock   *testingclock.FakeClock
-	jobs    map[string]*batchv1.Job
-	deleted []string
-	history *grace.ChangeLog // as stored
-	version int
+	t         *testing.T
+	clock     *testingclock.FakeClock
+	jobs      map[string]*batchv1.Job
+	deleted   []string
+	changeLog *grace.ChangeLog // as stored
+	version   int
 
 	tracker            *Tracker // nil while the daemon is down
 	feed               *Feed
-	policies, cronJobs *SettingsFeed
+	policies, cronJobs *teams.Feed
 	applied            inputs
 }
 
 func newWorld(t *testing.T, start inputs) *world {
 	return &world{
 		inputs: start, t: t, clock: testingclock.NewFakeClock(time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)),
-		jobs: map[string]*batchv1.Job{}, history: &grace.ChangeLog{},
+		jobs: map[string]*batchv1.Job{}, changeLog: &grace.ChangeLog{},
 	}
 }
 
@@ -145,23 +148,23 @@ func (w *world) start() {
 	})
 	w.tracker, w.applied = t, inputs{config: w.config, outOfScope: w.outOfScope, dryRun: w.dryRun, archive: w.archive}
 	t.SetLeader(true)
-	t.SetNamespace(SlimNamespace(&metav1.ObjectMeta{Name: "other", UID: "other"}))
-	t.SetNamespacesRead()
+	t.Teams.SetNamespace("other", team.SlimNamespace(&metav1.ObjectMeta{Name: "other", UID: "other"}))
+	t.Teams.SetNamespacesRead()
 	t.NewVolumeFeed("").Health(nil)
 	cronJobs := kinds.SchedulerNamed("cronjob")
-	w.policies = t.FollowSettings(config.PolicyResource, nil, informers.Resource{Kind: config.PolicyKind}, []string{""})[0]
-	w.cronJobs = t.FollowSettings(cronJobs.Resource, cronJobs, informers.Resource{Kind: cronJobs.Kind}, []string{""})[0]
-	for _, f := range []*SettingsFeed{w.policies, w.cronJobs} {
+	w.policies = t.Teams.Follow(team.Source{}, informers.Resource{Kind: config.PolicyKind}, []string{""})[0]
+	w.cronJobs = t.Teams.Follow(team.Source{Scheduler: cronJobs}, informers.Resource{Kind: cronJobs.Kind}, []string{""})[0]
+	for _, f := range []*teams.Feed{w.policies, w.cronJobs} {
 		f.Replace(nil)
 		f.Health(nil)
 	}
-	t.SetDiscovered()
+	t.Teams.SetDiscovered()
 	t.AddKind("jobs.batch", registry.AddResource("jobs.batch", metrics.Vocabulary{}))
 	w.feed = nil
-	text, err := json.Marshal(w.history)
-	if lost := *grace.LostChangeLog(); !w.history.Empty() || fmt.Sprint(*w.history) != fmt.Sprint(lost) {
-		w.history = &grace.ChangeLog{}
-		err = json.Unmarshal(text, w.history)
+	text, err := json.Marshal(w.changeLog)
+	if lost := *grace.LostChangeLog(); !w.changeLog.Empty() || fmt.Sprint(*w.changeLog) != fmt.Sprint(lost) {
+		w.changeLog = &grace.ChangeLog{}
+		err = json.Unmarshal(text, w.changeLog)
 	}
 	if err != nil {
 		w.t.Fatal(err)
@@ -175,12 +178,12 @@ func (w *world) apply() {
 	if w.config != w.applied.config {
 		t.SetConfig(w.loadConfig())
 	}
-	t.SetApproved(w.approved)
+	t.Changes.SetApproved(w.approved)
 	if !w.outOfScope {
 		ns := &metav1.ObjectMeta{Name: "ci", UID: "ci"}
 		w.decode(w.namespace, ns)
-		t.SetNamespace(SlimNamespace(ns))
-		for f, text := range map[*SettingsFeed]string{w.policies: w.policy, w.cronJobs: w.cronJob} {
+		t.Teams.SetNamespace("ci", team.SlimNamespace(ns))
+		for f, text := range map[*teams.Feed]string{w.policies: w.policy, w.cronJobs: w.cronJob} {
 			if text == "" {
 				f.Delete(w.object("nightly", ""))
 			} else {
@@ -202,24 +205,25 @@ func (w *world) list(each func(metav1.Object)) {
 // catchUp lists the Jobs again where the config or a policy calls for that.
 func (w *world) catchUp() {
 	t, kind := w.tracker, w.tracker.kinds["jobs.batch"]
-	if w.feed == nil || w.feed.retired() {
-		w.feed = kind.NewFeeds(t.Config().Kinds().Of("jobs.batch")[0], informers.Resource{}, []string{""})[0]
+	if w.feed == nil || w.feed.Retired() {
+		w.feed = kind.NewFeeds(t.Judge().Kinds().Of("jobs.batch")[0], informers.Resource{}, []string{""})[0]
 		kind.api.Version = "v1"
-		var records []*slim.Object
+		var objects []*slim.Object
 		w.list(func(obj metav1.Object) {
-			record, _ := w.feed.Slim(obj)
-			records = append(records, record)
+			object, _ := w.feed.Slim(obj)
+			objects = append(objects, object)
 		})
-		w.feed.Replace(records)
+		w.feed.Replace(objects)
 		w.feed.Health(nil)
 		time.Sleep(2 * time.Second) // simulated
 	}
-	for t.unlabelled.Len() > 0 {
-		p, _ := t.unlabelled.Get()
-		relabelled := map[*slim.Object]*slim.Object{}
-		w.list(func(obj metav1.Object) { t.relabelOne(p, obj, relabelled) })
-		t.applyLabels(p, relabelled, nil)
-		t.unlabelled.Done(p)
+	for t.Labels.lacking.Len() > 0 {
+		p, _ := t.Labels.lacking.Get()
+		_, _ = t.Labels.relabel(w.t.Context(), p, func(_ context.Context, _ informers.Query, each func(metav1.Object)) error {
+			w.list(each)
+			return nil
+		})
+		t.Labels.lacking.Done(p)
 	}
 }
 
@@ -247,11 +251,13 @@ func (w *world) run(d time.Duration) {
 	}
 }
 
-func (w *world) examine() { w.history = w.tracker.ExamineChanges(w.history, w.tracker.Term()) }
+func (w *world) examine() {
+	w.changeLog = w.tracker.Changes.Examine(w.changeLog, w.tracker.Changes.Term())
+}
 
 func (w *world) work() {
 	w.tracker.wake()
-	for _, queue := range append(w.tracker.kinds["jobs.batch"].DueQueues(), w.tracker.patches, w.tracker.saves) {
+	for _, queue := range append(w.tracker.kinds["jobs.batch"].DueQueues(), w.tracker.Patches, w.tracker.Saves.Queue) {
 		for queue.entries.Len() > 0 {
 			e, _ := queue.entries.Get()
 			if claim := queue.claim(e); claim != nil {
@@ -263,23 +269,23 @@ func (w *world) work() {
 }
 
 func (w *world) carryOut(claim *Claim) {
-	name := claim.Record.Name
+	name := claim.Object.Name
 	switch {
-	case claim.queue.task == deleteTask:
+	case claim.queue.task.id() == deleteTask:
 		w.remove(name)
-	case claim.queue.task == saveTask:
-	case claim.Patch == verdict.Park:
+	case claim.queue.task.id() == saveTask:
+	case claim.Edit == verdict.Park:
 		w.edit(name, func(job *batchv1.Job) {
 			metav1.SetMetaDataAnnotation(&job.ObjectMeta, marks.ParkedTTLAnnotation, fmt.Sprint(*job.Spec.TTLSecondsAfterFinished))
 			job.Spec.TTLSecondsAfterFinished = nil
 		})
-	case claim.Patch == verdict.Restore:
+	case claim.Edit == verdict.Restore:
 		w.edit(name, func(job *batchv1.Job) {
 			w.decode("spec: {ttlSecondsAfterFinished: "+job.Annotations[marks.ParkedTTLAnnotation]+"}", job)
 			delete(job.Annotations, marks.ParkedTTLAnnotation)
 		})
 	default:
-		w.t.Fatalf("job %s is to %s", name, claim.Patch)
+		w.t.Fatalf("job %s is to %s", name, claim.Edit)
 	}
 }
 
@@ -307,16 +313,16 @@ func (w *world) after(d time.Duration, want ...string) {
 	w.run(d)
 	slices.Sort(w.deleted)
 	if slices.Sort(want); !slices.Equal(w.deleted, want) {
-		stored, _ := json.Marshal(w.history)
+		stored, _ := json.Marshal(w.changeLog)
 		w.t.Fatalf("by %s, deleted %v, want %v\n%s", w.clock.Now(), w.deleted, want, stored)
 	}
 	w.deleted = nil
 }
 
 // inGrace is what the daemon reports.
-func (w *world) inGrace() grace.Waiting { return grace.SumOf(w.tracker.Overview().InGrace) }
+func (w *world) inGrace() grace.Waiting { return grace.SumOf(w.tracker.Report().Waits) }
 
 // latestChange is the value with which `kubectl ttl approve` approves all changes, for the namespace or with -A.
 func (w *world) latestChange() string {
-	return grace.ApprovalUpTo(w.tracker.Config().Grace.UnapprovedIn(nil, w.clock.Now()).Latest())
+	return grace.ApprovalUpTo(w.tracker.Judge().Grace.UnapprovedIn(nil, w.clock.Now()).Latest())
 }

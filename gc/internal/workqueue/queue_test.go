@@ -124,7 +124,8 @@ func TestQueueAgreesWithSets(t *testing.T) {
 			}
 		}
 		if queue.Len() != len(waiting) || len(queue.backlogs) != len(active) {
-			t.Fatalf("step %d: %d entries wait in %d backlogs, want %d in %d", step, queue.Len(), len(queue.backlogs), len(waiting), len(active))
+			t.Fatalf("step %d: %d entries wait in %d backlogs, want %d in %d",
+				step, queue.Len(), len(queue.backlogs), len(waiting), len(active))
 		}
 	}
 }

@@ -1,0 +1,134 @@
+package tracker
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/internal/teams"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+// index finds entries by their UID, their owners and their scheduler. Package verdict walks cascades
+// through its exported methods, under the tracker's lock.
+type index struct {
+	teams      *teams.Store
+	byUID      map[types.UID]*entry
+	childrenOf map[types.UID]map[*entry]struct{} // by each owner
+	volumesOf  map[types.UID][]*slim.VolumeClaim // by each owner
+	runsOf     map[schedulerKey]map[*entry]struct{}
+}
+
+// schedulerKey names a scheduler in the whole cluster.
+type schedulerKey struct {
+	namespace string
+	team.SchedulerRef
+}
+
+func newIndex(store *teams.Store) *index {
+	return &index{
+		teams: store, byUID: map[types.UID]*entry{}, childrenOf: map[types.UID]map[*entry]struct{}{},
+		volumesOf: map[types.UID][]*slim.VolumeClaim{}, runsOf: map[schedulerKey]map[*entry]struct{}{},
+	}
+}
+
+func (x *index) add(e *entry) {
+	x.byUID[e.object.UID] = e
+	for _, owner := range e.object.Owners() {
+		addTo(x.childrenOf, owner, e)
+	}
+	if ref := e.object.Scheduler(); ref.Kind != nil {
+		addTo(x.runsOf, schedulerKey{e.partition.namespace, ref}, e)
+	}
+}
+
+func (x *index) remove(e *entry) {
+	if x.byUID[e.object.UID] == e {
+		delete(x.byUID, e.object.UID)
+	}
+	for _, owner := range e.object.Owners() {
+		removeFrom(x.childrenOf, owner, e)
+	}
+	removeFrom(x.runsOf, schedulerKey{e.partition.namespace, e.object.Scheduler()}, e)
+}
+
+func addTo[K comparable](sets map[K]map[*entry]struct{}, key K, e *entry) {
+	if sets[key] == nil {
+		sets[key] = map[*entry]struct{}{}
+	}
+	sets[key][e] = struct{}{}
+}
+
+func removeFrom[K comparable](sets map[K]map[*entry]struct{}, key K, e *entry) {
+	delete(sets[key], e)
+	if len(sets[key]) == 0 {
+		delete(sets, key)
+	}
+}
+
+func (x *index) addVolume(claim *slim.VolumeClaim) {
+	for _, owner := range claim.Owners {
+		x.volumesOf[owner] = append(x.volumesOf[owner], claim)
+	}
+}
+
+func (x *index) removeVolume(claim *slim.VolumeClaim) {
+	for _, owner := range claim.Owners {
+		x.volumesOf[owner] = slices.DeleteFunc(x.volumesOf[owner], func(other *slim.VolumeClaim) bool { return other == claim })
+		if len(x.volumesOf[owner]) == 0 {
+			delete(x.volumesOf, owner)
+		}
+	}
+}
+
+func (x *index) hasDependents(owner types.UID) bool {
+	return len(x.childrenOf[owner])+len(x.volumesOf[owner]) > 0
+}
+
+// syncedObject returns an object with its Namespace, or nil unless it is known to fit the config.
+func (x *index) syncedObject(uid types.UID) (*slim.Object, *team.Namespace) {
+	if e := x.byUID[uid]; e != nil && e.partition.synced() {
+		return e.object, x.teams.Namespace(e.partition.namespace)
+	}
+	return nil, nil
+}
+
+func (x *index) Object(uid types.UID) *slim.Object {
+	if e := x.byUID[uid]; e != nil {
+		return e.object
+	}
+	return nil
+}
+
+func (x *index) Children(owner types.UID) (children []*slim.Object) {
+	for child := range x.childrenOf[owner] {
+		children = append(children, child.object)
+	}
+	return children
+}
+
+func (x *index) VolumeClaims(owner types.UID) []*slim.VolumeClaim { return x.volumesOf[owner] }
+
+func (x *index) Namespace(name string) *team.Namespace { return x.teams.Namespace(name) }
+
+// Child is a tracked object with one owner, and with all that it owns in turn.
+type Child struct {
+	API      informers.Resource
+	Object   *slim.Object
+	Children []Child
+}
+
+// tree copies all that an owner's deletion would take, for use outside the lock.
+func (x *index) tree(owner *slim.Object, depth int) (children []Child) {
+	for e := range x.childrenOf[owner.UID] {
+		// Kubernetes follows no reference that leads out of the owner's namespace.
+		reachable := owner.Namespace() == "" || owner.Namespace() == e.partition.namespace
+		if reachable && depth < verdict.DeepestTree && e.object.SoleOwner() != "" {
+			children = append(children, Child{e.partition.kind.api, e.object, x.tree(e.object, depth+1)})
+		}
+	}
+	return children
+}

@@ -1,0 +1,138 @@
+package tracker
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/ranking"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+)
+
+// update applies one change to an object. It takes nil for one that is gone, and also forgets one that needs no tracking.
+// It reviews the object, and the members of its groups that move up or down as a result.
+func (t *Tracker) update(kind *Kind, namespace, name string, object *slim.Object) {
+	var moved []*slim.Object
+	old := kind.find(namespace, name)
+	if old != nil {
+		moved = old.unrank()
+	}
+	switch {
+	case object != nil && object.NeedsTracking():
+		e := t.put(kind, object)
+		moved = append(moved, t.rank(e)...)
+		t.review(e)
+	case old != nil:
+		t.remove(old)
+	}
+	for _, other := range moved {
+		t.review(kind.find(namespace, other.Name))
+	}
+}
+
+// applyFresh lets a fresh read stand in for the watch event that has yet to come. The read is
+// only known to be the newer of the two if the entry still has the object that it had before.
+func (t *Tracker) applyFresh(e *entry, before, fresh *slim.Object) (applied bool) {
+	if e.gone || e.object != before || fresh != nil && fresh.ResourceVersion == before.ResourceVersion {
+		return false
+	}
+	t.update(e.partition.kind, e.partition.namespace, before.Name, fresh)
+	return true
+}
+
+// put stores an object and takes no verdict.
+func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
+	e := kind.find(object.Namespace(), object.Name)
+	switch {
+	case e != nil && e.object == object:
+		return e
+	case e != nil && e.object.UID == object.UID:
+		e.unrank()
+		t.index.remove(e)
+		if e.object.Outcome() != object.Outcome() || !e.object.FinishedAt().Equal(object.FinishedAt()) {
+			t.Saves.endRun(e)
+		}
+		t.reviewRelativesSoon(e.object, object)
+		t.Changes.noteEdit(e.object, object)
+		e.object = object
+		e.endWriteBackOff()
+	default:
+		if e != nil {
+			t.remove(e)
+		}
+		t.reviewRelativesSoon(nil, object)
+		e = &entry{object: object, partition: kind.ensurePartition(object.Namespace())}
+	}
+	delete(e.partition.entries, object.Name) // The key would otherwise keep the old object's string alive.
+	e.partition.entries[object.Name] = e
+	t.index.add(e)
+	return e
+}
+
+func (t *Tracker) remove(e *entry) {
+	t.Saves.endRun(e)
+	e.gone = true
+	e.endWriteBackOff()
+	e.unrank()
+	t.index.remove(e)
+	t.unschedule(e)
+	t.reviewRelativesSoon(e.object, nil)
+	delete(t.reporter.warned, e)
+	t.Changes.examiner.Forget(e.object)
+	p := e.partition
+	delete(p.entries, e.object.Name)
+	if len(p.entries) == 0 {
+		delete(p.kind.partitions, p.namespace)
+	}
+	if e.deleteAccepted() {
+		t.endRemoval(e, true)
+	}
+}
+
+// rank puts e in the groups that it now belongs to, and returns the objects that it displaced.
+func (t *Tracker) rank(e *entry) (demoted []*slim.Object) {
+	p := e.partition
+	groups := t.judge.GroupsOf(e.object, t.teams.Namespace(p.namespace))
+	if e.slot.Groups() == groups {
+		return nil
+	}
+	e.unrank()
+	if p.rankings == nil {
+		p.rankings = ranking.Rankings{}
+	}
+	e.slot, demoted = p.rankings.Add(e.object, groups)
+	return demoted
+}
+
+// reviewRelativesSoon reviews the owners and descendants whose verdict a change of an object can alter. Before or after may be nil.
+func (t *Tracker) reviewRelativesSoon(before, after *slim.Object) {
+	changed := cmp.Or(after, before)
+	if !before.HeldAlike(after) {
+		beneath := verdict.DescendantsOf(changed, t.index)
+		t.reviewSoon(slices.DeleteFunc(beneath, func(child *slim.Object) bool { return !child.IsParkableChild() }))
+	}
+	if before.SameForOwners(after, t.index.hasDependents(changed.UID)) {
+		return
+	}
+	for _, object := range [...]*slim.Object{before, after} {
+		if object != nil {
+			t.reviewOwnersSoon(object.Owners())
+		}
+	}
+}
+
+func (t *Tracker) reviewOwnersSoon(owners []types.UID) {
+	t.reviewSoon(verdict.AncestorsOf(owners, t.index))
+}
+
+// reviewSoon goes through the delay, so that a burst of changes costs one review, and none falls in the middle
+// of a list. A claim takes its own verdict, so nothing is wrongly deleted meanwhile.
+func (t *Tracker) reviewSoon(objects []*slim.Object) {
+	for _, object := range objects {
+		if e := t.index.byUID[object.UID]; e != nil {
+			t.delay.Schedule(e, t.clock.Now())
+		}
+	}
+}
