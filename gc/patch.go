@@ -6,8 +6,10 @@ import (
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
+	"github.com/ttlgc/ttlgc/gc/internal/fresh"
 	"github.com/ttlgc/ttlgc/gc/internal/task"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/marks"
@@ -61,7 +63,7 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 		tracked.Verdict(read.Object, read.Namespace, now).Edit != edit {
 		return tracker.Result{Retry: true}
 	}
-	switch err := c.sendEdit(ctx, claim.API, read.Object, edit); {
+	switch err := c.sendEdit(ctx, claim.API, read, edit); {
 	case err == nil:
 	case apierrors.IsConflict(err), informers.IsGone(err):
 		return tracker.Result{Retry: true}
@@ -79,14 +81,14 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 	return tracker.Result{}
 }
 
-func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, object *slim.Object, edit verdict.Edit) error {
-	format, body, err := edit.Body(object)
+func (c *Collector) sendEdit(ctx context.Context, api informers.Resource, read fresh.Reading, edit verdict.Edit) error {
+	body, err := edit.MergePatch(read.Object, read.Decoded)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	return c.client.Patch(ctx, refTo(api, object), format, body)
+	return c.client.Patch(ctx, refTo(api, read.Object), types.MergePatchType, body)
 }
 
 // disownSpec gives up the restored field, or a server-side apply of another value would conflict with ttlgc.

@@ -39,7 +39,8 @@ func NewReader(client *informers.Client, refreshConfig func(context.Context) err
 
 // Reading is an object, its Namespace, and the policies and scheduler that apply to it, as the API server has them now.
 type Reading struct {
-	Object    *slim.Object // nil if the object is gone
+	Object    *slim.Object  // nil if the object is gone
+	Decoded   metav1.Object // what Object was made from
 	Namespace *team.Namespace
 	AskedAt   time.Time // when the object was asked for, by the monotonic clock
 	ServerNow time.Time // zero if the reply had no Date header
@@ -63,8 +64,8 @@ func (r *Reader) ForDelete(ctx context.Context, claim *tracker.Claim) (Reading, 
 	const attempts = 3
 	for range attempts {
 		r.startConfig(ctx)
-		obj, reading, err := r.readObject(ctx, claim)
-		if obj == nil {
+		reading, err := r.readObject(ctx, claim)
+		if reading.Decoded == nil {
 			return Reading{}, err
 		}
 		if reading.ServerNow.IsZero() {
@@ -74,7 +75,7 @@ func (r *Reader) ForDelete(ctx context.Context, claim *tracker.Claim) (Reading, 
 			return Reading{}, err
 		}
 		asked, awaitConfig := time.Now(), r.startConfig(ctx)
-		if reading, err = r.addNamespace(ctx, claim, obj, reading); err != nil {
+		if reading, err = r.addNamespace(ctx, claim, reading); err != nil {
 			return Reading{}, err
 		}
 		if _, err := awaitConfig(); err != nil {
@@ -90,11 +91,11 @@ func (r *Reader) ForDelete(ctx context.Context, claim *tracker.Claim) (Reading, 
 
 // ForProtecting reads only the object and its Namespace with the rules in it. That will do for an edit that can only keep the object.
 func (r *Reader) ForProtecting(ctx context.Context, claim *tracker.Claim) (Reading, error) {
-	obj, reading, err := r.readObject(ctx, claim)
-	if obj == nil {
+	reading, err := r.readObject(ctx, claim)
+	if reading.Decoded == nil {
 		return Reading{}, err
 	}
-	return r.addNamespace(ctx, claim, obj, reading)
+	return r.addNamespace(ctx, claim, reading)
 }
 
 // RefreshConfig succeeds if a read of the config and the stop button that began within the last second has.
@@ -120,24 +121,24 @@ func (r *Reader) StartNamespace(ctx context.Context, name string) func() (*team.
 // NamespaceChanged ends the sharing of a read that the watch has overtaken.
 func (r *Reader) NamespaceChanged(name string) { r.namespaces.forget(name) }
 
-// readObject returns nil for one that is gone. It gives the shared reads a head start.
-func (r *Reader) readObject(ctx context.Context, claim *tracker.Claim) (metav1.Object, Reading, error) {
+// readObject leaves Decoded nil for one that is gone. It gives the shared reads a head start.
+func (r *Reader) readObject(ctx context.Context, claim *tracker.Claim) (Reading, error) {
 	r.StartNamespace(ctx, claim.Object.Namespace())
 	r.startRules(ctx, claim)
 	askedAt := time.Now()
 	obj, serverNow, err := r.client.Get(ctx, claim.API, claim.Object.Namespace(), claim.Object.Name)
-	return obj, Reading{AskedAt: askedAt, ServerNow: serverNow}, informers.IgnoreGone(err)
+	return Reading{Decoded: obj, AskedAt: askedAt, ServerNow: serverNow}, informers.IgnoreGone(err)
 }
 
 // addNamespace completes a reading. The shared reads begin anew if they have gone stale since their head start.
-func (r *Reader) addNamespace(ctx context.Context, claim *tracker.Claim, obj metav1.Object, reading Reading) (Reading, error) {
+func (r *Reader) addNamespace(ctx context.Context, claim *tracker.Claim, reading Reading) (Reading, error) {
 	awaitRules := r.startRules(ctx, claim)
 	namespace, err := r.StartNamespace(ctx, claim.Object.Namespace())()
 	if err != nil {
 		return Reading{}, fmt.Errorf("reading its Namespace: %w", err)
 	}
 	rules, doubt := awaitRules()
-	reading.Object, reading.Namespace, reading.Doubt = claim.Slim(obj, rules), namespace.With(rules), doubt
+	reading.Object, reading.Namespace, reading.Doubt = claim.Slim(reading.Decoded, rules), namespace.With(rules), doubt
 	return reading, nil
 }
 
