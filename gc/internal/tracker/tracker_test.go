@@ -46,10 +46,11 @@ func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		r, registry, log := &rig{clock: testingclock.NewFakeClock(time.Unix(1e9, 0))}, metrics.New("", false), zap.NewNop()
-		r.Tracker = New(Options{Config: cfg, Clock: r.clock, Logger: log, Metrics: registry,
+		r.Tracker = New(Options{Config: cfg, Archive: true, Clock: r.clock, Logger: log, Metrics: registry,
 			Events: events.NewSender(nil, r.clock, log)})
 		jobs := r.AddKind("jobs.batch", registry.AddResource("jobs.batch", metrics.Vocabulary{}))
 		r.feed = jobs.NewFeeds(cfg.Kinds()[0], informers.Resource{}, []string{""})[0]
+		jobs.api.Version = "v1"
 		r.volumes = r.NewVolumeFeed("")
 		r.volumes.Health(nil)
 		r.SetLeader(true)
