@@ -36,11 +36,6 @@ func (s *Served) Versions(resource string) []string {
 	return versions
 }
 
-// Resource returns one of the versions that Versions lists.
-func (s *Served) Resource(resource, version string) Resource {
-	return s.resources[resource][slices.Index(s.Versions(resource), version)]
-}
-
 // Find returns a resource at one of the known versions, or else at the preferred one.
 // It fails if the resource is not listed, but its group could not be read in full.
 func (s *Served) Find(resource string, knownVersions ...string) (_ Resource, served bool, _ error) {

@@ -32,13 +32,13 @@ func (c *Client) Create(ctx context.Context, resource Resource, namespace string
 	if err != nil {
 		return err
 	}
-	return c.Send(ctx, c.Request(http.MethodPost, resource, namespace).
+	return c.send(ctx, c.Request(http.MethodPost, resource, namespace).
 		Param("fieldManager", marks.FieldManager).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 }
 
 // Patch changes an object, or one of its subresources, as ttlgc's field manager.
 func (c *Client) Patch(ctx context.Context, ref Ref, format types.PatchType, body []byte, subresource ...string) error {
-	return c.Send(ctx, c.Request(http.MethodPatch, ref.Resource, ref.Namespace).Name(ref.Name).SubResource(subresource...).
+	return c.send(ctx, c.Request(http.MethodPatch, ref.Resource, ref.Namespace).Name(ref.Name).SubResource(subresource...).
 		Param("fieldManager", marks.FieldManager).SetHeader("Content-Type", string(format)).Body(body))
 }
 
@@ -52,7 +52,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, uid types.UID, resourceVer
 	if err != nil {
 		return err
 	}
-	return c.Send(ctx, c.Request(http.MethodDelete, ref.Resource, ref.Namespace).Name(ref.Name).
+	return c.send(ctx, c.Request(http.MethodDelete, ref.Resource, ref.Namespace).Name(ref.Name).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 }
 
@@ -95,9 +95,9 @@ func IgnoreGone(err error) error {
 	return err
 }
 
-// Send makes a request once, and only checks that the reply is the API server's. client-go's own
+// send makes a request once, and only checks that the reply is the API server's. client-go's own
 // retries are off, since what justified the request may change while they wait.
-func (c *Client) Send(ctx context.Context, request *rest.Request) error {
+func (c *Client) send(ctx context.Context, request *rest.Request) error {
 	ctx, reply := recordHeaders(ctx)
 	result := request.MaxRetries(0).Do(ctx)
 	if err := result.Error(); err != nil {
