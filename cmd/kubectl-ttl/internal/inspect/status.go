@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
@@ -132,6 +133,9 @@ func newStatusReport(f *cluster.DaemonFacts, now time.Time) statusReport {
 		}
 	}
 	problem(f.WhyUnknown != nil, fmt.Sprintf("no leader is known (%v)", f.WhyUnknown))
+	problem(apierrors.IsNotFound(f.WhyUnknown),
+		"a leader that starts without ConfigMap "+status.ConfigMapName+" keeps in grace all that could be, "+
+			"until `helm upgrade` restores it")
 	problem(f.WhyDead != "", "no leader is alive ("+f.WhyDead+")")
 	problem(r.Paused, "deleting is paused")
 	problem(!r.ConfigValid, "the config is invalid")
