@@ -36,6 +36,10 @@ func inArena(ctx context.Context, options cluster.Options, withKubeGC bool, play
 	if a.asDaemon, err = c.InstallRBAC(ctx); err != nil {
 		return err
 	}
+	// Grace must be off before the first daemon starts, since a shorter one takes effect only once the old one has run out.
+	if err := c.Configure(ctx, ""); err != nil {
+		return err
+	}
 	if withKubeGC {
 		if _, err := c.StartKubeGC(ctx); err != nil {
 			return err

@@ -46,13 +46,34 @@ func memory(ctx context.Context, b *bench) error {
 			if err := a.reportPlugin(ctx, jobs); err != nil {
 				return err
 			}
-			return a.reportAllDue(ctx, jobs)
+			if err := a.Configure(ctx, allDue); err != nil {
+				return err
+			}
+			return a.reportAllDue(ctx, jobs, "workqueue_adds_total", "queued")
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return memoryInGrace(ctx, b)
+}
+
+// allDue is a config under which every seeded Job is overdue.
+const allDue = "maxTTL: 1s"
+
+// memoryInGrace measures a first start with the default grace, so it needs a cluster that no daemon has run on.
+func memoryInGrace(ctx context.Context, b *bench) error {
+	jobs := b.size(100_000)
+	return inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(a *arena) error {
+		w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
+		if _, err := w.createDue(ctx); err != nil { // This waits for the server's cache.
+			return err
+		}
+		if err := a.ConfigureExactly(ctx, allDue); err != nil {
+			return err
+		}
+		return a.reportAllDue(ctx, jobs, "ttlgc_objects_in_grace", "in grace")
+	})
 }
 
 func podMemory(ctx context.Context, b *bench) error {
@@ -194,11 +215,8 @@ func (w waiting) awaitDelete(ctx context.Context, process *cluster.Process, obj 
 	})
 }
 
-// reportAllDue measures the first day after installing, when the whole population is queued at once.
-func (a *arena) reportAllDue(ctx context.Context, jobs int) error {
-	if err := a.Configure(ctx, "maxTTL: 1s"); err != nil {
-		return err
-	}
+// reportAllDue measures a daemon that finds the whole population overdue, until the metric shows all of it in that state.
+func (a *arena) reportAllDue(ctx context.Context, jobs int, metric, state string) error {
 	daemon, err := a.SpawnDaemon(a.asDaemon, nil, cluster.ConfigMapFlag)
 	if err != nil {
 		return err
@@ -209,14 +227,14 @@ func (a *arena) reportAllDue(ctx context.Context, jobs int) error {
 	}
 	err = daemon.Await(ctx, func() bool {
 		scrape, err := daemon.Scrape(ctx)
-		return err == nil && scrape.Sum("workqueue_adds_total") >= float64(jobs)
+		return err == nil && scrape.Sum(metric) >= float64(jobs)
 	})
 	if err != nil {
 		return err
 	}
 	peak, err := daemon.PeakMB()
 	if err == nil {
-		report(0, peak, "%d Jobs, all due: peak RSS once they are queued, MB", jobs)
+		report(0, peak, "%d Jobs, all due: peak RSS once they are %s, MB", jobs, state)
 	}
 	return err
 }
