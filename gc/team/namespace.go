@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
-// Namespace is all that a verdict needs to know of an object's Namespace, and of the settings in it.
+// Namespace is all that a verdict needs to know of an object's Namespace, and of the rules in it.
 type Namespace struct {
 	Labels    labels.Set
 	TTL       marks.TTL
@@ -21,36 +21,34 @@ type Namespace struct {
 	Approval  marks.Approval
 	NoArchive bool
 	uid       string
-	Key       string // in a History
+	Key       string // its name in a grace.ChangeLog
 	Rules     Rules
 }
 
 // SlimNamespace reduces a Namespace. The result fits every config.
 func SlimNamespace(obj metav1.Object) *Namespace {
 	return &Namespace{
-		Labels: obj.GetLabels(),
-		TTL:    marks.ReadTTL(obj.GetLabels(), obj.GetAnnotations()),
-		Holds:  marks.HoldsOf(obj),
-		Approval: marks.ReadApproval(
-			obj,
-		),
+		Labels:    obj.GetLabels(),
+		TTL:       marks.ReadTTL(obj.GetLabels(), obj.GetAnnotations()),
+		Holds:     marks.HoldsOf(obj),
+		Approval:  marks.ReadApproval(obj),
 		NoArchive: marks.OptsOutOfArchive(obj),
 		uid:       string(obj.GetUID()),
 		Key:       shorthash.Of(obj.GetUID()),
 	}
 }
 
-// With returns a copy that has those settings in it, or nil for nil.
-func (n *Namespace) With(settings Rules) *Namespace {
+// With returns a copy that has those rules in it, or nil for nil.
+func (n *Namespace) With(rules Rules) *Namespace {
 	if n == nil {
 		return nil
 	}
 	filled := *n
-	filled.Rules = settings
+	filled.Rules = rules
 	return &filled
 }
 
-// Equal reports whether both give the same verdicts, if they have the same Settings. Either may be nil.
+// Equal reports whether both give the same verdicts, if they have the same Rules. Either may be nil.
 func (n *Namespace) Equal(other *Namespace) bool {
 	if n == nil || other == nil {
 		return n == other
@@ -67,8 +65,8 @@ func (n *Namespace) UID() string {
 	return n.uid
 }
 
-// Approvals sorts those of the Namespace and its policies. Each result is 0 if there is none: the latest
-// approval that counts, and the first that still lies in the future.
+// Approvals looks at those of the Namespace and its policies. It returns the latest that counts, and the first
+// that still lies in the future. Each is 0 if there is none.
 func (n *Namespace) Approvals(knownPremature int64, now time.Time) (upTo, premature int64) {
 	take := func(a marks.Approval) {
 		counted, early := a.Counts(knownPremature, now)
@@ -83,7 +81,7 @@ func (n *Namespace) Approvals(knownPremature int64, now time.Time) (upTo, premat
 	return upTo, premature
 }
 
-// Digest covers the namespace's own settings, and is empty if there are none. It has up to three parts, with dots between:
+// Digest covers all that a team has set, and is empty if that is nothing. It has up to three parts, with dots between:
 // for the Namespace, its policies and its schedulers. A part that this reader cannot know is taken from the recorded digest.
 func (n *Namespace) Digest(labelKeys []string, recorded string) string {
 	own := append(n.TTL.Meaning(), n.Holds.Meaning()...)

@@ -24,16 +24,16 @@ type Reach struct {
 type reachingPolicy struct {
 	*config.RetentionPolicy
 	Reaching config.RuleSet
-	Tests    []placedTest
+	Tests    []positionedTest
 }
 
-// placedTest is a test with the position of its label among the keys.
-type placedTest struct {
+// positionedTest is a test with the position of its label among the keys.
+type positionedTest struct {
 	*config.LabelTest
 	Position int
 }
 
-// reaches remembers them for one set of policies, so that a verdict need not resolve any name.
+// reaches remembers each Reach of one set of policies, so that a verdict need not resolve any name.
 type reaches struct {
 	mu         sync.Mutex
 	configHash string
@@ -42,8 +42,9 @@ type reaches struct {
 
 var noReach = &Reach{}
 
-func ReachOf(c *config.Config, settings *Rules, resource string) *Reach {
-	known := settings.reaches
+// ReachOf says how a namespace's policies apply to one resource. It works that out once for each set of policies and config.
+func ReachOf(c *config.Config, rules *Rules, resource string) *Reach {
+	known := rules.reaches
 	if known == nil {
 		return noReach
 	}
@@ -53,17 +54,17 @@ func ReachOf(c *config.Config, settings *Rules, resource string) *Reach {
 		known.configHash, known.byResource = c.Hash(), map[string]*Reach{}
 	}
 	if known.byResource[resource] == nil {
-		known.byResource[resource] = resolveReach(c, settings, resource)
+		known.byResource[resource] = resolveReach(c, rules, resource)
 	}
 	return known.byResource[resource]
 }
 
-func resolveReach(c *config.Config, settings *Rules, resource string) *Reach {
-	if settings.excess != "" {
-		return &Reach{Fault: settings.excess}
+func resolveReach(c *config.Config, rules *Rules, resource string) *Reach {
+	if rules.excess != "" {
+		return &Reach{Fault: rules.excess}
 	}
 	resolved, keys := &Reach{}, map[string]bool{}
-	for _, p := range settings.policies {
+	for _, p := range rules.policies {
 		if fault := c.FaultOf(p); fault != "" {
 			return &Reach{Fault: fmt.Sprintf("%s %s is invalid: %s", config.PolicyKind, p.Name, words.Shorten(fault))}
 		}
@@ -88,7 +89,7 @@ func resolveReach(c *config.Config, settings *Rules, resource string) *Reach {
 		p := &resolved.Policies[i]
 		for position, key := range resolved.Keys {
 			if test := p.LabelTests[key]; test != nil {
-				p.Tests = append(p.Tests, placedTest{test, position})
+				p.Tests = append(p.Tests, positionedTest{test, position})
 			}
 		}
 	}

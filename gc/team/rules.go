@@ -47,7 +47,7 @@ func (r Rules) Policy(name string) *config.RetentionPolicy {
 	return nil
 }
 
-// SlimPolicy spares the compiling of a policy that these settings have in that very version.
+// SlimPolicy spares the compiling of a policy that these rules have in that very version.
 func (r Rules) SlimPolicy(obj metav1.Object) *config.RetentionPolicy {
 	if p := r.Policy(obj.GetName()); p != nil && p.UID == obj.GetUID() && p.Version == obj.GetResourceVersion() {
 		return p
@@ -69,13 +69,13 @@ func (r Rules) WithPolicies(policies []*config.RetentionPolicy) Rules {
 	if len(policies) > 0 {
 		r.reaches = &reaches{}
 	}
-	if r.excess != "" { // no edit makes a difference until they are within the limits again
+	if r.excess != "" { // No edit makes a difference until they are within the limits again.
 		r.PoliciesDigest = shorthash.OfAll([]string{"past a limit"})
 		return r
 	}
 	var specs []string
 	for _, p := range r.policies {
-		if len(p.Rules)+len(p.Faults) > 0 { // one that only carries an approval is no change
+		if len(p.Rules)+len(p.Faults) > 0 { // A policy that only carries an approval is no change.
 			specs = append(specs, p.Name, p.Digest, strings.Repeat("faulty", min(1, len(p.Faults))))
 		}
 		if hold := p.Holds.Meaning(); hold != nil {

@@ -19,6 +19,7 @@ func (s *Scheduler) Span(limit int64) ttl.Lifetime {
 	return ttl.Lifetime((time.Duration(limit) * period).Round(time.Second))
 }
 
+// DescribeLimit says what a history limit keeps, as a phrase whose subject is the scheduler.
 func (s *Scheduler) DescribeLimit(outcome kinds.Outcome, limit int64) string {
 	switch span := s.Span(limit); {
 	case limit == 0:
@@ -30,7 +31,7 @@ func (s *Scheduler) DescribeLimit(outcome kinds.Outcome, limit int64) string {
 	}
 }
 
-// RaiseLimit is the advice to do so. The extent is empty, or starts with a space.
+// RaiseLimit is the advice to raise a scheduler's history limit. The extent is empty, or starts with a space.
 func RaiseLimit(kind *kinds.Scheduler, outcome kinds.Outcome, extent string) string {
 	advice := "raise its " + kind.Limits[outcome].Field + extent
 	if kind.EditCaution != "" {

@@ -12,7 +12,7 @@ import (
 )
 
 // The workers that delete call the exported methods below. None of them touches the Saver for an object that needs no record,
-// and without an archive no object that needs one is ever due. So the Saver may be nil.
+// and without an archive no object that needs one is claimed for deletion. So the Saver may be nil.
 
 const (
 	// A worker that deletes waits only so long for the store. After a miss, none asks it for slowStoreMemory.

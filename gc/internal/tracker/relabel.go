@@ -11,7 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// Labels sees to it that each slim object has the labels that its namespace's policies read, and it keeps no others.
+// Labels sees to it that each slim object has the labels that its namespace's policies read. To save memory it has no others.
 // When a policy comes to read another, that kind is listed again in that namespace alone, while all watches go on.
 type Labels struct {
 	tracker *Tracker
