@@ -68,14 +68,6 @@ func readScheduler(kind *kinds.Kind, objectLabels map[string]string, owners []me
 	return Parent{}
 }
 
-// DetachedOwner returns the reference in a run's OwnerAnnotation, or nil if there is none that counts.
-func DetachedOwner(kind *kinds.Kind, obj metav1.Object) *metav1.OwnerReference {
-	if ref := readDetachedOwner(kind, obj.GetAnnotations(), obj.GetOwnerReferences()); ref != nil && schedulerOfRuns(kind, *ref) != nil {
-		return ref
-	}
-	return nil
-}
-
 // readDetachedOwner disregards text that is no JSON object, which is someone's own use of the key.
 // Any other reference than a scheduler's becomes one of an unknown owner, which keeps the object.
 func readDetachedOwner(kind *kinds.Kind, annotations map[string]string, owners []metav1.OwnerReference) *metav1.OwnerReference {

@@ -1,7 +1,7 @@
 package verdict
 
 import (
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/slim"
 )
@@ -21,18 +21,20 @@ const (
 // Protects is true for the edits that can only keep an object for longer. The others let Kubernetes delete it.
 func (p Edit) Protects() bool { return p == Park || p == Detach }
 
-// Body is the patch that makes any of the edits, provided that the object is still the version that object was made from.
-func (p Edit) Body(object *slim.Object) (format types.PatchType, body []byte, err error) {
+// MergePatch is the JSON merge patch that makes any of the edits, provided that the cluster still has that version of decoded.
+// The object is the reduction of decoded.
+func (p Edit) MergePatch(object *slim.Object, decoded metav1.Object) ([]byte, error) {
 	switch p {
-	case Detach, Attach:
-		body, err = p.ownerPatchBody(object)
-		return types.StrategicMergePatchType, body, err
+	case Park, Restore:
+		return p.fieldPatchBody(object)
 	case EndHold:
-		body, err = endHoldBody(object)
-	default:
-		body, err = p.fieldPatchBody(object)
+		return endHoldBody(object)
 	}
-	return types.MergePatchType, body, err
+	patch, err := p.OwnerPatch(object, decoded)
+	if err != nil {
+		return nil, err
+	}
+	return patch.Body()
 }
 
 // editor works out the edits that keep other controllers from deleting an object, or that hand it back to them.
