@@ -9,7 +9,7 @@ import (
 )
 
 // VolumeClaims are those that would go with the object. The scratch ones are so by design, and guard nothing.
-func (c *Cascade) VolumeClaims() (lasting, scratch []*slim.VolumeClaim) { return c.claims, c.scratch }
+func (c Cascade) VolumeClaims() (lasting, scratch []*slim.VolumeClaim) { return c.claims, c.scratch }
 
 func (c *Cascade) addClaimsOf(owner *slim.Object, known Dependents, unfollowed Unfollowed) {
 	into := &c.scratch

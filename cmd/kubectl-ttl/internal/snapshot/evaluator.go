@@ -4,6 +4,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/gc/marks"
@@ -55,11 +56,12 @@ func (eval *Evaluator) Rank(subjects []*Subject, namespaces map[string]*team.Nam
 		return filled[name]
 	})
 	for i, one := range subjects {
-		one.Namespace, one.Cascade = known.Namespace(one.Object.Namespace()), eval.Judge.CascadeOf(one.Object, known, eval.Unfollowed)
+		one.Namespace = known.Namespace(one.Object.Namespace())
+		one.cascade = nilIfZero(eval.Judge.CascadeOf(one.Object, known, eval.Unfollowed))
 		slots[i], _ = rankings.Add(one.Object, eval.Groups(one))
 	}
 	for i, one := range subjects {
-		one.rank = slots[i].Rank(one.Object)
+		one.rank = nilIfZero(slots[i].Rank(one.Object))
 	}
 	eval.linkOwners(subjects)
 }
@@ -72,7 +74,7 @@ func (eval *Evaluator) Groups(one *Subject) ranking.Groups {
 // Judgement decides on a subject. Nothing is cached, since a long list could not afford to keep the results.
 func (eval *Evaluator) Judgement(one *Subject) *verdict.Judgement {
 	return eval.Judge.Decide(verdict.Case{
-		Object: one.Object, Namespace: one.Namespace, Rank: one.rank, Cascade: one.Cascade, Now: eval.Now,
+		Object: one.Object, Namespace: one.Namespace, Rank: ptr.Deref(one.rank, ranking.Rank{}), Cascade: one.Cascade(), Now: eval.Now,
 	})
 }
 

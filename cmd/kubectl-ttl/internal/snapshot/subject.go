@@ -2,9 +2,11 @@ package snapshot
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/gc/ranking"
@@ -18,10 +20,21 @@ type Subject struct {
 	Kind      *cluster.ServedKind
 	Object    *slim.Object
 	Namespace *team.Namespace
-	rank      ranking.Rank
-	Cascade   verdict.Cascade
 	TopOwner  *Subject // It is set for a child that asks to be kept, if the owner was read.
 	Selected  bool     // It is false for an object that was read only to rank others against.
+	// These two are large, and for most subjects they are zero, which nil stands for.
+	rank    *ranking.Rank
+	cascade *verdict.Cascade
+}
+
+// Cascade is what would go with the subject.
+func (one *Subject) Cascade() verdict.Cascade { return ptr.Deref(one.cascade, verdict.Cascade{}) }
+
+func nilIfZero[T any](value T) *T {
+	if reflect.ValueOf(value).IsZero() {
+		return nil
+	}
+	return new(value)
 }
 
 func (one *Subject) String() string { return cluster.DisplayName(one.Kind.API, one.Object.Name) }

@@ -26,7 +26,7 @@ type VolumeClaim struct {
 func VolumeClaimsOf(subjects ...*snapshot.Subject) []VolumeClaim {
 	all, seen := []VolumeClaim{}, map[types.NamespacedName]bool{}
 	for _, one := range subjects {
-		lasting, scratch := one.Cascade.VolumeClaims()
+		lasting, scratch := one.Cascade().VolumeClaims()
 		for i, claim := range slices.Concat(lasting, scratch) {
 			if name := (types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}); !seen[name] {
 				seen[name], all = true, append(all, VolumeClaim{claim.Namespace, claim.Name, claim.Size, i >= len(lasting), one.String()})
