@@ -2,6 +2,7 @@ version: "2"
 linters:
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - gochecknoinits
     - lll
@@ -14,6 +15,215 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Each package names those of ours that it may import, so that imports keep running one way. A new package needs a rule.
+    depguard:
+      rules:
+        archive:
+          <<: &ours
+            list-mode: lax
+            deny: [{pkg: github.com/ttlgc/ttlgc/, desc: see the packages in docs/architecture.md}]
+          files: ["**/gc/archive/*.go", "!$test"]
+        apierr:
+          <<: *ours
+          files: ["**/gc/internal/apierr/*.go", "!$test"]
+        interned:
+          <<: *ours
+          files: ["**/gc/internal/interned/*.go", "!$test"]
+        shorthash:
+          <<: *ours
+          files: ["**/gc/internal/shorthash/*.go", "!$test"]
+        timers:
+          <<: *ours
+          files: ["**/gc/internal/timers/*.go", "!$test"]
+        workqueue:
+          <<: *ours
+          files: ["**/gc/internal/workqueue/*.go", "!$test"]
+        kinds:
+          <<: *ours
+          files: ["**/gc/kinds/*.go", "!$test"]
+        words:
+          <<: *ours
+          files: ["**/gc/words/*.go", "!$test"]
+        metrics:
+          <<: *ours
+          files: ["**/metrics/*.go", "!$test"]
+        yamlfile:
+          <<: *ours
+          files: ["**/gc/config/internal/yamlfile/*.go", "!$test"]
+          allow: [&kinds github.com/ttlgc/ttlgc/gc/kinds$, &words github.com/ttlgc/ttlgc/gc/words$]
+        ttl:
+          <<: *ours
+          files: ["**/gc/ttl/*.go", "!$test"]
+          allow: [*kinds, *words]
+        marks:
+          <<: *ours
+          files: ["**/gc/marks/*.go", "!$test"]
+          allow: [*kinds, *words, &ttl github.com/ttlgc/ttlgc/gc/ttl$]
+        config:
+          <<: *ours
+          files: ["**/gc/config/*.go", "!$test"]
+          allow: [&shorthash github.com/ttlgc/ttlgc/gc/internal/shorthash$, *kinds, *words,
+            &yamlfile github.com/ttlgc/ttlgc/gc/config/internal/yamlfile$, *ttl, &marks github.com/ttlgc/ttlgc/gc/marks$]
+        informers:
+          <<: *ours
+          files: ["**/informers/*.go", "!$test"]
+          allow: [*kinds, *marks]
+        events:
+          <<: *ours
+          files: ["**/gc/internal/events/*.go", "!$test"]
+          allow: [&apierr github.com/ttlgc/ttlgc/gc/internal/apierr$, &workqueue github.com/ttlgc/ttlgc/gc/internal/workqueue$, *marks,
+            &informers github.com/ttlgc/ttlgc/informers$]
+        feed:
+          <<: *ours
+          files: ["**/gc/internal/feed/*.go", "!$test"]
+          allow: [*apierr, *informers]
+        pacer:
+          <<: *ours
+          files: ["**/gc/internal/pacer/*.go", "!$test"]
+          allow: [*apierr, &timers github.com/ttlgc/ttlgc/gc/internal/timers$, *informers]
+        team:
+          <<: *ours
+          files: ["**/gc/team/*.go", "!$test"]
+          allow: [&interned github.com/ttlgc/ttlgc/gc/internal/interned$, *shorthash, *kinds, *words, *ttl, *marks,
+            &config github.com/ttlgc/ttlgc/gc/config$]
+        slim:
+          <<: *ours
+          files: ["**/gc/slim/*.go", "!$test"]
+          allow: [*interned, *kinds, *words, *ttl, *marks, *config, &team github.com/ttlgc/ttlgc/gc/team$]
+        teamapi:
+          <<: *ours
+          files: ["**/gc/team/teamapi/*.go", "!$test"]
+          allow: [*config, *informers, *team]
+        grace:
+          <<: *ours
+          files: ["**/gc/grace/*.go", "!$test"]
+          allow: [*shorthash, *words, *ttl, *marks, *config, *team, &slim github.com/ttlgc/ttlgc/gc/slim$]
+        ranking:
+          <<: *ours
+          files: ["**/gc/ranking/*.go", "!$test"]
+          allow: [*kinds, *slim]
+        feedback:
+          <<: *ours
+          files: ["**/gc/feedback/*.go", "!$test"]
+          allow: [*kinds, *words, *ttl, *marks, *config, *team, &grace github.com/ttlgc/ttlgc/gc/grace$]
+        verdict:
+          <<: *ours
+          files: ["**/gc/verdict/*.go", "!$test"]
+          allow: [*kinds, *words, *ttl, *marks, *config, *team, *slim, *grace, &ranking github.com/ttlgc/ttlgc/gc/ranking$]
+        fixtures:
+          <<: *ours
+          files: ["**/gc/internal/fixtures/*.go", "!$test"]
+          allow: [*config, *slim, &verdict github.com/ttlgc/ttlgc/gc/verdict$]
+        teams:
+          <<: *ours
+          files: ["**/gc/internal/teams/*.go", "!$test"]
+          allow: [*apierr, *workqueue, *marks, *config, *informers, &events github.com/ttlgc/ttlgc/gc/internal/events$,
+            &feed github.com/ttlgc/ttlgc/gc/internal/feed$, *team, &teamapi github.com/ttlgc/ttlgc/gc/team/teamapi$, *grace,
+            &feedback github.com/ttlgc/ttlgc/gc/feedback$, *verdict]
+        tracker:
+          <<: *ours
+          files: ["**/gc/internal/tracker/*.go", "!$test"]
+          allow: [&archive github.com/ttlgc/ttlgc/gc/archive$, *timers, *workqueue, *kinds, &metrics github.com/ttlgc/ttlgc/metrics$, *ttl,
+            *marks, *config, *informers, *events, *feed, *team, *slim, *grace, *ranking, *verdict,
+            &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
+        fresh:
+          <<: *ours
+          files: ["**/gc/internal/fresh/*.go", "!$test"]
+          allow: [*informers, *team, *slim, *teamapi, *ranking, *verdict, &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
+        sweep:
+          <<: *ours
+          files: ["**/gc/internal/sweep/*.go", "!$test"]
+          allow: [*kinds, *marks, *informers, &pacer github.com/ttlgc/ttlgc/gc/internal/pacer$, *slim, *verdict, *tracker]
+        task:
+          <<: *ours
+          files: ["**/gc/internal/task/*.go", "!$test"]
+          allow: [*pacer, *tracker]
+        watches:
+          <<: *ours
+          files: ["**/gc/internal/watches/*.go", "!$test"]
+          allow: [*apierr, *timers, *kinds, *metrics, *config, *informers, *team, *teamapi, *tracker]
+        saver:
+          <<: *ours
+          files: ["**/gc/internal/saver/*.go", "!$test"]
+          allow: [*archive, *apierr, *timers, *kinds, *metrics, *marks, *informers, *team, *verdict, *tracker,
+            &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$, &task github.com/ttlgc/ttlgc/gc/internal/task$]
+        gc:
+          <<: *ours
+          files: ["**/gc/*.go", "!$test"]
+          allow: [*archive, *apierr, *kinds, *metrics, *ttl, *marks, *config, *informers, *events, *pacer, *slim, *grace, *verdict, *teams,
+            *tracker, *fresh, &sweep github.com/ttlgc/ttlgc/gc/internal/sweep$, *task, &watches github.com/ttlgc/ttlgc/gc/internal/watches$,
+            &saver github.com/ttlgc/ttlgc/gc/internal/saver$]
+        escape:
+          <<: *ours
+          files: ["**/cmd/internal/escape/*.go", "!$test"]
+        archiveapi:
+          <<: *ours
+          files: ["**/cmd/internal/archiveapi/*.go", "!$test"]
+          allow: [*archive, *kinds, *informers, &escape github.com/ttlgc/ttlgc/cmd/internal/escape$]
+        status:
+          <<: *ours
+          files: ["**/cmd/internal/status/*.go", "!$test"]
+          allow: [*kinds, *team, *grace]
+        source:
+          <<: *ours
+          files: ["**/cmd/ttlgc/internal/source/*.go", "!$test"]
+          allow: [*metrics, *marks, *config, *informers, *grace, &gc github.com/ttlgc/ttlgc/gc$,
+            &status github.com/ttlgc/ttlgc/cmd/internal/status$]
+        ttlgc:
+          <<: *ours
+          files: ["**/cmd/ttlgc/*.go", "!$test"]
+          allow: [*archive, *kinds, *metrics, *ttl, *informers, *gc, &archiveapi github.com/ttlgc/ttlgc/cmd/internal/archiveapi$,
+            &source github.com/ttlgc/ttlgc/cmd/ttlgc/internal/source$]
+        cli:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/cli/*.go", "!$test"]
+          allow: [*words, *escape]
+        cluster:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/cluster/*.go", "!$test"]
+          allow: [*kinds, *marks, *config, *informers, *slim, *grace, *verdict, *status,
+            &cli github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli$]
+        records:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/records/*.go", "!$test"]
+          allow: [*archive, *kinds, *ttl, *informers, *verdict, *escape, *archiveapi, *cli,
+            &cluster github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster$]
+        snapshot:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/snapshot/*.go", "!$test"]
+          allow: [*marks, *config, *informers, *team, *slim, *teamapi, *ranking, *feedback, *verdict, *cli, *cluster]
+        wait:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/wait/*.go", "!$test"]
+          allow: [*kinds, *informers, *verdict, *cli, *cluster]
+        plugintest:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/plugintest/*.go", "!$test"]
+          allow: [*config, *informers, *team, *verdict, *cli, *cluster, &snapshot github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot$]
+        view:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/view/*.go", "!$test"]
+          allow: [*kinds, *ttl, *config, *verdict, *escape, *cli, *snapshot]
+        edit:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/edit/*.go", "!$test"]
+          allow: [*kinds, *ttl, *marks, *config, *informers, *team, *slim, *grace, *feedback, *verdict, *cli, *cluster, *snapshot,
+            &view github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view$]
+        inspect:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/inspect/*.go", "!$test"]
+          allow: [*kinds, *ttl, *marks, *config, *informers, *team, *slim, *verdict, *escape, *status, *cli, *cluster,
+            &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$, *snapshot, *view]
+        plan:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/plan/*.go", "!$test"]
+          allow: [*ttl, *marks, *config, *informers, *team, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
+        kubectl-ttl:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/*.go", "!$test"]
+          allow: [*escape, *cli, *cluster, *records, &wait github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait$,
+            &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$, &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$,
+            &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$]
     lll:
       line-length: 140
       tab-width: 4
