@@ -19,9 +19,9 @@ import (
 
 // Reports is where the leader keeps what must outlast it, and what the plugin needs to know.
 type Reports interface {
-	// LoadHistory returns what the last leader saved, which is empty before the first and grace.LostChangeLog if it is gone.
+	// LoadChangeLog returns what the last leader saved, which is empty before the first and grace.LostChangeLog if it is gone.
 	// After an error it is called again, and until it succeeds all that could be in grace is kept in it.
-	LoadHistory(ctx context.Context) (*grace.ChangeLog, error)
+	LoadChangeLog(ctx context.Context) (*grace.ChangeLog, error)
 	// Save is then called every second or so, whether or not anything has changed.
 	Save(ctx context.Context, report Report) error
 }
@@ -46,7 +46,7 @@ func (c *Collector) runReports(ctx context.Context) {
 			continue
 		}
 		if term != loadedInTerm && reports != nil {
-			stored, err := reports.LoadHistory(ctx)
+			stored, err := reports.LoadChangeLog(ctx)
 			loadFailure.Log(c.log,
 				"cannot read when the config and the Namespaces last changed, so all that could be in grace is kept in it", err)
 			if err != nil {
@@ -56,7 +56,7 @@ func (c *Collector) runReports(ctx context.Context) {
 		}
 		changeLog, loadedInTerm = changes.Examine(changeLog, term), term
 		report := c.tracker.Report()
-		report.History = changeLog
+		report.ChangeLog = changeLog
 		if !report.Loading {
 			changes.Announce(report.Waits, term)
 			logged = c.logGrace(report, logged)
@@ -90,7 +90,7 @@ func (c *Collector) logGrace(report Report, logged time.Time) time.Time {
 		until = report.GraceEnds.Format(time.RFC3339)
 	}
 	if c.options.Reports == nil { // There is no ConfigMap to write an approval on.
-		approve = "start ttlgc with --approved " + report.Config.Hash()
+		approve = "start ttlgc with --approved " + report.Judge.Hash()
 		if !unapproved.Namespace.IsZero() {
 			approve = fmt.Sprintf("kubectl annotate --overwrite namespace NAME %s=%s",
 				marks.ApprovedAnnotation, grace.ApprovalUpTo(unapproved.Latest()))

@@ -1,3 +1,5 @@
+// Package team holds what a namespace says for itself: its Namespace's annotations, its RetentionPolicies and its schedulers.
+// Its values never change once made, so they can be shared without a lock.
 package team
 
 import (

@@ -76,7 +76,7 @@ func namespacesWithTTL(count int, value string) map[string]*team.Namespace {
 	return all
 }
 
-func TestAReleasedHistoryKeepsItsTimes(t *testing.T) {
+func TestAReleasedChangeLogKeepsItsTimes(t *testing.T) {
 	config, ns := loadJudge(t, "grace: 24h\n"+rules("ttl: 1d, keepLast: 3")), namespacesWithTTL(1, "30m")
 	var released *grace.ChangeLog
 	if err := json.Unmarshal(fmt.Appendf(nil, `{"config": {"digest": "cefed5aff82f0e673", "at": 1},

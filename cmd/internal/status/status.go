@@ -25,9 +25,9 @@ const (
 
 // These are the keys of the ConfigMap.
 const (
-	daemonKey  = "daemon.json"
-	historyKey = "history.json"
-	configKey  = "config.yaml"
+	daemonKey    = "daemon.json"
+	changeLogKey = "history.json"
+	configKey    = "config.yaml"
 )
 
 // largestConfig leaves room for a full change log within a ConfigMap's 1 MiB.
@@ -35,8 +35,8 @@ const largestConfig = 400 << 10
 
 // Status is all that the ConfigMap holds.
 type Status struct {
-	Daemon  *Daemon          // It is nil until a leader has written.
-	History *grace.ChangeLog // It is empty until then.
+	Daemon    *Daemon          // It is nil until a leader has written.
+	ChangeLog *grace.ChangeLog // It is empty until then.
 	// LastGoodConfig is the text of the config in force. It is empty if that is too large.
 	LastGoodConfig []byte
 }
@@ -77,17 +77,17 @@ func DataOf(configMap metav1.Object) Data {
 
 // Same compares two statuses. It disregards the keys that someone else has added.
 func (d Data) Same(other Data) bool {
-	return d[daemonKey] == other[daemonKey] && d[historyKey] == other[historyKey] && d[configKey] == other[configKey]
+	return d[daemonKey] == other[daemonKey] && d[changeLogKey] == other[changeLogKey] && d[configKey] == other[configKey]
 }
 
 // Parse reads the ConfigMap, as informers.Client returns it.
 func Parse(configMap metav1.Object) (Status, error) {
 	data := DataOf(configMap)
-	status := Status{History: &grace.ChangeLog{}, LastGoodConfig: []byte(data[configKey])}
-	for key, into := range map[string]any{daemonKey: &status.Daemon, historyKey: status.History} {
+	status := Status{ChangeLog: &grace.ChangeLog{}, LastGoodConfig: []byte(data[configKey])}
+	for key, into := range map[string]any{daemonKey: &status.Daemon, changeLogKey: status.ChangeLog} {
 		if text := data[key]; text != "" {
 			if err := json.Unmarshal([]byte(text), into); err != nil {
-				return Status{History: grace.LostChangeLog()}, fmt.Errorf("ConfigMap %s is damaged: %s: %w", ConfigMapName, key, err)
+				return Status{ChangeLog: grace.LostChangeLog()}, fmt.Errorf("ConfigMap %s is damaged: %s: %w", ConfigMapName, key, err)
 			}
 		}
 	}
@@ -100,7 +100,7 @@ func (s Status) Data() (Data, error) {
 	if len(s.LastGoodConfig) <= largestConfig {
 		data[configKey] = string(s.LastGoodConfig)
 	}
-	for key, value := range map[string]any{daemonKey: s.Daemon, historyKey: s.History} {
+	for key, value := range map[string]any{daemonKey: s.Daemon, changeLogKey: s.ChangeLog} {
 		text, err := json.Marshal(value)
 		if err != nil {
 			return nil, err

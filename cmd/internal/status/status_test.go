@@ -49,7 +49,7 @@ func TestAReleasedStatusOpens(t *testing.T) {
 	if diff := cmp.Diff(want, got.Daemon); diff != "" {
 		t.Error(diff)
 	}
-	if got.History.Config.At != noon.Unix() || string(got.LastGoodConfig) != released()["config.yaml"] {
+	if got.ChangeLog.Config.At != noon.Unix() || string(got.LastGoodConfig) != released()["config.yaml"] {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -75,7 +75,7 @@ func TestTheStoredFormStaysAsItIs(t *testing.T) {
 }
 
 func TestTheChartsEmptyConfigMapIsNoError(t *testing.T) {
-	if got, err := Parse(&unstructured.Unstructured{}); err != nil || got.Daemon != nil || !got.History.Empty() {
+	if got, err := Parse(&unstructured.Unstructured{}); err != nil || got.Daemon != nil || !got.ChangeLog.Empty() {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -85,7 +85,7 @@ func TestNothingOfADamagedStatusIsUsed(t *testing.T) {
 		data := released()
 		data[key] = data[key][:40]
 		got, err := Parse(configMapWith(t, data))
-		if err == nil || !strings.Contains(err.Error(), key) || got.Daemon != nil || !got.History.Empty() || got.LastGoodConfig != nil {
+		if err == nil || !strings.Contains(err.Error(), key) || got.Daemon != nil || !got.ChangeLog.Empty() || got.LastGoodConfig != nil {
 			t.Errorf("%s: got %+v, %v", key, got, err)
 		}
 	}

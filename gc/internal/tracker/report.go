@@ -15,13 +15,13 @@ import (
 
 // Report is the leader's state at one instant, for its status and its log.
 type Report struct {
-	History  *grace.ChangeLog
-	Config   *verdict.Judge
-	Pauses   []string // why deleting is paused
-	NotReady []string // the resources that are served but not watched
-	// Forbidden are the resources of the schedulers that the daemon has been told to disregard.
-	Forbidden []string
-	Unread    []team.Unread
+	ChangeLog *grace.ChangeLog
+	Judge     *verdict.Judge
+	Pauses    []string // why deleting is paused
+	NotReady  []string // the resources that are served but not watched
+	// Omitted are the resources of the schedulers that the daemon has been told to disregard.
+	Omitted []string
+	Unread  []team.Unread
 	// ArchiveFailing says that objects wait for a store that fails.
 	ArchiveFailing bool
 
@@ -33,12 +33,12 @@ type Report struct {
 	GraceEnds                  time.Time
 }
 
-// Report changes nothing. It leaves History to the caller, which has the log that is to be stored.
+// Report changes nothing. It leaves ChangeLog to the caller, which has the log that is to be stored.
 func (t *Tracker) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := Report{
-		Config: t.judge, Pauses: slices.Sorted(maps.Values(t.pauses)), Unread: t.teams.Unread(), Forbidden: t.teams.Omitted(),
+		Judge: t.judge, Pauses: slices.Sorted(maps.Values(t.pauses)), Unread: t.teams.Unread(), Omitted: t.teams.Omitted(),
 		ArchiveFailing: t.Saves.storeFailing() && len(t.Saves.unsaved) > 0,
 		Waits:          t.Changes.examiner.Waiting(t.judge.Grace, t.teams.Namespace, t.clock.Now()), Loading: t.synced() != nil,
 	}

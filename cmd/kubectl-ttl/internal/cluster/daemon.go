@@ -113,7 +113,7 @@ func (c *Connection) readLease(ctx context.Context, facts *DaemonFacts) {
 
 // Installation is how the daemon applies any config.
 func (f *DaemonFacts) Installation() grace.Installation {
-	installation := grace.Installation{ChangeLog: f.History, Approved: f.ConfigMap.GetAnnotations()[marks.ApprovedAnnotation]}
+	installation := grace.Installation{ChangeLog: f.ChangeLog, Approved: f.ConfigMap.GetAnnotations()[marks.ApprovedAnnotation]}
 	if f.Daemon != nil {
 		installation.DryRun, installation.Namespaces = f.Daemon.DryRunFlag, f.Daemon.Namespaces
 		installation.NoArchive = !f.Daemon.Archive

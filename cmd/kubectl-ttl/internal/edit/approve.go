@@ -148,7 +148,7 @@ func (o *approveOptions) ofAllChanges(ctx context.Context, eval *snapshot.Evalua
 	}
 	for _, one := range waiting {
 		changes := eval.Verdict(one).Unapproved
-		if changes.Unrecorded && o.conn.DaemonFacts.History != nil {
+		if changes.Unrecorded {
 			return proposal{}, errUnrecorded
 		}
 		if changes.Latest().After(latest) {

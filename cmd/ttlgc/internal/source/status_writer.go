@@ -47,9 +47,9 @@ func (c *Config) StatusWriter(daemon Daemon) *StatusWriter {
 	}}
 }
 
-// LoadHistory returns the change log that the last leader saved. It fails while the ConfigMap cannot be read, whatever
+// LoadChangeLog returns the change log that the last leader saved. It fails while the ConfigMap cannot be read, whatever
 // the cause: the log may hold a wait or a longer grace, so the collector keeps in grace all that could be.
-func (w *StatusWriter) LoadHistory(ctx context.Context) (*grace.ChangeLog, error) {
+func (w *StatusWriter) LoadChangeLog(ctx context.Context) (*grace.ChangeLog, error) {
 	w.savedData = nil // Another leader may have written since.
 	if w.watch == nil {
 		w.watch = &statusWatch{}
@@ -60,14 +60,14 @@ func (w *StatusWriter) LoadHistory(ctx context.Context) (*grace.ChangeLog, error
 		return nil, err
 	}
 	stored, err := status.Parse(obj)
-	if err == nil && stored.History.Empty() && !w.isFirstLeader(ctx) {
+	if err == nil && stored.ChangeLog.Empty() && !w.isFirstLeader(ctx) {
 		err = errors.New("ConfigMap " + status.ConfigMapName + " is empty")
 	}
 	if err != nil {
 		w.config.log.Warn("the times of changes are lost, so the config and every namespace count as changed now", zap.Error(err))
 		return grace.LostChangeLog(), nil
 	}
-	return stored.History, nil
+	return stored.ChangeLog, nil
 }
 
 // isFirstLeader tells a new install from one whose status was emptied. In doubt it says no.
@@ -77,15 +77,15 @@ func (w *StatusWriter) isFirstLeader(ctx context.Context) bool {
 
 func (w *StatusWriter) elected() bool { return w.daemon.Lease.Name != "" }
 
-// Save writes only if something has changed or a heartbeat is due. LoadHistory must have been called.
+// Save writes only if something has changed or a heartbeat is due. LoadChangeLog must have been called.
 func (w *StatusWriter) Save(ctx context.Context, report gc.Report) error {
 	text, refusal := w.config.state()
-	next := status.Status{Daemon: w.describe(report, refusal), History: report.History, LastGoodConfig: text}
+	next := status.Status{Daemon: w.describe(report, refusal), ChangeLog: report.ChangeLog, LastGoodConfig: text}
 	if seen, changed := w.watch.latest(); changed && !seen.Same(w.savedData) { // Someone has overwritten it, as `kubectl replace` does.
 		w.savedData = nil
 	}
 	// A change log is never changed in place, so the same pointer spares encoding it.
-	if w.savedData != nil && next.History == w.saved.History && reflect.DeepEqual(next, w.saved) {
+	if w.savedData != nil && next.ChangeLog == w.saved.ChangeLog && reflect.DeepEqual(next, w.saved) {
 		return nil
 	}
 	return w.write(ctx, next)
@@ -94,10 +94,10 @@ func (w *StatusWriter) Save(ctx context.Context, report gc.Report) error {
 func (w *StatusWriter) describe(report gc.Report, refusal string) *status.Daemon {
 	daemon := &status.Daemon{
 		Version: w.daemon.Version, Namespaces: w.daemon.Namespaces,
-		DryRunFlag: w.daemon.DryRun, DryRun: w.daemon.DryRun || report.Config.DryRun(),
-		Pauses: report.Pauses, ConfigHash: report.Config.Hash(), ConfigError: refusal, NotReady: report.NotReady,
+		DryRunFlag: w.daemon.DryRun, DryRun: w.daemon.DryRun || report.Judge.DryRun(),
+		Pauses: report.Pauses, ConfigHash: report.Judge.Hash(), ConfigError: refusal, NotReady: report.NotReady,
 		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds,
-		Forbidden: report.Forbidden, Unread: report.Unread, Archive: w.daemon.Archive, ArchiveFailing: report.ArchiveFailing,
+		Forbidden: report.Omitted, Unread: report.Unread, Archive: w.daemon.Archive, ArchiveFailing: report.ArchiveFailing,
 	}
 	switch last := w.saved.Daemon; {
 	case w.elected():

@@ -36,10 +36,10 @@ func lead(t *testing.T, daemon Daemon) (*StatusWriter, *memoryMap, gc.Report) {
 	t.Helper()
 	statusMap := holding(nil, nil)
 	w := newWriter(t, statusMap, daemon, true)
-	_, err := w.LoadHistory(t.Context())
+	_, err := w.LoadChangeLog(t.Context())
 	check(t, err)
-	report := gc.Report{History: &grace.ChangeLog{}, Config: verdict.NewJudge(config.Default())}
-	report.History.Config = grace.Change{Digest: "c1", At: 7}
+	report := gc.Report{ChangeLog: &grace.ChangeLog{}, Judge: verdict.NewJudge(config.Default())}
+	report.ChangeLog.Config = grace.Change{Digest: "c1", At: 7}
 	check(t, w.Save(t.Context(), report))
 	return w, statusMap, report
 }
@@ -65,7 +65,7 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 		"damaged":             {map[string]string{"history.json": "{"}, withLease(), true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log, err := newWriter(t, holding(c.data, nil), c.daemon, c.leaseIsNew).LoadHistory(t.Context())
+			log, err := newWriter(t, holding(c.data, nil), c.daemon, c.leaseIsNew).LoadChangeLog(t.Context())
 			check(t, err)
 			equal(t, c.lost, isLost(log))
 		})
@@ -73,7 +73,7 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 	t.Run("the first leader's second term", func(t *testing.T) {
 		w, statusMap, _ := lead(t, withLease())
 		statusMap.set(nil, nil)
-		log, err := w.LoadHistory(t.Context())
+		log, err := w.LoadChangeLog(t.Context())
 		check(t, err)
 		equal(t, true, isLost(log))
 	})
@@ -81,7 +81,7 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 
 func TestAStatusThatCannotBeReadGivesNoChangeLog(t *testing.T) {
 	for _, cause := range []error{errMissing, errForbidden, errUnreachable} {
-		log, err := newWriter(t, &memoryMap{failure: cause}, withLease(), true).LoadHistory(t.Context())
+		log, err := newWriter(t, &memoryMap{failure: cause}, withLease(), true).LoadChangeLog(t.Context())
 		if log != nil || !errors.Is(err, cause) {
 			t.Errorf("%v: got %+v, %v", cause, log, err)
 		}
@@ -90,7 +90,7 @@ func TestAStatusThatCannotBeReadGivesNoChangeLog(t *testing.T) {
 
 func TestTheNextLeaderFindsWhatWasSaved(t *testing.T) {
 	_, statusMap, _ := lead(t, withLease())
-	log, err := newWriter(t, statusMap, withLease(), false).LoadHistory(t.Context())
+	log, err := newWriter(t, statusMap, withLease(), false).LoadChangeLog(t.Context())
 	check(t, err)
 	equal(t, int64(7), log.Config.At)
 	equal(t, firstConfig, string(stored(t, statusMap).LastGoodConfig))
@@ -109,7 +109,7 @@ func TestTheStatusIsWrittenOnlyIfItMayDiffer(t *testing.T) {
 	}
 	w.watch.Update(statusMap.obj)
 	saveWrites("the watch shows its own write", 0)
-	report.History = new(*report.History)
+	report.ChangeLog = new(*report.ChangeLog)
 	saveWrites("the change log is an equal copy", 0)
 	report.InGrace++
 	saveWrites("the report has changed", 1)
@@ -118,12 +118,12 @@ func TestTheStatusIsWrittenOnlyIfItMayDiffer(t *testing.T) {
 	w.watch.Update(statusMap.obj)
 	saveWrites("someone has emptied it", 1)
 
-	_, err := w.LoadHistory(t.Context())
+	_, err := w.LoadChangeLog(t.Context())
 	check(t, err)
 	saveWrites("a new term has begun", 1)
 
 	statusMap.fail(errUnreachable)
-	if w.Save(t.Context(), gc.Report{History: report.History, Config: report.Config}) == nil {
+	if w.Save(t.Context(), gc.Report{ChangeLog: report.ChangeLog, Judge: report.Judge}) == nil {
 		t.Error("a failed write is not reported")
 	}
 	statusMap.fail(nil)
