@@ -64,10 +64,14 @@ func (c *call) String() string {
 	}
 }
 
-func (c *call) refuse(code int) { c.reply <- reply(code, strings.NewReader(statusJSON(code))) }
+func (c *call) answer(code int, body io.Reader) {
+	c.reply <- reply(code, body) //nolint:bodyclose // The client under test closes it.
+}
+
+func (c *call) refuse(code int) { c.answer(code, strings.NewReader(statusJSON(code))) }
 
 func (c *call) page(version, next, item string) {
-	c.reply <- reply(http.StatusOK, strings.NewReader(fmt.Sprintf(
+	c.answer(http.StatusOK, strings.NewReader(fmt.Sprintf(
 		`{"metadata": {"resourceVersion": %q, "continue": %q}, "items": [%s]}`, version, next, objectJSON(item, "2"))))
 }
 
@@ -75,7 +79,7 @@ func (c *call) accept() *call {
 	reader, writer := io.Pipe()
 	context.AfterFunc(c.Context(), func() { writer.CloseWithError(context.Canceled) })
 	c.body = writer
-	c.reply <- reply(http.StatusOK, reader)
+	c.answer(http.StatusOK, reader)
 	return c
 }
 

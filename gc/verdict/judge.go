@@ -102,8 +102,8 @@ func (judge *Judge) decide(one *Case) (j Judgement) {
 		Facts: object.Facts(), judge: judge, name: object.Name, uid: object.UID, finishedAt: object.FinishedAt(),
 		rank: one.Rank, saving: one.Saving, suspect: one.Suspect, now: one.Now,
 	}
-	if !j.Facts.Fit(judge.Config) {
-		j.Facts = j.Facts.Unanswered(judge.Config)
+	if !j.Fit(judge.Config) {
+		j.Facts = j.Unanswered(judge.Config)
 		return j
 	}
 	switch {

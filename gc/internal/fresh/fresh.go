@@ -81,8 +81,8 @@ func (r *Reader) ForDelete(ctx context.Context, claim *tracker.Claim) (Reading, 
 		if _, err := awaitConfig(); err != nil {
 			return Reading{}, fmt.Errorf("reading the stop button: %w", err)
 		}
-		if keptAnyway := reading.Doubt != nil; keptAnyway || time.Since(asked) <= slowestAnswer {
-			return reading, nil
+		if reading.Doubt != nil || time.Since(asked) <= slowestAnswer {
+			return reading, nil //nolint:nilerr // A doubt is no failure: it keeps the object, however slow the reads were.
 		}
 	}
 	return Reading{}, fmt.Errorf("reading the stop button and all that may hold it takes over %s: %w",

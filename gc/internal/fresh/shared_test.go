@@ -34,7 +34,7 @@ func TestAReadIsSharedForASecondFromItsStart(t *testing.T) {
 		reads.takes = 0
 		time.Sleep(400*time.Millisecond - 1)
 		reads.expect(t, "a", 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		reads.expect(t, "a", 2)
 	})
 }

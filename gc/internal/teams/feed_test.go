@@ -69,8 +69,8 @@ func (r *rig) follow(source team.Source, version string) *Feed {
 	return r.Inputs().Follow(source, api, []string{""})[0]
 }
 
-func (r *rig) policy(name, ttl string) metav1.Object {
-	return fixtures.Decode(r.t, "kind: RetentionPolicy, spec: {rules: [{resources: [jobs], ttl: "+ttl+"}]}", "name: "+name)
+func (r *rig) policy(name string) metav1.Object {
+	return fixtures.Decode(r.t, "kind: RetentionPolicy, spec: {rules: [{resources: [jobs], ttl: 1h}]}", "name: "+name)
 }
 
 // reviewed wants exactly those reviews since the last call, in any order.
@@ -111,18 +111,18 @@ func inRigs(t *testing.T, plays map[string]func(*rig)) {
 func TestAChangeReviewsOnlyWhatItCanTouch(t *testing.T) {
 	inRigs(t, map[string]func(*rig){
 		"a policy reviews its namespace": func(r *rig) {
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.reviewed("ci")
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.reviewed()
-			r.policies.Delete(r.policy("a", "1h"))
+			r.policies.Delete(r.policy("a"))
 			r.reviewed("ci")
 			if len(r.rules) != 0 {
 				r.t.Errorf("%d namespaces still have rules", len(r.rules))
 			}
 		},
 		"a list drops what it lacks": func(r *rig) {
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.policies.Replace(nil)
 			r.inForce("")
 			r.reviewed("ci")
@@ -135,21 +135,21 @@ func TestAChangeReviewsOnlyWhatItCanTouch(t *testing.T) {
 		},
 		"a Namespace that comes late finds its policies": func(r *rig) {
 			r.Inputs().ForgetNamespace("ci")
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.Inputs().SetNamespace("ci", team.SlimNamespace(&metav1.ObjectMeta{}))
 			r.inForce("a")
 		},
 		"a slow namespace takes a burst in one step": func(r *rig) {
 			r.reviewTakes = time.Second
 			for _, name := range []string{"a", "b", "c"} {
-				r.policies.Update(r.policy(name, "1h"))
+				r.policies.Update(r.policy(name))
 			}
 			r.inForce("a")
 			time.Sleep(time.Minute)
 			r.inForce("a b c")
 		},
 		"only the leader queues a status": func(r *rig) {
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			onStandby := r.Notices.staleStatuses.Len()
 			r.leader = true
 			if r.Notices.ReportAll(); onStandby != 0 || r.Notices.staleStatuses.Len() != 1 {
@@ -163,7 +163,7 @@ func TestWhenASourceIsInDoubt(t *testing.T) {
 	down := errors.New("down")
 	inRigs(t, map[string]func(*rig){
 		"from the second failure until the watch is back": func(r *rig) {
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.policies.Health(down)
 			r.inForce("a")
 			r.reviewed("ci")
@@ -178,7 +178,7 @@ func TestWhenASourceIsInDoubt(t *testing.T) {
 		},
 		"until a new version is listed, whatever the old feed says": func(r *rig) {
 			next := r.follow(team.Source{}, "v2")
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.policies.Replace(nil)
 			if r.inForce("doubt"); r.Loading() == "" || len(r.Unread()) != 0 {
 				r.t.Errorf("loading %q, unread %v", r.Loading(), r.Unread())
@@ -190,7 +190,7 @@ func TestWhenASourceIsInDoubt(t *testing.T) {
 			r.inForce("")
 		},
 		"when discovery fails, unless it is being watched": func(r *rig) {
-			r.policies.Update(r.policy("a", "1h"))
+			r.policies.Update(r.policy("a"))
 			r.Inputs().SetUndiscovered(team.Source{}, down)
 			r.inForce("a")
 			r.Inputs().Drop(team.Source{})

@@ -58,9 +58,9 @@ type memoryMap struct {
 	reads, patches int
 }
 
-func holding(data, annotations map[string]string) *memoryMap {
+func holding(data map[string]string) *memoryMap {
 	m := &memoryMap{}
-	m.set(data, annotations)
+	m.set(data, nil)
 	return m
 }
 
@@ -164,18 +164,18 @@ func attach(c *Config) *steered {
 }
 
 func TestStartingOnAFaultyConfigMap(t *testing.T) {
-	invalid, lastGood := holding(withConfig(invalidConfig), nil), holding(withConfig(secondConfig), nil)
+	invalid, lastGood := holding(withConfig(invalidConfig)), holding(withConfig(secondConfig))
 	for name, c := range map[string]struct {
 		own, status *memoryMap
 		starts      bool
 		text, steps string
 	}{
 		"invalid":                          {invalid, lastGood, true, secondConfig, ""},
-		"invalid, and none earlier":        {invalid, holding(nil, nil), true, "", "pause"},
+		"invalid, and none earlier":        {invalid, holding(nil), true, "", "pause"},
 		"invalid, and the status refused":  {invalid, &memoryMap{failure: errForbidden}, true, "", "pause"},
 		"invalid, and no status comes":     {invalid, &memoryMap{failure: errUnreachable}, false, "", ""},
 		"missing":                          {&memoryMap{failure: errMissing}, lastGood, true, secondConfig, ""},
-		"missing, and none earlier":        {&memoryMap{failure: errMissing}, holding(nil, nil), false, "", ""},
+		"missing, and none earlier":        {&memoryMap{failure: errMissing}, holding(nil), false, "", ""},
 		"unreachable, with an earlier one": {&memoryMap{failure: errUnreachable}, lastGood, false, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

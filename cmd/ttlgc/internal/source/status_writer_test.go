@@ -23,7 +23,7 @@ func withLease() Daemon {
 
 func newWriter(t *testing.T, statusMap *memoryMap, daemon Daemon, leaseIsNew bool) *StatusWriter {
 	t.Helper()
-	source := inConfigMaps(holding(withConfig(firstConfig), nil), statusMap)
+	source := inConfigMaps(holding(withConfig(firstConfig)), statusMap)
 	_, err := source.Load(t.Context())
 	check(t, err)
 	w := source.StatusWriter(daemon)
@@ -34,7 +34,7 @@ func newWriter(t *testing.T, statusMap *memoryMap, daemon Daemon, leaseIsNew boo
 // lead returns a writer that has saved a first report in an empty ConfigMap.
 func lead(t *testing.T, daemon Daemon) (*StatusWriter, *memoryMap, gc.Report) {
 	t.Helper()
-	statusMap := holding(nil, nil)
+	statusMap := holding(nil)
 	w := newWriter(t, statusMap, daemon, true)
 	_, err := w.LoadChangeLog(t.Context())
 	check(t, err)
@@ -65,7 +65,7 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 		"damaged":             {map[string]string{"history.json": "{"}, withLease(), true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log, err := newWriter(t, holding(c.data, nil), c.daemon, c.leaseIsNew).LoadChangeLog(t.Context())
+			log, err := newWriter(t, holding(c.data), c.daemon, c.leaseIsNew).LoadChangeLog(t.Context())
 			check(t, err)
 			equal(t, c.lost, isLost(log))
 		})

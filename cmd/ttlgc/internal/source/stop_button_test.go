@@ -13,8 +13,8 @@ func pressed() map[string]string { return map[string]string{marks.HoldAnnotation
 // startButton runs a source on firstConfig. It must be called in a synctest bubble.
 func startButton(t *testing.T) (*Config, *memoryMap, *steered) {
 	t.Helper()
-	own := holding(withConfig(firstConfig), nil)
-	source := inConfigMaps(own, holding(nil, nil))
+	own := holding(withConfig(firstConfig))
+	source := inConfigMaps(own, holding(nil))
 	_, err := source.Load(t.Context())
 	check(t, err)
 	collector := attach(source)
