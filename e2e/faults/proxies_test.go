@@ -78,7 +78,9 @@ func TestStreamingListsThatNeverEnd(t *testing.T) {
 	})
 	d := e.Spawn(nil, cluster.ConfigMapFlag)
 	e.Gone(due...)
-	e.Equal(3, strings.Count(d.Log(), "a streaming list did not end")) // They are of Jobs, Workflows and CronJobs.
+	e.Eventually("the lists of Jobs, Workflows and CronJobs are each given up once", func() bool {
+		return strings.Count(d.Log(), "a streaming list did not end") == 3
+	})
 }
 
 func TestRepliesThatAreNotTheObject(t *testing.T) {

@@ -70,6 +70,8 @@ func TestCounts(t *testing.T) {
 		conflicts := d.Metric(harness.Averted, "reason=conflict")
 		silent.Store(true)
 		e.Remove(newer)
+		// What was read for the last deletion is trusted for a second, so the hold has to outlast that.
+		e.Annotate(namespace, "hold-until", time.Now().Add(3*time.Second).Format(time.RFC3339))
 		e.Annotate(namespace, "hold", nil)
 		d.Exceeds(conflicts, harness.Averted, "reason=conflict")
 		e.Untouched(older)
