@@ -5,7 +5,8 @@ import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
 // dashboardJSON uses Grafana's classic schema, since the newer one loads only in the latest Grafana.
 // Links to the dashboard have its uid and the ids of its panels, so those must not change.
 func dashboardJSON() ([]byte, error) {
-	board := dashboard.NewDashboardBuilder("ttlgc").Uid("ttlgc").Tags([]string{"kubernetes", "ttlgc"}).
+	board := dashboard.NewDashboardBuilder("ttlgc") //nolint:staticcheck // See above.
+	board.Uid("ttlgc").Tags([]string{"kubernetes", "ttlgc"}).
 		Description("What ttlgc deletes, what it keeps, and whether it keeps up.").
 		Timezone("browser").Time("now-6h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).Editable().
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
@@ -43,7 +44,9 @@ func once(metric, matchers string) string {
 	return "max without (instance, pod) (" + series(metric, matchers) + ")"
 }
 
-func addHealth(board *dashboard.DashboardBuilder) {
+type boardBuilder = dashboard.DashboardBuilder //nolint:staticcheck // See dashboardJSON.
+
+func addHealth(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Health").Id(1))
 	board.WithPanel(figure(2, "Leader", "Nothing is deleted without a leader.",
 		"max("+series("ttlgc_leader", inCluster)+") or vector(0)",
@@ -71,7 +74,7 @@ func addHealth(board *dashboard.DashboardBuilder) {
 		"green", from(300, "orange"), from(1800, "red")).Unit("s"))
 }
 
-func addFlow(board *dashboard.DashboardBuilder) {
+func addFlow(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Flow").Id(10))
 	board.WithPanel(graph(11, "Expirations and deletions",
 		"The lines part while a backlog builds or drains, and in a dry run.", "ops",
@@ -83,7 +86,7 @@ func addFlow(board *dashboard.DashboardBuilder) {
 		percentiles("ttlgc_deletion_delay_seconds")...))
 }
 
-func addLosses(board *dashboard.DashboardBuilder) {
+func addLosses(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Who loses what").Id(25))
 	board.WithPanel(graph(26, "Deletions by rule", "Deletions whose TTL came from a rule of the config.", "ops",
 		query{"{{rule}}", "sum by (rule) (" + rate("ttlgc_rule_deletions_total", inResource+`, rule!=""`) + ")"}))
@@ -94,7 +97,7 @@ func addLosses(board *dashboard.DashboardBuilder) {
 		query{"{{resource}}", "sum by (resource) (" + once("ttlgc_objects_in_grace", inResource) + ")"}))
 }
 
-func addBacklog(board *dashboard.DashboardBuilder) {
+func addBacklog(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Backlog and what is kept").Id(14))
 	board.WithPanel(stackedGraph(15, "Finished objects", "By state.", "short",
 		query{"{{state}}", "sum by (state) (" + once("ttlgc_objects", inNamespace+`, state!=""`) + ")"}).Span(half))
@@ -107,7 +110,7 @@ func addBacklog(board *dashboard.DashboardBuilder) {
 		query{"{{resource}}", "max by (resource) (" + series("ttlgc_oldest_due_seconds", inResource) + ")"}).Span(half))
 }
 
-func addTrouble(board *dashboard.DashboardBuilder) {
+func addTrouble(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Trouble").Id(19))
 	board.WithPanel(graph(20, "Stuck deletions",
 		"How long the oldest terminating object has been so. A finalizer or the cluster's garbage collector holds it.", "s",
@@ -123,7 +126,7 @@ func addTrouble(board *dashboard.DashboardBuilder) {
 		query{"{{instance}}", "process_resident_memory_bytes and on (job, instance) " + series("ttlgc_build_info", inCluster)}))
 }
 
-func addArchive(board *dashboard.DashboardBuilder) {
+func addArchive(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Archive").Id(29))
 	board.WithPanel(graph(30, "Records saved", "And objects that something else deleted before they were saved.", "ops",
 		query{"saved", "sum(" + rate("ttlgc_archive_records_total", inResource) + ")"},
