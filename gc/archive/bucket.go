@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"io"
 	"iter"
 	"net/http"
@@ -60,7 +61,7 @@ func (b *bucket) put(ctx context.Context, key string, content *io.SectionReader)
 	case http.StatusPreconditionFailed:
 		return nil
 	case http.StatusNotImplemented: // The store has no conditional writes.
-		if found, err := b.exists(ctx, key); err != nil || found {
+		if _, err := b.stat(ctx, key); !errors.Is(err, ErrNotFound) {
 			return err
 		}
 		return send(false)
@@ -69,12 +70,12 @@ func (b *bucket) put(ctx context.Context, key string, content *io.SectionReader)
 	}
 }
 
-func (b *bucket) exists(ctx context.Context, key string) (bool, error) {
-	_, err := b.client.StatObject(ctx, b.name, b.prefix+key, minio.StatObjectOptions{})
+func (b *bucket) stat(ctx context.Context, key string) (int64, error) {
+	info, err := b.client.StatObject(ctx, b.name, b.prefix+key, minio.StatObjectOptions{})
 	if isMissing(err) {
-		return false, nil
+		return 0, ErrNotFound
 	}
-	return err == nil, err
+	return info.Size, err
 }
 
 func (b *bucket) entries(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {

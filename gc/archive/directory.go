@@ -97,13 +97,18 @@ func (d directory) put(_ context.Context, key string, content *io.SectionReader)
 	})
 }
 
-func (d directory) exists(_ context.Context, key string) (found bool, _ error) {
+func (d directory) stat(_ context.Context, key string) (size int64, _ error) {
 	err := d.within(func(root *os.Root) error {
 		info, err := root.Stat(key)
-		found = err == nil && info.Mode().IsRegular()
-		return ignoreMissing(err)
+		switch {
+		case errors.Is(err, fs.ErrNotExist), err == nil && !info.Mode().IsRegular():
+			return ErrNotFound
+		case err == nil:
+			size = info.Size()
+		}
+		return err
 	})
-	return found, err
+	return size, err
 }
 
 type localFile struct {

@@ -58,23 +58,24 @@ func (s Scope) path(folder string) string {
 	return strings.Join([]string{formatFolder, segment(s.Namespace, longestName), segment(s.UID, longestUID), folder}, "/")
 }
 
-// Key says where the record of one run is. Equal keys are the same record.
+// Key says where one revision of a run's record is.
 type Key struct {
 	scope               Scope
 	resource, name, uid string // Each has been through segment.
 	finish              int64  // It is in Unix seconds, and tells apart the runs of a retried Workflow, which keeps its UID.
 	outcome             string // Only the marker has it.
+	revision            int    // It counts from 1.
 }
 
 // Scope is the run's Namespace.
 func (id Identity) Scope() Scope { return Scope{id.Namespace, id.NamespaceUID} }
 
-// Key is made of the identity alone, so that any process finds the same.
+// Key is that of the first revision. It is made of the identity alone, so that any process finds the same.
 func (id Identity) Key() Key {
 	return Key{
 		scope:    id.Scope(),
 		resource: segment(id.Resource, longestResource), name: segment(id.Name, longestName), uid: segment(id.UID, longestUID),
-		finish: min(max(id.FinishedAt.Unix(), 0), lastSecond), outcome: segment(id.Outcome, longestUID),
+		finish: min(max(id.FinishedAt.Unix(), 0), lastSecond), outcome: segment(id.Outcome, longestUID), revision: 1,
 	}
 }
 
@@ -86,7 +87,7 @@ func (k Key) finishedAt() time.Time { return time.Unix(k.finish, 0).UTC() }
 func (k Key) baseName() string { return k.name + "_" + k.finishedAt().Format(timeLayout) + "_" + k.uid }
 
 func (k Key) recordPath() string {
-	return k.scope.path(runsFolder) + "/" + k.resource + "/" + k.baseName() + ".zip"
+	return k.scope.path(runsFolder) + "/" + k.resource + "/" + k.baseName() + k.revisionSuffix() + ".zip"
 }
 
 func (k Key) deletionPath() string {
@@ -94,8 +95,24 @@ func (k Key) deletionPath() string {
 }
 
 func (k Key) markerName() string {
-	return strings.Join([]string{countdown(k.finish), k.resource, k.name, k.uid, k.outcome}, "_")
+	return strings.Join([]string{countdown(k.finish), k.resource, k.name, k.uid, k.outcome}, "_") + k.revisionSuffix()
 }
+
+// revisionSuffix is empty for the first.
+func (k Key) revisionSuffix() string {
+	if k.revision <= 1 {
+		return ""
+	}
+	return "_" + strconv.Itoa(k.revision)
+}
+
+func (k Key) withRevision(revision int) Key {
+	k.revision = revision
+	return k
+}
+
+// SameRun reports whether two keys differ at most in their revision.
+func (k Key) SameRun(other Key) bool { return k.withRevision(1) == other.withRevision(1) }
 
 func countdown(finish int64) string { return fmt.Sprintf("%012d", lastSecond-finish) }
 
@@ -107,34 +124,41 @@ func (k Key) id() string {
 	return strings.Join([]string{k.resource, k.name, k.finishedAt().Format(timeLayout), k.uid[:min(uidLength, len(k.uid))]}, "_")
 }
 
-// splitSegments returns nil unless text is so many segments, with underscores between. The one at timeAt is a time instead.
-func splitSegments(text string, count, timeAt int) []string {
-	parts := strings.Split(text, "_")
+// splitSegments returns nil unless text is so many segments, with underscores between, and then perhaps a revision.
+// The one at timeAt is a time instead.
+func splitSegments(text string, count, timeAt int) (parts []string, revision int) {
+	parts, revision = strings.Split(text, "_"), 1
+	if len(parts) == count+1 {
+		revision, _ = strconv.Atoi(parts[count]) // The callers refuse a name that does not come out the same again.
+		parts = parts[:count]
+	}
 	for i, part := range parts {
 		if len(parts) != count || i != timeAt && !isSegment(part) {
-			return nil
+			return nil, 0
 		}
 	}
-	return parts
+	return parts, revision
 }
 
 func parseMarker(scope Scope, name string) (Key, bool) {
-	parts := splitSegments(name, 5, 0)
+	parts, revision := splitSegments(name, 5, 0)
 	if parts == nil {
 		return Key{}, false
 	}
 	left, err := strconv.ParseInt(parts[0], 10, 64)
-	key := Key{scope: scope, finish: lastSecond - left, resource: parts[1], name: parts[2], uid: parts[3], outcome: parts[4]}
+	key := Key{
+		scope: scope, finish: lastSecond - left, resource: parts[1], name: parts[2], uid: parts[3], outcome: parts[4], revision: revision,
+	}
 	return key, err == nil && key.markerName() == name
 }
 
 // parseBaseName takes the name of a record or of a note of deletion, without its extension.
 func parseBaseName(scope Scope, resource, name string) (Key, bool) {
-	parts := splitSegments(name, 3, 1)
+	parts, revision := splitSegments(name, 3, 1)
 	if parts == nil || !isSegment(resource) {
 		return Key{}, false
 	}
 	finish, err := time.Parse(timeLayout, parts[1])
-	key := Key{scope: scope, resource: resource, name: parts[0], finish: finish.Unix(), uid: parts[2]}
-	return key, err == nil && key.baseName() == name
+	key := Key{scope: scope, resource: resource, name: parts[0], finish: finish.Unix(), uid: parts[2], revision: revision}
+	return key, err == nil && key.baseName()+key.revisionSuffix() == name
 }

@@ -25,6 +25,7 @@ type Identity struct {
 // Record is the content of record.json.
 type Record struct {
 	FormatVersion int `json:"formatVersion"`
+	Revision      int `json:"revision,omitempty"` // It is left out of the first.
 	Identity
 	APIVersion string    `json:"apiVersion,omitempty"`
 	Kind       string    `json:"kind,omitempty"`
@@ -47,21 +48,32 @@ type Object struct {
 	Name     string `json:"name"`
 	UID      string `json:"uid"`
 	File     string `json:"file"`
+	// Unfinished marks a descendant that had not finished when it was read.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // Container is one attempt of one container.
 type Container struct {
 	Pod        string    `json:"pod"`
+	PodUID     string    `json:"podUID,omitempty"` // Some operators make a Pod again under the same name.
 	Name       string    `json:"name"`
 	Init       bool      `json:"init,omitempty"`
-	Previous   bool      `json:"previous,omitempty"` // It marks the attempt before the last restart.
+	Sidecar    bool      `json:"sidecar,omitempty"`
+	Attempt    int       `json:"attempt,omitempty"`  // It counts from 1 within its Pod. A record may leave it out.
+	Previous   bool      `json:"previous,omitempty"` // It marks each attempt but the last under these two names.
 	Node       string    `json:"node,omitempty"`
 	ExitCode   *int32    `json:"exitCode,omitempty"` // It is nil if the container had not ended.
 	Reason     string    `json:"reason,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	Log        Log       `json:"log"`
+	// PodReason and PodMessage say why something ended the whole Pod, such as an eviction. Only last attempts have them.
+	PodReason  string `json:"podReason,omitempty"`
+	PodMessage string `json:"podMessage,omitempty"`
+	Log        Log    `json:"log"`
 }
+
+// Stopped is the Reason of a container that did not fail, but was told to end: a sidecar, or one whose Pod was deleted.
+const Stopped = "Stopped"
 
 // LogState is how much of a log a record has.
 type LogState string
@@ -69,12 +81,13 @@ type LogState string
 // These are the states of a log.
 const (
 	Complete    LogState = "complete"
+	Uncertain   LogState = "uncertain" // It is all that the kubelet served, which may not be all that was printed.
 	Truncated   LogState = "truncated"
 	Unavailable LogState = "unavailable"
 )
 
 // LogStates lists every state.
-func LogStates() []LogState { return []LogState{Complete, Truncated, Unavailable} }
+func LogStates() []LogState { return []LogState{Complete, Uncertain, Truncated, Unavailable} }
 
 // Log is what a record has of a container's output.
 type Log struct {

@@ -63,7 +63,7 @@ func (d *Draft) AddManifest(resource string, obj *unstructured.Unstructured) {
 	clean(obj.Object, d.keepEnv)
 	name := "manifests/" + segment(resource, longestResource) + "/" + segment(obj.GetName(), longestName) + ".json"
 	d.addJSON(name, obj.Object)
-	d.record.Objects = append(d.record.Objects, Object{resource, obj.GetKind(), obj.GetName(), string(obj.GetUID()), name})
+	d.record.Objects = append(d.record.Objects, Object{resource, obj.GetKind(), obj.GetName(), string(obj.GetUID()), name, false})
 }
 
 // AddContainer adds a container whose log is unavailable.
