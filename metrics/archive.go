@@ -8,7 +8,7 @@ const (
 	CauseCluster = "cluster"
 )
 
-type archiveMetrics struct{ records, bytes, errors, logs, lost *prometheus.CounterVec }
+type archiveMetrics struct{ records, bytes, errors, logs, lost, lostPods *prometheus.CounterVec }
 
 func newArchiveMetrics(counter func(name, help string, labels ...string) *prometheus.CounterVec) archiveMetrics {
 	return archiveMetrics{
@@ -17,12 +17,15 @@ func newArchiveMetrics(counter func(name, help string, labels ...string) *promet
 		errors:  counter("ttlgc_archive_errors_total", "Attempts to save or to find a record that failed.", resourceLabel, "cause"),
 		logs: counter("ttlgc_archive_logs_total", "Containers in the records written, by how much of their log is there.",
 			resourceLabel, "state"),
-		lost: counter("ttlgc_archive_lost_total", "Finished objects that something else deleted before they were saved.", resourceLabel),
+		lost: counter("ttlgc_archive_lost_total", "Finished runs that went, and could not be saved from their last watched state.",
+			resourceLabel),
+		lostPods: counter("ttlgc_archive_lost_pods_total", "Pods of saved runs whose manifest or log was gone before it could be read.",
+			resourceLabel),
 	}
 }
 
 func (a archiveMetrics) start(resource string, logStates []string) {
-	for _, vec := range []*prometheus.CounterVec{a.records, a.bytes, a.lost} {
+	for _, vec := range []*prometheus.CounterVec{a.records, a.bytes, a.lost, a.lostPods} {
 		vec.WithLabelValues(resource)
 	}
 	for _, cause := range []string{CauseStore, CauseCluster} {
@@ -52,4 +55,9 @@ func (r *Resource) SavingFailed(cause string) {
 // Lost counts an object that went without its record.
 func (r *Resource) Lost() {
 	r.update(func(m *Metrics) { m.archive.lost.WithLabelValues(r.name).Inc() })
+}
+
+// LostPods counts the Pods that a record lacks, or whose log it lacks because they went.
+func (r *Resource) LostPods(count int) {
+	r.update(func(m *Metrics) { m.archive.lostPods.WithLabelValues(r.name).Add(float64(count)) })
 }

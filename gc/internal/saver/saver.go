@@ -142,7 +142,7 @@ func (s *Saver) save(ctx context.Context, claim *tracker.Claim) tracker.Result {
 		return s.storeFailed(ctx, claim, err)
 	}
 	// Only a write shows that the store works again, since one that is full still answers reads.
-	if s.Tracker.Saves.SetStoreFailing(false) {
+	if s.Tracker.Saves.SetStoreFailure("") {
 		s.Logger.Info("saving to the archive again")
 	}
 	var logs []string
@@ -160,7 +160,7 @@ func (s *Saver) storeFailed(ctx context.Context, claim *tracker.Claim, err error
 	}
 	claim.Metrics.SavingFailed(metrics.CauseStore)
 	s.Logger.Debug("cannot save a record", tracker.ObjectFields(claim.Object, zap.Error(err))...)
-	if s.Tracker.Saves.SetStoreFailing(true) {
+	if s.Tracker.Saves.SetStoreFailure("it fails") {
 		s.Logger.Warn("cannot save to the archive; what needs a record is kept for now",
 			zap.Stringer("archive", s.options.Store), zap.Error(err))
 	}

@@ -22,8 +22,7 @@ type Report struct {
 	// Omitted are the resources of the schedulers that the daemon has been told to disregard.
 	Omitted []string
 	Unread  []team.Unread
-	// ArchiveFailing says that objects wait for a store that fails.
-	ArchiveFailing bool
+	Archive ArchiveReport
 
 	// Waits are those in grace. They are not complete while Loading says that a first list is under way.
 	Waits   []grace.Waiting
@@ -33,14 +32,35 @@ type Report struct {
 	GraceEnds                  time.Time
 }
 
+// ArchiveReport says how saving goes. Its texts are fit for everyone who may read the status.
+type ArchiveReport struct {
+	Unsaved     int       // the runs that wait for their record
+	OldestSince time.Time // since when the first of them has
+	Failure     string    // empty while the store works
+	Warnings    []string  // of what the store does only in part
+}
+
+func (s *Saves) report() ArchiveReport {
+	r, oldest := ArchiveReport{Failure: s.failure, Warnings: s.warnings}, s.uptime()
+	for _, entries := range s.unsaved {
+		for _, state := range entries {
+			r.Unsaved, oldest = r.Unsaved+1, min(oldest, state.since)
+		}
+	}
+	if r.Unsaved > 0 {
+		r.OldestSince = s.created.Add(oldest)
+	}
+	return r
+}
+
 // Report changes nothing. It leaves ChangeLog to the caller, which has the log that is to be stored.
 func (t *Tracker) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := Report{
 		Judge: t.judge, Pauses: slices.Sorted(maps.Values(t.pauses)), Unread: t.teams.Unread(), Omitted: t.teams.Omitted(),
-		ArchiveFailing: t.Saves.storeFailing() && len(t.Saves.unsaved) > 0,
-		Waits:          t.Changes.examiner.Waiting(t.judge.Grace, t.teams.Namespace, t.clock.Now()), Loading: t.synced() != nil,
+		Archive: t.Saves.report(),
+		Waits:   t.Changes.examiner.Waiting(t.judge.Grace, t.teams.Namespace, t.clock.Now()), Loading: t.synced() != nil,
 	}
 	for _, resource := range slices.Sorted(maps.Keys(t.kinds)) {
 		if t.kinds[resource].failing() {

@@ -29,6 +29,8 @@ type Saves struct {
 	created      time.Time
 	unsaved      map[string]map[*entry]unsaved // by namespace
 	failingSince time.Time                     // zero while the store works
+	failure      string
+	warnings     []string
 }
 
 // unsaved is what is known of an entry that needs a record. A backlog has one for every object, so it is kept small:
@@ -46,12 +48,20 @@ func newSaves(t *Tracker) *Saves {
 	return s
 }
 
-// SetStoreFailing reports whether that is a change. While the store fails, the native TTL of every unsaved Job is parked,
-// since its own attempt may be long in coming.
-func (s *Saves) SetStoreFailing(failing bool) (changed bool) {
-	t := s.tracker
+// SetStoreWarnings takes what the status is to say of a store that works only in part.
+func (s *Saves) SetStoreWarnings(warnings []string) {
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	s.warnings = warnings
+}
+
+// SetStoreFailure takes the cause, or "" for a store that works, and reports whether it has begun or ceased to fail.
+// While it fails, the native TTL of every unsaved Job is parked, since its own attempt may be long in coming.
+func (s *Saves) SetStoreFailure(cause string) (changed bool) {
+	t, failing := s.tracker, cause != ""
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	s.failure = cause
 	if s.storeFailing() == failing {
 		return false
 	}

@@ -78,15 +78,15 @@ func TestAFailedSaveBacksOffUntilTheStoreIsBack(t *testing.T) {
 	inRig(t, archiving, func(t *testing.T, r *rig) {
 		failed := Result{Retry: true, Failed: true}
 		r.savingADueJob(t).Finish(failed)
-		r.Saves.SetStoreFailing(true)
+		r.Saves.SetStoreFailure("it fails")
 		r.saving(t, firstBackOff-1)
 		claim := r.saving(t, time.Minute, "a")
-		if claim.Save.FailingFor < time.Minute || !r.Report().ArchiveFailing {
+		if claim.Save.FailingFor < time.Minute || r.Report().Archive.Failure == "" {
 			t.Errorf("it has failed for %s, and the report is %+v", claim.Save.FailingFor, r.Report())
 		}
 		claim.Finish(failed)
 		r.saving(t, 30*time.Second)
-		r.Saves.SetStoreFailing(false)
+		r.Saves.SetStoreFailure("")
 		r.saving(t, 0, "a")
 		r.expect(t, 0)
 	})
@@ -98,7 +98,7 @@ func TestAFailingStoreParksTheNativeTTL(t *testing.T) {
 		job.Spec.TTLSecondsAfterFinished = new(int32(3600))
 		r.feed.Update(job)
 		before := r.drain(r.Patches)
-		r.Saves.SetStoreFailing(true)
+		r.Saves.SetStoreFailure("it fails")
 		if after := r.drain(r.Patches); len(before) != 0 || len(after) != 1 {
 			t.Errorf("it patches %v while the store works, and %v while it fails", before, after)
 		}

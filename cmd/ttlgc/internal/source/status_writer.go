@@ -97,7 +97,7 @@ func (w *StatusWriter) describe(report gc.Report, refusal string) *status.Daemon
 		DryRunFlag: w.daemon.DryRun, DryRun: w.daemon.DryRun || report.Judge.DryRun(),
 		Pauses: report.Pauses, ConfigHash: report.Judge.Hash(), ConfigError: refusal, NotReady: report.NotReady,
 		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds,
-		Forbidden: report.Omitted, Unread: report.Unread, Archive: w.daemon.Archive, ArchiveFailing: report.ArchiveFailing,
+		Forbidden: report.Omitted, Unread: report.Unread, Archive: w.daemon.Archive, ArchiveFailing: report.Archive.Failure != "",
 	}
 	switch last := w.saved.Daemon; {
 	case w.elected():
