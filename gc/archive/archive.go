@@ -16,6 +16,9 @@ import (
 // ErrNotFound says that a record, or a part of one, is not in the store.
 var ErrNotFound = errors.New("it is not in the archive")
 
+// ErrFrozen says that a record exists, but that its storage class does not let it be read.
+var ErrFrozen = errors.New("it is in a cold storage class, such as Glacier, and must be restored in the bucket before it can be read")
+
 // store is a bucket or a directory, which holds files under keys with slashes. The keys come from key.go alone.
 type store interface {
 	// put makes the whole file appear at once. If the key exists, it changes nothing and succeeds.

@@ -12,6 +12,18 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 )
 
+// runExpiry removes old records until ctx ends, if the options ask for that.
+func (s *Saver) runExpiry(ctx context.Context) {
+	if s.options.Keep <= 0 {
+		return
+	}
+	old := expiry{
+		keep: s.options.Keep, expire: s.options.Store.Expire, mayDelete: s.Tracker.MayDelete,
+		readStopButton: s.Reader.RefreshConfig, clock: s.Clock, log: s.Logger,
+	}
+	old.run(ctx)
+}
+
 // expiry removes old records, under the same conditions as objects are deleted.
 type expiry struct {
 	keep           time.Duration
