@@ -33,7 +33,7 @@ func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := a.StartKubelet(ctx, "node", func(w http.ResponseWriter, _ cluster.LogRequest) { _, _ = w.Write(log) }); err != nil {
+	if err := a.StartKubelet(ctx, "node", func(w http.ResponseWriter, r cluster.LogRequest) { r.Answer(w, log) }); err != nil {
 		return nil, err
 	}
 	return &archiveArena{a, store.URL("bench", "")}, a.AllowArchiving(ctx)

@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,15 +18,56 @@ import (
 // LogRequest is what the API server asks of a kubelet.
 type LogRequest struct {
 	Namespace, Pod, Container string
-	Previous                  bool
+	Previous, Timestamps      bool
+	// Follow asks for a stream that stays open until the container has ended.
+	Follow bool
+	// TailLines and LimitBytes are nil if there is no such limit.
+	TailLines, LimitBytes *int
+	// Abandoned is closed once the client has hung up.
+	Abandoned <-chan struct{}
+}
+
+func parseLogRequest(r *http.Request) LogRequest {
+	query := r.URL.Query()
+	number := func(name string) *int {
+		if value, err := strconv.Atoi(query.Get(name)); err == nil {
+			return &value
+		}
+		return nil
+	}
+	return LogRequest{
+		Namespace: r.PathValue("namespace"), Pod: r.PathValue("pod"), Container: r.PathValue("container"),
+		Previous: query.Get("previous") == "true", Timestamps: query.Get("timestamps") == "true", Follow: query.Get("follow") == "true",
+		TailLines: number("tailLines"), LimitBytes: number("limitBytes"), Abandoned: r.Context().Done(),
+	}
+}
+
+// Answer sends at once the part of a log that the request asks for. A kubelet's own error texts are never shaped like this,
+// so write those to w directly.
+func (r LogRequest) Answer(w http.ResponseWriter, log []byte) {
+	if r.TailLines != nil {
+		lines := slices.Collect(bytes.Lines(log))
+		log = bytes.Join(lines[max(0, len(lines)-*r.TailLines):], nil)
+	}
+	if r.Timestamps {
+		var stamped []byte
+		for line := range bytes.Lines(log) {
+			stamped = append(append(stamped, "2020-01-01T00:00:00.000000000Z "...), line...)
+		}
+		log = stamped
+	}
+	if r.LimitBytes != nil {
+		log = log[:min(len(log), *r.LimitBytes)]
+	}
+	_, _ = w.Write(log) // A client that has hung up needs no answer.
+	_ = http.NewResponseController(w).Flush()
 }
 
 // StartKubelet creates a Node whose Pods' logs come from serve, on loopback. It does nothing else that a kubelet does.
 func (c *Cluster) StartKubelet(ctx context.Context, node string, serve func(http.ResponseWriter, LogRequest)) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
-		serve(w, LogRequest{r.PathValue("namespace"), r.PathValue("pod"), r.PathValue("container"),
-			r.URL.Query().Get("previous") == "true"})
+		serve(w, parseLogRequest(r))
 	})
 	server := httptest.NewUnstartedServer(routes)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
