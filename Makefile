@@ -10,7 +10,7 @@ DOWNLOAD_URL    ?= https://github.com/ttlgc/ttlgc/releases/download/v$(VERSION:v
 IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
 DIST_PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-# The tools are pinned. Point any of K8S_BIN, ETCD, HELM, PROMETHEUS, WEED and GOLANGCI_LINT at your own instead.
+# The tools are pinned. Point any of these variables at your own copy instead.
 K8S   ?= 1.34.3
 TOOLS := $(CURDIR)/.tools
 K8S_BIN       ?= $(TOOLS)/kubernetes-$(K8S)/bin
@@ -19,6 +19,10 @@ HELM          ?= $(TOOLS)/kubernetes-helm-4.2.0/bin/helm
 PROMETHEUS    ?= $(TOOLS)/prometheus-2.34.0/bin/prometheus
 WEED          ?= $(TOOLS)/seaweedfs-4.18/bin/weed
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
+RUNC          ?= $(TOOLS)/runc-1.4.1/bin/runc
+CNI_BIN       ?= $(TOOLS)/cni-plugins-1.3.0/lib/cni
+CONTAINERD    ?= $(TOOLS)/containerd-1.6.20/usr/bin/containerd
+BUSYBOX       ?= $(TOOLS)/busybox-1.35.0/bin/busybox
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 
 # Everything but the race build uses the same flags, so that it is compiled only once.
@@ -33,11 +37,11 @@ RELEASED = $(foreach commit,$(RELEASES),$(shell git cat-file -e $(commit) 2>/dev
 E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' \
 	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
 # The packages of end-to-end tests all run at once. Through files in SUITE they share one -parallel, and report what they skip.
-SUBJECTS ?= $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard e2e/*/*_test.go)))))
+SUBJECTS ?= $(filter-out node,$(sort $(notdir $(patsubst %/,%,$(dir $(wildcard e2e/*/*_test.go))))))
 SUITE    := $(TOOLS)/suite
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
-.PHONY: build install demo test test-unit test-e2e fuzz soak bench lint generate verify image dist clean help
+.PHONY: build install demo test test-unit test-e2e test-node can-run-node fuzz soak bench lint generate verify image dist clean help
 
 build: ## build bin/ttlgc and bin/kubectl-ttl
 	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 3 minutes on 2 cores.'
@@ -54,7 +58,7 @@ demo: $(CONTROL_PLANE) $(HELM) build ## watch ttlgc work on a private control pl
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep)
 
 # `make lint` runs go vet, which would take minutes more on the race build.
-test: verify test-unit test-e2e ## run every test, with the race detector
+test: verify test-unit test-e2e ## run every test but those on a real node, with the race detector
 
 test-unit: ## run the tests that need no API server
 	@test -e '$(TOOLS)/race' || echo 'Compiling with the race detector. With an empty build cache, this takes about 5 minutes on 2 cores.'
@@ -70,6 +74,17 @@ test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlg
 		E2E_CRDS='$(abspath $(E2E_CRDS))' E2E_SUITE='$(SUITE)' \
 		go -C e2e test -vet=off -count=1 -p $(words $(SUBJECTS)) -parallel 4 -timeout 30m -run '$(RUN)' $(SUBJECTS:%=./%) $(TESTFLAGS); \
 		status=$$?; cat '$(SUITE)/notes'; exit $$status
+
+# The cases mostly wait for the kubelet, so all of them run side by side.
+test-node: can-run-node $(CONTROL_PLANE) $(HELM) $(RUNC) $(CNI_BIN)/ptp $(CONTAINERD) $(BUSYBOX) build ## as root, run the image and real Jobs under a real kubelet; RUN=regexp picks some
+	@$(MAKE) --no-print-directory image DIST='$(TOOLS)/node' IMAGE_PLATFORMS="linux/$$(go env GOARCH)" IMAGE=
+	@echo 'Running the tests on a real node. All of them take about 3 minutes on 2 cores, and print little until then.'
+	$(E2E) E2E_BIN='$(CURDIR)/bin' E2E_IMAGE='$(TOOLS)/node/image' E2E_RUNC='$(abspath $(RUNC))' E2E_CNI_BIN='$(abspath $(CNI_BIN))' \
+		E2E_CONTAINERD='$(abspath $(CONTAINERD))' E2E_BUSYBOX='$(abspath $(BUSYBOX))' \
+		go -C e2e test -vet=off -count=1 -parallel 32 -timeout 15m -run '$(RUN)' ./node $(TESTFLAGS)
+
+can-run-node:
+	@reason=$$(e2e/node/can-run) || { echo "A real node cannot run here, since $$reason." >&2; exit 1; }
 
 FUZZTIME ?= 1m
 fuzz: ## fuzz the TTL parser and the two decoders, each for FUZZTIME
@@ -117,11 +132,11 @@ clean: ## remove what was built and downloaded
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' Makefile | expand -t 12
 
-# $(call fetch,PACKAGES,VARIABLE) installs conda-forge packages into the folder above $@'s bin.
+# $(call fetch,PACKAGES,VARIABLE) installs conda-forge packages into the folder of .tools that holds $@.
 define fetch
 @test -n '$(CONDA)' || { echo 'Install micromamba, mamba or conda to fetch $(1), or set $(2) to a copy that you have.' >&2; exit 1; }
 @echo 'Fetching $(1) from conda-forge into .tools, once.'
-'$(CONDA)' create --quiet --yes --prefix '$(abspath $(@D)/..)' --override-channels --channel conda-forge $(1)
+'$(CONDA)' create --quiet --yes --prefix '$(TOOLS)/$(firstword $(subst /, ,$(@:$(TOOLS)/%=%)))' --override-channels --channel conda-forge $(1)
 endef
 
 $(TOOLS)/kubernetes-helm-%/bin/helm:
@@ -138,6 +153,27 @@ $(TOOLS)/seaweedfs-%/bin/weed:
 
 $(TOOLS)/golangci-lint-%/bin/golangci-lint:
 	$(call fetch,golangci-lint=$*,GOLANGCI_LINT)
+
+$(TOOLS)/runc-%/bin/runc:
+	$(call fetch,runc=$*,RUNC)
+
+$(TOOLS)/cni-plugins-%/lib/cni/ptp:
+	$(call fetch,cni-plugins=$*,CNI_BIN)
+
+# $(call unpack,PACKAGE=VERSION,FOLDER) unpacks a Debian package, and installs nothing. apt keeps its lists in that folder meanwhile.
+# A version ends in *, since Debian withdraws a build when it publishes a fix.
+APT = apt-get -qq -o Dir::State::Lists="$$PWD/lists" -o Dir::Cache="$$PWD" -o APT::Sandbox::User=root
+define unpack
+@echo 'Fetching $(1) from Debian into .tools, once.'
+mkdir -p '$(2)/apt/lists/partial' && cd '$(2)/apt' && $(APT) update && $(APT) download '$(1)' && dpkg-deb --extract *.deb ..
+rm -rf '$(2)/apt'
+endef
+
+$(TOOLS)/containerd-%/usr/bin/containerd:
+	$(call unpack,containerd=$**,$(TOOLS)/containerd-$*)
+
+$(TOOLS)/busybox-%/bin/busybox:
+	$(call unpack,busybox-static=1:$**,$(TOOLS)/busybox-$*)
 
 $(TOOLS)/releases/%/bin/ttlgc:
 	@echo 'Compiling the release $*, once, to test the upgrade from it.'

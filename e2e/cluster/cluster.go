@@ -28,6 +28,8 @@ type Options struct {
 	APIServerFlags []string
 	// Seed writes to etcd before the API server first starts.
 	Seed func(ctx context.Context, etcdURL string) error
+
+	forNode bool
 }
 
 // Cluster is etcd and kube-apiserver, and any controller managers started on them.
@@ -72,7 +74,11 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context) (err error) {
-	c.Admin = &rest.Config{Host: "https://" + FreeAddress(), BearerToken: rand.Text(), QPS: -1, WarningHandler: rest.NoWarnings{}}
+	address := FreeAddress()
+	if c.options.forNode {
+		address = nodeIP + ":443"
+	}
+	c.Admin = &rest.Config{Host: "https://" + address, BearerToken: rand.Text(), QPS: -1, WarningHandler: rest.NoWarnings{}}
 	if c.Admin.CAData, err = c.writeCredentials(); err != nil {
 		return err
 	}
@@ -117,18 +123,22 @@ func (c *Cluster) startEtcd(ctx context.Context) (err error) {
 // StartAPIServer starts the API server, at the same address each time.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	file := func(name string) string { return filepath.Join(c.Dir, name) }
-	c.apiServer, err = c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-apiserver"), append([]string{
-		"--etcd-servers=" + c.etcdURL, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-		"--secure-port=" + portOf(strings.TrimPrefix(c.Admin.Host, "https://")), "--endpoint-reconciler-type=none",
+	host, port, _ := strings.Cut(strings.TrimPrefix(c.Admin.Host, "https://"), ":")
+	podFlags := []string{"--disable-admission-plugins=ServiceAccount"}
+	if c.options.forNode {
+		podFlags = c.nodeFlags()
+	}
+	c.apiServer, err = c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-apiserver"), slices.Concat([]string{
+		"--etcd-servers=" + c.etcdURL, "--bind-address=" + host, "--advertise-address=" + host,
+		"--secure-port=" + port, "--endpoint-reconciler-type=none", "--authorization-mode=RBAC",
 		"--tls-cert-file=" + file(certFile), "--tls-private-key-file=" + file(keyFile), "--token-auth-file=" + file(tokenFile),
 		"--service-account-key-file=" + file(keyFile), "--service-account-signing-key-file=" + file(keyFile),
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.0.0.0/24",
-		"--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",
 		"--requestheader-client-ca-file=" + file(certFile), "--requestheader-allowed-names=" + FrontProxyName,
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file=" + file(proxyFile), "--proxy-client-key-file=" + file(proxyFile),
-	}, c.options.APIServerFlags...)...)
+	}, podFlags, c.options.APIServerFlags)...)
 	if err != nil {
 		return err
 	}

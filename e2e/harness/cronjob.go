@@ -2,9 +2,9 @@ package harness
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -38,20 +38,32 @@ func (e *Env) RealCronJob(name, spec string) *RealCronJob {
 func (c *RealCronJob) StartRun() *cluster.Object {
 	e := c.e
 	e.T.Helper()
-	c.minute = c.minute.Add(time.Minute)
-	name := fmt.Sprint(c.GetName(), "-", c.minute.Unix()/60)
-	// No write may follow the one that starts the run: it could make the controller's own write of the active list conflict.
-	e.Patch(c.Object, `{"spec": {"suspend": true, "schedule": "%d %d * * *"}}`, c.minute.Minute(), c.minute.Hour())
-	e.Eventually("the last run is counted", func() bool { return len(c.activeRuns()) == 0 })
-	e.Patch(c.Object, `{"spec": {"suspend": false}}`)
+	name := c.Trigger()
 	e.Eventually(name+" is active", func() bool { return fmt.Sprint(c.activeRuns()) == "["+name+"]" })
 	return e.Get(workload.Job(name).Object())
 }
 
-func (c *RealCronJob) activeRuns() []string {
+// Trigger makes the next run due, and returns the name that its Job will have.
+func (c *RealCronJob) Trigger() string {
 	e := c.e
 	e.T.Helper()
-	return strings.Fields(e.Kubectl("get cronjob "+c.GetName(), "-o=jsonpath={.status.active[*].name}").Out)
+	c.minute = c.minute.Add(time.Minute)
+	// No write may follow the one that starts the run: it could make the controller's own write of the active list conflict.
+	e.Patch(c.Object, `{"spec": {"suspend": true, "schedule": "%d %d * * *"}}`, c.minute.Minute(), c.minute.Hour())
+	e.Eventually("the last run is counted", func() bool { return len(c.activeRuns()) == 0 })
+	e.Patch(c.Object, `{"spec": {"suspend": false}}`)
+	return fmt.Sprint(c.GetName(), "-", c.minute.Unix()/60)
+}
+
+func (c *RealCronJob) activeRuns() (names []string) {
+	e := c.e
+	e.T.Helper()
+	cronJob, err := e.Cluster.Typed.BatchV1().CronJobs(c.GetNamespace()).Get(e.Ctx, c.GetName(), metav1.GetOptions{})
+	e.Must(err)
+	for _, job := range cronJob.Status.Active {
+		names = append(names, job.Name)
+	}
+	return names
 }
 
 // FinishRun ends a Job of a RealCronJob now, in that state.
