@@ -28,6 +28,8 @@ const (
 	PodParameter       = "pod"
 	ContainerParameter = "container"
 	PreviousParameter  = "previous"
+	AttemptParameter   = "attempt"
+	PodUIDParameter    = "podUID" // Its start is enough.
 )
 
 // LargestPage is how many records a list gives at most, whatever its limit.

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -58,15 +59,27 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 // chooseContainer needs only as many parameters as leave one.
 func chooseContainer(all []archive.Container, r *http.Request) (archive.Container, error) {
 	given := r.URL.Query()
-	chosen := slices.DeleteFunc(slices.Clone(all), func(c archive.Container) bool {
-		return c.Pod != cmp.Or(given.Get(PodParameter), c.Pod) || c.Name != cmp.Or(given.Get(ContainerParameter), c.Name) ||
-			c.Previous != (given.Get(PreviousParameter) == "true")
-	})
+	choice := attempts.Choice{
+		Pod: given.Get(PodParameter), PodUID: given.Get(PodUIDParameter), Container: given.Get(ContainerParameter),
+		Previous: given.Get(PreviousParameter) == "true",
+	}
+	if given.Has(AttemptParameter) {
+		var err error
+		if choice.Attempt, err = strconv.Atoi(given.Get(AttemptParameter)); err != nil || choice.Attempt < 1 {
+			return archive.Container{}, apierrors.NewBadRequest(AttemptParameter + " is not a number from 1 on")
+		}
+	}
+	var chosen []archive.Container
+	for _, group := range attempts.ByContainer(all) {
+		for _, i := range choice.Among(group) {
+			chosen = append(chosen, group[i])
+		}
+	}
 	switch {
 	case len(chosen) != 1:
 		return archive.Container{}, apierrors.NewBadRequest(
-			fmt.Sprintf("%d containers match; choose one of the record's with the parameters %s and %s",
-				len(chosen), PodParameter, ContainerParameter))
+			fmt.Sprintf("%d containers match; choose one of the record's with the parameters %s, %s, %s and %s",
+				len(chosen), PodParameter, PodUIDParameter, ContainerParameter, AttemptParameter))
 	case chosen[0].Log.State == archive.Unavailable:
 		return archive.Container{}, apierrors.NewBadRequest("the log is unavailable: " + chosen[0].Log.Why)
 	}

@@ -27,7 +27,12 @@ func PrintRecord(streams *cli.Streams, run *archive.Run, now time.Time, details 
 		streams.Printf("  It said: %s", account)
 	}
 	streams.Printf("  %s", DescribeDeletion(run))
-	streams.Printf("  Its record was saved at %s, with %s.", cli.Timestamp(run.SavedAt), cli.Count(len(run.Objects), "manifest"))
+	revision := ""
+	if run.Revision > 1 {
+		revision = fmt.Sprintf(" as revision %d", run.Revision)
+	}
+	streams.Printf("  Its record was saved at %s%s, with %s.",
+		cli.Timestamp(run.SavedAt), revision, cli.Count(len(run.Objects), "manifest"))
 	if !details {
 		streams.Printf("  `kubectl ttl show` and `kubectl ttl logs` have the rest.")
 		return
@@ -35,8 +40,8 @@ func PrintRecord(streams *cli.Streams, run *archive.Run, now time.Time, details 
 	for _, gap := range run.Gaps {
 		streams.Printf("  Note: %s.", gap)
 	}
-	for _, c := range run.Containers {
-		streams.Printf("  %s", describeContainer(c))
+	for _, line := range describeContainers(run.Containers) {
+		streams.Printf("  %s", line)
 	}
 	if len(run.Events) > 0 {
 		streams.Printf("  Its Events:")
@@ -74,22 +79,4 @@ func DescribeDeletion(run *archive.Run) string {
 		from += ", as cut by " + note.CappedBy
 	}
 	return fmt.Sprintf("ttlgc deleted it at %s, after a TTL of %s from %s.", cli.Timestamp(note.At), note.TTL, from)
-}
-
-func describeContainer(c archive.Container) string {
-	who := "Container " + c.Name
-	if c.Init {
-		who = "Init container " + c.Name
-	}
-	if c.Previous {
-		who += ", in its previous attempt,"
-	}
-	end := "had not ended"
-	if c.ExitCode != nil {
-		end = fmt.Sprintf("exited with %d", *c.ExitCode)
-	}
-	if c.Reason != "" {
-		end += " (" + c.Reason + ")"
-	}
-	return fmt.Sprintf("%s of Pod %s %s. Its log is %s.", who, c.Pod, end, strings.TrimSuffix(string(c.Log.State)+": "+c.Log.Why, ": "))
 }

@@ -89,5 +89,8 @@ func (d *directRecords) copyLog(ctx context.Context, out io.Writer, run *archive
 			return d.failed(err)
 		}
 	}
+	if d.logs.Record().Revision != run.Revision { // The same file may now hold another attempt.
+		return errors.New("its record has just got a new revision; try again")
+	}
 	return d.logs.Copy(out, c)
 }

@@ -31,7 +31,7 @@ type liveObject struct {
 
 // liveRun returns nil if the run is gone or cannot be read, and otherwise also the containers of its Pods.
 func (o *logsOptions) liveRun(ctx context.Context, judge *verdict.Judge, namespace string,
-	filter archive.Filter) (*liveObject, []containerLog) {
+	filter archive.Filter) (*liveObject, []liveAttempt) {
 	if o.archive.ClusterGone != nil || o.archive.namespaceUID != "" || len(judge.KnownKinds().Of(filter.Resource)) == 0 {
 		return nil, nil
 	}
@@ -44,15 +44,16 @@ func (o *logsOptions) liveRun(ctx context.Context, judge *verdict.Judge, namespa
 		return nil, nil
 	}
 	status, _ := kind.Definition.Evaluate(kinds.NewObject(obj))
-	var logs []containerLog
+	var logs []liveAttempt
 	for _, name := range o.podsOf(ctx, judge, kind, obj) {
 		var pod corev1.Pod
 		whole, err := o.conn.Client.GetWhole(ctx, informers.Pods(), name.Namespace, name.Name)
 		if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &pod) != nil {
 			continue // The record may have it.
 		}
+		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 		for _, container := range archive.ContainersOf(&pod) {
-			logs = append(logs, containerLog{Container: container, liveIn: pod.Namespace})
+			logs = append(logs, liveAttempt{container, pod.Namespace, !finished})
 		}
 	}
 	return &liveObject{string(obj.GetUID()), status.Outcome != "", status.FinishedAt}, logs
@@ -91,25 +92,31 @@ func (o *logsOptions) podsOf(ctx context.Context, judge *verdict.Judge, kind clu
 	}
 	slices.SortStableFunc(tree, func(a, b member) int { return a.created.Compare(b.created) })
 	for _, one := range tree {
-		if one.isPod && (o.pod == "" || one.Name == o.pod) && !slices.Contains(names, one.NamespacedName) {
+		wanted := one.Name == o.choice.Pod || strings.HasPrefix(string(one.uid), o.choice.Pod)
+		if one.isPod && wanted && !slices.Contains(names, one.NamespacedName) {
 			names = append(names, one.NamespacedName)
 		}
 	}
 	return names
 }
 
-func (o *logsOptions) openLive(ctx context.Context, l containerLog) (io.ReadCloser, error) {
-	if !l.saved && l.Log.State == archive.Unavailable {
+// openLive returns no stream and no error for a log that is empty.
+func (o *logsOptions) openLive(ctx context.Context, l liveAttempt) (io.ReadCloser, error) {
+	if l.Log.State == archive.Unavailable {
 		return nil, errors.New(l.Log.Why)
 	}
-	log, err := o.conn.Client.Log(ctx, l.liveIn, l.Pod, l.Name, l.Previous)
+	log, err := o.conn.Client.Log(ctx, l.namespace, l.Pod, l.Name, l.Previous)
 	if err != nil {
 		return nil, err
 	}
 	buffered := bufio.NewReaderSize(log, archive.LongestKubeletError)
-	if start, _ := buffered.Peek(archive.LongestKubeletError); archive.IsKubeletError(start) || len(start) == 0 && l.Log.Bytes > 0 {
-		_ = log.Close()
-		return nil, errors.New("the kubelet no longer has it: " + string(bytes.TrimSpace(start)))
+	switch start, err := buffered.Peek(archive.LongestKubeletError); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, errors.Join(err, log.Close())
+	case archive.IsKubeletError(start):
+		return nil, errors.Join(errors.New("the kubelet said: "+string(bytes.TrimSpace(start))), log.Close())
+	case len(start) == 0:
+		return nil, log.Close()
 	}
 	return struct {
 		io.Reader

@@ -99,8 +99,12 @@ func (api servedRecords) get(ctx context.Context, run archive.Run) (*archive.Run
 }
 
 func (api servedRecords) copyLog(ctx context.Context, out io.Writer, run *archive.Run, c archive.Container) error {
-	log, err := api.request(run).SubResource("log").Param(archiveapi.PodParameter, c.Pod).Param(archiveapi.ContainerParameter, c.Name).
-		Param(archiveapi.PreviousParameter, strconv.FormatBool(c.Previous)).Stream(ctx)
+	request := api.request(run).SubResource("log").Param(archiveapi.PodParameter, c.Pod).Param(archiveapi.ContainerParameter, c.Name).
+		Param(archiveapi.PreviousParameter, strconv.FormatBool(c.Previous))
+	if c.Attempt != 0 {
+		request.Param(archiveapi.AttemptParameter, strconv.Itoa(c.Attempt)).Param(archiveapi.PodUIDParameter, c.PodUID)
+	}
+	log, err := request.Stream(ctx)
 	if err != nil {
 		return err
 	}

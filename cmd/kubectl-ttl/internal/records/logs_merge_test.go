@@ -1,0 +1,48 @@
+package records
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+)
+
+func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
+	const first, second = "startedAt: '2030-01-01T01:00:00Z'", "startedAt: '2030-01-01T02:00:00Z'"
+	for name, c := range map[string]struct{ saved, live, want string }{
+		"the same two": {
+			"attempt: 1, previous: true \n attempt: 2, previous: true \n attempt: 3", "attempt: 2, previous: true \n attempt: 3",
+			"p/main (attempt 1) saved; p/main (attempt 2) saved live; p/main saved live"},
+		"a restart since": {"attempt: 1", "attempt: 1, previous: true \n attempt: 2", "p/main (attempt 1) saved live; p/main live"},
+		"one that the record lacks": {"attempt: 1, previous: true \n attempt: 3", "attempt: 2, previous: true \n attempt: 3",
+			"p/main (attempt 1) saved; p/main (attempt 2) live; p/main saved live"},
+		"another Pod of the name": {"podUID: old, attempt: 1", "podUID: new, attempt: 1",
+			"p/main (attempt 1 of Pod old) saved; p/main live"},
+		"uncounted, and the same": {"previous: true, exitCode: 1 \n exitCode: 1", "attempt: 1, previous: true \n attempt: 2",
+			"p/main (attempt 1) saved live; p/main saved live"},
+		"uncounted, and a restart since": {first, "attempt: 1, previous: true, " + first + "\n attempt: 2, " + second,
+			"p/main (attempt 1) saved live; p/main live"},
+		"uncounted, and in a crash loop": {"previous: true, exitCode: 1, " + first + "\n reason: CrashLoopBackOff", "attempt: 4, " + first,
+			"p/main (attempt 4) saved live; p/main saved"},
+		"uncounted, and another Pod of the name": {"exitCode: 1", "podUID: new, attempt: 1",
+			"p/main (previous of Pod old) saved; p/main live"},
+	} {
+		record := &archive.Run{Record: archive.Record{
+			Containers: containersFrom(t, c.saved), Objects: []archive.Object{{Resource: "pods", Name: "p", UID: "old"}},
+		}}
+		var live []liveAttempt
+		for _, one := range containersFrom(t, c.live) {
+			live = append(live, liveAttempt{Container: one})
+			if one.PodUID == "" {
+				live[len(live)-1].PodUID = "old"
+			}
+		}
+		var got []string
+		for _, l := range mergeLogs(record, live)[0] {
+			got = append(got, l.String()+map[bool]string{true: " saved"}[l.saved != nil]+map[bool]string{true: " live"}[l.live != nil])
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
