@@ -83,7 +83,7 @@ func run(ctx context.Context, options *options) error {
 	registry := metrics.New(version, options.metricsByNamespace)
 	registry.ObserveClients()
 	configSource := source.New(source.Options{
-		File: options.configFile, ConfigMap: options.configMapName(), Approved: options.approved,
+		File: options.configFile, ConfigMap: options.configMapName(), Approved: options.approved, Archive: options.archive.url != "",
 		Client: client, Logger: log, Metrics: registry,
 	})
 	config, err := configSource.Load(ctx)
@@ -142,7 +142,7 @@ func run(ctx context.Context, options *options) error {
 
 // describe returns what the status says of the flags.
 func (o *options) describe(leaseNamespace string) source.Daemon {
-	daemon := source.Daemon{Version: version, Namespaces: o.namespaces, DryRun: o.dryRun, Archive: o.archive.url != ""}
+	daemon := source.Daemon{Version: version, Namespaces: o.namespaces, DryRun: o.dryRun, ArchiveLogs: o.archive.logs}
 	if o.leaderElect {
 		daemon.Lease = types.NamespacedName{Namespace: leaseNamespace, Name: leaseName}
 	}

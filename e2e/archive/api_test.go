@@ -60,7 +60,7 @@ func TestArchiveAPI(t *testing.T) {
 	e.Controllers = []string{"clusterrole-aggregation", "namespace"}
 	e.InstallCRDs(workload.KindOf("Workflow").SmallCRD())
 	e.StartKubeGC()
-	harness.StartKubelet(e)
+	kubelet := harness.StartKubelet(e)
 	s := harness.DirectoryStore(e)
 	values := func(api string) string {
 		return fmt.Sprintf("config: {%s}\narchive: {url: %q, volume: {emptyDir: {}}, logs: true, api: {%s}}",
@@ -86,9 +86,14 @@ func TestArchiveAPI(t *testing.T) {
 	e.HelmInstall(values("enabled: true") + "\nlogLevel: debug").Succeeds()
 	e.Equal(first, certificate())
 	e.Contains(e.Kubectl("-n ttlgc-system get deployment/ttlgc-archive pdb/ttlgc-archive").Out, "0/2")
+	e.Eventually("the status says that the API is down", func() bool {
+		r := tenant("ttl status")
+		return r.Status == 2 && strings.Contains(r.ErrOut, "the archive's API is down")
+	})
 	api, err := e.Cluster.RunArchiveAPI(e.Ctx)
 	e.Must(err)
 	e.Eventually("the tenant may read records", func() bool { return tenant("get records").Status == 0 })
+	e.Contains(tenant("ttl status").Succeeds().Out, "installed and up")
 	id := regexp.MustCompile(`jobs.batch_nightly_\S+`).FindString(tenant("get records").Out)
 	record, authority := recordsAPI+"/namespaces/team/records/"+id, e.Read(filepath.Join(api.TLSDir, "ca.crt"))
 
@@ -205,6 +210,7 @@ func TestArchiveAPI(t *testing.T) {
 		e.Equal([]string{"private"}, harness.ArchivedNames(e, "-A"))
 		e.Try("get --raw "+record).Fails(1, "not found")
 	})
+	e.Run("any attempt can be read", func() { testReadingAttempts(e, kubelet, s) })
 	e.Run("it follows a renewed certificate, and a change of the front proxy's name", func() {
 		renewed := sign(e, apiHost)
 		for _, name := range []string{"tls.crt", "tls.key"} {

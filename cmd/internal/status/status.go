@@ -58,12 +58,23 @@ type Daemon struct {
 	Forbidden   []string      `json:"forbidden,omitempty"` // --omit-rights names these schedulers.
 	Unread      []team.Unread `json:"unread,omitempty"`
 
-	Archive        bool `json:"archive,omitempty"` // The URL is left out, since it is not for everyone to read.
-	ArchiveFailing bool `json:"archiveFailing,omitempty"`
+	Archive        bool    `json:"archive,omitempty"` // The URL is left out, since it is not for everyone to read.
+	ArchiveFailing bool    `json:"archiveFailing,omitempty"`
+	Saving         *Saving `json:"saving,omitempty"` // A daemon with an archive may leave it out.
 
 	InGrace           int       `json:"inGrace,omitempty"`
 	NamespacesInGrace int       `json:"namespacesInGrace,omitempty"`
 	GraceEnds         time.Time `json:"graceEnds,omitzero"`
+}
+
+// Saving says how the writing of records goes. It may be some seconds behind.
+type Saving struct {
+	Logs bool `json:"logs,omitempty"`
+	// Unsaved counts the runs that wait for their record, unless the store works and all have only just begun to.
+	Unsaved     int       `json:"unsaved,omitempty"`
+	OldestSince time.Time `json:"oldestSince,omitzero"`
+	Failure     string    `json:"failure,omitempty"`
+	Warnings    []string  `json:"warnings,omitempty"`
 }
 
 // Data is a status as the ConfigMap holds it.

@@ -58,6 +58,11 @@ func (s *Streams) readFile(path string) ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
+	return DecodeObjects(text)
+}
+
+// DecodeObjects takes the text of one file, as ReadObjects does.
+func DecodeObjects(text []byte) ([]*unstructured.Unstructured, error) {
 	// PowerShell's > writes UTF-16.
 	decoder := utilyaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)), 4096)
 	var objects []*unstructured.Unstructured

@@ -38,8 +38,8 @@ func newCheckCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comm
   # A team's policy
   kubectl ttl check retention.yaml
 
-  # The installed config
-  kubectl -n ttlgc-system get configmap ttlgc -o yaml | kubectl ttl check -`,
+  # The installed config, and whether it uses the daemon's archive
+  kubectl -n ttlgc-system get configmap/ttlgc deployment/ttlgc -o yaml | kubectl ttl check -`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
@@ -78,6 +78,10 @@ func (o *checkOptions) run(ctx context.Context, path string) error {
 	var faults []error
 	warnings := 0
 	if cfg != nil {
+		if store := storeIn(text); store != "" && !cfg.Archives() {
+			faults = append(faults, fmt.Errorf("%s has %s, but %s: add that to a rule, or take the store out",
+				path, store, config.UnusedArchive))
+		}
 		view.WarnOfConfig(o.streams, path, cfg)
 		warnings = len(cfg.Warnings())
 		valid = append(valid, fmt.Sprintf("%s is valid: %s, %s; its hash is %s", path,

@@ -44,7 +44,7 @@ type statusReport struct {
 	NotReady    []string      `json:"notReady,omitempty"`
 	Forbidden   []string      `json:"forbidden,omitempty"`
 	Unread      []team.Unread `json:"unread,omitempty"`
-	Archive     string        `json:"archive"` // It is off, working, failing, or missing where a rule needs one.
+	archiveReport
 }
 
 type statusOptions struct {
@@ -58,13 +58,14 @@ func newStatusCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Com
 	o := &statusOptions{streams: streams, conn: conn}
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Say whether ttlgc is working, and what waits in grace",
-		Long: `Say whether ttlgc is working, and what waits in grace.
+		Short: "Say whether ttlgc is working, what waits in grace, and what is saved",
+		Long: `Say whether ttlgc is working, what waits in grace, and what is saved.
 
 Exit status:
   0  it is working, be it in a dry run
   1  an error
-  2  no leader is alive, deleting is paused, the config is invalid, a kind is not ready, or records cannot be saved`,
+  2  no leader is alive, deleting is paused, the config is invalid, a kind is not ready,
+     records cannot be saved, no rule uses the archive, or the archive's API is down`,
 		Example: "  kubectl ttl status",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
@@ -78,7 +79,7 @@ func (o *statusOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	report := newStatusReport(facts, o.conn.Now)
+	report := newStatusReport(facts, askArchiveAPI(ctx, o.conn.Client), o.conn.Now)
 	if o.format.Structured() {
 		err = o.format.Write(o.streams.Out, report)
 	} else {
@@ -90,7 +91,7 @@ func (o *statusOptions) run(ctx context.Context) error {
 	return err
 }
 
-func newStatusReport(f *cluster.DaemonFacts, now time.Time) statusReport {
+func newStatusReport(f *cluster.DaemonFacts, api apiReport, now time.Time) statusReport {
 	daemon := cmp.Or(f.Daemon, &status.Daemon{})
 	r := statusReport{
 		Problems: []string{}, Alive: f.WhyUnknown == nil && f.WhyDead == "",
@@ -116,16 +117,7 @@ func newStatusReport(f *cluster.DaemonFacts, now time.Time) statusReport {
 			r.FormerGrace = former.String()
 		}
 	}
-	switch {
-	case daemon.ArchiveFailing:
-		r.Archive = "failing"
-	case daemon.Archive:
-		r.Archive = "working"
-	case judge != nil && judge.Archives():
-		r.Archive = "missing"
-	default:
-		r.Archive = "off"
-	}
+	r.archiveReport = newArchiveReport(daemon, judge, api)
 	r.Paused, r.ConfigValid = len(r.PausedBy) > 0, r.ConfigError == ""
 	problem := func(applies bool, text string) {
 		if applies {
@@ -140,14 +132,21 @@ func newStatusReport(f *cluster.DaemonFacts, now time.Time) statusReport {
 	problem(r.Paused, "deleting is paused")
 	problem(!r.ConfigValid, "the config is invalid")
 	problem(r.Alive && len(r.NotReady) > 0, "it cannot watch "+strings.Join(r.NotReady, ", "))
-	problem(r.Alive && r.Archive == "failing", "it cannot save to the archive; its log says why")
-	problem(r.Alive && r.Archive == "missing", "a rule has archive: true, but the daemon runs without --archive")
+	if r.Alive {
+		r.Problems = append(r.Problems, r.archiveReport.problems()...)
+	}
 	r.Working = len(r.Problems) == 0
 	return r
 }
 
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
 func (o *statusOptions) print(r statusReport) error {
-	either := func(condition bool, yes, no string) string { return map[bool]string{true: yes, false: no}[condition] }
 	waiting := "none"
 	if r.InGrace > 0 {
 		waiting = fmt.Sprintf("%s, until %s", cli.Count(r.InGrace, "object"), cmp.Or(r.GraceEndsAt, "someone approves"))
@@ -170,7 +169,7 @@ func (o *statusOptions) print(r statusReport) error {
 		t.Row(" ", "A change, or ttlgc's first start, has made them overdue. `kubectl ttl list -A --grace` names them.")
 		t.Row(" ", "To delete them now, run `kubectl ttl approve -A`, or `kubectl ttl approve -n NAMESPACE` for your own.")
 	}
-	t.Row("Archive:", r.Archive)
+	r.archiveReport.addRows(t, r.DryRun, o.conn.Now)
 	t.Row("Kinds not ready:", cmp.Or(strings.Join(r.NotReady, ", "), "none"))
 	if len(r.Forbidden) > 0 {
 		t.Row("No right to read:", strings.Join(r.Forbidden, ", ")+"; omitRights names them, so their TTLs and holds have no effect")

@@ -17,6 +17,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
@@ -153,6 +154,9 @@ func (o *planOptions) judges(ctx context.Context) (judges []*verdict.Judge, inst
 	installation.Approved, installation.DryRun = cmp.Or(approved, installation.Approved), false
 	if installation.NoArchive && proposed.Archives() {
 		o.streams.Warnf("the daemon runs without --archive; this is what the config would delete once it has one")
+	}
+	if facts := o.conn.DaemonFacts; facts != nil && facts.Daemon != nil && facts.Daemon.Archive && !proposed.Archives() {
+		o.streams.Warnf("the daemon has --archive, but in %s %s", o.conn.ConfigFile, config.UnusedArchive)
 	}
 	installation.NoArchive = false
 	judges = []*verdict.Judge{verdict.InstalledJudge(proposed.Config, installation)}

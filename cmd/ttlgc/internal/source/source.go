@@ -28,6 +28,8 @@ type Options struct {
 	ConfigMap types.NamespacedName
 	// Approved is the approval of a File's config. A ConfigMap carries its own.
 	Approved string
+	// Archive says that the daemon has a store for records.
+	Archive bool
 
 	Client  *informers.Client
 	Logger  *zap.Logger
@@ -143,6 +145,9 @@ func (c *Config) reload(text []byte, readErr error) {
 func (c *Config) logWarnings(cfg *config.Config) {
 	for _, warning := range cfg.Warnings() {
 		c.log.Warn("the config may not say what was meant", zap.String("warning", warning))
+	}
+	if c.options.Archive && !cfg.Archives() {
+		c.log.Warn("ttlgc runs with --archive, but " + config.UnusedArchive)
 	}
 }
 

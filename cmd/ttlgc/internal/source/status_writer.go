@@ -18,11 +18,11 @@ const signOffTimeout = 2 * time.Second
 
 // Daemon is the part of the status that is fixed for the life of the process.
 type Daemon struct {
-	Version    string
-	Lease      types.NamespacedName // It is zero without leader election.
-	Namespaces []string
-	DryRun     bool
-	Archive    bool
+	Version     string
+	Lease       types.NamespacedName // It is zero without leader election.
+	Namespaces  []string
+	DryRun      bool
+	ArchiveLogs bool
 }
 
 // StatusWriter is the gc.Reports that keeps the leader's reports in the status ConfigMap. One goroutine uses it at a time.
@@ -32,6 +32,7 @@ type StatusWriter struct {
 	// leaseIsNew reports whether the Lease has never changed hands.
 	leaseIsNew func(context.Context) bool
 
+	saving    dampedSaving
 	saved     status.Status
 	savedData status.Data  // It is nil if the ConfigMap may hold something else.
 	watch     *statusWatch // It is nil until this process has led.
@@ -97,7 +98,11 @@ func (w *StatusWriter) describe(report gc.Report, refusal string) *status.Daemon
 		DryRunFlag: w.daemon.DryRun, DryRun: w.daemon.DryRun || report.Judge.DryRun(),
 		Pauses: report.Pauses, ConfigHash: report.Judge.Hash(), ConfigError: refusal, NotReady: report.NotReady,
 		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds,
-		Forbidden: report.Omitted, Unread: report.Unread, Archive: w.daemon.Archive, ArchiveFailing: report.Archive.Failure != "",
+		Forbidden: report.Omitted, Unread: report.Unread, Archive: w.config.options.Archive,
+	}
+	if daemon.Archive {
+		daemon.Saving = w.saving.follow(report, w.daemon.ArchiveLogs)
+		daemon.ArchiveFailing = daemon.Saving.Failure != ""
 	}
 	switch last := w.saved.Daemon; {
 	case w.elected():

@@ -143,3 +143,32 @@ func TestWithoutALeaseThereIsAHeartbeat(t *testing.T) {
 		equal(t, time.Time{}, stored(t, statusMap).Daemon.Heartbeat)
 	})
 }
+
+func TestTheArchivesFiguresAreDamped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, statusMap, report := lead(t, withLease())
+		w.config.options.Archive = true
+		writesIn := func(seconds int, change func()) int {
+			statusMap.patches = 0
+			for range seconds {
+				time.Sleep(time.Second)
+				change()
+				check(t, w.Save(t.Context(), report))
+			}
+			return statusMap.patches
+		}
+		equal(t, 1, writesIn(60, func() { report.Archive.Unsaved, report.Archive.OldestSince = report.Archive.Unsaved+1, time.Now() }))
+		equal(t, 6, writesIn(60, func() { report.Archive.Unsaved++ }))
+
+		equal(t, 1, writesIn(1, func() { report.Archive.Failure = "refused" }))
+		equal(t, true, stored(t, statusMap).Daemon.ArchiveFailing)
+		equal(t, &status.Saving{Unsaved: 120, OldestSince: report.Archive.OldestSince, Failure: "refused"},
+			stored(t, statusMap).Daemon.Saving)
+		equal(t, 6, writesIn(60, func() { report.Archive.Failure += " again" }))
+		equal(t, 1, writesIn(1, func() { report.Archive.Failure = "" }))
+		equal(t, false, stored(t, statusMap).Daemon.ArchiveFailing)
+
+		equal(t, 1, writesIn(60, func() { report.Archive.Unsaved = 0 }))
+		equal(t, &status.Saving{}, stored(t, statusMap).Daemon.Saving)
+	})
+}
