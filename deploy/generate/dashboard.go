@@ -128,13 +128,15 @@ func addTrouble(board *boardBuilder) {
 
 func addArchive(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Archive").Id(29))
-	board.WithPanel(graph(30, "Records saved", "And objects that something else deleted before they were saved.", "ops",
+	board.WithPanel(graph(30, "Records saved", "And runs that went and could not be saved from their last watched state.", "ops",
 		query{"saved", "sum(" + rate("ttlgc_archive_records_total", inResource) + ")"},
 		query{"lost", "sum(" + rate("ttlgc_archive_lost_total", inResource) + ")"}))
 	board.WithPanel(graph(31, "Bytes saved", "The size of the records, as compressed.", "Bps",
 		query{"saved", "sum(" + rate("ttlgc_archive_bytes_total", inResource) + ")"}))
-	board.WithPanel(graph(32, "Logs saved", "Containers, by how much of their log the record has.", "ops",
-		query{"{{state}}", "sum by (state) (" + rate("ttlgc_archive_logs_total", inResource) + ")"}))
+	board.WithPanel(graph(32, "Logs saved",
+		"Attempts of containers, by how much of their log the record has, and Pods that went before they could be read.", "ops",
+		query{"{{state}}", "sum by (state) (" + rate("ttlgc_archive_logs_total", inResource) + ")"},
+		query{"Pods lost", "sum(" + rate("ttlgc_archive_lost_pods_total", inResource) + ")"}))
 	board.WithPanel(graph(33, "Waiting for a record", "These are not deleted until it is written.", "short",
 		query{"{{resource}}", "sum by (resource) (" + series("ttlgc_archive_unsaved_objects", inResource) + ")"}))
 	board.WithPanel(graph(34, "Longest wait for a record", "A Pod and its log can go meanwhile.", "s",

@@ -105,11 +105,16 @@ properties:
       credentialsSecret: {type: string}
       caConfigMap: {type: string}
       volume: {type: object}
-      logs: {type: boolean}
+      scratchVolume: {type: object}
+      logs:
+        type: [boolean, 'null']
       events: {type: boolean}
       logBytes:
         type: [string, integer]
       env: {type: boolean}
+      mask:
+        type: array
+        items: {type: string}
       keep: {type: string}
       api:
         type: object

@@ -16,7 +16,7 @@ import (
 )
 
 type file struct {
-	name    string
+	name    string // In a tar, one that ends in a slash is a folder.
 	mode    int64
 	content []byte
 }

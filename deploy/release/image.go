@@ -66,15 +66,15 @@ func (b builder) image(ctx context.Context, platforms []platform, out, push stri
 	return err
 }
 
-// platformImage holds the daemon and nothing else: the cluster's CA comes with the ServiceAccount,
-// and the public ones are compiled in.
+// platformImage holds the daemon and a folder for its scratch files, which any user may write, since OpenShift assigns one.
+// All else is root's. The cluster's CA comes with the ServiceAccount, and the public ones are compiled in.
 func (b builder) platformImage(ctx context.Context, target platform) (v1.Image, error) {
 	daemon, err := b.compile(ctx, "ttlgc", target)
 	if err != nil {
 		return nil, err
 	}
 	var content bytes.Buffer
-	if err := writeTar(&content, []file{{"ttlgc", 0o755, daemon}}); err != nil {
+	if err := writeTar(&content, []file{{"tmp/", 0o1777, nil}, {"ttlgc", 0o755, daemon}}); err != nil {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }

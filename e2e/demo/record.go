@@ -58,7 +58,8 @@ func (d *demo) readARecord(ctx context.Context) error {
 func (d *demo) serveArchive(ctx context.Context) error {
 	manifests, err := d.Helm(ctx, "template", "ttlgc", cluster.Tool("E2E_ROOT", "deploy", "helm", "ttlgc"),
 		"--show-only=templates/archive-api.yaml", "--show-only=templates/archive-api-rbac.yaml",
-		"--set=archive.api.enabled=true,archive.volume.emptyDir.medium=", "--set-literal=archive.url="+d.archiveURL())
+		`--set-json=config.rules=[{"resources": ["jobs"], "archive": true}]`,
+		"--set=archive.api.enabled=true,archive.logs=true,archive.volume.emptyDir.medium=", "--set-literal=archive.url="+d.archiveURL())
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,7 @@ func TestAlerts(t *testing.T) {
 		unsavedFor  = "ttlgc_archive_oldest_unsaved_seconds pod=a resource=pods"
 		toSave      = "ttlgc_archive_unsaved_objects pod=a resource=pods"
 		lost        = "ttlgc_archive_lost_total pod=a resource=pods"
+		lostPods    = "ttlgc_archive_lost_pods_total pod=a resource=pods"
 		unbounded   = "ttlgc_objects pod=a resource=pods state=kept reason=no-ttl"
 	)
 	// growing is a count that rises by so much each minute, and by a burst five minutes before the end.
@@ -85,6 +86,8 @@ func TestAlerts(t *testing.T) {
 		{"a first backlog being saved", map[string]values{unsavedFor: always(900), toSave: growing(-100, 0)}, ""},
 		{"another cleaner comes first", map[string]values{lost: growing(1, 0)}, "TtlgcArchiveLosses"},
 		{"a few deleted by hand", map[string]values{lost: growing(0, 3)}, ""},
+		{"Pods go before they are read", map[string]values{lostPods: growing(1, 0)}, "TtlgcArchiveLostPods"},
+		{"a Node went with a few Pods", map[string]values{lostPods: growing(0, 3)}, ""},
 		{"the API is down", map[string]values{"aggregator_unavailable_apiservice name=v1.archive.ttlgc.dev": always(1)},
 			"TtlgcArchiveAPIUnavailable"},
 		{"another API is down", map[string]values{"aggregator_unavailable_apiservice name=v1beta1.metrics.k8s.io": always(1)}, ""},

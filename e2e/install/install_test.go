@@ -144,8 +144,8 @@ config:
 			return fmt.Sprintf("serviceAccount: {annotations: {role: x}}\nconfig: {grace: 0, %s}\narchive: {url: %q, %s}",
 				harness.ArchiveAll, s.URL, more)
 		}
-		e.HelmInstall(values("")).Fails(1, "archive.volume is needed")
-		e.HelmInstall(values("volume: {emptyDir: {}}, events: false")).Succeeds()
+		e.HelmInstall(values("logs: false")).Fails(1, "archive.volume is needed")
+		e.HelmInstall(values("volume: {emptyDir: {}}, logs: false, events: false")).Succeeds()
 		e.Equal(harness.RightsFor([]string{"jobs.batch", "jobsets.jobset.x-k8s.io"}, kinds.BuiltIn().Resources()...), harness.Rights(e))
 		d := e.RunInstalled()
 		e.Contains(fmt.Sprint(s.Saved(e.Create(workload.Job("no-events"))).Gaps), "no right to list Events")
@@ -153,13 +153,16 @@ config:
 		e.Equal(0, d.ExitCode())
 
 		e.HelmInstall(values("volume: {emptyDir: {}}, logs: true, logBytes: 2000000, env: true, keep: 90d, " +
-			"credentialsSecret: keys, caConfigMap: ca")).Succeeds()
+			"credentialsSecret: keys, caConfigMap: ca, mask: ['job-im[a-z]{1,3}']")).Succeeds()
 		e.Contains(e.Kubectl("-n ttlgc-system get deployment/ttlgc serviceaccount/ttlgc -o yaml").Out,
-			"name: keys", "AWS_CA_BUNDLE", "mountPath: /tmp", "mountPath: "+strings.TrimPrefix(s.URL, "file://"), "role: x")
+			"name: keys", "AWS_CA_BUNDLE", "mountPath: "+strings.TrimPrefix(s.URL, "file://"), "role: x")
 		harness.StartKubelet(e)
 		d = e.RunInstalled()
 		record := s.Saved(harness.EventfulJob(e, "default", "whole"))
-		e.Contains(fmt.Sprint(record.Members), "output of whole-pod/main", "it gave up", "hunter2")
+		e.Contains(fmt.Sprint(record.Members), "output of whole-pod/main", "it gave up")
+		args, _ := harness.CommandLine(e.Installed())
+		e.Contains(fmt.Sprint(args), "--archive-env", "--archive-mask=job-im[a-z]{1,3}")
+		testAnArchiveFallsOutOfUse(e, d)
 		d.Terminate()
 		e.Equal(0, d.ExitCode())
 	})

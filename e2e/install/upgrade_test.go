@@ -83,4 +83,20 @@ func upgradeFrom(e *harness.Env, release string) {
 	e.Contains(e.Kubectl("ttl explain job/held").Out, "evidence")
 	e.Kubectl("ttl release job/held")
 	e.Gone(held)
+	upgradeAnArchive(e, release)
+}
+
+// upgradeAnArchive starts from values that leave archive.logs to the release's default.
+func upgradeAnArchive(e *harness.Env, release string) {
+	e.Helm("uninstall", "ttlgc").Succeeds()
+	values := e.File("values.yaml", archiveValues("archive: true", "keep: 90d"))
+	e.Helm("install", "ttlgc", filepath.Join(release, "deploy", "helm", "ttlgc"), "--values", values).Succeeds()
+	before := e.Installed().Spec.Template.Spec
+
+	e.Helm("upgrade", "ttlgc", harness.Chart(), "--reset-then-reuse-values").Fails(1, "archive.logs: false")
+	e.Helm("upgrade", "ttlgc", harness.Chart(), "--reset-then-reuse-values", "--set=archive.logs=false").Succeeds()
+	after := e.Installed().Spec.Template.Spec
+	e.Equal(before.Containers[0].Args, after.Containers[0].Args)
+	e.Equal(0, len(after.Volumes))
+	e.Equal(false, *after.Containers[0].SecurityContext.ReadOnlyRootFilesystem)
 }

@@ -90,6 +90,8 @@ func TestChartValues(t *testing.T) {
 				harness.Rights(e))
 		}
 	})
+	e.Run("an archive needs a rule, and a word on logs", func() { testArchiveRefusals(e) })
+	e.Run("scratch files block no drain", func() { testScratchSpace(e) })
 	e.Run("additions reach both Deployments", func() {
 		digest := "sha256:" + strings.Repeat("a", 64)
 		e.HelmInstall("image: {digest: latest}").Fails(1, "digest")
@@ -102,7 +104,8 @@ extraVolumes: [{name: token, secret: {secretName: token}}]
 extraVolumeMounts: [{name: token, mountPath: /token}]
 topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2, whenUnsatisfiable: DoNotSchedule}]
 dashboard: {enabled: true, labels: {tier: dashboard}, annotations: {grafana_folder: Platform}}
-archive: {url: "s3://records", api: {enabled: true}}`).Succeeds()
+config: {rules: [{resources: [jobs], archive: true}]}
+archive: {url: "s3://records", logs: false, api: {enabled: true}}`).Succeeds()
 		for _, name := range []string{"ttlgc", "ttlgc-archive"} {
 			deployment, err := e.Cluster.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.Ctx, name, metav1.GetOptions{})
 			e.Must(err)

@@ -1,5 +1,5 @@
 # Leave this out of your own values. By it the chart refuses `helm upgrade --reuse-values` from a version with other defaults.
-defaultsVersion: 1
+defaultsVersion: 2
 
 image:
   # There is no published image. Build and push one with `make image IMAGE=...`, and name it here.
@@ -38,7 +38,7 @@ crds:
 # The daemon disregards those, with their TTLs and holds.
 omitRights: []
 
-# Where rules with `archive: true` save a record of each finished job.
+# Where rules with `archive: true` save a record of each finished job. A URL needs such a rule.
 archive:
   # s3://bucket/prefix?endpoint=...&region=..., or file:///path together with `volume`. Empty is off.
   url: ""
@@ -48,14 +48,20 @@ archive:
   caConfigMap: ""
   # A volume source that all replicas can write, such as {persistentVolumeClaim: {claimName: records}}. It is mounted at the URL's path.
   volume: {}
-  # Each of these two adds a right: to read every Pod's log, and to list Events.
-  logs: false
-  events: true
+  # With a URL, write true or false. true lets ttlgc read every Pod's log, and with false a job's logs go with its Pods.
+  logs: null
   logBytes: 1Mi
-  # Keep literal env values, instead of masking them.
+  # This adds the right to list Events.
+  events: true
+  # Keep literal env values, instead of masking them. Those whose names say that they are secret are masked all the same.
   env: false
-  # Such as 90d. Without it, give the bucket a lifecycle rule.
+  # Regular expressions, such as 'acme_[0-9a-f]{32}'. What they match is masked in all of a record, logs included.
+  mask: []
+  # Such as 90d, from the later of a record's write and its job's deletion. Without it, give the bucket a lifecycle rule.
   keep: ""
+  # Records are put together in /tmp, on the container's own layer, since an emptyDir would block `kubectl drain`.
+  # Where the root filesystem must be read-only, give a volume source for /tmp, such as {emptyDir: {}}.
+  scratchVolume: {}
   # The aggregated API through which tenants read their records. While it is down, no Namespace in the cluster finishes its deletion.
   api:
     enabled: false

@@ -106,8 +106,14 @@ groups:
         expr: sum by (namespace, resource) (increase(ttlgc_archive_lost_total[1h])) > 10
         labels: {severity: info}
         annotations:
-          summary: Something else deleted {{ $value | humanize }} {{ $labels.resource }} in an hour before they were saved.
+          summary: In an hour, {{ $value | humanize }} finished {{ $labels.resource }} went and left no record.
           runbook: docs/operations.md#ttlgcarchivelosses
+      - alert: TtlgcArchiveLostPods
+        expr: sum by (namespace, resource) (increase(ttlgc_archive_lost_pods_total[1h])) > 10
+        labels: {severity: info}
+        annotations:
+          summary: The last hour's records of {{ $labels.resource }} lack the manifest or a log of {{ $value | humanize }} Pods.
+          runbook: docs/operations.md#ttlgcarchivelostpods
       - alert: TtlgcArchiveAPIUnavailable
         # This metric is the API server's own.
         expr: max by (name) (aggregator_unavailable_apiservice{name="v1.archive.ttlgc.dev"}) > 0

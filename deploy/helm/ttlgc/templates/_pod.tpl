@@ -15,15 +15,16 @@ topologySpreadConstraints:
 {{- end }}
 {{- end }}
 
+{{/* It takes the root, and whether the container's own layer is writable. In the image, only /tmp lets its user write. */}}
 {{- define "ttlgc.container" -}}
-{{- with .Values.image }}
-image: {{ print .repository (empty .digest | ternary ":" "@") (.digest | default .tag | default $.Chart.AppVersion) | quote }}
+{{- with .root.Values.image }}
+image: {{ print .repository (empty .digest | ternary ":" "@") (.digest | default .tag | default $.root.Chart.AppVersion) | quote }}
 {{- end }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
+  readOnlyRootFilesystem: {{ not .writable }}
   capabilities:
     drop: [ALL]
 {{- end }}
@@ -39,8 +40,8 @@ securityContext:
 {{/* It takes the root, and whether the store is mounted readOnly. */}}
 {{- define "ttlgc.mounts" -}}
 {{- if .root.Values.archive.url }}
-{{- if not .readOnly }}
-- {name: spool, mountPath: /tmp}
+{{- if and .root.Values.archive.scratchVolume (not .readOnly) }}
+- {name: scratch, mountPath: /tmp}
 {{- end }}
 {{- include "ttlgc.storeMounts" . }}
 {{- end }}
@@ -51,8 +52,8 @@ securityContext:
 
 {{- define "ttlgc.volumes" -}}
 {{- if .root.Values.archive.url }}
-{{- if not .readOnly }}
-- {name: spool, emptyDir: {}}
+{{- if and .root.Values.archive.scratchVolume (not .readOnly) }}
+- {{ merge (dict "name" "scratch") .root.Values.archive.scratchVolume | toJson }}
 {{- end }}
 {{- include "ttlgc.storeVolumes" .root }}
 {{- end }}

@@ -91,7 +91,7 @@ spec:
       {{- include "ttlgc.placement" (dict "root" . "selector" (include "ttlgc.apiSelectorLabels" .)) | trim | nindent 6 }}
       containers:
         - name: ttlgc-archive
-          {{- include "ttlgc.container" . | trim | nindent 10 }}
+          {{- include "ttlgc.container" (dict "root" . "writable" false) | trim | nindent 10 }}
           args:
             - serve-archive
             - {{ print "--archive=" .Values.archive.url | quote }}

@@ -11,15 +11,15 @@ spec:
     metadata:
       labels:
         {{- include "ttlgc.withLabels" (list (include "ttlgc.labels" .) .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
+      {{- with include "ttlgc.podAnnotations" . }}
+      annotations: {{- nindent 8 . }}
       {{- end }}
     spec:
       serviceAccountName: ttlgc
       {{- include "ttlgc.placement" (dict "root" . "selector" (include "ttlgc.selectorLabels" .)) | trim | nindent 6 }}
       containers:
         - name: ttlgc
-          {{- include "ttlgc.container" . | trim | nindent 10 }}
+          {{- include "ttlgc.container" (dict "root" . "writable" (include "ttlgc.scratchOnLayer" .)) | trim | nindent 10 }}
           args:
             - --config-map=$(POD_NAMESPACE)/ttlgc
             - --leader-elect
@@ -62,7 +62,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{- toYaml .Values.resources | nindent 12 }}
+          resources: {{- include "ttlgc.resources" . | nindent 12 }}
       {{- with include "ttlgc.volumes" (dict "root" . "readOnly" false) | trim }}
       volumes: {{- nindent 8 . }}
       {{- end }}
