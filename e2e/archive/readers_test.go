@@ -73,17 +73,21 @@ func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
   lastState: {terminated: {exitCode: 1}}, state: {terminated: {exitCode: 0}}}]}`
 	live := e.Create(harness.PodOnNode("live").OwnedBy(job).With(restartedTwice))
 	liveUID := string(live.GetUID())
+	looping := e.Create(harness.PodOnNode("looping").OwnedBy(job).State("running").With("spec: {restartPolicy: OnFailure}"))
 	attempt := func(pod, uid string, number int, previous bool, text string) attemptWithLog {
 		return attemptWithLog{archive.Container{Pod: pod, PodUID: uid, Name: "main", Attempt: number, Previous: previous}, text}
 	}
 	rotated, unstarted := attempt("rotated", "d", 3, false, ""), attempt("unstarted", "e", 2, false, "")
 	rotated.Log = archive.Log{State: archive.Uncertain, Why: "it may have been rotated"}
 	unstarted.Log = archive.Log{State: archive.Unavailable, Why: "its Node went"}
+	ended := attempt("looping", string(looping.GetUID()), 1, false, "g1\n")
+	ended.ExitCode = new(int32)
 	id := writeRecordByHand(e, s, job, finish, []attemptWithLog{
 		attempt("reborn", "aaaaaaaa-1", 1, true, "a1\n"), attempt("reborn", "aaaaaaaa-1", 2, true, "a2\n"),
 		attempt("reborn", "bbbbbbbb-2", 1, true, "b1\n"), attempt("reborn", "bbbbbbbb-2", 2, false, "b2\n"),
 		attempt("rotated", "d", 1, true, "d1\n"), rotated, attempt("unstarted", "e", 1, true, "e1\n"), unstarted,
 		attempt("live", liveUID, 1, true, "l1\n"), attempt("live", liveUID, 2, true, "l2\n"), attempt("live", liveUID, 3, false, "l3\n"),
+		ended,
 	})
 
 	prints := func(flags, want string, warnings ...string) {
@@ -107,6 +111,7 @@ func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	e.Try("ttl logs job/retried --attempt 0").Fails(1, "from 1 on")
 	e.Try("ttl logs job/retried --attempt 1 -p").Fails(1, "does not go with --previous")
 
+	prints("--pod looping", "g1\n")
 	prints("--pod live --tail 1", "output of live/main, previous: false\n")
 	prints("--pod live --attempt 2 --tail 1", "output of live/main, previous: true\n")
 	prints("--pod live --attempt 1", "l1\n")

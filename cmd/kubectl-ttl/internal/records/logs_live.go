@@ -53,7 +53,8 @@ func (o *logsOptions) liveRun(ctx context.Context, judge *verdict.Judge, namespa
 		}
 		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 		for _, container := range archive.ContainersOf(&pod) {
-			logs = append(logs, liveAttempt{container, pod.Namespace, !finished})
+			restarts := container.Sidecar || pod.Spec.RestartPolicy != corev1.RestartPolicyNever
+			logs = append(logs, liveAttempt{container, pod.Namespace, restarts && !finished})
 		}
 	}
 	return &liveObject{string(obj.GetUID()), status.Outcome != "", status.FinishedAt}, logs

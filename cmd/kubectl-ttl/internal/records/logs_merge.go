@@ -27,7 +27,7 @@ type attemptLog struct {
 type liveAttempt struct {
 	archive.Container
 	namespace string
-	mayRerun  bool // Its Pod has not finished.
+	mayRerun  bool // The kubelet may yet start its container again.
 }
 
 func (l attemptLog) String() string {
