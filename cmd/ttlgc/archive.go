@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -65,7 +66,7 @@ func (a *archiveFlags) prepare(log *zap.Logger) {
 	if a.options == nil {
 		return
 	}
-	if err := a.options.Store.Prepare(); err != nil {
+	if _, err := a.options.Store.Check(context.Background(), archive.CheckOptions{}); err != nil {
 		log.Warn("cannot prepare the archive", zap.Stringer("archive", a.options.Store), zap.Error(err))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -19,7 +20,11 @@ var ErrNotFound = errors.New("it is not in the archive")
 // ErrFrozen says that a record exists, but that its storage class does not let it be read.
 var ErrFrozen = errors.New("it is in a cold storage class, such as Glacier, and must be restored in the bucket before it can be read")
 
-// store is a bucket or a directory, which holds files under keys with slashes. The keys come from key.go alone.
+// storePatience is how long a store may take over one step: a request, a page of a list, or a read.
+const storePatience = 20 * time.Second
+
+// store is a bucket or a directory, which holds files under keys with slashes. No key comes from outside this package.
+// Every call ends with its context, and has a deadline of its own.
 type store interface {
 	// put makes the whole file appear at once. If the key exists, it changes nothing and succeeds.
 	put(ctx context.Context, key string, content *io.SectionReader) error
@@ -29,9 +34,12 @@ type store interface {
 	// list gives the files of one folder in the order of their names, and folders gives the folders in it.
 	list(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error]
 	folders(ctx context.Context, folder string) ([]string, error)
+	// remove erases a file. It succeeds if there is none.
 	remove(ctx context.Context, key string) error
-	// tidy makes the store ready for writing, and removes what a crash has left.
-	tidy() error
+	// prepare makes the store ready for writing, and removes what a crash has left.
+	prepare(ctx context.Context) error
+	// warnings says what the calls so far have shown to be amiss, though they worked.
+	warnings() []string
 }
 
 type file interface {
@@ -55,6 +63,9 @@ type listed struct {
 type Archive struct {
 	store store
 	name  string
+
+	checking sync.Mutex
+	probe    string // It names the file of a check that has not yet passed.
 }
 
 const urlForms = "write s3://BUCKET/PREFIX or file:///PATH"
@@ -87,6 +98,3 @@ func Open(location string) (*Archive, error) {
 
 // String is the URL without its options.
 func (a *Archive) String() string { return a.name }
-
-// Prepare readies the store for writing. It creates a directory that is missing, and removes the temporary files of a crash.
-func (a *Archive) Prepare() error { return a.store.tidy() }

@@ -41,7 +41,7 @@ func inDirectory(t *testing.T, path string) *Archive {
 	t.Helper()
 	path, err := filepath.Abs(path)
 	check(t, err)
-	return &Archive{store: directory(path)}
+	return &Archive{store: newDirectory(path)}
 }
 
 func identity(name string, minute int) Identity {
@@ -102,7 +102,7 @@ func TestVersionOneStillOpens(t *testing.T) {
 func TestNoNameLeadsOutside(t *testing.T) {
 	outer := t.TempDir()
 	a := inDirectory(t, filepath.Join(outer, "a", "b", "store"))
-	check(t, a.Prepare())
+	check(t, a.store.prepare(t.Context()))
 	names := []string{"..", ".", "../../x", "/etc/passwd", "a/b", `a\b`, "a_b", "a_b_c", "%2e%2e", "A", "a\x00", "\xff", "x-", "-", "",
 		strings.Repeat("n", 253), strings.Repeat("n", 252) + "m", strings.Repeat("../", 99)}
 	for _, name := range names {

@@ -10,88 +10,182 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
 )
 
 // bucket is a store behind the S3 API.
 type bucket struct {
-	client *minio.Core
-	name   string
-	prefix string // It is empty, or ends in a slash.
+	name        string
+	prefix      string             // It is empty, or ends in a slash.
+	encryption  encrypt.ServerSide // nil leaves that to the bucket
+	credentials *credentialSource
+	transport   *storeTransport
+	connect     func(region string) (*regionalClient, error)
+
+	client atomic.Pointer[regionalClient]
+	// A store honours If-None-Match on a write, or refuses it, or disregards it and replaces the file. Its replies show which.
+	honoursConditions, refusesConditions atomic.Bool
 }
 
-func statusOf(err error) int { return minio.ToErrorResponse(err).StatusCode }
-
-// isMissing is false for a bucket that is missing, which is a fault.
-func isMissing(err error) bool {
-	return statusOf(err) == http.StatusNotFound && !IsNoBucket(err)
+type regionalClient struct {
+	*minio.Core
+	region string
 }
 
-// IsNoBucket recognises the error of a bucket that does not exist.
-func IsNoBucket(err error) bool { return minio.ToErrorResponse(err).Code == minio.NoSuchBucket }
+var regionName = regexp.MustCompile(`^[-\w]{1,64}$`)
 
-func (b *bucket) tidy() error { return nil }
+// call makes a request. If the store answers that the bucket is in another region, it is made again there, as are all later ones.
+func (b *bucket) call(ctx context.Context, refusal cause, request func(*minio.Core) error) error {
+	if err := b.credentials.await(ctx); err != nil {
+		return err
+	}
+	client := b.client.Load()
+	err := request(client.Core)
+	if region := replyOf(err).Region; region != client.region && regionName.MatchString(region) &&
+		(statusOf(err)/100 == 3 || statusOf(err) == http.StatusBadRequest) {
+		if client, err = b.connect(region); err != nil {
+			return err
+		}
+		b.client.Store(client)
+		err = request(client.Core)
+	}
+	return b.explain(err, refusal)
+}
 
-// put makes one request, with the size and checksums known: without the size minio-go allocates half a gigabyte,
-// and an upload in parts would leave them behind after a crash.
+func (b *bucket) prepare(context.Context) error { return nil }
+
+func (b *bucket) warnings() []string {
+	if b.credentials.anonymous.Load() {
+		return []string{"no credentials were found, so the store is used without any"}
+	}
+	return nil
+}
+
+// put looks for the file first, until the store has shown that it would not replace one.
 func (b *bucket) put(ctx context.Context, key string, content *io.SectionReader) error {
-	const slowestUpload = 256 << 10 // It is in bytes a second.
-	ctx, cancel := context.WithTimeout(ctx, replyTimeout+time.Duration(content.Size()/slowestUpload)*time.Second)
-	defer cancel()
-	md5Sum, shaSum := md5.New(), sha256.New() // MD5 only detects damage, and a bucket with Object Lock demands it.
-	if _, err := io.Copy(io.MultiWriter(md5Sum, shaSum), content); err != nil {
-		return err
-	}
-	send := func(onlyIfAbsent bool) error {
-		options := minio.PutObjectOptions{DisableContentSha256: true} // The sum is given, so the body needs no signed chunks.
-		if strings.HasSuffix(key, ".zip") {
-			options.ContentType = "application/zip"
-		}
-		if onlyIfAbsent {
-			options.SetMatchETagExcept("*")
-		}
-		_, err := b.client.PutObject(ctx, b.name, b.prefix+key, io.NewSectionReader(content, 0, content.Size()), content.Size(),
-			base64.StdEncoding.EncodeToString(md5Sum.Sum(nil)), hex.EncodeToString(shaSum.Sum(nil)), options)
-		return err
-	}
-	switch err := send(true); statusOf(err) {
-	case http.StatusPreconditionFailed:
-		return nil
-	case http.StatusNotImplemented: // The store has no conditional writes.
+	if !b.honoursConditions.Load() {
 		if _, err := b.stat(ctx, key); !errors.Is(err, ErrNotFound) {
 			return err
 		}
-		return send(false)
-	default:
+	}
+	return b.putIfAbsent(ctx, key, content)
+}
+
+// putIfAbsent replaces a file in a store that has no conditional writes.
+func (b *bucket) putIfAbsent(ctx context.Context, key string, content *io.SectionReader) error {
+	if b.refusesConditions.Load() {
+		return b.upload(ctx, key, content, false)
+	}
+	err := b.upload(ctx, key, content, true)
+	switch reply := replyOf(err); {
+	case reply.StatusCode == http.StatusPreconditionFailed:
+		b.honoursConditions.Store(true)
+		return nil
+	case !b.honoursConditions.Load() && (reply.StatusCode == http.StatusNotImplemented ||
+		slices.Contains([]string{minio.NotImplemented, "InvalidArgument", "InvalidRequest"}, reply.Code)):
+		err = b.upload(ctx, key, content, false)
+		b.refusesConditions.Store(err == nil)
+	}
+	return err
+}
+
+// upload makes one request, with the size and checksums known: without the size minio-go allocates half a gigabyte,
+// and an upload in parts would leave them behind after a crash.
+func (b *bucket) upload(ctx context.Context, key string, content *io.SectionReader, onlyIfAbsent bool) error {
+	whole := func() io.Reader { return io.NewSectionReader(content, 0, content.Size()) }
+	md5Sum, shaSum := md5.New(), sha256.New() // MD5 only detects damage, and a bucket with Object Lock demands it.
+	if _, err := io.Copy(io.MultiWriter(md5Sum, shaSum), whole()); err != nil {
 		return err
 	}
+	// The sum is given, so the body needs no signed chunks.
+	options := minio.PutObjectOptions{DisableContentSha256: true, ServerSideEncryption: b.encryption}
+	if strings.HasSuffix(key, ".zip") {
+		options.ContentType = "application/zip"
+	}
+	if onlyIfAbsent {
+		options.SetMatchETagExcept("*")
+	}
+	return b.call(ctx, errMayNotWrite, func(client *minio.Core) error {
+		_, err := client.PutObject(ctx, b.name, b.prefix+key, whole(), content.Size(),
+			base64.StdEncoding.EncodeToString(md5Sum.Sum(nil)), hex.EncodeToString(shaSum.Sum(nil)), options)
+		return err
+	})
 }
 
 func (b *bucket) stat(ctx context.Context, key string) (int64, error) {
-	info, err := b.client.StatObject(ctx, b.name, b.prefix+key, minio.StatObjectOptions{})
-	if isMissing(err) {
-		return 0, ErrNotFound
-	}
+	var info minio.ObjectInfo
+	err := b.read(ctx, key, func(client *minio.Core) (err error) {
+		info, err = client.StatObject(ctx, b.name, b.prefix+key, minio.StatObjectOptions{})
+		return err
+	})
 	return info.Size, err
 }
 
+// read is call for a request that reads one file, and gives ErrNotFound if there is none. After a refusal it lists the key:
+// where the right to list is limited to a prefix, a missing file gives 403, and the reply to a HEAD has no body to give a reason in.
+func (b *bucket) read(ctx context.Context, key string, request func(*minio.Core) error) error {
+	err := b.call(ctx, errMayNotRead, request)
+	switch status := statusOf(err); {
+	case isMissing(err):
+		return ErrNotFound
+	case errors.Is(err, ErrFrozen) || status != http.StatusForbidden && status != http.StatusBadRequest:
+		return err
+	}
+	for object, listErr := range b.objects(ctx, minio.ListObjectsOptions{Prefix: b.prefix + key, MaxKeys: 1}) {
+		if listErr != nil {
+			return listErr
+		}
+		if object.Key == b.prefix+key {
+			return err
+		}
+	}
+	return ErrNotFound
+}
+
+// objects ends after an error.
+func (b *bucket) objects(ctx context.Context, request minio.ListObjectsOptions) iter.Seq2[minio.ObjectInfo, error] {
+	request.FetchOwner = new(false)
+	return func(yield func(minio.ObjectInfo, error) bool) {
+		begun := false
+		err := b.call(ctx, errMayNotList, func(client *minio.Core) error {
+			for object := range client.ListObjectsIter(ctx, b.name, request) {
+				if object.Err != nil && begun { // It must not be made again from the start.
+					yield(object, b.explain(object.Err, errMayNotList))
+					return nil
+				}
+				if object.Err != nil {
+					return object.Err
+				}
+				if begun = true; !yield(object, nil) {
+					return nil
+				}
+			}
+			return ctx.Err() // minio-go then ends the list as if it were whole.
+		})
+		if err != nil {
+			yield(minio.ObjectInfo{}, err)
+		}
+	}
+}
+
+// entries gives a folder's folders too, with a slash at the end of their names.
 func (b *bucket) entries(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
 	folder = b.prefix + folder + "/"
-	request := minio.ListObjectsOptions{Prefix: folder + options.prefix, MaxKeys: min(options.pageSize, 1000), FetchOwner: new(false)}
+	request := minio.ListObjectsOptions{Prefix: folder + options.prefix, MaxKeys: min(options.pageSize, 1000)}
 	if options.after != "" {
 		request.StartAfter = folder + options.after
 	}
 	return func(yield func(listed, error) bool) {
-		for object := range b.client.ListObjectsIter(ctx, b.name, request) {
-			if !yield(listed{strings.TrimPrefix(object.Key, folder), object.LastModified}, object.Err) || object.Err != nil {
+		for object, err := range b.objects(ctx, request) {
+			if !yield(listed{strings.TrimPrefix(object.Key, folder), object.LastModified}, err) {
 				return
 			}
-		}
-		if ctx.Err() != nil { // minio-go then ends the list as if it were whole.
-			yield(listed{}, ctx.Err())
 		}
 	}
 }
@@ -116,8 +210,4 @@ func (b *bucket) folders(ctx context.Context, folder string) (names []string, _ 
 		}
 	}
 	return names, nil
-}
-
-func (b *bucket) remove(ctx context.Context, key string) error {
-	return b.client.RemoveObject(ctx, b.name, b.prefix+key, minio.RemoveObjectOptions{})
 }

@@ -17,6 +17,8 @@ const (
 	endBytes = 64 << 10
 	// longestSkip is how far a reply is read on and discarded, rather than asked for anew.
 	longestSkip = 64 << 10
+
+	errNoRanges cause = "the store does not answer a request for a part of a file with that part: see to any proxy before it"
 )
 
 // remoteFile reads an object in a bucket. Reads that follow each other share one request, so a ZIP's member costs one.
@@ -30,22 +32,27 @@ type remoteFile struct {
 }
 
 func (b *bucket) open(ctx context.Context, key string) (file, error) {
-	get := func(from, to int64) (io.ReadCloser, http.Header, error) {
+	get := func(from, to int64) (body io.ReadCloser, header http.Header, _ error) {
 		var options minio.GetObjectOptions
 		if err := options.SetRange(from, to); err != nil {
 			return nil, nil, err
 		}
-		body, _, header, err := b.client.GetObject(ctx, b.name, b.prefix+key, options)
+		err := b.read(ctx, key, func(client *minio.Core) (err error) {
+			body, _, header, err = client.GetObject(ctx, b.name, b.prefix+key, options)
+			return err
+		})
 		return body, header, err
 	}
 	f := &remoteFile{get: func(from, to int64) (io.ReadCloser, error) {
-		body, _, err := get(from, to)
+		body, header, err := get(from, to)
+		if err == nil && from > 0 && !strings.HasPrefix(header.Get("Content-Range"), fmt.Sprintf("bytes %d-", from)) {
+			_ = body.Close()
+			return nil, errNoRanges
+		}
 		return body, err
 	}}
 	body, header, err := get(0, -endBytes)
 	switch {
-	case isMissing(err):
-		return nil, ErrNotFound
 	case statusOf(err) == http.StatusRequestedRangeNotSatisfiable: // The file is empty.
 		return f, nil
 	case err != nil:
@@ -60,7 +67,7 @@ func (b *bucket) open(ctx context.Context, key string) (file, error) {
 		f.length, err = strconv.ParseInt(total, 10, 64)
 	}
 	if err != nil || len(f.end) > endBytes || f.length < int64(len(f.end)) {
-		return nil, fmt.Errorf("the store did not answer a request for the end of %s with that", key)
+		return nil, errNoRanges
 	}
 	return f, nil
 }

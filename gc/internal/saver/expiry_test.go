@@ -11,19 +11,21 @@ import (
 
 	"go.uber.org/zap"
 	"k8s.io/utils/clock"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
 // roundsWithin runs an expiry, and returns when each round began. Each of them asks once whether it may proceed.
 func roundsWithin(t *testing.T, span time.Duration, e expiry) (rounds []time.Duration) {
 	started := time.Now()
 	e.clock, e.log = clock.RealClock{}, zap.NewNop()
-	e.expire = func(_ context.Context, before time.Time, proceed func() bool) (int, error) {
+	e.expire = func(_ context.Context, before time.Time, proceed func() bool) (archive.Expired, error) {
 		if time.Since(before) != e.keep {
 			t.Errorf("it removes what is older than %s, want %s", time.Since(before), e.keep)
 		}
 		rounds = append(rounds, time.Since(started))
 		proceed()
-		return 0, nil
+		return archive.Expired{}, nil
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), span)
 	defer cancel()
@@ -73,9 +75,9 @@ func TestTheStopButtonEndsARoundForGood(t *testing.T) {
 				}
 				return nil
 			},
-			expire: func(_ context.Context, _ time.Time, proceed func() bool) (int, error) {
+			expire: func(_ context.Context, _ time.Time, proceed func() bool) (archive.Expired, error) {
 				answers = []bool{proceed(), proceed(), proceed()}
-				return 0, nil
+				return archive.Expired{}, nil
 			},
 		}
 		if stopped := e.round(t.Context()); !stopped || !slices.Equal(answers, []bool{true, false, false}) {

@@ -82,13 +82,7 @@ func (s *Saver) Run(ctx context.Context) {
 	for range noteWorkers {
 		running.Go(func() { s.writeDeletionNotes(ctx) })
 	}
-	if s.options.Keep > 0 {
-		old := expiry{
-			keep: s.options.Keep, expire: s.options.Store.Expire, mayDelete: s.Tracker.MayDelete,
-			readStopButton: s.Reader.RefreshConfig, clock: s.Clock, log: s.Logger,
-		}
-		running.Go(func() { old.run(ctx) })
-	}
+	running.Go(func() { s.runExpiry(ctx) })
 	s.runSaves(ctx)
 	running.Wait()
 }

@@ -1,0 +1,77 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// remove erases every version of a file, since in a bucket that keeps them a plain delete only hides it.
+// A file that is locked stays in sight, so that it is found and erased once the lock has ended.
+func (b *bucket) remove(ctx context.Context, key string) error {
+	if !b.transport.versioned.Load() {
+		if err := b.delete(ctx, key, ""); err != nil || !b.transport.versioned.Load() {
+			return err
+		}
+	}
+	err := b.eraseVersions(ctx, key)
+	switch status := statusOf(err); {
+	case errors.Is(err, errLocked):
+		return err
+	case status == http.StatusNotImplemented: // Some stores give a version's ID, and keep no versions.
+		return b.delete(ctx, key, "")
+	case status == http.StatusForbidden:
+		if err := b.delete(ctx, key, ""); err != nil {
+			return err
+		}
+		return errNotErased.with(replyOf(err))
+	}
+	return err
+}
+
+// delete takes no version for the file itself.
+func (b *bucket) delete(ctx context.Context, key, version string) error {
+	err := b.call(ctx, errMayNotDelete, func(client *minio.Core) error {
+		return client.RemoveObject(ctx, b.name, b.prefix+key, minio.RemoveObjectOptions{VersionID: version})
+	})
+	switch status := statusOf(err); {
+	case isMissing(err):
+		return nil
+	case status/100 == 4 && (aboutLock.MatchString(replyOf(err).Message) || b.isLocked(ctx, key, version)):
+		return errLocked.with(replyOf(err))
+	}
+	return err
+}
+
+// isLocked is for stores that answer for a lock as for a missing right. It is false if they do not tell.
+func (b *bucket) isLocked(ctx context.Context, key, version string) bool {
+	if version == "" {
+		return false
+	}
+	info, err := b.client.Load().StatObject(ctx, b.name, b.prefix+key, minio.StatObjectOptions{VersionID: version})
+	until, _ := time.Parse(time.RFC3339, info.Metadata.Get("X-Amz-Object-Lock-Retain-Until-Date"))
+	return err == nil && (until.After(time.Now()) || info.Metadata.Get("X-Amz-Object-Lock-Legal-Hold") == "ON")
+}
+
+func (b *bucket) eraseVersions(ctx context.Context, key string) error {
+	var versions []string
+	for object, err := range b.objects(ctx, minio.ListObjectsOptions{Prefix: b.prefix + key, WithVersions: true}) {
+		if err != nil {
+			return err
+		}
+		if object.Key == b.prefix+key {
+			versions = append(versions, object.VersionID)
+		}
+	}
+	// The oldest goes first, or a failure could bring it back into sight.
+	for _, version := range slices.Backward(versions) {
+		if err := b.delete(ctx, key, version); err != nil {
+			return err
+		}
+	}
+	return nil
+}

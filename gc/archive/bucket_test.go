@@ -1,0 +1,353 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func is(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got %v, want %v", err, want)
+	}
+}
+
+func passesCheck(t *testing.T, a *Archive) {
+	t.Helper()
+	warnings, err := a.Check(t.Context(), CheckOptions{Expires: true})
+	check(t, err)
+	equal(t, []string(nil), warnings)
+}
+
+func TestWhereRequestsGo(t *testing.T) {
+	const regional, private = "s3.eu-west-1.amazonaws.com", "bucket.vpce-1a.s3.eu-west-1.vpce.amazonaws.com"
+	const dualStack = "s3.dualstack.eu-west-1.amazonaws.com"
+	for name, tc := range map[string]struct {
+		options, want string
+		ipv6Only      bool
+	}{
+		"a region":                {options: "region=eu-west-1", want: mockBucket + "." + regional},
+		"a regional endpoint":     {options: "endpoint=" + regional, want: mockBucket + "." + regional},
+		"an interface endpoint":   {options: "endpoint=" + private, want: mockBucket + "." + private},
+		"a dual-stack endpoint":   {options: "endpoint=" + dualStack, want: mockBucket + "." + dualStack},
+		"a machine without IPv4":  {options: "region=eu-west-1", ipv6Only: true, want: mockBucket + "." + dualStack},
+		"by path at Amazon":       {options: "region=eu-west-1&addressing=path", want: regional},
+		"another store":           {options: "endpoint=s3.example.com", want: "s3.example.com"},
+		"virtual-hosted, by wish": {options: "endpoint=s3.example.com&addressing=virtual", want: mockBucket + ".s3.example.com"},
+		"Tencent COS":             {options: "endpoint=cos.ap-x.myqcloud.com", want: mockBucket + ".cos.ap-x.myqcloud.com"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withKeys(t, true)
+			t.Setenv("AWS_REGION", "us-west-2")
+			m := &mockS3{}
+			passesCheck(t, bucketVia(t, tc.options, network{m, storePatience, tc.ipv6Only}))
+			for _, request := range m.requests {
+				equal(t, tc.want, request.URL.Host)
+			}
+		})
+	}
+}
+
+func TestABucketInAnotherRegionIsFollowed(t *testing.T) {
+	withKeys(t, true)
+	t.Setenv("AWS_REGION", "us-west-2")
+	m, redirects := &mockS3{}, 0
+	putText(t, m.archive(t, "").store, "a/b", "text")
+	m.quirk = func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Host, "eu-west-1") && strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/") {
+			return false
+		}
+		redirects++
+		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+		return refuse(w, http.StatusMovedPermanently, "PermanentRedirect", "")
+	}
+	for i, op := range []string{"HEAD", "GET", "LIST", "PUT", "DELETE"} {
+		calls := storeCalls(t, m.archive(t, "").store)
+		check(t, errors.Join(calls[op](), calls[op]()))
+		equal(t, i+1, redirects)
+	}
+	_, err := m.archive(t, "endpoint=bucket.vpce-1a.s3.us-west-2.vpce.amazonaws.com").Check(t.Context(), CheckOptions{})
+	is(t, err, errRegion)
+}
+
+func TestEncryptionIsAskedFor(t *testing.T) {
+	withKeys(t, true)
+	for options, want := range map[string]string{"sse=AES256": "AES256 ", "sse=aws:kms": "aws:kms ", "kms-key=alias/a": "aws:kms alias/a"} {
+		m := &mockS3{quirk: func(w http.ResponseWriter, r *http.Request) bool {
+			const header = "X-Amz-Server-Side-Encryption"
+			return (r.Header.Get(header)+" "+r.Header.Get(header+"-Aws-Kms-Key-Id") == want) != (r.Method == http.MethodPut) && deny(w)
+		}}
+		passesCheck(t, m.archive(t, onLoopback+"&"+options))
+		_, err := m.archive(t, onLoopback).Check(t.Context(), CheckOptions{})
+		is(t, err, errMayNotWrite)
+	}
+}
+
+func TestBadOptionsOfABucket(t *testing.T) {
+	withKeys(t, true)
+	for location, want := range map[string]string{
+		"s3://fast--usw2-az1--x-s3": "S3 Express", "s3://bucket?addressing=dns": "virtual or path", "s3://bucket?sse=true": "AES256 or",
+		"s3://bucket?sse=AES256&kms-key=a": "only the second",
+	} {
+		if _, err := Open(location); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", location, err, want)
+		}
+	}
+}
+
+func TestNoStoreReplacesAFile(t *testing.T) {
+	withKeys(t, true)
+	refusing := func(status int, code string) *mockS3 {
+		return &mockS3{quirk: func(w http.ResponseWriter, r *http.Request) bool {
+			return r.Header.Get("If-None-Match") != "" && refuse(w, status, code, "")
+		}}
+	}
+	for name, m := range map[string]*mockS3{
+		"honours the condition": {}, "disregards it": {ignoresConditions: true},
+		"answers 501": refusing(http.StatusNotImplemented, "NotImplemented"),
+		"answers 400": refusing(http.StatusBadRequest, "InvalidArgument"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := m.archive(t, onLoopback)
+			for _, key := range []string{"before-the-check", "after-it"} {
+				putText(t, a.store, key, "first")
+				putText(t, a.store, key, "second")
+				text, err := contentOf(t, a.store, key)
+				check(t, err)
+				equal(t, "first", text)
+				passesCheck(t, a)
+			}
+		})
+	}
+}
+
+func TestAWriteIsOneRequestOnceTheStoreIsKnown(t *testing.T) {
+	withKeys(t, true)
+	m := &mockS3{}
+	a := m.archive(t, onLoopback)
+	passesCheck(t, a)
+	m.requests = nil
+	putText(t, a.store, "a/b", "text")
+	equal(t, 1, len(m.requests))
+}
+
+func TestARefusalToReadIsLookedInto(t *testing.T) {
+	withKeys(t, true)
+	m := &mockS3{}
+	m.quirk = func(w http.ResponseWriter, r *http.Request) bool {
+		_, exists := m.current(keyOf(r))
+		switch op := operation(r); {
+		case op == "GET" && strings.HasSuffix(keyOf(r), "cold"):
+			return refuse(w, http.StatusForbidden, "InvalidObjectState", "")
+		case op == "GET" || op == "HEAD":
+			return (!exists || strings.HasSuffix(keyOf(r), "private")) && deny(w)
+		}
+		return false
+	}
+	a := m.archive(t, onLoopback)
+	passesCheck(t, a)
+	for _, key := range []string{"cold", "private", "missing-not"} {
+		check(t, a.store.(*bucket).upload(t.Context(), key, sectionOf([]byte("text")), false))
+	}
+	for key, want := range map[string][2]error{
+		"missing": {ErrNotFound, ErrNotFound}, "private": {errMayNotRead, errMayNotRead}, "cold": {nil, ErrFrozen},
+	} {
+		_, err := a.store.stat(t.Context(), key)
+		is(t, err, want[0])
+		_, err = a.store.open(t.Context(), key)
+		is(t, err, want[1])
+	}
+}
+
+func TestRemovingErasesEveryVersion(t *testing.T) {
+	withKeys(t, true)
+	locked := func(w http.ResponseWriter) bool {
+		return refuse(w, http.StatusForbidden, "AccessDenied", "Access Denied because object protected by object lock.")
+	}
+	unknown := func(w http.ResponseWriter) bool { return refuse(w, http.StatusNotImplemented, "NotImplemented", "") }
+	for name, tc := range map[string]struct {
+		op      string
+		answer  func(http.ResponseWriter) bool
+		want    error
+		visible bool
+	}{
+		"with every right":          {},
+		"with none to list them":    {op: "VERSIONS", answer: deny, want: errNotErased},
+		"with none to delete them":  {op: "ERASE", answer: deny, want: errNotErased},
+		"under a lock":              {op: "ERASE", answer: locked, want: errLocked, visible: true},
+		"where there is no such op": {op: "VERSIONS", answer: unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := &mockS3{versioned: true, quirk: func(w http.ResponseWriter, r *http.Request) bool {
+				return operation(r) == tc.op && tc.answer(w)
+			}}
+			a := m.archive(t, onLoopback)
+			for _, key := range []string{"a", "a", "a_2"} {
+				check(t, a.store.(*bucket).upload(t.Context(), key, sectionOf(nil), false))
+			}
+			if tc.op == "" {
+				a = m.archive(t, onLoopback) // It has yet to learn that there are versions.
+			}
+			is(t, a.store.remove(t.Context(), "a"), tc.want)
+			_, visible := m.current("prod/a")
+			equal(t, tc.visible, visible)
+			equal(t, tc.op == "", len(m.files["prod/a"]) == 0)
+			equal(t, 1, len(m.files["prod/a_2"]))
+		})
+	}
+}
+
+func TestAProxysPageIsAFailure(t *testing.T) {
+	withKeys(t, true)
+	for _, op := range []string{"PUT", "HEAD", "GET", "LIST", "DELETE"} {
+		m := &mockS3{quirk: func(w http.ResponseWriter, r *http.Request) bool {
+			if operation(r) == op { // A page that is served from a file has the headers of an object.
+				w.Header().Set("ETag", `"page"`)
+				r.Header.Del("If-None-Match")
+				http.ServeContent(w, r, "login.html", noon, strings.NewReader("<html><body>Please log in</body></html>"))
+			}
+			return operation(r) == op
+		}}
+		t.Run(op, func(t *testing.T) { is(t, storeCalls(t, m.archive(t, onLoopback).store)[op](), errNotAStore) })
+	}
+}
+
+func TestAStoreThatDisregardsRangesIsNoDamage(t *testing.T) {
+	withKeys(t, true)
+	m := &mockS3{quirk: func(_ http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasPrefix(r.Header.Get("Range"), "bytes=-") {
+			r.Header.Del("Range")
+		}
+		return false
+	}}
+	s := m.archive(t, onLoopback).store
+	putText(t, s, "a/b", strings.Repeat("x", 2*endBytes))
+	f, err := s.open(t.Context(), "a/b")
+	check(t, err)
+	defer f.Close()
+	_, err = f.ReadAt(make([]byte, 1), 1)
+	is(t, err, errNoRanges)
+}
+
+func TestNoRequestLastsForEver(t *testing.T) {
+	withKeys(t, true)
+	const firstPage = "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>2</NextContinuationToken></ListBucketResult>"
+	stall := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	trickle := func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Last-Modified", noon.Format(http.TimeFormat))
+		w.Header().Set("Content-Type", "application/xml")
+		for fmt.Fprint(w, "<ListBucketResult>", strings.Repeat(" ", 1000)); r.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
+			fmt.Fprint(w, " ")
+			_ = http.NewResponseController(w).Flush()
+		}
+	}
+	secondPage := func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("continuation-token") {
+			<-r.Context().Done()
+		}
+		fmt.Fprint(w, firstPage)
+	}
+	for name, handler := range map[string]http.HandlerFunc{
+		"PUT": stall, "HEAD": stall, "GET": stall, "LIST": stall, "DELETE": stall,
+		"GET trickles": trickle, "LIST trickles": trickle, "LIST stalls at its second page": secondPage,
+	} {
+		t.Run(name, func(t *testing.T) {
+			op := strings.Fields(name)[0]
+			server := httptest.NewServer(&mockS3{quirk: func(w http.ResponseWriter, r *http.Request) bool {
+				if operation(r) == op {
+					_, _ = r.Body.Read(make([]byte, 100)) // The server then notices when the client hangs up.
+					handler(w, r)
+				}
+				return operation(r) == op
+			}})
+			defer server.Close()
+			a := bucketVia(t, "endpoint="+server.URL, network{transport: server.Client().Transport, patience: 100 * time.Millisecond})
+			err := storeCalls(t, a.store)[op]()
+			equal(t, string(errSlow), Cause(err))
+		})
+	}
+}
+
+func TestProfiles(t *testing.T) {
+	const keys = "aws_access_key_id = own\naws_secret_access_key = secret\n"
+	const role = "[profile p]\nrole_arn = arn:role\n"
+	for name, tc := range map[string]struct{ config, signedBy, failure string }{
+		"with keys":         {config: "[profile p]\n" + keys, signedBy: "own"},
+		"with a role":       {config: role + "source_profile = q\n[profile q]\n" + keys, signedBy: "role-of-own"},
+		"as its own source": {config: role + "source_profile = p\n" + keys, signedBy: "role-of-own"},
+		"with a chain of roles": {
+			config:   role + "source_profile = q\n[profile q]\nrole_arn = arn:role\nsource_profile = r\n[profile r]\n" + keys,
+			signedBy: "role-of-role-of-own",
+		},
+		"with web identity":   {config: role + "web_identity_token_file = config\n", signedBy: "role-of-token"},
+		"in a circle":         {config: role + "source_profile = p\n", failure: "leads to keys"},
+		"with MFA":            {config: role + "mfa_serial = 1\nsource_profile = p\n" + keys, failure: "export-credentials"},
+		"with a refused role": {config: "[profile p]\nrole_arn = other\nsource_profile = p\n" + keys, failure: "not trusted"},
+		"with half a pair":    {config: "[profile p]\naws_access_key_id = own\n", failure: "partial"},
+		"that is missing":     {failure: `"p" is missing`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withKeys(t, false)
+			t.Chdir(t.TempDir())
+			check(t, os.WriteFile("config", []byte(tc.config), 0o600))
+			t.Setenv("AWS_CONFIG_FILE", "config")
+			t.Setenv("AWS_PROFILE", "p")
+			t.Setenv("AWS_ENDPOINT_URL_STS", "http://127.0.0.1:1")
+			m := &mockS3{quirk: tokenService}
+			_, err := m.archive(t, onLoopback).Check(t.Context(), CheckOptions{})
+			if tc.failure == "" {
+				check(t, err)
+				equal(t, tc.signedBy, signerOf(m.requests[0]))
+			} else if !errors.Is(err, errCredentials) || !strings.Contains(err.Error(), tc.failure) || len(m.requests) > 0 {
+				t.Errorf("got %v after %d requests, want %s", err, len(m.requests), tc.failure)
+			}
+		})
+	}
+}
+
+func signerOf(r *http.Request) string {
+	_, scope, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	return strings.Split(scope, "/")[0]
+}
+
+func tokenService(w http.ResponseWriter, r *http.Request) bool {
+	if r.Method != http.MethodPost {
+		return false
+	}
+	caller := signerOf(r)
+	if r.FormValue("WebIdentityToken") != "" {
+		caller = "token"
+	}
+	if r.FormValue("RoleArn") != "arn:role" {
+		return refuse(w, http.StatusForbidden, "AccessDenied", "not trusted")
+	}
+	fmt.Fprintf(w, `<%sResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><%[1]sResult><Credentials>
+		<AccessKeyId>role-of-%s</AccessKeyId><SecretAccessKey>secret</SecretAccessKey><Expiration>2100-01-01T00:00:00Z</Expiration>
+		</Credentials></%[1]sResult></%[1]sResponse>`, r.FormValue("Action"), caller)
+	return true
+}
+
+func TestGoingWithoutCredentialsIsSaid(t *testing.T) {
+	withKeys(t, false)
+	home := os.Getenv("HOME")
+	check(t, os.Mkdir(filepath.Join(home, ".aws"), 0o700))
+	check(t, os.WriteFile(filepath.Join(home, ".aws", "config"), []byte("[default]\nregion = eu-west-1\n"), 0o600))
+	var closed atomic.Bool
+	m := &mockS3{quirk: func(w http.ResponseWriter, _ *http.Request) bool { return closed.Load() && deny(w) }}
+	a := m.archive(t, onLoopback)
+	warnings, err := a.Check(t.Context(), CheckOptions{})
+	check(t, err)
+	equal(t, true, slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, "no credentials") }))
+	closed.Store(true)
+	_, err = a.Check(t.Context(), CheckOptions{})
+	is(t, err, errAnonymous)
+}

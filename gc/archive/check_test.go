@@ -1,0 +1,92 @@
+package archive
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestTheCheckNamesTheCause(t *testing.T) {
+	withKeys(t, true)
+	answer := func(status int, code, message string) func(http.ResponseWriter) bool {
+		return func(w http.ResponseWriter) bool { return refuse(w, status, code, message) }
+	}
+	emptyList := func(w http.ResponseWriter) bool {
+		_, _ = w.Write([]byte("<ListBucketResult></ListBucketResult>"))
+		return true
+	}
+	const all = "PUT HEAD GET LIST DELETE"
+	for _, tc := range []struct {
+		ops    string
+		answer func(http.ResponseWriter) bool
+		want   cause
+	}{
+		{all, answer(404, "NoSuchBucket", mockBucket), errNoBucket},
+		{all, answer(403, "SignatureDoesNotMatch", ""), errBadKeys},
+		{all, answer(400, "ExpiredToken", ""), errBadKeys},
+		{all, answer(403, "RequestTimeTooSkewed", ""), errClock},
+		{all, answer(403, "PathStyleDomainForbidden", ""), errAddressing},
+		{all, answer(302, "", ""), errNotAStore},
+		{all, answer(503, "SlowDown", ""), errBusy},
+		{"PUT", deny, errMayNotWrite},
+		{"PUT", answer(403, "AccessDenied", "not authorized to perform: kms:GenerateDataKey"), errKMS},
+		{"PUT", answer(400, "KMS.DisabledException", ""), errKMS},
+		{"PUT", answer(507, "XMinioStorageFull", ""), errFull},
+		{"PUT", answer(418, "Teapot", mockBucket), errUnknown},
+		{"GET", answer(403, "AccessDenied", "not authorized to perform: kms:Decrypt"), errKMS},
+		{"HEAD GET", deny, errMayNotRead},
+		{"GET", answer(404, "NoSuchKey", ""), errLosesWrites},
+		{"LIST", deny, errMayNotList},
+		{"LIST", emptyList, errBadLists},
+		{"DELETE", answer(503, "SlowDown", ""), errBusy},
+	} {
+		m := &mockS3{quirk: func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.Contains(tc.ops, operation(r)) && tc.answer(w)
+		}}
+		a := m.archive(t, onLoopback)
+		for range 3 {
+			if _, err := a.Check(t.Context(), CheckOptions{}); err == nil || Cause(err) != string(tc.want) {
+				t.Fatalf("%s: got %v, want %s", tc.ops, err, tc.want)
+			}
+		}
+		if len(m.files) > 1 {
+			t.Errorf("%s: three checks have left %d files", tc.want, len(m.files))
+		}
+	}
+}
+
+func TestTheCheckWarns(t *testing.T) {
+	withKeys(t, true)
+	const parts, keep = "the parts of records stay in the store after their use: ", "--archive-keep cannot erase records: "
+	denying := func(op, folder string) func(http.ResponseWriter, *http.Request) bool {
+		return func(w http.ResponseWriter, r *http.Request) bool {
+			return operation(r) == op && strings.Contains(keyOf(r), folder) && deny(w)
+		}
+	}
+	lock := func(w http.ResponseWriter, r *http.Request) bool { // It shows only in the headers of a version.
+		w.Header().Set("X-Amz-Object-Lock-Retain-Until-Date", "2999-01-01T00:00:00Z")
+		return operation(r) == "ERASE" && deny(w)
+	}
+	for name, tc := range map[string]struct {
+		store   *mockS3
+		expires bool
+		want    []string
+	}{
+		"of nothing":               {&mockS3{versioned: true}, true, nil},
+		"of no right to delete":    {&mockS3{quirk: denying("DELETE", "")}, false, []string{parts + string(errMayNotDelete)}},
+		"of none that is unneeded": {&mockS3{quirk: denying("DELETE", "v1/_check")}, false, nil},
+		"of that with a keep":      {&mockS3{quirk: denying("DELETE", "v1/_check")}, true, []string{keep + string(errMayNotDelete)}},
+		"of versions that stay": {
+			&mockS3{versioned: true, quirk: denying("ERASE", "")}, true,
+			[]string{keep + string(errNotErased), parts + string(errNotErased)},
+		},
+		"of a lock": {&mockS3{versioned: true, quirk: lock}, true, []string{keep + string(errLocked), parts + string(errLocked)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			warnings, err := tc.store.archive(t, onLoopback).Check(t.Context(), CheckOptions{Expires: tc.expires})
+			check(t, err)
+			equal(t, tc.want, warnings)
+			equal(t, tc.store.quirk == nil, len(tc.store.files) == 0)
+		})
+	}
+}
