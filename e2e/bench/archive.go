@@ -24,11 +24,16 @@ type archiveArena struct {
 	url string
 }
 
-func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
-	var log []byte
-	for random := rand.New(rand.NewPCG(1, 1)); len(log) < 10_000; {
+// randomLog has that many bytes, in whole lines.
+func randomLog(size int) (log []byte) {
+	for random := rand.New(rand.NewPCG(1, 1)); len(log) < size; {
 		log = fmt.Appendf(log, "%d INFO loaded batch %x with %d rows\n", random.Int64(), random.Uint64(), random.IntN(9999))
 	}
+	return append(log[:size-1], '\n')
+}
+
+func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
+	log := randomLog(10_000)
 	store, err := a.StartStore(ctx)
 	if err != nil {
 		return nil, err
@@ -40,7 +45,7 @@ func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
 }
 
 // start runs ttlgc with the archive and its rule, or with neither.
-func (a *archiveArena) start(ctx context.Context, archiving bool) (*cluster.Daemon, error) {
+func (a *archiveArena) start(ctx context.Context, archiving bool, env ...string) (*cluster.Daemon, error) {
 	config, args := "rules: []", []string{cluster.ConfigMapFlag}
 	if archiving {
 		config, args = archiveRule, append(args, "--archive="+a.url, "--archive-logs")
@@ -48,7 +53,7 @@ func (a *archiveArena) start(ctx context.Context, archiving bool) (*cluster.Daem
 	if err := a.Configure(ctx, config); err != nil {
 		return nil, err
 	}
-	daemon, err := a.SpawnDaemon(a.asDaemon, cluster.S3Environment(), args...)
+	daemon, err := a.SpawnDaemon(a.asDaemon, append(cluster.S3Environment(), env...), args...)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +77,10 @@ func awaitRecords(ctx context.Context, d *cluster.Daemon, count int, every time.
 	return awaitMetric(ctx, d, "ttlgc_archive_records_total", every, func(saved float64) bool { return int(saved) >= count })
 }
 
+func awaitAllSaved(ctx context.Context, d *cluster.Daemon) (time.Duration, error) {
+	return awaitMetric(ctx, d, "ttlgc_archive_unsaved_objects", 200*time.Millisecond, func(left float64) bool { return left == 0 })
+}
+
 // finishJob makes a Job with one Pod, and finishes it last.
 func (a *archiveArena) finishJob(ctx context.Context, name string) error {
 	b := ordinaryJob(name).FixedStart()
@@ -93,6 +102,9 @@ func archiving(ctx context.Context, b *bench) error {
 		}
 		if err == nil {
 			err = a.saveBacklog(ctx, b.size(2000), b.size(20))
+		}
+		if err == nil {
+			err = a.saveLive(ctx, b.size(2000))
 		}
 		return err
 	})
@@ -243,9 +255,7 @@ func (a *archiveArena) timeRestart(ctx context.Context) error {
 		return err
 	}
 	defer daemon.Kill()
-	took, err := awaitMetric(ctx, daemon, "ttlgc_archive_unsaved_objects", 200*time.Millisecond, func(left float64) bool {
-		return left == 0
-	})
+	took, err := awaitAllSaved(ctx, daemon)
 	report(0, took.Seconds(), "  from ready after a restart until it knows that all are saved, s")
 	return err
 }

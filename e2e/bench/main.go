@@ -42,7 +42,7 @@ func main() {
 	scenarios := []scenario{
 		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
-		{"policies", policyCost}, {"archive", archiving}, {"archive-backlog", archiveBacklog},
+		{"policies", policyCost}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-backlog", archiveBacklog},
 	}
 	scenarios = append(scenarios, treeScenarios()...)
 	var names []string

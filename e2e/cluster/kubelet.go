@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,13 +45,19 @@ func parseLogRequest(r *http.Request) LogRequest {
 // so write those to w directly.
 func (r LogRequest) Answer(w http.ResponseWriter, log []byte) {
 	if r.TailLines != nil {
-		lines := slices.Collect(bytes.Lines(log))
-		log = bytes.Join(lines[max(0, len(lines)-*r.TailLines):], nil)
+		start := len(log)
+		for lines := 0; lines < *r.TailLines && start > 0; lines++ {
+			start = bytes.LastIndexByte(log[:start-1], '\n') + 1
+		}
+		log = log[start:]
 	}
 	if r.Timestamps {
 		var stamped []byte
 		for line := range bytes.Lines(log) {
 			stamped = append(append(stamped, "2020-01-01T00:00:00.000000000Z "...), line...)
+			if r.LimitBytes != nil && len(stamped) >= *r.LimitBytes {
+				break
+			}
 		}
 		log = stamped
 	}
