@@ -78,7 +78,7 @@ test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlg
 # The cases mostly wait for the kubelet, so all of them run side by side.
 test-node: can-run-node $(CONTROL_PLANE) $(HELM) $(RUNC) $(CNI_BIN)/ptp $(CONTAINERD) $(BUSYBOX) build ## as root, run the image and real Jobs under a real kubelet; RUN=regexp picks some
 	@$(MAKE) --no-print-directory image DIST='$(TOOLS)/node' IMAGE_PLATFORMS="linux/$$(go env GOARCH)" IMAGE=
-	@echo 'Running the tests on a real node. All of them take about 3 minutes on 2 cores, and print little until then.'
+	@echo 'Running the tests on a real node. All of them take about 2 minutes on 2 cores, and print little until then.'
 	$(E2E) E2E_BIN='$(CURDIR)/bin' E2E_IMAGE='$(TOOLS)/node/image' E2E_RUNC='$(abspath $(RUNC))' E2E_CNI_BIN='$(abspath $(CNI_BIN))' \
 		E2E_CONTAINERD='$(abspath $(CONTAINERD))' E2E_BUSYBOX='$(abspath $(BUSYBOX))' \
 		go -C e2e test -vet=off -count=1 -parallel 32 -timeout 15m -run '$(RUN)' ./node $(TESTFLAGS)

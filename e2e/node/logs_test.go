@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -16,7 +17,7 @@ import (
 
 // twentyFail runs twenty Jobs, of which two start at a time, and expects each to keep its last line and exit code.
 // Kubernetes deletes each one's Pod before the Job counts as finished.
-func twentyFail(n *harness.Node, exitCode int32, describe func(name string, i int) workload.Builder, end func(job *cluster.Object)) {
+func twentyFail(n *harness.Node, exitCode int32, describe func(name string, i int) workload.Builder, end func(*cluster.Object)) []record {
 	jobs := make([]*cluster.Object, 20)
 	for first := 0; first < len(jobs); first += 2 {
 		for i := first; i < first+2; i++ {
@@ -26,25 +27,39 @@ func twentyFail(n *harness.Node, exitCode int32, describe func(name string, i in
 			end(job)
 		}
 	}
-	var r record
+	records := make([]record, len(jobs))
 	var pod *corev1.Pod
-	for _, job := range jobs {
+	for i, job := range jobs {
 		pod = n.Started(job.GetName() + "-")
 		n.Gone(harness.AsObject(pod))
-		r = saved(n, job)
-		n.Equal("failed", r.Outcome)
-		r.keeps(pod.Name, exitCode)
+		records[i] = saved(n, job)
+		n.Equal("failed", records[i].Outcome)
+		records[i].keeps(pod.Name, exitCode)
 	}
+	last := records[len(jobs)-1]
 	n.Equal(len(jobs), len(history(n)))
-	n.Contains(r.plugin("logs"), "last line of "+pod.Name+"\n")
-	n.Contains(r.plugin("show"), fmt.Sprint("exited with ", exitCode))
+	n.Contains(last.plugin("logs"), "last line of "+pod.Name+"\n")
+	n.Contains(last.plugin("show"), fmt.Sprint("exited with ", exitCode))
+	return records
 }
 
 // The kubelet restarts a container at once the first time, and after a back-off the second.
 func outOfRetries(n *harness.Node) {
-	twentyFail(n, failedCode, func(name string, i int) workload.Builder {
-		return n.Job(name, corev1.RestartPolicyOnFailure, failAtOnce).With("spec: {backoffLimit: %d}", 1+i%2)
+	records := twentyFail(n, failedCode, func(name string, i int) workload.Builder {
+		return n.Job(name, corev1.RestartPolicyOnFailure, countAttempts+failAtOnce).With("spec: {backoffLimit: %d}", 1+i%2)
 	}, func(job *cluster.Object) { n.Started(job.GetName() + "-") })
+	// A request for a log can race with a restart, and no attempt may then get another's.
+	for i, r := range records {
+		attempts := r.attempts(n.Started(r.Name + "-").Name)
+		if len(attempts) == 0 || attempts[len(attempts)-1].Attempt < 2+i%2 {
+			r.failf("it lacks attempt %d", 2+i%2)
+		}
+		for _, attempt := range attempts {
+			if log := r.Members[attempt.Log.File]; log != "" && !strings.HasPrefix(log, fmt.Sprintf("attempt %d\n", attempt.Attempt)) {
+				r.failf("attempt %d has the log %q", attempt.Attempt, log)
+			}
+		}
+	}
 }
 
 // The deadline is set once the script runs, since on a busy Node it could otherwise pass before that.

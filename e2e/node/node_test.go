@@ -11,7 +11,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.MainInSandbox(m)) }
 
-// The first rule is the manual's own. No record is of a run that ttlgc itself has deleted, so each shows what was saved at the finish.
+// The first rule is the manual's own, but for the namespace in which only Jobs are named.
 const values = `
 archive:
   url: file://%[1]s
@@ -25,7 +25,7 @@ config:
     - {name: only-jobs, resources: [jobs], archive: true, namespaces: [jobset]}
 `
 
-// The cases share one Node and one installation, which take most of a minute to start.
+// The cases share one Node and one installation, which take about 20 seconds to start.
 func TestNode(t *testing.T) {
 	n := harness.RealNode(t)
 	n.InstallCRDs(workload.KindOf("Workflow").SmallCRD(), workload.KindOf("JobSet").SmallCRD())
@@ -34,6 +34,7 @@ func TestNode(t *testing.T) {
 	n.Kubectl("wait apiservice/v1.archive.ttlgc.dev --for=condition=Available --timeout=" + harness.Patience.String())
 
 	n.Case("together", func(n *harness.Node) {
+		n.ParallelCase("sandbox", theSandboxIsSealed)
 		n.ParallelCase("image", theImageRunsAsDeployed)
 		n.ParallelCase("drain", replicasCanBeDrained)
 		n.ParallelCase("out-of-retries", outOfRetries)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
@@ -60,10 +59,13 @@ func theImageRunsAsDeployed(n *harness.Node) {
 		}
 		n.Contains(string(n.Read("/proc/"+task[1]+"/status")), "Uid:\t65532\t")
 	}
-	job := n.Create(n.Job("job", corev1.RestartPolicyNever, "echo done").TTL("0"))
+	// This log is too long for the daemon to keep in memory, so it needs the image's /tmp.
+	job := n.Create(n.Job("job", corev1.RestartPolicyNever, `yes "$(printf %999s .)" | head -n 900; echo done`).TTL("0"))
 	pod := n.Started("job-")
 	n.Gone(job, harness.AsObject(pod))
-	n.Equal("done\n", n.Kubectl("ttl logs job/job -n "+n.Home).Out)
+	if log := saved(n, job).plugin("logs"); log != strings.Repeat(fmt.Sprintf("%999s\n", "."), 900)+"done\n" {
+		n.T.Errorf("the log has %d bytes, and is not what the Job printed", len(log))
+	}
 	n.Contains(n.Kubectl("logs -n "+cluster.HomeNamespace+" "+awaitReplicas(n).Name).Out, `"msg":"leading"`, `"msg":"deleted"`)
 }
 
@@ -105,10 +107,9 @@ func acrossAFailover(n *harness.Node) {
 
 func aReplicaEndsCleanly(n *harness.Node) {
 	leader := awaitReplicas(n)
-	n.Must(n.Cluster.Typed.CoreV1().Pods(leader.Namespace).Delete(n.Ctx, leader.Name, metav1.DeleteOptions{}))
-	n.Gone(harness.AsObject(leader))
+	n.Remove(harness.AsObject(leader))
 	var phase corev1.PodPhase
-	n.Eventually("the watch has the replica's end", func() bool {
+	n.Eventually("the leader has ended", func() bool {
 		phase = n.Pods(leader.Namespace, leader.Name)[0].Status.Phase
 		return phase != corev1.PodRunning
 	})

@@ -45,12 +45,13 @@ type record struct {
 	n *harness.Node
 }
 
-// saved waits for a run's record. The first one that a check fails on is printed.
+// saved waits for a run's record.
 func saved(n *harness.Node, run *cluster.Object) record {
 	n.T.Helper()
 	return record{n.Store.Saved(run), n}
 }
 
+// failf also prints the record, if this is the test's first failure.
 func (r record) failf(format string, args ...any) {
 	r.n.T.Helper()
 	if !r.n.T.Failed() {
