@@ -1,114 +1,121 @@
 // Package mask takes secrets out of what goes into a record: manifests, messages and logs.
+//
+// A value is found by its place, such as a key, a flag or a URL that says it is secret, and is then hunted in the rest of the record.
+// walk.go judges the places in a tree, which outline.go also makes of YAML and JSON in a text. scan.go judges those in free text.
 package mask
 
 import (
-	"io"
-	"maps"
+	"encoding/json"
 	"regexp"
-	"slices"
-	"strings"
+	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/argo"
 )
 
 // Masked stands for a value that was not kept.
 const Masked = "(masked)"
 
-// LongestSecret is the size in bytes of the longest value that is looked for in a log.
+// LongestSecret is the size in bytes of the longest value that is looked for in a log. A longer one is looked for in pieces.
 const LongestSecret = 4 << 10
 
 // Options are the operator's choices.
 type Options struct {
-	KeepEnv  bool
+	// KeepEnv keeps literal env values whose names do not say that they are secret.
+	KeepEnv bool
+	// Patterns are matched against each line, and their whole matches are masked.
 	Patterns []*regexp.Regexp
 }
 
-// Masker masks one record or part. It is not safe for concurrent use.
-type Masker struct{ options Options }
+// Masker masks one record or part. What it has masked, it leaves as it is. It is not safe for concurrent use.
+type Masker struct {
+	options Options
+	learnt  learnt
+	names   nameCache
+}
 
 // New returns a Masker that has learnt nothing.
-func New(options Options) *Masker { return &Masker{options: options} }
+func New(options Options) *Masker { return &Masker{options: options, names: nameCache{}} }
 
-// Learn notes a manifest's secret values.
-func (m *Masker) Learn(manifest map[string]any) {}
+// Learn notes a manifest's secret values, and changes nothing. Call it for all of a record's manifests before any is masked.
+func (m *Masker) Learn(manifest map[string]any) {
+	f := finder{Options: Options{KeepEnv: m.options.KeepEnv}, names: m.names, learning: true}
+	w := walker{names: m.names, keepEnv: m.options.KeepEnv}
+	w.leaf = func(value any, at place) (string, bool) {
+		text, _ := textOf(value)
+		switch {
+		case at.packedNodes:
+			// Nodes that cannot be read are masked whole, so nothing is lost with the error.
+			_ = argo.Unpack(text, func(_ string, node map[string]any) { w.fields(node, place{}) })
+			return "", false
+		case at.identity:
+			m.learnt.addName(text)
+			return "", false
+		case at.label:
+			m.learnt.addPublic(text)
+		}
+		for _, found := range f.inValue(text, at, 0) {
+			m.learnt.add(found)
+		}
+		return "", false
+	}
+	w.fields(manifest, place{})
+}
 
-// LearnFrom notes what other has learnt.
-func (m *Masker) LearnFrom(other *Masker) {}
+// LearnFrom notes what other has learnt. It only reads other.
+func (m *Masker) LearnFrom(other *Masker) { m.learnt.addAll(&other.learnt) }
 
-// Manifest masks a manifest in place.
-func (m *Masker) Manifest(manifest map[string]any) { clean(manifest, m.options.KeepEnv) }
+// Manifest masks a manifest in place, and drops its managedFields and tools' copies of it.
+func (m *Masker) Manifest(manifest map[string]any) {
+	f := m.finder()
+	w := walker{names: m.names, keepEnv: m.options.KeepEnv, dropCopies: true}
+	w.rename = func(key string) string { return m.key(f, key) }
+	w.leaf = func(value any, at place) (string, bool) {
+		text, isString := textOf(value)
+		masked := text
+		switch {
+		case at.identity, !isString && at.secrecy < likely && !at.literal:
+		case at.packedNodes:
+			var err error
+			if masked, err = argo.Repack(text, func(node map[string]any) { w.fields(node, place{}) }); err != nil {
+				masked = Masked
+			}
+		case at.secrecy == innocent && !at.literal && m.learnt.isName(text):
+		default:
+			masked = f.mask(text, at)
+		}
+		return masked, masked != text
+	}
+	w.fields(manifest, place{})
+}
+
+// key masks a secret in a map's key. A field's name is part of the schema, whatever someone chose for a password.
+func (m *Masker) key(f finder, key string) string {
+	if isWord(key) || len(f.hunted.find(nil, key)) == 0 || m.learnt.isName(key) {
+		return key
+	}
+	return replace(key, m.learnt.secretSearcher().find(nil, key))
+}
 
 // Text masks a message.
-func (m *Masker) Text(text string) string { return text }
+func (m *Masker) Text(text string) string { return m.finder().mask(text, place{}) }
 
-// Log copies a log to out.
-func (m *Masker) Log(out io.Writer, log io.Reader) error {
-	_, err := io.Copy(out, log)
-	return err
+func (m *Masker) finder() finder {
+	return finder{Options: m.options, names: m.names, hunted: m.learnt.searcher()}
 }
 
-var (
-	// Templates, patches and annotations can hold a whole manifest as text.
-	envInText    = regexp.MustCompile(`(?m)(^|[\s{,"'-])(env|envVars|env_vars)\\*["']?\s*:\s*($|[\[{])`)
-	secretInText = regexp.MustCompile(`kind\\*["']?\s*:\s*\\*["']?(Secret|ConfigMap)\b`)
-)
-
-// clean takes out of a decoded manifest, at any depth, what repeats it or may be secret.
-func clean(value any, keepEnv bool) { cleanValue(value, keepEnv, false) }
-
-// cleanValue cleans one value. isLabels marks a map in which env is only the name of a label, as in env: prod.
-func cleanValue(value any, keepEnv, isLabels bool) any {
+// textOf gives a string or a number as text.
+func textOf(value any) (text string, isString bool) {
 	switch typed := value.(type) {
 	case string:
-		if strings.Contains(typed, ":") && (secretInText.MatchString(typed) || !keepEnv && envInText.MatchString(typed)) {
-			return Masked
-		}
-	case []any:
-		for i, element := range typed {
-			typed[i] = cleanValue(element, keepEnv, false)
-		}
-	case map[string]any:
-		delete(typed, "managedFields")
-		delete(typed, corev1.LastAppliedConfigAnnotation)
-		if kind := typed["kind"]; kind == "Secret" || kind == "ConfigMap" {
-			maps.DeleteFunc(typed, func(key string, _ any) bool {
-				return slices.Contains([]string{"data", "stringData", "binaryData"}, key)
-			})
-		}
-		for key, beneath := range typed {
-			if !keepEnv && holdsEnv(key) && !isLabels {
-				beneath = maskEnv(beneath)
-			}
-			typed[key] = cleanValue(beneath, keepEnv, slices.Contains([]string{"labels", "matchLabels", "nodeSelector"}, key))
-		}
+		return typed, true
+	case *excerpt:
+		return typed.text, true
+	case int64:
+		return strconv.FormatInt(typed, 10), false
+	case float64:
+		return strconv.FormatFloat(typed, 'f', -1, 64), false
+	case json.Number:
+		return typed.String(), false
 	}
-	return value
-}
-
-// holdsEnv knows Kubernetes' key, and those of Spark and Ray.
-func holdsEnv(key string) bool {
-	return slices.Contains([]string{"env", "envVars", "runtimeEnv", "runtimeEnvYAML"}, key) ||
-		strings.HasPrefix(key, "spark.") && strings.Contains(key, "Env.")
-}
-
-// maskEnv keeps the names, and references to Secrets.
-func maskEnv(env any) any {
-	switch typed := env.(type) {
-	case nil:
-	case []any:
-		for i, element := range typed {
-			if variable, isMap := element.(map[string]any); !isMap {
-				typed[i] = Masked
-			} else if variable["value"] != nil {
-				variable["value"] = Masked
-			}
-		}
-	case map[string]any:
-		for name := range typed {
-			typed[name] = Masked
-		}
-	default:
-		return Masked
-	}
-	return env
+	return "", false
 }
