@@ -29,7 +29,7 @@ type learnt struct {
 	// names stay in the record in any case, so hunting one would hide nothing. Nor is an env value secret that is also public.
 	names, public boundedSet
 	// These are built when first needed, and dropped when something is learnt.
-	all, onlySecrets *searcher
+	all, inKeys *searcher
 }
 
 type boundedSet struct {
@@ -52,7 +52,7 @@ func (l *learnt) put(set *boundedSet, value string, room int) (isNew bool) {
 	}
 	set.values[strings.Clone(value)] = struct{}{} // A part of a manifest's string would keep all of it in memory.
 	set.bytes += len(value) + overhead
-	l.all, l.onlySecrets = nil, nil
+	l.all, l.inKeys = nil, nil
 	return true
 }
 
@@ -155,9 +155,10 @@ func (l *learnt) searcher() *searcher {
 	return l.all
 }
 
-func (l *learnt) secretSearcher() *searcher {
-	if l.onlySecrets == nil {
-		l.onlySecrets = newSearcher(l.huntedSecrets())
+// keySearcher leaves out words, which a key such as app.kubernetes.io/name may well have by chance.
+func (l *learnt) keySearcher() *searcher {
+	if l.inKeys == nil {
+		l.inKeys = newSearcher(slices.DeleteFunc(l.huntedSecrets(), isWord))
 	}
-	return l.onlySecrets
+	return l.inKeys
 }

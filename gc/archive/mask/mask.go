@@ -93,7 +93,7 @@ func (m *Masker) key(f finder, key string) string {
 	if isWord(key) || len(f.hunted.find(nil, key)) == 0 || m.learnt.isName(key) {
 		return key
 	}
-	return replace(key, m.learnt.secretSearcher().find(nil, key))
+	return replace(key, m.learnt.keySearcher().find(nil, key))
 }
 
 // Text masks a message.

@@ -140,6 +140,12 @@ func TestANumberCanBeAPassword(t *testing.T) {
 	equal(t, "tried (masked)", m.Text("tried 20261229"))
 }
 
+func TestASecretInAKey(t *testing.T) {
+	const manifest = `{token: token-123, password: kubernetes, labels: {app.kubernetes.io/name: a}, seen: {token-123: true}}`
+	got, _ := maskedCopy(Options{}, parse(t, manifest))
+	equal(t, parse(t, `{token: (masked), password: (masked), labels: {app.kubernetes.io/name: a}, seen: {(masked): true}}`), got)
+}
+
 func TestCopiesAreDropped(t *testing.T) {
 	const applied = `{"apiVersion":"batch/v1","kind":"Job","metadata":{},"spec":{"token":"only-in-the-copy"}}`
 	var zipped bytes.Buffer
@@ -218,7 +224,8 @@ func TestWhichEnvValuesAreHunted(t *testing.T) {
 		false: {
 			"a-1", "12345678", "0.000001", "disabled", "production", "/var/lib/data-1", "Europe/Berlin", "https://example.com:8443/v1",
 			"s3://bucket-1/a?b=1", "nightly-load-29", "nightly-load", "nightly-load-29.workers:23456", "2026-12-29T10:00:00Z",
-			"10.0.0.1:8080", "eu-west-1", "en_US.UTF-8", "db.etl.svc.cluster.local", "1h30m15s", Masked,
+			"10.0.0.1:8080", "spark://Scheduler@driver-1:7078",
+			"eu-west-1", "en_US.UTF-8", "db.etl.svc.cluster.local", "1h30m15s", Masked,
 		},
 	} {
 		for _, value := range values {

@@ -26,7 +26,7 @@ func (s secrecy) covers(value string) bool {
 	case s == unlessOrdinary:
 		return !isOrdinary(value)
 	}
-	return !isAbsolutePath(value) && (!isURL(value) || strings.ContainsAny(value, "?;#"))
+	return !isAbsolutePath(value) && (!isURL(value) || strings.ContainsAny(value, "?;#@"))
 }
 
 // wordSet is a list of words in lower case.
@@ -88,6 +88,18 @@ func (c nameCache) ofVariable(name string) secrecy {
 		return s
 	}
 	return unlessOrdinary
+}
+
+// inText judges a name in free text, which needs to be clearer than a key, unless it is written as a variable is.
+func (c nameCache) inText(name string) secrecy {
+	switch s := c.secrecyOf(name); {
+	case s == innocent || s == certain:
+		return s
+	case name == strings.ToUpper(name):
+		return unlessOrdinary
+	default:
+		return s - 1
+	}
 }
 
 func secrecyOf(words []string) secrecy {
@@ -152,7 +164,9 @@ func secrecyOfWord(before, word string) (asLast, asInner secrecy, isNoun bool) {
 		return likely, innocent, true
 	case word == "secrets" && otherSecrets[before]:
 		return innocent, innocent, true
-	case word == "secrets", word == "tokens", word == "auth", word == "bearer", word == "jwt":
+	case word == "secrets": // These are mostly the names of Secrets.
+		return ifRandom, innocent, true
+	case word == "tokens", word == "auth", word == "bearer", word == "jwt":
 		return unlessOrdinary, innocent, true
 	case endsIn("key", "keys") && secretKeys[before]:
 		return certain, likely, true

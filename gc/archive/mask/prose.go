@@ -24,7 +24,7 @@ func (a assignment) closesString(text string, i int) bool {
 func (a assignment) isText(text string, start, end int) bool {
 	value := text[start:end]
 	lower := strings.ToLower(a.name)
-	isPassword := strings.Contains(lower, "pass") || strings.Contains(lower, "pwd")
+	isPassword := strings.Contains(lower, "pass") || strings.Contains(lower, "pw")
 	switch {
 	case value == "" || a.isCode(text, start, end), a.loose && strings.IndexByte("({[|>", value[0]) >= 0:
 		return true
@@ -51,7 +51,7 @@ func (a assignment) isText(text string, start, end int) bool {
 	}
 	next := skip(text, end, isBlank)
 	return isWord(word) && next > end && !isSpace(byteAt(text, next)) && byteAt(text, next) != '#' &&
-		!startsField(within(text, next, 64), false) && byteAt(text, before-1) != '\n'
+		!startsField(within(text, next, 64), false) && (!isPassword || byteAt(text, before-1) != '\n')
 }
 
 func (a assignment) isCode(text string, start, end int) bool {

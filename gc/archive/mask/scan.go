@@ -112,11 +112,7 @@ func (s *scanner) assignmentTo(start, end int) (a assignment, found bool) {
 	case a.isFlag || inQuery:
 		a.secrecy = s.names.ofVariable(name)
 	default:
-		if a.secrecy = s.names.secrecyOf(name); a.secrecy == innocent {
-			return a, false
-		} else if a.secrecy < certain {
-			a.secrecy--
-		}
+		a.secrecy = s.names.inText(name)
 	}
 	if a.secrecy == innocent && !a.literal {
 		return a, false
@@ -177,8 +173,17 @@ func (s *scanner) withoutSign(a assignment, end, next int) (_ assignment, found 
 	case a.name == "Bearer":
 		a.secrecy = unlessOrdinary
 	case a.name != "PASSWORD" && a.name != "password" || s.at(next) != '\'': // SQL has PASSWORD 'VALUE'.
-		a.secrecy, a.literal = min(a.secrecy, ifRandom), false
-		return a, !isQuote(s.at(next))
+		if strings.HasPrefix(s.text[next:], "is ") {
+			a.start += len("is ")
+		}
+		// In a sentence, the word after "secret" or "token" is often a name, and that after "password" just a word.
+		word := within(s.text, a.start, lookAhead)
+		word = word[:skip(word, 0, isNameByte)]
+		isMixed := len(word) >= shortestSecret && strings.ContainsAny(word, "0123456789") && !isOrdinary(word)
+		if a.literal = false; !isMixed || a.secrecy < certain || consistsOf(a.name, isLetter) && !hasSuffixFold(a.name, "password") {
+			a.secrecy = min(a.secrecy, ifRandom)
+		}
+		return a, !isQuote(s.at(a.start))
 	}
 	return a, true
 }
@@ -216,11 +221,18 @@ func (s *scanner) value(a assignment) {
 	end := endIn(s.text[:min(len(s.text), start+lookAhead)])
 	value := s.text[start:end]
 	isSecret := a.secrecy.covers(value)
-	if !isSecret && (!a.literal || isReference(value)) || a.isFlag && isFlag(value) || quote == "" && a.isText(s.text, start, end) {
+	if !isSecret && (!a.literal || isReference(value)) || a.isFlag && s.at(start-1) != '=' && isFlag(value) ||
+		quote == "" && a.isText(s.text, start, end) {
 		return
 	}
 	if end > start+lookAhead/2 {
 		end = endIn(s.text)
+	}
+	if len(quote) == 1 && !a.loose && s.at(end) == '\n' { // A shell's string can go on for lines.
+		rest := within(s.text, end, LongestSecret)
+		if i := strings.Index(rest, quote); i >= 0 && isSpace(byteAt(rest, i+1)) {
+			end += i
+		}
 	}
 	s.add(start, end, !isSecret || a.loose && quote == "")
 }

@@ -112,7 +112,7 @@ func isOrdinary(value string) bool {
 }
 
 func isWord(value string) bool {
-	const longest = 20
+	const longest = 24
 	return len(value) <= longest && consistsOf(value, isLetter) && !looksRandom(value)
 }
 
@@ -133,9 +133,12 @@ func isAbsolutePath(value string) bool {
 	return strings.HasPrefix(strings.TrimLeft(value, ".~"), "/") && isPath(value)
 }
 
-// isURL recognises a URL without a user, and without the random part that a webhook has. scan finds the secrets in its query.
+// isURL recognises a URL without a password, and without the random part that a webhook has. scan finds the secrets in its query.
 func isURL(value string) bool {
 	scheme, rest, found := strings.Cut(value, "://")
+	if user, host, hasUser := strings.Cut(rest, "@"); hasUser && isWord(user) {
+		rest = host
+	}
 	return found && consistsOf(scheme, func(c byte) bool { return isNameByte(c) || c == ':' || c == '+' }) &&
 		!strings.ContainsAny(rest, "@ \n") && !looksRandom(rest)
 }
