@@ -43,6 +43,10 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 		done, notDone = "removed an ended hold-until", "cannot remove an ended hold-until; will retry"
 	case verdict.Park, verdict.Restore:
 	}
+	if !c.saver.RecordExists(ctx, claim) { // The edit would let Kubernetes delete it without one.
+		claim.RecordMissing()
+		return tracker.Result{}
+	}
 	readFresh := c.reader.ForProtecting
 	if !claim.Edit.Protects() { // The edit lets Kubernetes delete, so it needs all that a delete does.
 		readFresh = c.reader.ForDelete

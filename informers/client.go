@@ -3,6 +3,7 @@
 package informers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,8 +59,12 @@ func Leases() Resource {
 }
 
 // Client talks to one API server. Objects come back as *batchv1.Job or *corev1.Pod,
-// without their specs but for a Job's TTL, or else as *unstructured.Unstructured.
-type Client struct{ rest *rest.RESTClient }
+// without their specs but for a Job's TTL and a Pod's restart policy, or else as *unstructured.Unstructured.
+type Client struct {
+	rest *rest.RESTClient
+	// These are for logs.
+	reading, following *rest.RESTClient
+}
 
 // NewClient returns a client with no rate limit of its own: callers pace themselves.
 func NewClient(config *rest.Config) (*Client, error) {
@@ -69,12 +74,14 @@ func NewClient(config *rest.Config) (*Client, error) {
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.QPS = -1
 	config.Timeout = 0 // A timeout here would cut watches.
+	reading, readingErr := newLogClient(config, readWindow)
+	following, followingErr := newLogClient(config, followWindow)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return headerRecorder{next} })
 	client, err := rest.UnversionedRESTClientFor(config)
-	if err != nil {
+	if err := cmp.Or(err, readingErr, followingErr); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
 	}
-	return &Client{client}, nil
+	return &Client{client, reading, following}, nil
 }
 
 // Request starts a request on a resource. An empty namespace means all, or none.
@@ -114,11 +121,7 @@ func (c *Client) GetWhole(ctx context.Context, resource Resource, namespace, nam
 
 // Log opens a container's log, or with previous that of its attempt before the last.
 func (c *Client) Log(ctx context.Context, namespace, pod, container string, previous bool) (io.ReadCloser, error) {
-	request := c.Request(http.MethodGet, Pods(), namespace).Name(pod).SubResource("log").Param("container", container)
-	if previous {
-		request.Param("previous", "true")
-	}
-	return request.SetHeader("Accept", runtime.ContentTypeJSON+", */*").MaxRetries(0).Stream(ctx)
+	return c.OpenLog(ctx, namespace, pod, corev1.PodLogOptions{Container: container, Previous: previous})
 }
 
 func get(ctx context.Context, request *rest.Request, resource Resource, name string) (metav1.Object, time.Time, error) {

@@ -80,7 +80,7 @@ func FuzzProtobuf(f *testing.F) {
 		}
 		if pod := new(corev1.Pod); pod.Unmarshal(data) == nil {
 			compareProtobuf(t, pods, data, pod, &corev1.PodList{Items: []corev1.Pod{*pod}},
-				&corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: pod.Status})
+				&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: corev1.PodSpec{RestartPolicy: pod.Spec.RestartPolicy}, Status: pod.Status})
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package informers
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 
@@ -29,13 +30,13 @@ func newJSONStream(query Query, reader io.Reader) *jsonStream {
 }
 
 func (s *jsonStream) nextEvent() (change watch.EventType, _ runtime.Object, err error) {
-	obj := &unstructured.Unstructured{}
+	var obj object = &unstructured.Unstructured{}
 	err = s.readObject(func(name string) (err error) {
 		switch name {
 		case "type":
 			return s.decode(&change)
 		case "object":
-			obj.Object, err = s.readSelected(s.query.Fields)
+			obj, err = s.readItem(change == watch.Deleted) // The server sends the type first.
 			return err
 		}
 		return s.tokens.SkipValue()
@@ -61,16 +62,30 @@ func (s *jsonStream) readItems(each func(metav1.Object)) error {
 		return err
 	}
 	for s.tokens.PeekKind() == '{' {
-		fields, err := s.readSelected(s.query.Fields)
+		item, err := s.readItem(false)
 		if err != nil {
 			return fmt.Errorf("decoding an item: %w", err)
 		}
-		item := &unstructured.Unstructured{Object: fields}
 		// Lists of built-in resources leave these out of their items.
-		item.SetGroupVersionKind(s.query.Resource.GroupVersion().WithKind(s.query.Resource.Kind))
+		item.GetObjectKind().SetGroupVersionKind(s.query.Resource.GroupVersion().WithKind(s.query.Resource.Kind))
 		each(item)
 	}
 	return s.expect(']')
+}
+
+func (s *jsonStream) readItem(deleted bool) (_ object, err error) {
+	item := &unstructured.Unstructured{}
+	if !s.query.keepsRaw(deleted) {
+		item.Object, err = s.readSelected(s.query.Fields)
+		return item, err
+	}
+	text, err := s.tokens.ReadValue()
+	if err != nil {
+		return item, err
+	}
+	raw := Raw{s.query.Resource, bytes.Clone(text)}
+	item.Object, err = newJSONStream(s.query, bytes.NewReader(raw.Data)).readSelected(s.query.Fields)
+	return &withRaw{item, raw}, err
 }
 
 // readSelected reads an object. Where a path leads through something that is no object, it keeps all of that.

@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 )
@@ -22,6 +24,19 @@ const (
 // FinishedPods selects Pods that are Succeeded or Failed, or have no phase. A field selector has no "or".
 const FinishedPods = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"
 
+// IsUnfinishedPod is true for the Pods that FinishedPods leaves out.
+func IsUnfinishedPod(pod metav1.Object) bool {
+	var phase corev1.PodPhase
+	switch typed := pod.(type) {
+	case *corev1.Pod:
+		phase = typed.Status.Phase
+	case *unstructured.Unstructured:
+		text, _, _ := unstructured.NestedString(typed.Object, "status", "phase")
+		phase = corev1.PodPhase(text)
+	}
+	return phase == corev1.PodPending || phase == corev1.PodRunning || phase == corev1.PodUnknown
+}
+
 // Query is a set of objects to list or follow.
 type Query struct {
 	Resource      Resource
@@ -29,6 +44,8 @@ type Query struct {
 	FieldSelector string
 	LabelSelector string
 	Fields        *Fields // It is nil for whole objects.
+	// KeepRaw has each Pod, and the last state of any other object, come with its Raw: see Unwrap.
+	KeepRaw bool
 }
 
 func (c *Client) open(ctx context.Context, query Query, options metav1.ListOptions) (io.ReadCloser, error) {
@@ -53,7 +70,7 @@ func newStream(query Query, body io.Reader) (stream, error) {
 	case first[0] == '{':
 		return newJSONStream(query, reader), nil
 	}
-	return &protobufStream{resource: query.Resource, reader: reader}, nil
+	return &protobufStream{query: query, reader: reader}, nil
 }
 
 // List passes every object of one consistent snapshot to each, and returns the snapshot's

@@ -29,6 +29,7 @@ const (
 	objectStatus    protowire.Number = 3
 	listItems       protowire.Number = 2
 	jobSpecTTL      protowire.Number = 8
+	podSpecRestart  protowire.Number = 3
 	eventType       protowire.Number = 1
 	eventObject     protowire.Number = 2
 	extensionRaw    protowire.Number = 1
@@ -95,8 +96,14 @@ func decodeTrimmed(resource Resource, message []byte) (object, error) {
 		return obj, errors.Join(eachField(message, objectMetadata, obj.ObjectMeta.Unmarshal),
 			eachField(message, objectSpec, readTTL), eachField(message, objectStatus, obj.Status.Unmarshal))
 	case *corev1.Pod:
+		readRestartPolicy := func(spec []byte) error {
+			return eachField(spec, podSpecRestart, func(policy []byte) error {
+				obj.Spec.RestartPolicy = corev1.RestartPolicy(policy)
+				return nil
+			})
+		}
 		return obj, errors.Join(eachField(message, objectMetadata, obj.ObjectMeta.Unmarshal),
-			eachField(message, objectStatus, obj.Status.Unmarshal))
+			eachField(message, objectSpec, readRestartPolicy), eachField(message, objectStatus, obj.Status.Unmarshal))
 	}
 	return nil, errors.New("the reply is not JSON")
 }
@@ -120,9 +127,9 @@ func decodeProtobufObject(resource Resource, data []byte) (object, error) {
 // protobufStream reads watch events or list items. Its buffer is reused, which is safe
 // because the generated decoders copy what they keep.
 type protobufStream struct {
-	resource Resource
-	reader   *bufio.Reader
-	buffer   []byte
+	query  Query
+	reader *bufio.Reader
+	buffer []byte
 }
 
 func (s *protobufStream) read(size uint64) ([]byte, error) {
@@ -154,8 +161,16 @@ func (s *protobufStream) nextEvent() (watch.EventType, runtime.Object, error) {
 		status := &metav1.Status{}
 		return watch.Error, status, status.Unmarshal(message)
 	}
-	obj, err := decodeTrimmed(s.resource, message)
+	obj, err := s.decode(message, watch.EventType(name) == watch.Deleted)
 	return watch.EventType(name), obj, err
+}
+
+func (s *protobufStream) decode(message []byte, deleted bool) (object, error) {
+	obj, err := decodeTrimmed(s.query.Resource, message)
+	if err == nil && s.query.keepsRaw(deleted) {
+		obj = &withRaw{obj, Raw{s.query.Resource, message}}
+	}
+	return obj, err
 }
 
 // nextField reads the head of a field that has a length, as all those of envelopes and lists do.
@@ -206,7 +221,7 @@ func (s *protobufStream) readItems(remaining int64, each func(metav1.Object)) (m
 			err = meta.Unmarshal(message)
 		case listItems:
 			var obj object
-			if obj, err = decodeTrimmed(s.resource, message); err == nil {
+			if obj, err = s.decode(message, false); err == nil {
 				each(obj)
 			}
 		}

@@ -83,6 +83,9 @@ func (s *eventStream) next() (watch.EventType, metav1.Object, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	if wrapped, has := decoded.(*withRaw); has && change == watch.Error {
+		decoded = wrapped.object
+	}
 	if change == watch.Error {
 		return "", nil, apierrors.FromObject(decoded)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/mask"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
@@ -44,7 +45,7 @@ func (a *archiveFlags) parse(flags *pflag.FlagSet) error {
 	if err != nil {
 		errs = append(errs, fmt.Errorf("--archive: %w", err))
 	}
-	a.options = &gc.ArchiveOptions{Store: store, Logs: a.logs, KeepEnv: a.keepEnv}
+	a.options = &gc.ArchiveOptions{Store: store, Contents: archive.Contents{Logs: a.logs, Mask: mask.Options{KeepEnv: a.keepEnv}}}
 	const largestLog = 1 << 30
 	size, err := resource.ParseQuantity(strings.TrimSuffix(a.logBytes, "B"))
 	if a.options.LogBytes = size.Value(); err != nil || size.CmpInt64(1) < 0 || size.CmpInt64(largestLog) > 0 {

@@ -18,7 +18,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -48,17 +50,37 @@ func identity(name string, minute int) Identity {
 	return Identity{"jobs.batch", "ci", "ns-uid", name, "uid-" + name, "succeeded", noon.Add(time.Duration(minute) * time.Minute)}
 }
 
+var withLogs = Contents{Logs: true, LogBytes: 1000}
+
+func draftOf(t *testing.T, id Identity, contents Contents) *Draft {
+	t.Helper()
+	obj, draft := &unstructured.Unstructured{}, NewDraft(id, contents, noon)
+	t.Cleanup(draft.Discard)
+	obj.SetName(id.Name)
+	obj.SetUID(types.UID(id.UID))
+	draft.AddObject(id.Resource, obj, true)
+	return draft
+}
+
 func save(t *testing.T, a *Archive, id Identity, fill func(*Draft)) {
 	t.Helper()
-	obj := &unstructured.Unstructured{}
-	obj.SetName(id.Name)
-	draft := NewDraft(id, obj, false, noon)
-	defer draft.Discard()
+	draft := draftOf(t, id, withLogs)
 	if fill != nil {
 		fill(draft)
 	}
 	_, err := a.Save(t.Context(), draft)
 	check(t, err)
+}
+
+// addLog adds an attempt whose log is whole, unless c says otherwise.
+func addLog(d *Draft, c Container, text string) {
+	end := scratch.NewTail(TailLimit(d.LogBytes()), nil)
+	defer end.Close()
+	_, _ = end.Write([]byte(text))
+	if c.Log.State == "" {
+		c.Log.State = Complete
+	}
+	d.AddAttempt(c, end)
 }
 
 func logOf(t *testing.T, a *Archive, run *Run, index int) (string, error) {
@@ -107,16 +129,13 @@ func TestNoNameLeadsOutside(t *testing.T) {
 		strings.Repeat("n", 253), strings.Repeat("n", 252) + "m", strings.Repeat("../", 99)}
 	for _, name := range names {
 		id := Identity{name, "ns" + name, name, name, name, "failed", noon}
-		save(t, a, id, func(d *Draft) {
-			_, err := d.AddLog(Container{Pod: name, Name: name}, strings.NewReader(name), 1000)
-			check(t, err)
-		})
+		save(t, a, id, func(d *Draft) { addLog(d, Container{Pod: name, Name: name}, name) })
 		o, err := a.open(t.Context(), id.Key())
 		if name == "\xff" { // No API server allows it, and JSON cannot hold it.
 			continue
 		}
 		check(t, err)
-		for _, member := range o.zip.File {
+		for _, member := range o.members {
 			if !fs.ValidPath(member.Name) || strings.ContainsAny(member.Name, `\`) || len(filepath.Base(member.Name)) > 255 {
 				t.Errorf("%q gives the member %q", name, member.Name)
 			}
@@ -147,7 +166,7 @@ func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 	a, id := inDirectory(t, root), identity("x", 0)
 	save(t, a, id, func(d *Draft) {
 		for _, file := range []string{"logs/../../../etc/passwd", "/etc/passwd", "record.json"} {
-			d.AddContainer(Container{Log: Log{State: Complete, File: file}})
+			d.record.Containers = append(d.record.Containers, Container{Log: Log{State: Complete, File: file}})
 		}
 	})
 	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
@@ -166,8 +185,9 @@ func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 
 func TestAWriteNeverReplacesARecord(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
-	for _, gap := range []string{"first", "second"} {
-		save(t, a, id, func(d *Draft) { d.AddGap("%s", gap) })
+	save(t, a, id, func(d *Draft) { d.AddGap("first") })
+	if _, err := a.Save(t.Context(), draftOf(t, id, withLogs)); !errors.Is(err, ErrOvertaken) {
+		t.Errorf("the second writer got %v", err)
 	}
 	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
 	check(t, err)
@@ -183,7 +203,9 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 			pick("pods", "jobs.batch"), pick("a", "a-b"), "uid", pick("x", "x-1", "x.y"), fmt.Sprint("u", i), pick("succeeded", "failed"),
 			noon.Add(time.Duration(random.IntN(8)) * time.Hour),
 		})
-		save(t, a, all[i], nil)
+		for revision := range 1 + i%3*(i%7) {
+			save(t, a, all[i], func(d *Draft) { d.record.Revision = revision + 1 })
+		}
 	}
 	check(t, a.store.remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
 	for range 60 {
@@ -218,29 +240,6 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 	}
 }
 
-func TestTheEndOfALogIsKept(t *testing.T) {
-	random, text := rand.New(rand.NewPCG(33, 34)), make([]byte, 3*spoolInMemory)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(text)
-	for range 200 {
-		scale := []int{20, len(text)}[random.IntN(2)]
-		log, end := text[:random.IntN(scale)], &tail{limit: 1 + random.Int64N(int64(scale))}
-		for chunk := range slices.Chunk(log, 1+random.IntN(scale)) {
-			_, err := end.Write(chunk)
-			check(t, err)
-		}
-		got, err := io.ReadAll(end.reader())
-		if check(t, err); !bytes.Equal(got, log[max(0, int64(len(log))-end.limit):]) {
-			t.Fatalf("the last %d of %d bytes are wrong", end.limit, len(log))
-		}
-		end.ring.close()
-	}
-	draft := NewDraft(identity("x", 0), &unstructured.Unstructured{}, false, noon)
-	if _, err := draft.AddLog(Container{}, iotest.TimeoutReader(bytes.NewReader(text)), 100); err == nil ||
-		len(draft.record.Containers) > 0 {
-		t.Error("a log that was cut off passed for a whole one")
-	}
-}
-
 func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
 	content, requests := make([]byte, 20*endBytes), 0
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
@@ -253,33 +252,6 @@ func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
 	equal(t, true, bytes.Equal(got, content[1000:]))
 	equal(t, 1, requests)
 	check(t, iotest.TestReader(io.NewSectionReader(f, f.size()-endBytes-500, 1000), content[len(content)-endBytes-500:][:1000]))
-}
-
-func TestManifestsHoldNoSecret(t *testing.T) {
-	const manifest = `
-metadata:
-  labels: {env: kept-label}
-  annotations:
-    kapp.k14s.io/original: '{"spec": {"env":[{"name": "A", "value": "SECRET"}]}}'
-    note: "the env: kept-prose"
-spec:
-  template:
-    metadata: {managedFields: [{manager: SECRET}], annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET}}
-    spec: {containers: [{env: [{name: kept-name, value: SECRET}, {name: B, valueFrom: {secretKeyRef: {name: kept-reference}}}]}]}
-  driver: {envVars: {A: SECRET}}
-  sparkConf: {spark.executorEnv.A: SECRET, spark.kubernetes.driverEnv.B: SECRET, spark.app.name: kept-conf}
-  runtimeEnvYAML: "pip: [SECRET]"
-  podSpecPatch: "containers:\n- name: main\n  env:\n  - {name: A, value: SECRET}"
-  steps: [{env: [A=SECRET]}, {manifest: "kind: Secret\ndata: {a: EMBEDDED}"}, {kind: Secret, stringData: {a: EMBEDDED}}]`
-	for _, keepEnv := range []bool{false, true} {
-		var obj map[string]any
-		check(t, utilyaml.Unmarshal([]byte(manifest), &obj))
-		clean(obj, keepEnv)
-		text := fmt.Sprint(obj)
-		equal(t, 5, strings.Count(text, "kept-"))
-		equal(t, 0, strings.Count(text, "EMBEDDED"))
-		equal(t, map[bool]int{true: 8}[keepEnv], strings.Count(text, "SECRET"))
-	}
 }
 
 func TestBadURLs(t *testing.T) {

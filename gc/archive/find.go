@@ -39,7 +39,7 @@ func (k Key) position() string {
 }
 
 // Find returns the newest records first, without their lists of objects and containers, and where the next page starts,
-// if there may be one. A damaged record comes with an Error.
+// if there may be one. A record that cannot be read comes with an Error, and hides no other.
 func (a *Archive) Find(ctx context.Context, query Query) (runs []Run, next string, err error) {
 	for next = query.After; len(runs) < query.Limit; {
 		wanted := query.Limit - len(runs)
@@ -89,7 +89,7 @@ func (a *Archive) keysIn(ctx context.Context, query Query, scope Scope, after st
 		options.after = strings.Join(parts[:4], "_") // A position and a marker's name have this much in common.
 	}
 	if query.Resource == "" && query.Outcome == "" {
-		options.pageSize = count + 1
+		options.pageSize = count + 2 // One more shows that the last has no later revision.
 	}
 	all := a.byTime(ctx, scope, options, query.Since.Unix())
 	if query.Name != "" {
@@ -122,14 +122,14 @@ func (q Query) mayMatch(key Key) bool {
 
 // byName gives the keys of one resource's records whose names start in a certain way. They have no outcome.
 func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix string) iter.Seq2[Key, error] {
-	return func(yield func(Key, error) bool) {
+	return newestRevisions(func(yield func(Key, error) bool) {
 		for record, err := range a.store.list(ctx, scope.path(runsFolder)+"/"+resource, listOptions{prefix: prefix}) {
 			name, isZIP := strings.CutSuffix(record.name, ".zip")
 			if key, ok := parseBaseName(scope, resource, name); (err != nil || ok && isZIP) && !yield(key, err) {
 				return
 			}
 		}
-	}
+	})
 }
 
 func (a *Archive) summaries(ctx context.Context, query Query, keys []Key) (runs []Run, _ error) {
@@ -156,13 +156,16 @@ func (a *Archive) summaries(ctx context.Context, query Query, keys []Key) (runs 
 // summary returns nil for a record that has expired, or that turns out not to match.
 func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, _ error) {
 	switch o, err := a.open(ctx, key); {
-	case errors.Is(err, ErrDamaged):
-		run = &Run{ID: key.id(), Error: err.Error()}
-		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.finishedAt()}
 	case errors.Is(err, ErrNotFound):
 		return nil, nil
-	case err != nil:
+	case err != nil && ctx.Err() != nil:
 		return nil, err
+	case err != nil:
+		run = &Run{ID: key.id(), Error: err.Error()}
+		if !errors.Is(err, ErrDamaged) { // The store's own words may hold its address.
+			run.Error = "the record cannot be read now: " + Cause(err)
+		}
+		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.finishedAt()}
 	default:
 		defer o.Close()
 		run = a.runOf(ctx, o)

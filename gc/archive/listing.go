@@ -2,22 +2,9 @@ package archive
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"time"
 )
-
-// Has reports whether a record counts as written: both it and its marker are there.
-func (a *Archive) Has(ctx context.Context, key Key) (bool, error) {
-	for _, name := range []string{key.markerPath(), key.recordPath()} {
-		if _, err := a.store.stat(ctx, name); errors.Is(err, ErrNotFound) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-	return true, nil
-}
 
 // Written gives the keys of a scope's records, the newest first, as far back as those that finished at oldest.
 func (a *Archive) Written(ctx context.Context, scope Scope, oldest time.Time) iter.Seq2[Key, error] {
@@ -25,7 +12,7 @@ func (a *Archive) Written(ctx context.Context, scope Scope, oldest time.Time) it
 }
 
 func (a *Archive) byTime(ctx context.Context, scope Scope, options listOptions, oldest int64) iter.Seq2[Key, error] {
-	return func(yield func(Key, error) bool) {
+	return newestRevisions(func(yield func(Key, error) bool) {
 		for marker, err := range a.store.list(ctx, scope.path(byTimeFolder), options) {
 			if err != nil {
 				yield(Key{}, err)
@@ -35,12 +22,38 @@ func (a *Archive) byTime(ctx context.Context, scope Scope, options listOptions, 
 				return
 			}
 		}
+	})
+}
+
+// newestRevisions gives one key for each run. It counts on a run's revisions being next to each other in a list.
+func newestRevisions(keys iter.Seq2[Key, error]) iter.Seq2[Key, error] {
+	return func(yield func(Key, error) bool) {
+		var pending Key
+		for key, err := range keys {
+			switch {
+			case err != nil:
+				yield(Key{}, err)
+				return
+			case key.SameRun(pending):
+				key.revision = max(key.revision, pending.revision)
+			case pending != Key{} && !yield(pending, nil):
+				return
+			}
+			pending = key
+		}
+		if pending != (Key{}) {
+			yield(pending, nil)
+		}
 	}
 }
 
 // Namespaces lists the names of the namespaces that have records. Cluster-scoped objects are under the empty name.
-func (a *Archive) Namespaces(ctx context.Context) (names []string, err error) {
-	folders, err := a.store.folders(ctx, formatFolder)
+func (a *Archive) Namespaces(ctx context.Context) ([]string, error) {
+	return a.namespacesIn(ctx, formatFolder)
+}
+
+func (a *Archive) namespacesIn(ctx context.Context, folder string) (names []string, err error) {
+	folders, err := a.store.folders(ctx, folder)
 	for _, name := range folders {
 		if name == clusterFolder {
 			names = append(names, "")

@@ -17,12 +17,15 @@ const largestJSON = 16 << 20
 // ErrDamaged says that a record is there, but cannot be read.
 var ErrDamaged = errors.New("the record is damaged")
 
-// opened is a record's ZIP. Members are only ever looked up by name, and never unpacked.
+var errTooLarge = fmt.Errorf("it is over %d MiB", largestJSON>>20)
+
+// opened is a record's ZIP, or a part's. Members are only ever looked up by name, and never unpacked.
 type opened struct {
 	file
-	key    Key
-	zip    *zip.Reader
-	record Record
+	key     Key
+	path    string
+	members map[string]*zip.File
+	record  Record
 }
 
 // storeFailure marks an error that came from the store, and not from what the record holds.
@@ -34,24 +37,25 @@ func (o *opened) damaged(err error) error {
 	if failure, found := errors.AsType[storeFailure](err); found {
 		return failure.error
 	}
-	return fmt.Errorf("%w: %s: %w", ErrDamaged, o.key.recordPath(), err)
+	return fmt.Errorf("%w: %s: %w", ErrDamaged, o.path, err)
 }
 
-func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
-	content, err := a.store.open(ctx, key.recordPath())
+// openZIP opens a record or a part.
+func (a *Archive) openZIP(ctx context.Context, path string) (*opened, error) {
+	content, err := a.store.open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	o := &opened{file: content, key: key}
-	if o.zip, err = zip.NewReader(content, content.size()); err == nil {
+	o := &opened{file: content, path: path, members: map[string]*zip.File{}}
+	directory, err := zip.NewReader(content, content.size())
+	if err == nil {
+		for _, member := range directory.File {
+			o.members[member.Name] = member
+		}
 		err = o.decode(recordMember, &o.record)
 	}
-	switch {
-	case err != nil:
-	case o.record.FormatVersion != formatVersion:
+	if err == nil && o.record.FormatVersion != formatVersion {
 		err = fmt.Errorf("it is in version %d of the format, and this program reads version %d", o.record.FormatVersion, formatVersion)
-	case o.record.Key().recordPath() != key.recordPath():
-		err = errors.New("it is the record of another object")
 	}
 	if err != nil {
 		_ = content.Close()
@@ -60,29 +64,63 @@ func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
 	return o, nil
 }
 
-func (o *opened) member(name string) (io.ReadCloser, error) {
-	for _, member := range o.zip.File {
-		if member.Name == name {
-			return member.Open()
+// openRevision opens exactly the one that the key names.
+func (a *Archive) openRevision(ctx context.Context, key Key) (*opened, error) {
+	o, err := a.openZIP(ctx, key.recordPath())
+	if err != nil {
+		return nil, err
+	}
+	if o.key = key; o.record.Key().withRevision(key.revision).recordPath() != o.path {
+		_ = o.Close()
+		return nil, o.damaged(errors.New("it is the record of another object"))
+	}
+	return o, nil
+}
+
+// open falls back on the earlier revisions if that of the key is missing or damaged. If they all are, damage is what it reports.
+func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
+	failure := ErrNotFound
+	for revision := min(key.revision, mostRevisions); revision >= 1; revision-- {
+		switch o, err := a.openRevision(ctx, key.withRevision(revision)); {
+		case errors.Is(err, ErrDamaged):
+			failure = err
+		case !errors.Is(err, ErrNotFound):
+			return o, err
 		}
+	}
+	return nil, failure
+}
+
+func (o *opened) member(name string) (io.ReadCloser, error) {
+	if member := o.members[name]; member != nil {
+		return member.Open()
 	}
 	return nil, fmt.Errorf("its member %.300q: %w", name, fs.ErrNotExist)
 }
 
-func (o *opened) decode(name string, into any) error {
+// read gives a whole member of JSON.
+func (o *opened) read(name string) ([]byte, error) {
 	member, err := o.member(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer member.Close()
 	text, err := io.ReadAll(io.LimitReader(member, largestJSON+1))
 	if err == nil && len(text) > largestJSON {
-		err = fmt.Errorf("it is over %d MiB", largestJSON>>20)
-	}
-	if err == nil {
-		err = json.Unmarshal(text, into)
+		err = errTooLarge
 	}
 	if err != nil {
+		return nil, fmt.Errorf("its member %.300q: %w", name, err)
+	}
+	return text, nil
+}
+
+func (o *opened) decode(name string, into any) error {
+	text, err := o.read(name)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, into); err != nil {
 		return fmt.Errorf("its member %.300q: %w", name, err)
 	}
 	return nil
@@ -138,7 +176,10 @@ func (a *Archive) Get(ctx context.Context, scope Scope, id string) (*Run, error)
 	if err := o.decode(run.Objects[0].File, &run.Manifest); err != nil {
 		return nil, o.damaged(err)
 	}
-	if err := o.decode(eventsMember, &run.Events); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	switch err := o.decode(eventsMember, &run.Events); {
+	case errors.Is(err, errTooLarge):
+		run.Gaps = append(run.Gaps, "its Events are too many to show, but `unzip` gives them")
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, o.damaged(err)
 	}
 	return run, nil

@@ -95,6 +95,10 @@ type Log struct {
 	Why   string   `json:"why,omitempty"` // It is set unless the log is complete.
 	File  string   `json:"file,omitempty"`
 	Bytes int64    `json:"bytes,omitempty"`
+	// ServedBytes is how long the log was at the kubelet, if only its end was kept.
+	ServedBytes int64 `json:"servedBytes,omitempty"`
+	// Open says that the container may have printed more after the log was read.
+	Open bool `json:"open,omitempty"`
 }
 
 // Event is a Kubernetes Event about one of a record's objects. events.json is a list of them, the oldest first.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
 )
 
 // Run is a record as readers get it.
@@ -47,21 +49,38 @@ func (r *Run) Restrict(visible func(resource string) bool) {
 
 func (r *Run) summarize() {
 	r.Cause, r.Logs = r.Reason, nil
+	lastFailed := false // An earlier attempt's failure is the cause only if no last attempt has failed.
 	for _, c := range r.Containers {
 		if r.Logs == nil {
 			r.Logs = map[LogState]int{}
 		}
 		r.Logs[c.Log.State]++
-		if c.ExitCode != nil && *c.ExitCode != 0 && r.Outcome != "succeeded" {
-			r.Cause = strings.TrimSuffix(fmt.Sprintf("exit %d, %s", *c.ExitCode, c.Reason), ", ")
+		// After a deadline, a container's exit code is only its answer to being told to stop.
+		if cause := c.failure(); cause != "" && r.Outcome != "succeeded" && r.Reason != batchv1.JobReasonDeadlineExceeded &&
+			(!c.Previous || !lastFailed) {
+			r.Cause, lastFailed = cause, !c.Previous
 		}
 	}
 }
 
+// failure is empty for an attempt that ended well, or that was stopped for no fault of its own or its Pod's.
+func (c Container) failure() string {
+	switch {
+	case c.PodReason != "":
+		return c.PodReason
+	case c.ExitCode == nil || *c.ExitCode == 0 || c.Reason == Stopped:
+		return ""
+	}
+	return strings.TrimSuffix(fmt.Sprintf("exit %d, %s", *c.ExitCode, c.Reason), ", ")
+}
+
 // DescribeCause gives the cause for a table's cell.
 func (r *Run) DescribeCause() string {
-	if r.Error != "" {
+	switch {
+	case strings.HasPrefix(r.Error, ErrDamaged.Error()):
 		return "(damaged record)"
+	case r.Error != "":
+		return "(unreadable record)"
 	}
 	return r.Cause
 }

@@ -4,139 +4,204 @@ import (
 	"archive/zip"
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
-	"time"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
-// Draft is a record that is being put together. It is not safe for concurrent use, and Discard must follow.
-type Draft struct {
-	record  Record
-	keepEnv bool
-	spool   spool
-	zip     *zip.Writer
-	err     error // It keeps the first failure.
+// These are the bytes of compact JSON that each list may take, so that no member passes largestJSON.
+const (
+	roomForEvents     = 15 << 20
+	roomForObjects    = 4 << 20
+	roomForContainers = 11 << 20
+)
+
+// writer masks a draft and makes a ZIP of it.
+type writer struct {
+	*Draft
+	out   scratch.Buffer
+	zip   *zip.Writer
+	taken map[string]string // It has the UID of the object that each member, or folder of logs, was named after.
+	// lostPods counts those that the record lacks, or whose log went with them.
+	lostPods int
 }
 
-// NewDraft starts a record with the manifest of the run's own object. Literal env values are masked unless keepEnv.
-func NewDraft(id Identity, obj *unstructured.Unstructured, keepEnv bool, now time.Time) *Draft {
-	id.FinishedAt = id.FinishedAt.UTC()
-	d := &Draft{keepEnv: keepEnv, record: Record{
-		FormatVersion: formatVersion, Identity: id, APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(),
-		CreatedAt: obj.GetCreationTimestamp().UTC(), SavedAt: now.UTC().Truncate(time.Second),
-	}}
-	d.record.Reason, d.record.Message = accountOf(obj)
-	d.zip = zip.NewWriter(&d.spool)
-	d.AddManifest(id.Resource, obj)
-	return d
-}
-
-// Discard frees the draft's temporary file.
-func (d *Draft) Discard() { d.spool.close() }
-
-// Record is what the draft says so far.
-func (d *Draft) Record() Record { return d.record }
-
-func (d *Draft) add(name string, content io.Reader) {
-	if d.err != nil {
-		return
+// write may be called once for a draft. A part has no gaps, and says nothing of the logs that it lacks. The caller must close out.
+func (d *Draft) write(isPart bool) (*writer, error) {
+	w := &writer{Draft: d, taken: map[string]string{}}
+	w.zip = zip.NewWriter(&w.out)
+	for _, obj := range d.objects {
+		w.writeManifest(obj)
 	}
-	var member io.Writer
-	if member, d.err = d.zip.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: d.record.SavedAt}); d.err == nil {
-		_, d.err = io.Copy(member, content)
+	attempts, missing := d.keptAttempts()
+	w.writeAttempts(attempts, isPart)
+	if d.events != nil {
+		w.addJSON(eventsMember, append([]Event{}, d.finalEvents()...))
 	}
-}
-
-func (d *Draft) addJSON(name string, value any) {
-	text, err := json.MarshalIndent(value, "", "  ")
-	d.err = cmp.Or(d.err, err)
-	d.add(name, bytes.NewReader(append(text, '\n')))
-}
-
-// AddManifest adds an object. It changes obj, from which it takes out what must not be kept.
-func (d *Draft) AddManifest(resource string, obj *unstructured.Unstructured) {
-	clean(obj.Object, d.keepEnv)
-	name := "manifests/" + segment(resource, longestResource) + "/" + segment(obj.GetName(), longestName) + ".json"
-	d.addJSON(name, obj.Object)
-	d.record.Objects = append(d.record.Objects, Object{resource, obj.GetKind(), obj.GetName(), string(obj.GetUID()), name, false})
-}
-
-// AddContainer adds a container whose log is unavailable.
-func (d *Draft) AddContainer(c Container) { d.record.Containers = append(d.record.Containers, c) }
-
-// AddLog adds a container with the last limit bytes of its log, and returns how many it kept.
-// If reading the log fails, it adds nothing.
-func (d *Draft) AddLog(c Container, log io.Reader, limit int64) (kept int64, err error) {
-	end := &tail{limit: max(1, limit)}
-	defer end.ring.close()
-	start, err := io.ReadAll(io.LimitReader(log, LongestKubeletError))
-	if err == nil && IsKubeletError(start) {
-		c.Log = Log{State: Unavailable, Why: "the kubelet said: " + string(bytes.TrimSpace(start))}
-		d.AddContainer(c)
-		return 0, nil
+	if !isPart {
+		w.addGaps(missing)
 	}
+	w.fitLists()
+	w.addJSON(recordMember, d.record) // It goes last, so that one read brings it with the ZIP's directory.
+	if err := cmp.Or(d.err, w.zip.Close()); err != nil {
+		w.out.Close()
+		return nil, fmt.Errorf("putting the record together in the temporary folder: %w", err)
+	}
+	return w, nil
+}
+
+func (w *writer) add(name string, content io.Reader) {
+	member, err := w.zip.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: w.record.SavedAt})
 	if err == nil {
-		_, err = io.Copy(end, io.MultiReader(bytes.NewReader(start), log))
+		_, err = io.Copy(member, content)
 	}
-	if err != nil && end.ring.failure == nil {
-		return 0, err
-	}
-	d.err = cmp.Or(d.err, end.ring.failure)
-	extension := ".log"
-	if c.Previous {
-		extension = ".previous.log"
-	}
-	c.Log = Log{State: Complete, File: "logs/" + segment(c.Pod, longestName) + "/" + segment(c.Name, longestName) + extension,
-		Bytes: end.ring.size}
-	switch {
-	case end.total > end.limit:
-		c.Log.State, c.Log.Why = Truncated, fmt.Sprintf("only the last %d of its %d bytes were kept", end.limit, end.total)
-	case c.Reason == stillRunning:
-		c.Log.State, c.Log.Why = Truncated, "the container was still running"
-	}
-	d.add(c.Log.File, end.reader())
-	d.AddContainer(c)
-	return c.Log.Bytes, nil
+	w.fail(err)
 }
 
-// AddEvents adds the run's Events. It may be called only once.
-func (d *Draft) AddEvents(events []Event) {
-	sorted := slices.SortedStableFunc(slices.Values(events), func(a, b Event) int { return a.At.Compare(b.At) })
-	d.addJSON(eventsMember, append([]Event{}, sorted...))
-}
-
-// AddGap says what the record lacks.
-func (d *Draft) AddGap(format string, args ...any) {
-	d.record.Gaps = append(d.record.Gaps, fmt.Sprintf(format, args...))
-}
-
-// Save writes the record and then its marker, and returns its size. A record that is there already stays as it is.
-func (a *Archive) Save(ctx context.Context, d *Draft) (size int64, err error) {
-	d.addJSON(recordMember, d.record) // It goes last, so that one read brings it with the ZIP's directory.
-	if err := cmp.Or(d.err, d.zip.Close()); err != nil {
-		return 0, fmt.Errorf("putting the record together in the temporary folder: %w", err)
+// addJSON gives up the indentation if that would make the member too large to read.
+func (w *writer) addJSON(name string, value any) {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if len(text) >= largestJSON {
+		text, err = json.Marshal(value)
 	}
-	key := d.record.Key()
-	if err := a.store.put(ctx, key.recordPath(), d.spool.section(0, d.spool.size)); err != nil {
-		return 0, err
-	}
-	return d.spool.size, a.store.put(ctx, key.markerPath(), sectionOf(nil))
+	w.fail(err)
+	w.add(name, bytes.NewReader(append(text, '\n')))
 }
 
-// NoteDeletion writes a note beside a record. If there is one already, that stays.
-func (a *Archive) NoteDeletion(ctx context.Context, key Key, note Deletion) error {
-	text, err := json.Marshal(note)
-	if err != nil {
-		return err
+// nameFor names a member after an object. If another object of that name has taken it, the UID tells them apart.
+func (w *writer) nameFor(folder, name, uid string) string {
+	path := folder + "/" + segment(name, longestName)
+	if w.taken[path] = cmp.Or(w.taken[path], uid); w.taken[path] != uid {
+		path += "_" + segment(uid, longestUID)
 	}
-	return a.store.put(ctx, key.deletionPath(), sectionOf(append(text, '\n')))
+	return path
 }
 
-func sectionOf(content []byte) *io.SectionReader {
-	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
+func (w *writer) writeManifest(about *draftObject) {
+	obj := &unstructured.Unstructured{}
+	text, err := io.ReadAll(w.read(about.manifest))
+	w.fail(cmp.Or(err, kjson.UnmarshalCaseSensitivePreserveInts(text, &obj.Object)))
+	w.census.add(about.Resource, obj)
+	w.masker.Manifest(obj.Object)
+	if r := &w.record; about.UID == r.UID {
+		r.APIVersion, r.Kind, r.CreatedAt = obj.GetAPIVersion(), obj.GetKind(), obj.GetCreationTimestamp().UTC()
+		r.Reason, r.Message = accountOf(obj)
+	}
+	about.File = w.nameFor("manifests/"+segment(about.Resource, longestResource), about.Name, about.UID) + ".json"
+	w.addJSON(about.File, obj.Object)
+	w.record.Objects = append(w.record.Objects, about.Object)
+}
+
+func (w *writer) writeAttempts(attempts []*attempt, isPart bool) {
+	type names struct{ pod, container string }
+	last := map[names]*attempt{}
+	for _, a := range attempts {
+		last[names{a.status.Pod, a.status.Name}] = a
+	}
+	for i, a := range attempts {
+		c, extension := a.status, ".log"
+		for later := 1; i+later < len(attempts) && attempts[i+later].isOf(c); later++ {
+			if c.PodReason, c.PodMessage, extension = "", "", ".previous.log"; later > 1 {
+				extension = fmt.Sprintf(".attempt-%d.log", c.Attempt)
+			}
+		}
+		c.Previous, c.PodMessage = last[names{c.Pod, c.Name}] != a, w.masker.Text(c.PodMessage)
+		switch {
+		case a.log.hasFile():
+			c.Log = w.writeLog(a, w.nameFor("logs", c.Pod, c.PodUID)+"/"+segment(c.Name, longestName)+extension)
+		case c.NeverRan():
+		case a.log.State != "" || isPart:
+			c.Log = a.log
+		case w.contents.Logs:
+			c.Log = Log{State: Unavailable, Why: PodWasGone}
+		default:
+			c.Log = Log{State: Unavailable, Why: logsAreOff}
+		}
+		c.Log.Why = w.masker.Text(c.Log.Why)
+		w.record.Containers = append(w.record.Containers, c)
+	}
+}
+
+func (a *attempt) isOf(c Container) bool {
+	return a.status.PodUID == c.PodUID && a.status.Name == c.Name
+}
+
+// writeLog cuts the log only once it is masked, so that no secret is cut in two and then missed.
+func (w *writer) writeLog(a *attempt, file string) Log {
+	masked := scratch.NewTail(a.limit, nil)
+	defer masked.Close()
+	w.fail(w.masker.Log(masked, w.read(a.text)))
+	log, served := a.log, a.log.served()
+	log.File, log.Bytes, log.ServedBytes = file, max(0, min(masked.Size(), masked.Total()-a.margin)), 0
+	w.add(file, masked.Last(log.Bytes))
+	if log.Bytes == masked.Total() && a.text.to-a.text.from >= served {
+		return log
+	}
+	// What an earlier cut said is out of date.
+	whys := slices.DeleteFunc(strings.Split(log.Why, "; "), func(why string) bool { return why == "" || strings.HasPrefix(why, "only the last ") })
+	log.State, log.ServedBytes = Truncated, served
+	log.Why = strings.Join(append([]string{fmt.Sprintf("only the last %d of its %d bytes were kept", log.Bytes, served)}, whys...), "; ")
+	return log
+}
+
+// addGaps says what the run's status and the attempts' numbers show to be missing.
+func (w *writer) addGaps(missingAttempts int) {
+	withoutLog, withoutManifest := map[string]bool{}, map[string]string{}
+	for _, c := range w.record.Containers {
+		if !w.Has(c.PodUID) {
+			withoutManifest[c.PodUID] = c.Pod
+		} else if c.Log.Why == PodWasGone {
+			withoutLog[c.PodUID] = true
+		}
+	}
+	gaps, missingPods := w.census.gaps()
+	w.record.Gaps, w.lostPods = append(w.record.Gaps, gaps...), len(withoutLog)+max(missingPods, len(withoutManifest))
+	if len(withoutManifest) > 0 {
+		w.AddGap("it lacks the manifests of %d Pods that ttlgc saw only in passing", len(withoutManifest))
+	}
+	if missingAttempts > 0 {
+		w.AddGap("it lacks %d earlier attempts of its containers: ttlgc keeps up to %d of each, of those that it sees",
+			missingAttempts, MostAttempts)
+	}
+	for i, gap := range w.record.Gaps {
+		w.record.Gaps[i] = w.masker.Text(gap)
+	}
+}
+
+// fitLists shortens the lists of a run with tens of thousands of Pods. The failures stay, and all members stay in the ZIP.
+func (w *writer) fitLists() {
+	r := &w.record
+	listed := len(r.Objects) + len(r.Containers)
+	r.Objects = fit(r.Objects, roomForObjects, func(obj Object) bool { return obj.Resource != podResource || obj.UID == r.UID })
+	r.Containers = fit(r.Containers, roomForContainers, func(c Container) bool { return c.failure() != "" })
+	if left := listed - len(r.Objects) - len(r.Containers); left > 0 {
+		w.AddGap("%d of its objects and containers are too many to list, but `unzip` gives their files", left)
+	}
+}
+
+// fit returns as many items as take that room as JSON, in their order. It takes the important ones first, and then the others.
+func fit[T any](items []T, room int, important func(T) bool) (kept []T) {
+	taken := make([]bool, len(items))
+	for _, wanted := range []bool{true, false} {
+		for i, item := range items {
+			if room > 0 && important(item) == wanted {
+				text, _ := json.Marshal(item)
+				room -= len(text) + 1
+				taken[i] = room >= 0
+			}
+		}
+	}
+	for i, item := range items {
+		if taken[i] {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

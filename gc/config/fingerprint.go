@@ -18,7 +18,7 @@ func (c *Config) withFingerprints() *Config {
 	c.fingerprints = map[string]Fingerprint{}
 	for _, resource := range c.known.Resources() {
 		var text strings.Builder
-		fmt.Fprintf(&text, "%v %v %q", c.WatchedByKind, c.SafeOwners, c.file.GitOpsLabels) // fmt sorts map keys
+		fmt.Fprintf(&text, "%v %v %q %t", c.WatchedByKind, c.SafeOwners, c.file.GitOpsLabels, c.Archives()) // fmt sorts map keys
 		for _, kind := range c.known.Of(resource) {
 			fmt.Fprintf(&text, " %#v", kind.Definition)
 		}

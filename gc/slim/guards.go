@@ -16,7 +16,7 @@ import (
 // It holds no object names, so that siblings share one copy.
 type guardMarks struct {
 	ChildOf     string // Kind.group
-	PodOfPods   bool   // a Pod whose owners are all Pods, such as a Spark executor
+	PodOfPods   bool   // a Pod whose controller is a Pod, or whose owners all are, such as a Spark executor
 	OwnedBy     string // Kind.group
 	ReplicaOf   string
 	GitOpsTool  string
@@ -47,6 +47,9 @@ func readGuards(c *config.Config, tools marks.Tools, owners []metav1.OwnerRefere
 			found.OwnedBy = owner
 		}
 		found.PodOfPods = found.PodOfPods && owner == "Pod"
+	}
+	if controller := metav1.GetControllerOfNoCopy(tools.Obj); controller != nil && config.OwnerKind(*controller) == "Pod" {
+		found.PodOfPods = tools.Kind.Resource == kinds.PodResource
 	}
 	for name := range strings.SplitSeq(tools.Annotations[marks.IgnoreGuardsAnnotation], ",") {
 		lifted := marks.GuardsNamed(name) &^ marks.GuardChild

@@ -48,6 +48,8 @@ type Facts struct {
 	coOwners         string // the UIDs of all the owners of a child that has several, with commas between
 	ForeignFinalizer bool   // carries another controller's finalizer
 	NoArchive        bool   // opts out
+	Service          bool   // a Pod that restarts for ever, and so is no run
+	mayHaveRecord    bool   // not a Pod, under a config that archives
 	TTL              marks.TTL
 	Native           nativeTTL
 	Holds            marks.Holds
@@ -81,13 +83,14 @@ func (o *Object) Terminating() bool { return o.facts.Value().DeletedAt != 0 }
 func (o *Object) IsHook() bool { return o.facts.Value().Guards.hook }
 
 // NeedsTracking is false for a running object that needs no edit and no warning, whatever its Namespace says,
-// and that keeps nothing else. The daemon does not track those. A terminating object
-// always needs it, since it is taken to be gone once it is no longer tracked.
+// and that keeps nothing else and can have no Pod to capture. The daemon does not track those.
+// A terminating object always needs it, since it is taken to be gone once it is no longer tracked.
 func (o *Object) NeedsTracking() bool {
 	f := o.Facts()
 	return f.Outcome != "" || f.Problem != "" || f.DeletedAt != 0 || f.Native.Field.Set || f.Native.ParkedPresent ||
 		f.TTL.Problem != "" || f.Holds != marks.Holds{} || f.Guards.BadLift != "" ||
-		f.OperatorCleanup != ttl.Value{} || o.Scheduler().Kind != nil || f.Guards.ChildOf != "" && f.Resource != kinds.PodResource
+		f.OperatorCleanup != ttl.Value{} || o.Scheduler().Kind != nil || f.Guards.ChildOf != "" && f.Resource != kinds.PodResource ||
+		f.mayHaveRecord
 }
 
 // Facts are what the object answered when it was reduced.

@@ -6,7 +6,9 @@ import (
 	"time"
 	"unique"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/interned"
@@ -46,6 +48,8 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		),
 		Rules: answerRules(c.RulesByResource[kind.Resource], obj, objectLabels, status.Outcome != ""),
 
+		Service:         kind.Resource == kinds.PodResource && restartsForEver(decoded),
+		mayHaveRecord:   kind.Resource != kinds.PodResource && c.Archives(),
 		ScratchVolumes:  kind.ScratchVolumes || kind.Resource == kinds.PodResource,
 		OperatorCleanup: readOperatorCleanup(kind, decoded),
 		fingerprint:     c.Fingerprint(kind.Resource),
@@ -83,9 +87,20 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	return reduced
 }
 
+func restartsForEver(pod metav1.Object) bool {
+	if typed, isTyped := pod.(*corev1.Pod); isTyped {
+		return typed.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	}
+	policy, _, _ := unstructured.NestedString(kinds.Content(pod), "spec", "restartPolicy")
+	return policy == string(corev1.RestartPolicyAlways)
+}
+
 // Paths lists the fields of a kind's objects that Reduce can read. An empty path is the whole object.
 func Paths(c *config.Config, kind *kinds.Kind) [][]string {
 	paths := append(kind.Paths(), operatorCleanupPaths(kind)...)
+	if kind.Resource == kinds.PodResource {
+		paths = append(paths, []string{"spec", "restartPolicy"})
+	}
 	for _, r := range c.RulesByResource[kind.Resource] {
 		if r.WaitFor != nil {
 			paths = append(paths, r.WaitFor.Paths()...)

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -23,7 +24,7 @@ type Dependents interface {
 	Object(uid types.UID) *slim.Object
 	Children(owner types.UID) []*slim.Object
 	VolumeClaims(owner types.UID) []*slim.VolumeClaim
-	// Namespace is asked only about the descendants of a cluster-scoped object. It is nil for one that is unread.
+	// Namespace is nil for one that is unread.
 	Namespace(name string) *team.Namespace
 }
 
@@ -32,6 +33,9 @@ type Cascade struct {
 	held       *slim.Object // the descendant whose hold lasts longest
 	heldUntil  time.Time
 	unfinished *slim.Object
+	// selected says that a rule with archive matches a descendant, and archivedBy is that rule if the descendant is at hand.
+	selected   bool
+	archivedBy *config.Rule
 	// The claims are in the order of their names.
 	claims, scratch []*slim.VolumeClaim
 	// ownersHeldUntil is known only for an object whose native TTL can be parked. See ownerOutlasts.
@@ -55,6 +59,10 @@ func (judge *Judge) CascadeOf(object *slim.Object, known Dependents, unfollowed 
 	cascade.addClaimsOf(object, known, unfollowed)
 	for _, one := range DescendantsOf(object, known) {
 		cascade.addClaimsOf(one, known, unfollowed)
+		if !cascade.selected {
+			cascade.archivedBy = judge.archivingRule(one, known.Namespace)
+			cascade.selected = cascade.archivedBy != nil
+		}
 		if one.Terminating() { // nothing keeps it any more
 			continue
 		}

@@ -110,11 +110,16 @@ type Explainer struct{ warner }
 func (j *Judgement) Explainer() Explainer { return Explainer{warner{wording{j}}} }
 
 func (j Explainer) explainArchive() []string {
-	switch r := j.matched.archivedBy; {
+	switch r := j.archivedBy(); {
 	case r == nil || j.keeps(ReasonChild) || j.keeps(ReasonNoArchive):
 		return nil
+	case j.needsRecord() && j.matched.archivedBy == nil:
+		return []string{"Since " + r.String() + " archives one of its descendants, it is saved with them when it finishes, " +
+			"and not deleted before its record is there."}
 	case j.needsRecord():
 		return []string{"By " + r.String() + ", it is saved to the archive when it finishes, and not deleted before its record is there."}
+	case j.Service:
+		return []string{"It is not saved to the archive, since a Pod with restartPolicy Always is no run."}
 	case j.NoArchive || j.ns.NoArchive:
 		return []string{"It is not saved to the archive, because of the annotation " + marks.ArchiveAnnotation + " on it or its Namespace."}
 	}

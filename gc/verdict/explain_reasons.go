@@ -59,7 +59,7 @@ func (j wording) why(reason Reason) string {
 	case ReasonKeepLast:
 		return j.whySpared()
 	case ReasonNoArchive:
-		return fmt.Sprintf("%s wants it saved first, but the daemon runs without --archive", j.matched.archivedBy)
+		return fmt.Sprintf("%s wants it saved first, but the daemon runs without --archive", j.archivedBy())
 	}
 	return string(reason)
 }

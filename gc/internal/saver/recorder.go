@@ -3,19 +3,18 @@ package saver
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/internal/capture"
+	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -29,209 +28,160 @@ const requestsPerSecond = 300
 type cluster interface {
 	GetWhole(ctx context.Context, resource informers.Resource, namespace, name string) (*unstructured.Unstructured, error)
 	List(ctx context.Context, query informers.Query, each func(metav1.Object)) (resourceVersion string, _ error)
-	Log(ctx context.Context, namespace, pod, container string, previous bool) (io.ReadCloser, error)
 }
 
-// recorder reads from the cluster all that goes into one run's record: whole objects, Events and logs. It is safe for concurrent use.
+// recorder reads the objects and Events of one run's record from the cluster. It is safe for concurrent use.
 type recorder struct {
-	options Options
-	client  cluster
-	log     *zap.Logger
-	limiter *rate.Limiter
-	scans   scans
+	client cluster
+	// unsavedOrders says whom a new scan of a namespace is to serve: see scan.go.
+	unsavedOrders func(namespace string) map[types.UID]int64
+	log           *zap.Logger
+	limiter       *rate.Limiter
+	scans         scans
 }
 
-func newRecorder(options Options, client cluster, log *zap.Logger) *recorder {
-	return &recorder{options: options, client: client, log: log, limiter: rate.NewLimiter(requestsPerSecond, requestsPerSecond/10)}
-}
-
-// reference names a run, or one of its descendants.
-type reference struct {
-	api             informers.Resource
-	namespace, name string
-	uid             types.UID
-	owner           types.UID
-}
-
-// finishedRun is one that is to be recorded.
-type finishedRun struct {
-	identity archive.Identity
-	object   *unstructured.Unstructured
-	// descendants are those that have finished, each after its owner.
-	descendants []reference
-	podsWatched bool
-	// settledAt and order say which scan of the namespace will do, and unsavedOrders whom a new one is to serve: see scan.go.
-	settledAt     time.Time
-	order         int64
-	unsavedOrders func() map[types.UID]int64
-	// giveUpOnLogs takes a log that cannot be fetched for one that is gone.
-	giveUpOnLogs bool
+func newRecorder(client cluster, unsavedOrders func(string) map[types.UID]int64, log *zap.Logger) *recorder {
+	return &recorder{
+		client: client, unsavedOrders: unsavedOrders, log: log, limiter: rate.NewLimiter(requestsPerSecond, requestsPerSecond/10),
+	}
 }
 
 // get reads a whole object, and returns nil if that very one is gone.
-func (r *recorder) get(ctx context.Context, ref reference) (*unstructured.Unstructured, error) {
+func (r *recorder) get(ctx context.Context, ref tracker.Reference) (*unstructured.Unstructured, error) {
 	if err := r.limiter.Wait(ctx); err != nil {
 		return nil, err
 	}
-	obj, err := r.client.GetWhole(ctx, ref.api, ref.namespace, ref.name)
-	if informers.IsGone(err) || err == nil && obj.GetUID() != ref.uid {
+	obj, err := r.client.GetWhole(ctx, ref.API, ref.Namespace, ref.Name)
+	if informers.IsGone(err) || err == nil && obj.GetUID() != ref.UID {
 		return nil, nil
 	}
 	return obj, err
 }
 
-// record puts a run's record together. It holds one object in memory at a time. The caller must discard the draft.
-func (r *recorder) record(ctx context.Context, run finishedRun, now time.Time) (_ *archive.Draft, err error) {
+// reading is what a recorder has found of one run.
+type reading struct {
+	scan *scan
+	pods []capture.LivePod
+	gone []types.UID // the descendants that went meanwhile
+}
+
+// addObjects adds the run's own object, and each descendant that the cluster still has. It holds one in memory at a time.
+func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run finishedRun, obj *unstructured.Unstructured) (*reading, error) {
 	found, err := r.scanFor(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	descendants, err := r.allDescendants(ctx, run, found, now)
+	descendants, err := r.allDescendants(ctx, run, obj, found)
 	if err != nil {
 		return nil, err
 	}
-	containers, err := containersIn(run.identity.Resource, run.object)
-	if err != nil {
-		return nil, err
+	read := &reading{scan: found}
+	if attempts := draft.AddObject(run.Identity.Resource, obj, true); attempts != nil && !run.departed {
+		read.pods = append(read.pods, capture.LivePod{Reference: referenceTo(obj), Attempts: attempts})
 	}
-	expectedPods := podsCountedBy(run)
-	draft := archive.NewDraft(run.identity, run.object, r.options.KeepEnv, now)
-	defer func() {
-		if err != nil {
-			draft.Discard()
-		}
-	}()
-	more, err := r.addDescendants(ctx, draft, descendants)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.addLogs(ctx, draft, run, append(containers, more...)); err != nil {
-		return nil, err
-	}
-	found.addEvents(draft)
-	switch missing := expectedPods - countPods(descendants); {
-	case !run.podsWatched:
+	if !run.podsWatched {
 		draft.AddGap("ttlgc does not watch Pods, so it has none of them")
-	case missing > 0:
-		draft.AddGap("%d of its %d Pods were gone already", missing, expectedPods)
 	}
-	return draft, nil
+	return read, r.addDescendants(ctx, draft, descendants, read)
 }
 
-// allDescendants adds the Pods that the watch of finished ones does not show.
-func (r *recorder) allDescendants(ctx context.Context, run finishedRun, found *scan, now time.Time) ([]reference, error) {
-	all, known := slices.Clone(run.descendants), map[types.UID]bool{}
-	add := func(pods ...reference) {
-		for _, pod := range pods {
-			if !known[pod.uid] {
-				all, known[pod.uid] = append(all, pod), true
+// allDescendants adds the Pods that the tracker does not know.
+func (r *recorder) allDescendants(ctx context.Context, run finishedRun, obj *unstructured.Unstructured, found *scan) ([]tracker.Reference, error) {
+	all, known, pods := slices.Clone(run.descendants), map[types.UID]bool{run.UID(): true}, 0
+	add := func(refs ...tracker.Reference) {
+		for _, ref := range refs {
+			if !known[ref.UID] {
+				all, known[ref.UID] = append(all, ref), true
 			}
 		}
 	}
 	for _, ref := range run.descendants {
-		known[ref.uid] = true
+		known[ref.UID] = true
 	}
-	add(found.unfinishedPods[run.object.GetUID()]...)
-	for _, ref := range run.descendants {
-		add(found.unfinishedPods[ref.uid]...)
+	add(found.unfinishedPods[run.UID()]...)
+	for i := 0; i < len(all); i++ { // It grows meanwhile, since a Pod that runs can own others.
+		if add(found.unfinishedPods[all[i].UID]...); all[i].API == informers.Pods() {
+			pods++
+		}
 	}
 	// A watch that lags or has gone silent is noticed within two minutes. Later, a Pod that it does not show is gone.
-	if !run.podsWatched || countPods(all) >= podsCountedBy(run) || now.Sub(run.identity.FinishedAt) > 2*time.Minute {
+	if !run.podsWatched || pods >= podsCountedBy(run, obj) || time.Since(run.Identity.FinishedAt) > 2*time.Minute {
 		return all, nil
 	}
 	if err := r.limiter.Wait(ctx); err != nil {
 		return nil, err
 	}
 	query := informers.Query{
-		Resource: informers.Pods(), Namespace: run.identity.Namespace,
-		LabelSelector: "batch.kubernetes.io/controller-uid=" + run.identity.UID,
+		Resource: informers.Pods(), Namespace: run.Identity.Namespace,
+		LabelSelector: "batch.kubernetes.io/controller-uid=" + run.Identity.UID,
 	}
 	_, err := r.client.List(ctx, query, func(pod metav1.Object) {
-		if ref := referenceTo(pod); ref.owner == run.object.GetUID() {
+		if ref := referenceTo(pod); slices.Contains(ref.Owners, run.UID()) {
 			add(ref)
 		}
 	})
 	return all, err
 }
 
-func referenceTo(pod metav1.Object) reference {
-	ref := reference{api: informers.Pods(), namespace: pod.GetNamespace(), name: pod.GetName(), uid: pod.GetUID()}
-	if owners := pod.GetOwnerReferences(); len(owners) == 1 {
-		ref.owner = owners[0].UID
+func referenceTo(pod metav1.Object) tracker.Reference {
+	ref := tracker.Reference{
+		API: informers.Pods(), Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: pod.GetUID(), Finished: !informers.IsUnfinishedPod(pod),
+	}
+	for _, owner := range pod.GetOwnerReferences() {
+		ref.Owners = append(ref.Owners, owner.UID)
 	}
 	return ref
 }
 
 // podsCountedBy is how many Pods a Job says it had, and 0 for any other kind.
-func podsCountedBy(run finishedRun) int {
-	if run.identity.Resource != kinds.JobResource {
+func podsCountedBy(run finishedRun, obj *unstructured.Unstructured) int {
+	if run.Identity.Resource != kinds.JobResource {
 		return 0
 	}
-	succeeded, _, _ := unstructured.NestedInt64(run.object.Object, "status", "succeeded")
-	failed, _, _ := unstructured.NestedInt64(run.object.Object, "status", "failed")
+	succeeded, _, _ := unstructured.NestedInt64(obj.Object, "status", "succeeded")
+	failed, _, _ := unstructured.NestedInt64(obj.Object, "status", "failed")
 	return int(succeeded + failed)
 }
 
-func countPods(refs []reference) (count int) {
-	for _, ref := range refs {
-		if ref.api == informers.Pods() {
-			count++
-		}
-	}
-	return count
-}
-
-// addDescendants adds their manifests, and returns their containers. One that opts out takes all beneath it along.
-func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, descendants []reference) (all []container, _ error) {
-	optedOut, gone := map[types.UID]bool{}, 0
+// addDescendants leaves out one that opts out, with all beneath it.
+func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, descendants []tracker.Reference, read *reading) error {
+	optedOut := map[types.UID]bool{}
 	for _, ref := range descendants {
-		resource := ref.api.GroupResource().String()
-		if optedOut[ref.owner] || !verdict.MayArchive(resource) {
-			optedOut[ref.uid] = true
+		resource := ref.API.GroupResource().String()
+		if slices.ContainsFunc(ref.Owners, func(owner types.UID) bool { return optedOut[owner] }) || !verdict.MayArchive(resource) {
+			optedOut[ref.UID] = true
+			unread := &unstructured.Unstructured{}
+			unread.SetName(ref.Name)
+			unread.SetUID(ref.UID)
+			draft.LeaveOut(resource, unread)
 			continue
 		}
 		obj, err := r.get(ctx, ref)
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("reading %s %s: %w", ref.api.Kind, ref.name, err)
+			return fmt.Errorf("reading %s %s: %w", ref.API.Kind, ref.Name, err)
 		case obj == nil:
-			gone++
+			read.gone = append(read.gone, ref.UID)
 		case marks.OptsOutOfArchive(obj):
-			optedOut[ref.uid] = true
+			optedOut[ref.UID] = true
+			draft.LeaveOut(resource, obj)
+		case resource == kinds.PodResource:
+			ref = referenceTo(obj)
+			read.pods = append(read.pods, capture.LivePod{Reference: ref, Attempts: draft.AddObject(resource, obj, ref.Finished)})
 		default:
-			containers, err := containersIn(resource, obj)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, containers...)
-			draft.AddManifest(resource, obj)
+			draft.AddObject(resource, obj, ref.Finished)
 		}
-	}
-	if gone > 0 {
-		draft.AddGap("%d of its descendants went while it was being saved", gone)
 	}
 	if len(optedOut) > 0 {
 		draft.AddGap("%d of its descendants are not to be saved", len(optedOut))
 	}
-	return all, nil
+	return nil
 }
 
-// container is one attempt of a container, with its Pod's namespace, which a cluster-scoped owner lacks.
-type container struct {
-	archive.Container
-	namespace string
-}
-
-func containersIn(resource string, obj *unstructured.Unstructured) (all []container, _ error) {
-	if resource != informers.Pods().Resource {
-		return nil, nil
+// finish adds the Events, and says which descendants no other source has made up for.
+func (read *reading) finish(draft *archive.Draft) {
+	if gone := slices.DeleteFunc(read.gone, func(uid types.UID) bool { return draft.Has(string(uid)) }); len(gone) > 0 {
+		draft.AddGap("%d of its descendants went while it was being saved", len(gone))
 	}
-	var pod corev1.Pod
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &pod); err != nil {
-		return nil, fmt.Errorf("decoding Pod %s: %w", obj.GetName(), err)
-	}
-	for _, c := range archive.ContainersOf(&pod) {
-		all = append(all, container{c, pod.Namespace})
-	}
-	return all, nil
+	read.scan.addEvents(draft)
 }

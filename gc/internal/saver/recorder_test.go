@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -28,29 +27,32 @@ import (
 
 // script gives a recorder the answers that a test has set. The run is a Job that counts two Pods, a and b.
 type script struct {
-	run               finishedRun
-	pods              map[string]*unstructured.Unstructured
-	unfinished        []string // the Pods in the list of those that have not finished
-	byLabel           []string // the Pods in the list by the Job's label
-	logErr, eventsErr error
-	logHangs          bool
+	run        finishedRun
+	job        *unstructured.Unstructured
+	pods       map[string]*unstructured.Unstructured
+	unfinished []string // the Pods in the list of those that have not finished
+	byLabel    []string // the Pods in the list by the Job's label
+	eventsErr  error
 
-	logReads, scans int
+	scans int
 }
 
 func newScript(t *testing.T) *script {
-	s := &script{pods: map[string]*unstructured.Unstructured{}, run: finishedRun{
-		identity:      archive.Identity{Resource: kinds.JobResource, Namespace: "ci", UID: "job", FinishedAt: time.Now()},
-		object:        fixtures.Decode(t, "apiVersion: batch/v1, kind: Job, status: {succeeded: 2}", "name: job, uid: job"),
-		podsWatched:   true,
-		unsavedOrders: func() map[types.UID]int64 { return map[types.UID]int64{"job": math.MinInt64} },
-	}}
+	s := &script{
+		pods: map[string]*unstructured.Unstructured{}, run: finishedRun{podsWatched: true},
+		job: fixtures.Decode(t, "apiVersion: batch/v1, kind: Job, status: {succeeded: 2}", "name: job, uid: job"),
+	}
+	s.run.Identity = archive.Identity{Resource: kinds.JobResource, Namespace: "ci", UID: "job", FinishedAt: time.Now()}
 	for _, name := range []string{"a", "b"} {
 		s.pods[name] = fixtures.Decode(t, fixtures.FinishedPod+", spec: {nodeName: node, containers: [{name: main}]}",
-			fmt.Sprintf("name: %s, uid: %[1]s, ownerReferences: [{uid: job}]", name))
+			fmt.Sprintf("name: %s, uid: %[1]s, ownerReferences: [{uid: job, apiVersion: batch/v1, kind: Job}]", name))
 		s.run.descendants = append(s.run.descendants, referenceTo(s.pods[name]))
 	}
 	return s
+}
+
+func (s *script) recorder() *recorder {
+	return newRecorder(s, func(string) map[types.UID]int64 { return map[types.UID]int64{} }, zap.NewNop())
 }
 
 func (s *script) GetWhole(_ context.Context, _ informers.Resource, _, name string) (*unstructured.Unstructured, error) {
@@ -75,75 +77,65 @@ func (s *script) List(_ context.Context, query informers.Query, each func(metav1
 	return "", nil
 }
 
-func (s *script) Log(ctx context.Context, _, _, _ string, _ bool) (io.ReadCloser, error) {
-	if s.logReads++; s.logHangs {
-		<-ctx.Done()
-		return nil, ctx.Err()
-	}
-	return io.NopCloser(strings.NewReader("done\n")), s.logErr
-}
-
-// summary gives the record's objects, the state of each log, and its gaps.
-func (s *script) summary(ctx context.Context, r *recorder) string {
-	draft, err := r.record(ctx, s.run, time.Now())
+// summary gives the record's objects and its gaps.
+func (s *script) summary(t *testing.T, r *recorder) string {
+	draft := archive.NewDraft(s.run.Identity, archive.Contents{}, time.Now())
+	defer draft.Discard()
+	read, err := r.addObjects(t.Context(), draft, s.run, s.job)
 	if err != nil {
 		return "fails"
 	}
-	defer draft.Discard()
-	var words []string
-	for _, obj := range draft.Record().Objects {
-		words = append(words, obj.Name)
+	read.finish(draft)
+	store, _ := archive.Open("file://" + t.TempDir())
+	saved, err := store.Save(t.Context(), draft)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, container := range draft.Record().Containers {
-		words = append(words, string(container.Log.State))
+	var names []string
+	for _, obj := range saved.Objects {
+		names = append(names, obj.Name)
 	}
-	return strings.Join(append([]string{strings.Join(words, " ")}, draft.Record().Gaps...), "; ")
+	return strings.Join(append([]string{strings.Join(names, " ")}, saved.Gaps...), "; ")
 }
 
 func TestWhatARecordHolds(t *testing.T) {
-	const whole, noLogs = "job a b complete complete", "job a b unavailable unavailable"
-	forbidden, down := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), errors.New("down")
+	const whole, lacksOne = "job a b", "1 of its 2 Pods were gone already"
+	const went = "job a; 1 of its descendants went while it was being saved; " + lacksOne
+	forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))
 	unseenB := func(s *script) { s.run.descendants = s.run.descendants[:1] }
+	ownB := func(s *script, owners ...metav1.OwnerReference) { s.pods["b"].SetOwnerReferences(owners) }
 	for name, tc := range map[string]struct {
 		change func(*script)
 		want   string
 	}{
-		"all is there":              {func(*script) {}, whole},
-		"a Pod has not finished":    {func(s *script) { unseenB(s); s.unfinished = []string{"b"} }, whole},
+		"all is there":           {func(*script) {}, whole},
+		"a Pod has not finished": {func(s *script) { unseenB(s); s.unfinished = []string{"b"} }, whole},
+		"and has two owners": {func(s *script) {
+			unseenB(s)
+			s.unfinished = []string{"b"}
+			ownB(s, metav1.OwnerReference{UID: "group"}, metav1.OwnerReference{UID: "job"})
+		}, whole},
+		"a running Pod comes before the one that owns it": {func(s *script) {
+			s.run.descendants, s.unfinished = nil, []string{"b", "a"}
+			ownB(s, metav1.OwnerReference{UID: "a", Kind: "Pod"})
+		}, whole},
 		"the watch has yet to show": {func(s *script) { unseenB(s); s.byLabel = []string{"a", "b"} }, whole},
-		"a Pod was gone":            {unseenB, "job a complete; 1 of its 2 Pods were gone already"},
-		"a Pod goes meanwhile": {
-			func(s *script) { delete(s.pods, "b") }, "job a complete; 1 of its descendants went while it was being saved",
-		},
-		"another Pod has the name": {
-			func(s *script) { s.pods["b"].SetUID("other") }, "job a complete; 1 of its descendants went while it was being saved",
-		},
+		"a Pod was gone":            {unseenB, "job a; " + lacksOne},
+		"a Pod goes meanwhile":      {func(s *script) { delete(s.pods, "b") }, went},
+		"another Pod has the name":  {func(s *script) { s.pods["b"].SetUID("other") }, went},
 		"an owner opts out": {func(s *script) {
 			s.pods["a"].SetAnnotations(map[string]string{"ttlgc.dev/archive": "false"})
-			s.run.descendants[1].owner = "a"
+			s.run.descendants[1].Owners = []types.UID{"a"}
 		}, "job; 2 of its descendants are not to be saved"},
-		"Pods are not watched": {
-			func(s *script) { s.run.descendants, s.run.podsWatched = nil, false }, "job; ttlgc does not watch Pods, so it has none of them",
-		},
-		"Events are forbidden":         {func(s *script) { s.eventsErr = forbidden }, whole + "; ttlgc has no right to list Events"},
-		"Events cannot be listed":      {func(s *script) { s.eventsErr = down }, "fails"},
-		"a log is gone":                {func(s *script) { s.logErr = apierrors.NewBadRequest("gone") }, noLogs},
-		"a log may yet come":           {func(s *script) { s.logErr = down }, "fails"},
-		"a log hangs":                  {func(s *script) { s.logHangs = true }, "fails"},
-		"a log is given up":            {func(s *script) { s.logErr, s.run.giveUpOnLogs = down, true }, noLogs},
-		"but never one that is barred": {func(s *script) { s.logErr, s.run.giveUpOnLogs = forbidden, true }, "fails"},
+		"Events are forbidden":    {func(s *script) { s.eventsErr = forbidden }, whole + "; ttlgc has no right to list Events"},
+		"Events cannot be listed": {func(s *script) { s.eventsErr = errors.New("down") }, "fails"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				s := newScript(t)
-				tc.change(s)
-				if got := s.summary(t.Context(), newRecorder(Options{Logs: true, LogBytes: 100}, s, zap.NewNop())); got != tc.want {
-					t.Errorf("got %q, want %q", got, tc.want)
-				}
-				if errors.Is(s.logErr, down) && s.logReads != 1 {
-					t.Errorf("a Node that is down was asked %d times", s.logReads)
-				}
-			})
+			s := newScript(t)
+			tc.change(s)
+			if got := s.summary(t, s.recorder()); got != tc.want {
+				t.Errorf("got %q, want %q", got, tc.want)
+			}
 		})
 	}
 }
@@ -151,18 +143,18 @@ func TestWhatARecordHolds(t *testing.T) {
 func TestOneScanServesTheRunsThatHadSettled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newScript(t)
-		r, started := newRecorder(Options{}, s, zap.NewNop()), time.Now()
+		r, started := s.recorder(), time.Now()
 		for i, step := range []struct {
 			settledAfter time.Duration
 			scans        int
 		}{{0, 1}, {0, 1}, {time.Millisecond, 2}, {time.Millisecond, 2}} {
 			s.run.settledAt = started.Add(step.settledAfter)
-			if s.summary(t.Context(), r); s.scans != step.scans {
-				t.Errorf("run %d: %d scans, want %d", i, s.scans, step.scans)
+			if _, err := r.scanFor(t.Context(), s.run); err != nil || s.scans != step.scans {
+				t.Errorf("run %d: %d scans, want %d: %v", i, s.scans, step.scans, err)
 			}
 		}
-		if took := time.Since(started); took < shortestPause || s.logReads != 0 {
-			t.Errorf("two scans took %s, and %d logs were read though logs are off", took, s.logReads)
+		if took := time.Since(started); took < shortestPause {
+			t.Errorf("two scans took %s", took)
 		}
 	})
 }

@@ -1,50 +1,43 @@
-// Package saver does all that the daemon does with the archive. It reads a finished run from the cluster and saves its record,
-// looks for that record before the run is deleted, notes the deletion, and removes old records.
+// Package saver does all that the daemon does with the archive. It makes a finished run's record of what the cluster still has and
+// what package capture has taken, looks for that record before the run is deleted, notes the deletion, and removes old records.
 //
 // Saving has its own queue and workers and takes no permit from the pacer, so a slow store holds up no deletion.
 package saver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/fresh"
 	"github.com/ttlgc/ttlgc/gc/internal/task"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/team"
-	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
-	"github.com/ttlgc/ttlgc/metrics"
 )
 
 const (
 	saveWorkers = 8
 	// worthAList is how many records of a namespace must be in question before the store is listed rather than asked for each.
 	worthAList = 10
-	// patienceWithLogs is how long a log may fail to come, as from a Node that is down, before the record goes without it.
-	patienceWithLogs  = time.Hour
-	lookupTimeout     = 20 * time.Second
-	longestStorePause = 5 * time.Second
 )
 
 // Options say where records go, and what they hold.
 type Options struct {
-	Store    *archive.Archive
-	Logs     bool
-	LogBytes int64 // of each log's end
-	KeepEnv  bool
-	Keep     time.Duration // after which ttlgc removes a record; 0 leaves that to the store
+	Store *archive.Archive
+	archive.Contents
+	Keep time.Duration // after which ttlgc removes a record; 0 leaves that to the store
 }
 
 // Collaborators are the parts of the daemon that a Saver works with.
@@ -60,20 +53,26 @@ type Collaborators struct {
 // Saver is safe for concurrent use.
 type Saver struct {
 	Collaborators
-	options   Options
-	recorder  *recorder
-	deletions chan deletionNote
-	listing   sync.Map // the namespaces whose records are being listed
+	options    Options
+	recorder   *recorder
+	capturer   *capture.Capturer
+	departures departures
+	checked    atomic.Bool // The store has been tried once, which creates a directory.
+	deletions  chan deletionNote
+	listing    sync.Map // the namespaces whose records are being listed
 	// missedLookupAt is when the store last failed to answer a worker that deletes. It is nil if it never has.
 	missedLookupAt atomic.Pointer[time.Time]
 }
 
-// New returns a Saver that saves nothing until Run.
+// New returns a Saver that saves nothing until Run. It must come before the tracker's first feed.
 func New(options Options, with Collaborators) *Saver {
-	return &Saver{
-		Collaborators: with, options: options, recorder: newRecorder(options, with.Client, with.Logger),
-		deletions: make(chan deletionNote, pendingNotes),
-	}
+	s := &Saver{Collaborators: with, options: options, deletions: make(chan deletionNote, pendingNotes)}
+	s.recorder = newRecorder(with.Client, s.unsavedOrders, with.Logger)
+	s.capturer = capture.New(capture.Options{
+		Store: options.Store, Contents: options.Contents, Cluster: with.Client, Runs: with.Tracker.Runs, Logger: with.Logger,
+	})
+	with.Tracker.Runs.SetWitness(witness{s.capturer, s})
+	return s
 }
 
 // Run works until ctx ends, and returns when all that it started has stopped.
@@ -82,7 +81,9 @@ func (s *Saver) Run(ctx context.Context) {
 	for range noteWorkers {
 		running.Go(func() { s.writeDeletionNotes(ctx) })
 	}
-	running.Go(func() { s.runExpiry(ctx) })
+	for _, run := range []func(context.Context){s.runChecks, s.capturer.Run, s.runDepartures, s.runExpiry} {
+		running.Go(func() { run(ctx) })
+	}
 	s.runSaves(ctx)
 	running.Wait()
 }
@@ -100,103 +101,76 @@ func (s *Saver) runSaves(ctx context.Context) {
 	}
 }
 
-// pauseForStore spaces out the attempts while the store fails, since each would read a whole run from the cluster for nothing.
-func (s *Saver) pauseForStore() time.Duration {
-	since := s.Tracker.Saves.StoreFailingSince()
-	if since.IsZero() {
-		return 0
-	}
-	return min(longestStorePause, 100*time.Millisecond+time.Since(since)/4)
-}
-
 // save is one attempt at one record.
 func (s *Saver) save(ctx context.Context, claim *tracker.Claim) tracker.Result {
-	switch found, err := s.lookUpRecord(ctx, claim); {
-	case errors.Is(err, errBeingListed):
+	run := finishedRun{
+		Run: tracker.Run{Identity: claim.Save.Identity, Metrics: claim.Metrics}, descendants: claim.Save.Descendants,
+		podsWatched: claim.PodsKnown, settledAt: claim.Save.SettledAt, order: claim.Save.Order,
+		absent:      claim.Save.Lookup == tracker.Absent && s.Tracker.Saves.StoreFailingSince().IsZero(),
+		provisional: claim.Save.Lookup == tracker.Provisional,
+		read:        func(ctx context.Context) (*unstructured.Unstructured, error) { return s.readRun(ctx, claim) },
+	}
+	switch listed, err := s.listRecords(ctx, claim); {
+	case errors.Is(err, errNotYet):
 		return tracker.Result{SkipNamespace: 100 * time.Millisecond}
-	case err != nil:
-		return s.storeFailed(ctx, claim, err)
-	case found:
-		return tracker.Result{Saved: true}
-	}
-	draft, err := s.draftRecord(ctx, claim)
-	if err != nil {
-		if ctx.Err() == nil {
-			claim.Metrics.SavingFailed(metrics.CauseCluster)
-		}
-		claim.Retried = claim.Save.FailingFor > 0
-		return s.Failures.Retry(ctx, claim, "cannot read what goes into a record, so the object is kept for now", err)
-	}
-	if draft == nil { // The watch will bring the change.
-		return tracker.Result{Retry: true}
-	}
-	defer draft.Discard()
-	size, err := s.options.Store.Save(ctx, draft)
-	if err != nil {
-		return s.storeFailed(ctx, claim, err)
-	}
-	// Only a write shows that the store works again, since one that is full still answers reads.
-	if s.Tracker.Saves.SetStoreFailure("") {
-		s.Logger.Info("saving to the archive again")
-	}
-	var logs []string
-	for _, container := range draft.Record().Containers {
-		logs = append(logs, string(container.Log.State))
-	}
-	claim.Metrics.Saved(size, logs)
-	s.Logger.Debug("saved", tracker.ObjectFields(claim.Object, zap.Int64("bytes", size))...)
-	return tracker.Result{Saved: true}
-}
-
-func (s *Saver) storeFailed(ctx context.Context, claim *tracker.Claim, err error) tracker.Result {
-	if ctx.Err() != nil {
+	case err != nil && ctx.Err() == nil:
+		s.storeFailed(claim.Metrics, err)
+		return tracker.Result{Retry: true, Failed: true}
+	case listed:
 		return tracker.Result{}
 	}
-	claim.Metrics.SavingFailed(metrics.CauseStore)
-	s.Logger.Debug("cannot save a record", tracker.ObjectFields(claim.Object, zap.Error(err))...)
-	if s.Tracker.Saves.SetStoreFailure("it fails") {
-		s.Logger.Warn("cannot save to the archive; what needs a record is kept for now",
-			zap.Stringer("archive", s.options.Store), zap.Error(err))
+	result, err := s.saveRun(ctx, run)
+	if _, ofStore := errors.AsType[storeFailure](err); ofStore {
+		return tracker.Result{Retry: true, Failed: ctx.Err() == nil}
 	}
-	return tracker.Result{Retry: true, Failed: true}
+	if claim.Retried = claim.Save.Failed; err != nil {
+		return s.Failures.Retry(ctx, claim, "cannot read what goes into a record, so the object is kept for now", err)
+	}
+	return result
 }
 
-var errBeingListed = errors.New("another worker is listing the namespace's records")
+var errNotYet = errors.New("the store is being checked, or another worker is listing the namespace's records")
 
-// lookUpRecord finds out whether an earlier process has saved the object. After a restart, one list does for a whole namespace.
-func (s *Saver) lookUpRecord(ctx context.Context, claim *tracker.Claim) (found bool, _ error) {
+// listRecords finds out with one list which runs of the claim's namespace an earlier process has saved, if many are in question.
+// It reports whether it has listed, which outdates the claim.
+func (s *Saver) listRecords(ctx context.Context, claim *tracker.Claim) (listed bool, _ error) {
 	id := claim.Save.Identity
-	if claim.Save.Absent && s.Tracker.Saves.StoreFailingSince().IsZero() {
+	if !s.checked.Load() {
+		return false, errNotYet
+	}
+	if claim.Save.Lookup != tracker.Unknown {
 		return false, nil
 	}
 	if _, busy := s.listing.Load(id.Namespace); busy {
-		return false, errBeingListed
+		return false, errNotYet
 	}
-	if count, oldest := claim.NotLookedUp(); !claim.Save.Absent && count >= worthAList {
-		if _, busy := s.listing.LoadOrStore(id.Namespace, true); busy {
-			return false, errBeingListed
-		}
-		defer s.listing.Delete(id.Namespace)
-		return claim.MarkExisting(func(exists func(archive.Key)) error {
-			for key, err := range s.options.Store.Written(ctx, id.Scope(), oldest) {
-				if err != nil && !archive.IsNoBucket(err) { // Some stores make the bucket at the first write.
-					return err
-				}
-				exists(key)
+	if err := s.capturer.Load(ctx); err != nil { // A marker says nothing of a run that still has parts.
+		return false, err
+	}
+	count, oldest := claim.NotLookedUp()
+	if count < worthAList {
+		return false, nil
+	}
+	if _, busy := s.listing.LoadOrStore(id.Namespace, true); busy {
+		return false, errNotYet
+	}
+	defer s.listing.Delete(id.Namespace)
+	return true, claim.MarkExisting(func(exists func(archive.Key)) error {
+		for key, err := range s.options.Store.Written(ctx, id.Scope(), oldest) {
+			if err != nil && !archive.IsNoBucket(err) { // Some stores make the bucket at the first write.
+				return err
 			}
-			return nil
-		})
-	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	return s.options.Store.Has(ctx, id.Key())
+			exists(key)
+		}
+		return nil
+	})
 }
 
-// draftRecord returns nil if the object is no longer the run that was claimed, or no longer to be saved.
-func (s *Saver) draftRecord(ctx context.Context, claim *tracker.Claim) (*archive.Draft, error) {
+// readRun returns nil if the object is no longer the run that was claimed, or no longer to be saved.
+func (s *Saver) readRun(ctx context.Context, claim *tracker.Claim) (*unstructured.Unstructured, error) {
 	claimed := claim.Object
 	awaitNamespace := s.Reader.StartNamespace(ctx, claimed.Namespace())
-	obj, err := s.recorder.get(ctx, reference{api: claim.API, namespace: claimed.Namespace(), name: claimed.Name, uid: claimed.UID})
+	obj, err := s.recorder.get(ctx, tracker.Reference{API: claim.API, Namespace: claimed.Namespace(), Name: claimed.Name, UID: claimed.UID})
 	if obj == nil || err != nil {
 		return nil, err
 	}
@@ -204,27 +178,15 @@ func (s *Saver) draftRecord(ctx context.Context, claim *tracker.Claim) (*archive
 	if err != nil {
 		return nil, fmt.Errorf("reading its Namespace: %w", err)
 	}
-	present, now := claim.Slim(obj, team.Rules{}), s.Clock.Now()
-	if tracker.IdentityOf(present, namespace) != claim.Save.Identity ||
-		!claim.Judge.Decide(verdict.Case{Object: present, Namespace: namespace, Now: now}).Verdict().Archive {
+	present := claim.Slim(obj, team.Rules{})
+	if tracker.IdentityOf(present, namespace) != claim.Save.Identity || !claim.Judge.NeedsRecord(present, namespace, claim.Save.SelectedBeneath) {
 		return nil, nil
 	}
-	return s.recorder.record(ctx, finishedRun{
-		identity: claim.Save.Identity, object: obj, descendants: referencesTo(claim.Children, nil), podsWatched: claim.PodsKnown,
-		settledAt: claim.Save.SettledAt, order: claim.Save.Order, unsavedOrders: claim.UnsavedOrders,
-		giveUpOnLogs: claim.Save.FailingFor > patienceWithLogs,
-	}, now)
+	return obj, nil
 }
 
-// referencesTo appends each child before its own, and siblings in the order of their finish.
-func referencesTo(children []tracker.Child, all []reference) []reference {
-	slices.SortFunc(children, func(a, b tracker.Child) int {
-		return cmp.Or(a.Object.FinishedAt().Compare(b.Object.FinishedAt()), cmp.Compare(a.Object.Name, b.Object.Name))
-	})
-	for _, child := range children {
-		o := child.Object
-		all = append(all, reference{api: child.API, namespace: o.Namespace(), name: o.Name, uid: o.UID, owner: o.SoleOwner()})
-		all = referencesTo(child.Children, all)
-	}
-	return all
+func (s *Saver) unsavedOrders(namespace string) map[types.UID]int64 {
+	orders := s.Tracker.Saves.UnsavedOrders(namespace)
+	s.capturer.AddOrders(namespace, orders)
+	return orders
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
+	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -39,8 +40,8 @@ const (
 
 type scan struct {
 	began          time.Time
-	lastOrder      int64                     // of the runs that it serves
-	unfinishedPods map[types.UID][]reference // by owner
+	lastOrder      int64                             // of the runs that it serves
+	unfinishedPods map[types.UID][]tracker.Reference // by owner
 	events         map[types.UID][]archive.Event
 	eventCount     int
 	eventsRefused  bool
@@ -78,7 +79,7 @@ func (s *scans) of(namespace string) *latestScan {
 }
 
 func (r *recorder) scanFor(ctx context.Context, run finishedRun) (*scan, error) {
-	latest := r.scans.of(run.identity.Namespace)
+	latest := r.scans.of(run.Identity.Namespace)
 	latest.mu.Lock()
 	defer latest.mu.Unlock()
 	if s := latest.scan; s != nil && !s.began.Before(run.settledAt) && run.order <= s.lastOrder {
@@ -88,9 +89,13 @@ func (r *recorder) scanFor(ctx context.Context, run finishedRun) (*scan, error) 
 		return nil, ctx.Err()
 	}
 	s := &scan{
-		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]reference{}, events: map[types.UID][]archive.Event{},
+		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]tracker.Reference{}, events: map[types.UID][]archive.Event{},
 	}
-	orders := run.unsavedOrders()
+	orders := r.unsavedOrders(run.Identity.Namespace)
+	orders[run.UID()] = math.MinInt64 // This run comes before all.
+	for _, ref := range run.descendants {
+		orders[ref.UID] = math.MinInt64
+	}
 	err := r.listUnfinishedPods(ctx, run, s, orders)
 	if err == nil {
 		err = r.listEvents(ctx, run, s, orders)
@@ -105,19 +110,29 @@ func (r *recorder) scanFor(ctx context.Context, run finishedRun) (*scan, error) 
 }
 
 func (r *recorder) listUnfinishedPods(ctx context.Context, run finishedRun, s *scan, orders map[types.UID]int64) error {
-	if !run.podsWatched || run.identity.Namespace == "" { // The Pods of a cluster-scoped run could be anywhere.
+	if !run.podsWatched || run.Identity.Namespace == "" { // The Pods of a cluster-scoped run could be anywhere.
 		return nil
 	}
 	if err := r.limiter.Wait(ctx); err != nil {
 		return err
 	}
-	query := informers.Query{Resource: informers.Pods(), Namespace: run.identity.Namespace, FieldSelector: unfinishedPods}
+	query := informers.Query{Resource: informers.Pods(), Namespace: run.Identity.Namespace, FieldSelector: unfinishedPods}
 	_, err := r.client.List(ctx, query, func(pod metav1.Object) {
 		ref := referenceTo(pod)
-		if order, wanted := orders[ref.owner]; wanted {
-			s.unfinishedPods[ref.owner], orders[ref.uid] = append(s.unfinishedPods[ref.owner], ref), order
+		for _, owner := range pod.GetOwnerReferences() {
+			if _, wanted := orders[owner.UID]; wanted || owner.Kind == informers.Pods().Kind { // That one may come later in the list.
+				s.unfinishedPods[owner.UID] = append(s.unfinishedPods[owner.UID], ref)
+			}
 		}
 	})
+	for pending := slices.Collect(maps.Keys(s.unfinishedPods)); len(pending) > 0; pending = pending[1:] {
+		order, wanted := orders[pending[0]]
+		for _, pod := range s.unfinishedPods[pending[0]] {
+			if _, known := orders[pod.UID]; wanted && !known {
+				orders[pod.UID], pending = order, append(pending, pod.UID)
+			}
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("listing the Pods that have not finished: %w", err)
 	}
@@ -128,7 +143,7 @@ func (r *recorder) listEvents(ctx context.Context, run finishedRun, s *scan, ord
 	if err := r.limiter.Wait(ctx); err != nil {
 		return err
 	}
-	query := informers.Query{Resource: informers.Events(), Namespace: cmp.Or(run.identity.Namespace, metav1.NamespaceDefault)}
+	query := informers.Query{Resource: informers.Events(), Namespace: cmp.Or(run.Identity.Namespace, metav1.NamespaceDefault)}
 	_, err := r.client.List(ctx, query, func(obj metav1.Object) {
 		fields := obj.(*unstructured.Unstructured).Object
 		uid, _, _ := unstructured.NestedString(fields, "involvedObject", "uid")
@@ -183,8 +198,8 @@ func (s *scan) addEvents(draft *archive.Draft) {
 		return
 	}
 	var events []archive.Event
-	for _, obj := range draft.Record().Objects {
-		events = append(events, s.events[types.UID(obj.UID)]...)
+	for _, uid := range draft.UIDs() {
+		events = append(events, s.events[types.UID(uid)]...)
 	}
 	draft.AddEvents(events)
 }

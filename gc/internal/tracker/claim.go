@@ -30,7 +30,7 @@ type Claim struct {
 
 	Propagation metav1.DeletionPropagation
 	Edit        verdict.Edit // empty unless the task is to patch
-	Save        *Save        // nil unless the task is to save, or to delete what needs a record
+	Save        *Save        // nil unless the task is to save, or lets something go that needs a record
 
 	tracker *Tracker
 	queue   *Queue
@@ -123,7 +123,10 @@ type Result struct {
 	Retry   bool          // after a back-off that grows with each attempt in a row
 	AtLeast time.Duration // the shortest that back-off may be
 	Failed  bool          // The API server or the store refused, or did not answer.
-	Saved   bool          // The record is in the archive.
+	// Saved says that the record is in the archive, and as good as it can be now. With Retry, it is there but is to be bettered.
+	Saved bool
+	// Lacking says that the record lacks a log that may yet be had, so that this is tried once more before the object goes.
+	Lacking bool
 	// SkipNamespace is how long the queue is to leave out the object's whole namespace.
 	SkipNamespace time.Duration
 }

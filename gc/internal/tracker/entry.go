@@ -26,7 +26,11 @@ type entry struct {
 	expired   bool    // It has been counted as an expiration.
 	listed    bool    // The list that is being applied has shown it.
 	saved     bool    // Its present run has a record in the archive.
-	gone      bool
+	// uncompared says that the record may lack something that the cluster has. They are compared before the object goes.
+	uncompared bool
+	// selectedBeneath says that a rule with archive has matched one of its Pods, which may since have gone.
+	selectedBeneath bool
+	gone            bool
 }
 
 // progress is what has been done about an entry.
@@ -53,6 +57,16 @@ func (e *entry) ensureProgress() *progress {
 		e.progress = &progress{}
 	}
 	return e.progress
+}
+
+// recorded reports that nothing more is to be saved before the object may go.
+func (e *entry) recorded() bool { return e.saved && !e.uncompared }
+
+func (e *entry) reference() Reference {
+	o := e.object
+	return Reference{
+		API: e.partition.kind.api, Namespace: o.Namespace(), Name: o.Name, UID: o.UID, Owners: o.Owners(), Finished: o.Outcome() != "",
+	}
 }
 
 func (e *entry) deleteAccepted() bool { return e.progress != nil && e.progress.removal != nil }

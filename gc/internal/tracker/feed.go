@@ -38,7 +38,8 @@ func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 	t := kind.tracker
 	fields := informers.SelectFields(slim.Paths(t.judge.Config, definition))
 	query := informers.Query{Resource: kind.api, Namespace: namespace, Fields: fields}
-	if kind.resource == kinds.PodResource {
+	query.KeepRaw = t.Runs.witness != nil && t.judge.Archives()
+	if kind.resource == kinds.PodResource && !query.KeepRaw {
 		query.FieldSelector = informers.FinishedPods
 	}
 	log := t.log.With(zap.String("resource", kind.resource), zap.String("version", kind.api.Version))
@@ -52,6 +53,11 @@ func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 
 // Slim reduces an object during a list. It reuses the slim object of one that is unchanged, so that a second list costs little memory.
 func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
+	obj, raw := informers.Unwrap(obj)
+	if f.isUnfinishedPod(obj) {
+		f.show(Sighting{Object: f.reduce(obj), Raw: raw, Listed: true})
+		return nil, false
+	}
 	t := f.tracker
 	var object *slim.Object
 	t.mu.Lock()
@@ -63,7 +69,20 @@ func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
 	if object == nil {
 		object = f.reduce(obj)
 	}
+	f.show(Sighting{Object: object, Raw: raw, Listed: true})
 	return slim.KeepLabels(cfg, object, obj, rules), object.NeedsTracking()
+}
+
+// isUnfinishedPod is true for what the watch brings only for the witness. The tracker knows no such Pod.
+func (f *Feed) isUnfinishedPod(obj metav1.Object) bool {
+	return f.kind.resource == kinds.PodResource && f.Query().KeepRaw && informers.IsUnfinishedPod(obj)
+}
+
+// show must be called without the lock.
+func (f *Feed) show(seen Sighting) {
+	if seen.Raw.Data != nil && (f.kind.resource == kinds.PodResource || len(seen.Object.Owners()) > 0) {
+		f.tracker.Runs.witness.Saw(seen)
+	}
 }
 
 // reduce is called without the lock, since expressions take time.
@@ -73,6 +92,13 @@ func (f *Feed) reduce(obj metav1.Object) *slim.Object {
 
 // Replace applies a whole list.
 func (f *Feed) Replace(objects []*slim.Object) {
+	f.replace(objects)
+	if query := f.Query(); query.KeepRaw && f.kind.resource == kinds.PodResource {
+		f.tracker.Runs.witness.ListedPods(query.Namespace)
+	}
+}
+
+func (f *Feed) replace(objects []*slim.Object) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -91,7 +117,7 @@ func (f *Feed) Replace(objects []*slim.Object) {
 		for _, e := range p.entries {
 			switch {
 			case !e.listed:
-				t.remove(e)
+				t.remove(e, informers.Raw{})
 			case e.deleteAccepted() && t.verdict(e).State != verdict.Terminating: // An etcd restore has brought it back.
 				t.endRemoval(e, false)
 			}
@@ -104,7 +130,15 @@ func (f *Feed) Replace(objects []*slim.Object) {
 
 // Update applies a new or changed object.
 func (f *Feed) Update(obj metav1.Object) {
+	obj, raw := informers.Unwrap(obj)
 	object := f.reduce(obj)
+	if !f.isUnfinishedPod(obj) {
+		f.update(obj, object)
+	}
+	f.show(Sighting{Object: object, Raw: raw})
+}
+
+func (f *Feed) update(obj metav1.Object, object *slim.Object) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,11 +158,27 @@ func (f *Feed) Update(obj metav1.Object) {
 
 // Delete forgets an object.
 func (f *Feed) Delete(obj metav1.Object) {
-	f.tracker.mu.Lock()
-	defer f.tracker.mu.Unlock()
-	if !f.Retired() {
+	obj, raw := informers.Unwrap(obj)
+	var last *slim.Object
+	if raw.Data != nil {
+		last = f.reduce(obj)
+		f.show(Sighting{Object: last, Raw: raw, Gone: true})
+	}
+	t := f.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if f.Retired() {
+		return
+	}
+	if !f.isUnfinishedPod(obj) {
 		f.noteDeletion(obj)
-		f.tracker.update(f.kind, obj.GetNamespace(), obj.GetName(), nil)
+	}
+	e := f.kind.find(obj.GetNamespace(), obj.GetName())
+	if e != nil && last != nil && last.UID == e.object.UID && last.Outcome() != "" && e.object.Outcome() == "" {
+		t.update(f.kind, obj.GetNamespace(), obj.GetName(), t.Labels.keep(last, obj)) // One write has both finished and freed it.
+	}
+	if e != nil {
+		t.drop(e, raw)
 	}
 }
 

@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -113,6 +115,34 @@ func (x *index) Children(owner types.UID) (children []*slim.Object) {
 func (x *index) VolumeClaims(owner types.UID) []*slim.VolumeClaim { return x.volumesOf[owner] }
 
 func (x *index) Namespace(name string) *team.Namespace { return x.teams.Namespace(name) }
+
+// firstOwner prefers the controller, and is nil if none of an object's owners is tracked.
+func (x *index) firstOwner(object *slim.Object) *entry {
+	for _, uid := range append([]types.UID{object.Owner}, object.Owners()...) {
+		if e := x.byUID[uid]; e != nil {
+			return e
+		}
+	}
+	return nil
+}
+
+// descendants gives those with several owners too. Each comes after one of its owners, and siblings in the order of their finish.
+func (x *index) descendants(owner *slim.Object) (all []Reference) {
+	seen := map[types.UID]bool{owner.UID: true}
+	var addBeneath func(uid types.UID)
+	addBeneath = func(uid types.UID) {
+		for _, e := range slices.SortedFunc(maps.Keys(x.childrenOf[uid]), func(a, b *entry) int {
+			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name, b.object.Name))
+		}) {
+			if !seen[e.object.UID] && owner.Reaches(e.partition.namespace) {
+				seen[e.object.UID], all = true, append(all, e.reference())
+				addBeneath(e.object.UID)
+			}
+		}
+	}
+	addBeneath(owner.UID)
+	return all
+}
 
 // Child is a tracked object with one owner, and with all that it owns in turn.
 type Child struct {

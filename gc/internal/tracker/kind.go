@@ -98,7 +98,7 @@ func (k *Kind) clear() {
 			if e.deleteAccepted() { // The object may still exist, so its removal must not be counted.
 				k.tracker.endRemoval(e, false)
 			}
-			k.tracker.remove(e)
+			k.tracker.remove(e, informers.Raw{})
 		}
 	}
 }

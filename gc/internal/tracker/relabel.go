@@ -69,7 +69,7 @@ func (l *Labels) queryFor(p *partition) (query informers.Query, needed bool) {
 	for _, e := range p.entries {
 		if p.synced() && l.lackedBy(e) {
 			query = p.feed().Query()
-			query.Namespace, query.Fields = p.namespace, informers.SelectFields(nil)
+			query.Namespace, query.Fields, query.KeepRaw = p.namespace, informers.SelectFields(nil), false
 			return query, true
 		}
 	}

@@ -1,25 +1,27 @@
 package tracker
 
 import (
-	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
-// Save is what a claim knows of its object's record. A claim to delete has only Identity and Found.
+// Save is what a claim knows of its object's record. A claim to delete or to patch has only Identity and Found.
 type Save struct {
 	Identity archive.Identity
 	Order    int64
 	// SettledAt is from when a list of the namespace's Events and Pods holds all that concerns this run.
-	SettledAt time.Time
-	// FailingFor is the time since the first failed attempt, or 0.
-	FailingFor time.Duration
-	// Absent says that the store has been seen to lack the record, and Found that it had it a moment ago.
-	Absent, Found bool
+	SettledAt   time.Time
+	Descendants []Reference
+	// SelectedBeneath says that a rule with archive selects one of the descendants.
+	SelectedBeneath bool
+	Lookup          Lookup
+	// Failed says that an earlier attempt has, and Found that the store had the record a moment ago.
+	Failed, Found bool
 }
 
 func (*Saves) id() taskSet { return saveTask }
@@ -35,12 +37,18 @@ func (s *Saves) need(e *entry, v verdict.Verdict) need {
 	return need{queue: s.Queue, order: state.order, backingOff: e.progress != nil && e.progress.saving.timer.Running()}
 }
 
-// notBefore waits for the run's descendants, since a record is never replaced, and so would lack them for good.
+// notBefore waits for the run's descendants, since each revision is a whole ZIP. For the same reason, what comes late is gathered.
 func (s *Saves) notBefore(e *entry) postponement {
+	const longestGathering = 15 * time.Second
 	if s.tracker.coverage.descendantsPending(e) {
 		return postponement{namespace: 200 * time.Millisecond}
 	}
-	return postponement{object: max(0, s.unsaved[e.partition.namespace][e].since+settleTime-s.uptime())}
+	state, wait := s.unsaved[e.partition.namespace][e], settleTime
+	if state.late && state.order > 0 {
+		sinceFinish := s.tracker.clock.Since(e.object.FinishedAt()) - (s.uptime() - state.since)
+		wait += min(longestGathering, max(0, sinceFinish/2))
+	}
+	return postponement{object: max(0, state.since+wait-s.uptime())}
 }
 
 func (s *Saves) backOff(e *entry, atLeast time.Duration) {
@@ -48,34 +56,46 @@ func (s *Saves) backOff(e *entry, atLeast time.Duration) {
 }
 
 func (s *Saves) begin(c *Claim, _ verdict.Verdict) {
-	state := s.unsaved[c.entry.partition.namespace][c.entry]
+	t, e := s.tracker, c.entry
+	state := s.unsaved[e.partition.namespace][e]
+	state.stale = false
+	s.set(e, state)
 	c.Save = &Save{
-		Identity: s.identity(c.entry), Order: state.order, SettledAt: s.created.Add(state.since + settleTime),
-		FailingFor: s.failingFor(state), Absent: state.absent,
+		Identity: s.identity(e), Order: state.order, SettledAt: s.created.Add(state.since + settleTime),
+		Descendants: t.index.descendants(e.object), SelectedBeneath: t.cascadeOf(e).SelectedForArchive(),
+		Lookup: state.lookup, Failed: state.failedAt != 0,
 	}
 }
 
 func (s *Saves) finish(c *Claim, result Result) {
 	e := c.entry
-	if e.gone || s.identity(e) != c.Save.Identity {
-		if !result.Saved && e.partition.synced() {
-			s.reportLost(e.partition.kind, c.Object)
-		}
+	state, needed := s.unsaved[e.partition.namespace][e]
+	switch {
+	case e.gone || s.identity(e) != c.Save.Identity: // The witness has taken it over.
 		return
-	}
-	switch state, needed := s.unsaved[e.partition.namespace][e]; {
-	case result.Saved:
-		e.saved = true
-		if s.tracker.verdict(e).State == verdict.Due {
+	case result.Saved && !result.Retry && !state.stale:
+		v := s.tracker.verdict(e)
+		e.saved, e.uncompared = true, result.Lacking && !s.isUrgent(&v)
+		if v.State == verdict.Due {
 			e.ensureProgress().recordFoundAt = time.Now()
 		} else if e.progress != nil && e.progress.idle() {
 			e.progress = nil // Most saved objects stay for long, so this is worth freeing.
 		}
-	case result.Retry && needed:
-		if result.Failed && state.failedAt == 0 {
-			state.failedAt = s.uptime()
-			s.set(e, state)
-		}
+		return
+	case !needed:
+		return
+	case result.Saved && result.Retry:
+		state.lookup, state.failedAt = Provisional, 0
+	case result.Saved:
+		state = unsaved{since: s.uptime(), lookup: ToCompare, late: true}
+	case state.lookup == Absent && result.Retry: // The attempt may have written something.
+		state.lookup = ToCompare
+	}
+	if result.Failed && state.failedAt == 0 {
+		state.failedAt = s.uptime()
+	}
+	s.set(e, state)
+	if result.Retry && (!state.stale || result.Failed) {
 		// The wait is half the time that it has been failing, which grows as an exponential back-off does.
 		s.backOff(e, max(result.AtLeast, min(LongestBackOff, firstBackOff+s.failingFor(state)/2)))
 	}
@@ -97,7 +117,10 @@ func (s *Saves) toConfirm(e *entry) *Save {
 func (c *Claim) RecordMissing() {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
-	c.entry.saved = false
+	if c.entry.saved {
+		c.entry.uncompared = true // It has waited for nothing late, and so needs no gathering.
+		c.tracker.Saves.reopen(c.entry)
+	}
 }
 
 // NotLookedUp counts the unsaved objects of the claim's namespace whose record the store may yet have, and gives their oldest finish.
@@ -105,7 +128,7 @@ func (c *Claim) NotLookedUp() (count int, oldest time.Time) {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
 	for e, state := range c.tracker.Saves.unsaved[c.Object.Namespace()] {
-		if finish := e.object.FinishedAt(); !state.absent {
+		if finish := e.object.FinishedAt(); state.lookup == Unknown {
 			if count++; oldest.IsZero() || finish.Before(oldest) {
 				oldest = finish
 			}
@@ -114,57 +137,57 @@ func (c *Claim) NotLookedUp() (count int, oldest time.Time) {
 	return count, oldest
 }
 
-// MarkExisting settles which of those objects have a record already, and reports whether the claimed one does.
+// MarkExisting settles which of those objects have a marker already, the claimed one among them.
 // It calls list without the lock, which must pass on the key of each record back to the oldest finish.
-func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) (saved bool, err error) {
+func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 	t, saves, namespace := c.tracker, c.tracker.Saves, c.Object.Namespace()
 	t.mu.Lock()
 	candidates := map[string]*entry{}
 	for e, state := range saves.unsaved[namespace] {
-		if !state.absent {
+		if state.lookup == Unknown {
 			candidates[string(e.object.UID)] = e
 		}
 	}
 	t.mu.Unlock()
-	err = list(func(key archive.Key) {
+	err := list(func(key archive.Key) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if e := candidates[key.UID()]; e != nil && !e.gone && saves.identity(e).Key() == key {
-			delete(candidates, key.UID())
-			e.saved, saved = true, saved || e == c.entry
+		if e := candidates[key.UID()]; e != nil && saves.isUnknown(e) && saves.identity(e).Key().SameRun(key) {
+			// Without a Pod or a descendant, the cluster has nothing that the record could lack.
+			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || len(t.index.childrenOf[e.object.UID]) > 0
+			if e.uncompared && t.clock.Since(e.object.FinishedAt()) < soon { // The last leader may have missed a late one.
+				saves.reopen(e)
+			}
 			t.review(e)
 		}
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, e := range candidates {
-		if state, needed := saves.unsaved[namespace][e]; needed && err == nil {
-			state.absent = true
+		if state, needed := saves.unsaved[namespace][e]; needed && state.lookup == Unknown && err == nil {
+			state.lookup = Absent
 			saves.set(e, state)
 		}
 	}
-	return saved, err
+	return err
 }
 
-// UnsavedOrders gives the UIDs of the namespace's unsaved objects and their descendants, each with its run's order in the queue.
-// The claimed run comes before all.
-func (c *Claim) UnsavedOrders() map[types.UID]int64 {
-	t := c.tracker
+func (s *Saves) isUnknown(e *entry) bool {
+	state, needed := s.unsaved[e.partition.namespace][e]
+	return needed && state.lookup == Unknown
+}
+
+// UnsavedOrders gives the UIDs of a namespace's unsaved objects and their descendants, each with its run's order in the queue.
+func (s *Saves) UnsavedOrders(namespace string) map[types.UID]int64 {
+	t := s.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	orders := map[types.UID]int64{}
-	var add func(uid types.UID, order int64, depth int)
-	add = func(uid types.UID, order int64, depth int) {
-		orders[uid] = order
-		for child := range t.index.childrenOf[uid] {
-			if depth < verdict.DeepestTree && child.object.SoleOwner() != "" {
-				add(child.object.UID, order, depth+1)
-			}
+	for e, state := range s.unsaved[namespace] {
+		orders[e.object.UID] = state.order
+		for _, descendant := range verdict.DescendantsOf(e.object, t.index) {
+			orders[descendant.UID] = state.order
 		}
 	}
-	for e, state := range t.Saves.unsaved[c.Object.Namespace()] {
-		add(e.object.UID, state.order, 0)
-	}
-	add(c.Object.UID, math.MinInt64, 0)
 	return orders
 }

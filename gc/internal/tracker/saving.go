@@ -7,15 +7,18 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 const (
 	// settleTime lets the last changes of a run's Pods and children come through their own watches before it is saved.
 	settleTime = 300 * time.Millisecond
+	// soon is how long before an object may go that its record comes first, and is compared with the cluster if need be.
+	soon = 5 * time.Minute
 	// confirmationLasts is how long a delete need not look again for a record that was found while its object was due.
 	confirmationLasts = 10 * time.Second
-	// savesPerNamespace may be in progress at once, so that one whose kubelets hang leaves workers for the others.
+	// savesPerNamespace may be in progress at once, so that one with large runs leaves workers for the others.
 	savesPerNamespace = 6
 )
 
@@ -39,8 +42,22 @@ type unsaved struct {
 	since    time.Duration // when this process first saw the need
 	failedAt time.Duration // when an attempt first failed, or 0
 	order    int64         // in the queue
-	absent   bool          // The store is known to lack the record.
+	lookup   Lookup
+	late     bool // Something came after the record was written.
+	stale    bool // Something came while a worker had it in hand.
 }
+
+// Lookup is what is known of whether the store has a run's record.
+type Lookup uint8
+
+// A list of the store can settle Unknown. The other runs are each looked at by themselves, unless their record is Absent.
+const (
+	Unknown Lookup = iota
+	Absent
+	ToCompare
+	// Provisional is for a record that this process has written while a log was still being tried.
+	Provisional
+)
 
 func newSaves(t *Tracker) *Saves {
 	s := &Saves{tracker: t, created: time.Now(), unsaved: map[string]map[*entry]unsaved{}}
@@ -87,6 +104,13 @@ func (s *Saves) StoreFailingSince() time.Time {
 	return s.failingSince
 }
 
+// AnyUnsaved reports whether some run waits for its record.
+func (s *Saves) AnyUnsaved() bool {
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	return len(s.unsaved) > 0
+}
+
 func (s *Saves) storeFailing() bool { return !s.failingSince.IsZero() }
 
 // uptime is never 0.
@@ -120,29 +144,84 @@ func (s *Saves) lacksRecord(e *entry, v *verdict.Verdict) bool {
 	return v.Archive && !e.saved && t.mayWrite() && !e.deleteAccepted() && (namespace == "" || t.teams.Namespace(namespace) != nil)
 }
 
-// note leaves e among the unsaved only if it belongs there.
-func (s *Saves) note(e *entry, v *verdict.Verdict) {
+// note leaves e among the unsaved only if it belongs there. If time alone will bring it there, it says when.
+func (s *Saves) note(e *entry, v *verdict.Verdict) (again time.Time) {
+	if e.uncompared && v.Archive {
+		if again = s.urgentFrom(v); s.isUrgent(v) || v.Edit != "" && !v.Edit.Protects() {
+			s.reopen(e)
+			again = time.Time{}
+		}
+	}
 	if !s.lacksRecord(e, v) {
 		s.forget(e)
-		return
+		return again
 	}
 	state, known := s.unsaved[e.partition.namespace][e]
 	if !known {
 		state.since = s.uptime()
 	}
-	state.order = s.order(v)
+	// What something is about to delete comes first, and then the newest, whose Pods and Events are the next to go.
+	if state.order = -v.FinishedAt.Unix(); !s.isUrgent(v) {
+		state.order += afterAllDeadlines
+	}
+	s.set(e, state)
+	return time.Time{}
+}
+
+// urgentFrom is a little before anything may delete the object, or zero if nothing will.
+func (s *Saves) urgentFrom(v *verdict.Verdict) time.Time {
+	first := ttl.EarlierOf(v.DeletedAt, ttl.EarlierOf(v.ParkBy, v.ExpiresAt))
+	if first.IsZero() {
+		return first
+	}
+	return first.Add(-soon)
+}
+
+func (s *Saves) isUrgent(v *verdict.Verdict) bool {
+	from := s.urgentFrom(v)
+	return !from.IsZero() && !from.After(s.tracker.clock.Now())
+}
+
+// reopen has a run's record compared with what can now be had. A review must follow.
+func (s *Saves) reopen(e *entry) {
+	state, needed := s.unsaved[e.partition.namespace][e]
+	switch {
+	case e.saved:
+		state = unsaved{since: s.uptime(), lookup: ToCompare, late: !e.uncompared}
+		e.saved, e.uncompared = false, false
+	case !needed:
+		return
+	}
+	state.stale = e.claimed&saveTask != 0
 	s.set(e, state)
 }
 
-// order puts first what something is about to delete, and then the newest, whose Pods and Events are the next to go.
-func (s *Saves) order(v *verdict.Verdict) int64 {
-	const soon = 5 * time.Minute
-	for _, deadline := range [...]time.Time{v.DeletedAt, v.ParkBy, v.ExpiresAt} {
-		if !deadline.IsZero() && deadline.Before(s.tracker.clock.Now().Add(soon)) {
-			return -v.FinishedAt.Unix()
+// descendantChanged is for an object that is new, or has just finished. Its owners' records lack that, and a rule may select them for it.
+func (s *Saves) descendantChanged(object *slim.Object) {
+	t := s.tracker
+	if !t.judge.Archives() {
+		return
+	}
+	for _, owner := range verdict.AncestorsOf(object.Owners(), t.index) {
+		if e := t.index.byUID[owner.UID]; owner.Outcome() != "" {
+			s.reopen(e)
+			t.delay.Schedule(e, t.clock.Now())
 		}
 	}
-	return afterAllDeadlines - v.FinishedAt.Unix()
+}
+
+// captured has a run's record looked at by itself, whatever a list of the store may say, and ends its wait.
+func (s *Saves) captured(e *entry) {
+	t := s.tracker
+	s.reopen(e)
+	if state, needed := s.unsaved[e.partition.namespace][e]; needed && state.lookup == Unknown {
+		state.lookup = ToCompare
+		s.set(e, state)
+	}
+	if e.progress != nil && !s.storeFailing() {
+		e.progress.saving.reset()
+	}
+	t.delay.Schedule(e, t.clock.Now())
 }
 
 func (s *Saves) set(e *entry, state unsaved) {
@@ -164,22 +243,11 @@ func (s *Saves) forget(e *entry) {
 	}
 }
 
-// endRun is for an object that is gone, or that runs again. If it was never saved, that is counted.
+// endRun is for an object that is gone, or whose outcome or finish has changed, so that its record is no longer this run's.
 func (s *Saves) endRun(e *entry) {
-	// A worker that has it in hand may yet succeed, and one that is only to be looked up may well be saved.
-	state, needed := s.unsaved[e.partition.namespace][e]
-	justFinished := s.tracker.clock.Since(e.object.FinishedAt()) < s.uptime()
-	if needed && e.claimed&saveTask == 0 && e.partition.synced() && (state.absent || state.failedAt != 0 || justFinished) {
-		s.reportLost(e.partition.kind, e.object)
-	}
 	s.forget(e)
-	e.saved = false
+	e.saved, e.uncompared = false, false
 	if e.progress != nil {
 		e.progress.recordFoundAt = time.Time{}
 	}
-}
-
-func (s *Saves) reportLost(kind *Kind, object *slim.Object) {
-	kind.metrics.Lost()
-	s.tracker.log.Warn("an object went before its record was saved", ObjectFields(object)...)
 }

@@ -81,8 +81,8 @@ func TestAFailedSaveBacksOffUntilTheStoreIsBack(t *testing.T) {
 		r.Saves.SetStoreFailure("it fails")
 		r.saving(t, firstBackOff-1)
 		claim := r.saving(t, time.Minute, "a")
-		if claim.Save.FailingFor < time.Minute || r.Report().Archive.Failure == "" {
-			t.Errorf("it has failed for %s, and the report is %+v", claim.Save.FailingFor, r.Report())
+		if !claim.Save.Failed || r.Report().Archive.Failure == "" {
+			t.Errorf("the claim has %+v, and the report is %+v", claim.Save, r.Report())
 		}
 		claim.Finish(failed)
 		r.saving(t, 30*time.Second)
@@ -140,12 +140,12 @@ func TestOneListOfTheStoreSettlesANamespace(t *testing.T) {
 			if count, oldest := claim.NotLookedUp(); count != 2 || !oldest.Equal(stored.FinishedAt) {
 				t.Errorf("%d are to be looked up, back to %s", count, oldest)
 			}
-			saved, _ := claim.MarkExisting(func(found func(archive.Key)) error {
+			_ = claim.MarkExisting(func(found func(archive.Key)) error {
 				found(stored.Key())
 				return listErr
 			})
-			if left, _ := claim.NotLookedUp(); saved || (left == 0) != (listErr == nil) {
-				t.Errorf("after %v: saved is %t, and %d are left to look up", listErr, saved, left)
+			if left, _ := claim.NotLookedUp(); (left == 0) != (listErr == nil) {
+				t.Errorf("after %v: %d are left to look up", listErr, left)
 			}
 			r.expect(t, 0, "stored")
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
@@ -58,7 +59,7 @@ func (t *Tracker) review(e *entry) {
 	if e.progress != nil && t.writeFor(e, &v) == noTask {
 		e.progress.writing.reset()
 	}
-	t.Saves.note(e, &v)
+	v.Recheck = ttl.EarlierOf(v.Recheck, t.Saves.note(e, &v))
 	for _, queue := range t.queuesOf(e) {
 		// An entry is taken out at once, and not left for a worker to drop, since the pacer can hold a queue up for long.
 		if order, belongs := queue.accepts(e, &v); belongs {
@@ -97,7 +98,11 @@ func (t *Tracker) caseOf(e *entry) verdict.Case {
 }
 
 func (t *Tracker) cascadeOf(e *entry) verdict.Cascade {
-	return t.judge.CascadeOf(e.object, t.index, t.coverage.unfollowedIn(e.partition.namespace))
+	cascade := t.judge.CascadeOf(e.object, t.index, t.coverage.unfollowedIn(e.partition.namespace))
+	if e.selectedBeneath {
+		return cascade.WithSelectedDescendant()
+	}
+	return cascade
 }
 
 // reviewPartition settles all ranks first, so that no verdict rests on a group that is half built.

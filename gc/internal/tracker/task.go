@@ -94,9 +94,9 @@ func (t *Tracker) writeFor(e *entry, v *verdict.Verdict) taskSet {
 		return patchTask
 	case t.paused():
 		return noTask
-	case v.State == verdict.Due && !restoreFirst && (e.saved || !v.Archive):
+	case v.State == verdict.Due && !restoreFirst && (e.recorded() || !v.Archive):
 		return deleteTask
-	case (v.Edit == verdict.Attach || v.Edit == verdict.EndHold) && v.Archive && !e.saved: // Kubernetes would delete it unsaved.
+	case (v.Edit == verdict.Attach || v.Edit == verdict.EndHold) && v.Archive && !e.recorded(): // Kubernetes would delete it unsaved.
 		return noTask
 	case v.Edit != "":
 		return patchTask
@@ -180,7 +180,11 @@ func (patching) notBefore(*entry) postponement { return postponement{} }
 
 func (p patching) backOff(e *entry, atLeast time.Duration) { p.tracker.retryWrite(e, atLeast) }
 
-func (patching) begin(c *Claim, v verdict.Verdict) { c.Edit = v.Edit }
+func (p patching) begin(c *Claim, v verdict.Verdict) {
+	if c.Edit = v.Edit; v.Archive && c.entry.saved && !v.Edit.Protects() {
+		c.Save = p.tracker.Saves.toConfirm(c.entry)
+	}
+}
 
 func (p patching) finish(c *Claim, result Result) {
 	if result.Failed {

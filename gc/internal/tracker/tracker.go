@@ -47,6 +47,7 @@ type Tracker struct {
 	Changes *Changes
 	Labels  *Labels
 	Saves   *Saves
+	Runs    *Runs
 	// Patches gives the objects whose native TTL, owner reference or ended hold is to be edited.
 	Patches *Queue
 
@@ -79,6 +80,7 @@ func New(options Options) *Tracker {
 	t.teams = teams.NewStore(teams.Options{Tracker: forTeams{t}, Lock: &t.mu, Clock: t.clock, Logger: t.log, Events: options.Events})
 	t.index, t.coverage, t.reporter = newIndex(t.teams), newCoverage(t), newReporter(t)
 	t.Teams, t.Changes, t.Labels, t.Saves = t.teams.Inputs(), newChanges(t), newLabels(t), newSaves(t)
+	t.Runs = &Runs{tracker: t}
 	t.Patches = newQueue(t, patching{t}, workqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
 	t.lastTick.Store(new(time.Now()))
 	return t
@@ -96,6 +98,11 @@ func (t *Tracker) Judge() *verdict.Judge {
 func (t *Tracker) SetConfig(cfg *config.Config) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if cfg.Hash() != t.judge.Hash() {
+		for _, e := range t.index.byUID {
+			e.selectedBeneath = false
+		}
+	}
 	t.Changes.install(cfg)
 	t.Changes.noteInput()
 	for _, kind := range t.kinds {

@@ -9,6 +9,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/ranking"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 // update applies one change to an object. It takes nil for one that is gone, and also forgets one that needs no tracking.
@@ -25,8 +26,19 @@ func (t *Tracker) update(kind *Kind, namespace, name string, object *slim.Object
 		moved = append(moved, t.rank(e)...)
 		t.review(e)
 	case old != nil:
-		t.remove(old)
+		t.remove(old, informers.Raw{})
 	}
+	t.reviewMoved(kind, namespace, moved)
+}
+
+// drop forgets an object that is gone, and takes its last state.
+func (t *Tracker) drop(e *entry, last informers.Raw) {
+	moved := e.unrank()
+	t.remove(e, last)
+	t.reviewMoved(e.partition.kind, e.partition.namespace, moved)
+}
+
+func (t *Tracker) reviewMoved(kind *Kind, namespace string, moved []*slim.Object) {
 	for _, other := range moved {
 		t.review(kind.find(namespace, other.Name))
 	}
@@ -51,8 +63,12 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 	case e != nil && e.object.UID == object.UID:
 		e.unrank()
 		t.index.remove(e)
+		if e.object.Outcome() != object.Outcome() {
+			t.Runs.end(e, informers.Raw{})
+		}
 		if e.object.Outcome() != object.Outcome() || !e.object.FinishedAt().Equal(object.FinishedAt()) {
 			t.Saves.endRun(e)
+			t.Saves.descendantChanged(object)
 		}
 		t.reviewRelativesSoon(e.object, object)
 		t.Changes.noteEdit(e.object, object)
@@ -60,8 +76,9 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 		e.endWriteBackOff()
 	default:
 		if e != nil {
-			t.remove(e)
+			t.remove(e, informers.Raw{})
 		}
+		t.Saves.descendantChanged(object)
 		t.reviewRelativesSoon(nil, object)
 		e = &entry{object: object, partition: kind.ensurePartition(object.Namespace())}
 	}
@@ -71,9 +88,11 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 	return e
 }
 
-func (t *Tracker) remove(e *entry) {
-	t.Saves.endRun(e)
+// remove takes the object's last state, if the watch has shown that.
+func (t *Tracker) remove(e *entry, last informers.Raw) {
 	e.gone = true
+	t.Runs.end(e, last)
+	t.Saves.endRun(e)
 	e.endWriteBackOff()
 	e.unrank()
 	t.index.remove(e)

@@ -1,0 +1,156 @@
+package archive
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/ttlgc/ttlgc/gc/archive/mask"
+	"github.com/ttlgc/ttlgc/gc/internal/scratch"
+)
+
+// Contents says what records hold.
+type Contents struct {
+	Logs     bool
+	LogBytes int64 // It is kept of each log's end.
+	Mask     mask.Options
+}
+
+// Draft is a record, or a part of one, that is being put together. The same thing may come to it from several sources: the cluster,
+// parts, and an earlier revision. It keeps the best of each. Nothing is masked until all are in, since any manifest can show
+// that a value is secret. A Draft is not safe for concurrent use, and Discard must follow.
+type Draft struct {
+	record   Record // Its objects and containers are filled in when it is written.
+	contents Contents
+	masker   *mask.Masker
+	raw      scratch.Buffer // It has the manifests and logs as they came.
+	err      error          // It keeps the first failure.
+
+	objects  []*draftObject
+	byUID    map[string]*draftObject
+	optedOut map[string]bool
+	census   census
+	attempts attempts
+	events   map[eventKey]Event // It is nil unless Events could be listed.
+	// improved says that the draft has something that the revision before it lacks.
+	improved bool
+}
+
+// span is where something lies in a draft's raw bytes.
+type span struct{ from, to int64 }
+
+type draftObject struct {
+	Object
+	version  string
+	created  time.Time
+	manifest span
+	stored   bool // The revision before has as much of it.
+}
+
+// NewDraft starts a record. The run's own object must be the first that is added, unless the draft is for a part.
+func NewDraft(id Identity, contents Contents, now time.Time) *Draft {
+	id.FinishedAt = id.FinishedAt.UTC()
+	return &Draft{
+		record:   Record{FormatVersion: formatVersion, Identity: id, SavedAt: now.UTC().Truncate(time.Second)},
+		contents: contents, masker: mask.New(contents.Mask), byUID: map[string]*draftObject{}, optedOut: map[string]bool{},
+		attempts: newAttempts(contents.LogBytes),
+	}
+}
+
+// Discard frees the draft's temporary file.
+func (d *Draft) Discard() { d.raw.Close() }
+
+// Masker knows the secrets of the objects that were added, and can be taught others.
+func (d *Draft) Masker() *mask.Masker { return d.masker }
+
+// AddObject adds a manifest. If that is a Pod's, it also adds the attempts that its status tells of, and returns them.
+func (d *Draft) AddObject(resource string, obj *unstructured.Unstructured, finished bool) []Container {
+	d.addManifest(Object{
+		Resource: resource, Kind: obj.GetKind(), Name: obj.GetName(), UID: string(obj.GetUID()), Unfinished: !finished,
+	}, obj)
+	if resource != podResource {
+		return nil
+	}
+	containers := attemptsIn(obj)
+	for _, c := range containers {
+		d.AddAttempt(c, nil)
+	}
+	return containers
+}
+
+// attemptsIn finds none in a manifest that is not a Pod's, which no API server would have taken.
+func attemptsIn(manifest *unstructured.Unstructured) []Container {
+	var pod corev1.Pod
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &pod) != nil {
+		return nil
+	}
+	return ContainersOf(&pod)
+}
+
+// addManifest keeps the newest of an object's manifests.
+func (d *Draft) addManifest(about Object, obj *unstructured.Unstructured) {
+	d.masker.Learn(obj.Object)
+	known := d.byUID[about.UID]
+	if d.optedOut[about.UID] || known != nil && !known.isOlderThan(about, obj) {
+		return
+	}
+	if known == nil {
+		known = &draftObject{}
+		d.objects, d.byUID[about.UID] = append(d.objects, known), known
+	}
+	from := d.raw.Size()
+	d.fail(json.NewEncoder(&d.raw).Encode(obj.Object))
+	stored := known.stored && known.Unfinished == about.Unfinished
+	*known = draftObject{
+		Object: about, stored: stored, version: obj.GetResourceVersion(), created: obj.GetCreationTimestamp().Time,
+		manifest: span{from, d.raw.Size()},
+	}
+}
+
+func (o *draftObject) isOlderThan(about Object, obj *unstructured.Unstructured) bool {
+	if order, err := resourceversion.CompareResourceVersion(o.version, obj.GetResourceVersion()); err == nil {
+		return order < 0
+	}
+	return o.Unfinished && !about.Unfinished
+}
+
+// Has reports whether the draft has an object's manifest.
+func (d *Draft) Has(uid string) bool { return d.byUID[uid] != nil }
+
+// UIDs gives those of the objects that it has.
+func (d *Draft) UIDs() (uids []string) {
+	for _, obj := range d.objects {
+		uids = append(uids, obj.UID)
+	}
+	return uids
+}
+
+// LeaveOut keeps a descendant that opts out from the record, from whatever source it comes later.
+func (d *Draft) LeaveOut(resource string, obj *unstructured.Unstructured) {
+	d.optedOut[string(obj.GetUID())] = true
+	d.masker.Learn(obj.Object)
+	d.census.addOptedOut(resource, obj)
+}
+
+// AddGap says what the record lacks.
+func (d *Draft) AddGap(format string, args ...any) {
+	d.record.Gaps = append(d.record.Gaps, fmt.Sprintf(format, args...))
+}
+
+func (d *Draft) fail(err error) { d.err = cmp.Or(d.err, err) }
+
+func (d *Draft) keep(content io.Reader) span {
+	from := d.raw.Size()
+	_, err := io.Copy(&d.raw, content)
+	d.fail(err)
+	return span{from, d.raw.Size()}
+}
+
+func (d *Draft) read(where span) *io.SectionReader { return d.raw.Section(where.from, where.to) }

@@ -1,0 +1,180 @@
+package tracker
+
+import (
+	"bytes"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+// Runs answers the Witness: which run an object belongs to, and whether that is to be saved.
+type Runs struct {
+	tracker *Tracker
+	witness Witness // nil without an archive
+}
+
+// LineageOf takes an object, and then the Pods above it that still run, since the tracker does not know those.
+func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	top, kind := chain[len(chain)-1], t.kinds[chain[len(chain)-1].Resource()]
+	if t.dryRun() || kind == nil {
+		return Lineage{}
+	}
+	for range verdict.DeepestTree {
+		if len(top.Owners()) == 0 {
+			break
+		}
+		owner := t.index.firstOwner(top)
+		if owner == nil || !owner.partition.synced() {
+			found.Membership = Undecided
+			return found
+		}
+		top, kind = owner.object, owner.partition.kind
+		chain, found.Ancestors = append(chain, top), append(found.Ancestors, owner.reference())
+	}
+	if slices.ContainsFunc(chain, func(one *slim.Object) bool { return one.Facts().NoArchive }) {
+		return Lineage{}
+	}
+	if top.Namespace() != "" && t.teams.Namespace(top.Namespace()) == nil {
+		found.Membership = Undecided
+		return found
+	}
+	e := t.index.byUID[top.UID]
+	if !r.wants(e, chain) {
+		return Lineage{}
+	}
+	found.Membership, found.Saved = Member, e != nil && e.saved
+	found.Run = Run{IdentityOf(top, t.teams.Namespace(top.Namespace())), kind.metrics}
+	return found
+}
+
+// wants reports whether the last object of a chain is a run that is to be saved. Its entry is nil if it is a Pod that runs.
+func (r *Runs) wants(e *entry, chain []*slim.Object) bool {
+	t, top := r.tracker, chain[len(chain)-1]
+	selected := slices.ContainsFunc(chain[:len(chain)-1], func(one *slim.Object) bool {
+		return t.judge.SelectsForArchive(one, t.teams.Namespace(one.Namespace()))
+	})
+	if e != nil {
+		if selected && !e.selectedBeneath {
+			e.selectedBeneath = true
+			t.delay.Schedule(e, t.clock.Now())
+		}
+		_, unsaved := t.Saves.unsaved[e.partition.namespace][e]
+		selected = selected || e.selectedBeneath || unsaved
+		if e.deleteAccepted() || !t.leader && top.Outcome() != "" && t.clock.Since(top.FinishedAt()) > StandbyMemory {
+			return false
+		}
+	}
+	return t.judge.NeedsRecord(top, t.teams.Namespace(top.Namespace()), selected)
+}
+
+// EndedPods gives the finished Pods beneath the runs that go on and are to be saved. A list shows no such Pod ending.
+func (r *Runs) EndedPods() (pods []*slim.Object) {
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.index.byUID {
+		if e.object.Outcome() == "" && len(e.object.Owners()) == 0 && e.partition.synced() && r.needsRecord(e) {
+			pods = append(pods, slices.DeleteFunc(verdict.DescendantsOf(e.object, t.index), func(one *slim.Object) bool {
+				return one.Resource() != kinds.PodResource
+			})...)
+		}
+	}
+	return pods
+}
+
+// needsRecord is also true of a run that goes on, and will need one.
+func (r *Runs) needsRecord(e *entry) bool {
+	t := r.tracker
+	return t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), t.cascadeOf(e).SelectedForArchive())
+}
+
+// ClaimOn takes the run that some parts belong to.
+func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) PartsClaim {
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, doubt := t.index.byUID[uid], t.synced() != nil
+	for _, kind := range t.kinds {
+		doubt = doubt || !kind.ready()
+	}
+	switch {
+	case t.judge.Excludes(scope.Namespace) || len(t.options.Namespaces) > 0 && !slices.Contains(t.options.Namespaces, scope.Namespace):
+		return OutOfScope
+	case e != nil && !e.object.Facts().NoArchive && t.judge.Archives(), doubt:
+		return MayBeClaimed
+	case t.teams.Namespace(scope.Namespace).UID() != scope.UID:
+		return Foreign
+	}
+	return Unclaimed
+}
+
+// Captured says that there is something for a run's record which the cluster may not have. It ends any wait for that.
+func (r *Runs) Captured(uid types.UID) {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	if e := r.tracker.index.byUID[uid]; e != nil && e.object.Outcome() != "" {
+		r.tracker.Saves.captured(e)
+	}
+}
+
+// Lost counts a run that went unseen, and has no record.
+func (r *Runs) Lost(resource string) {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	if kind := r.tracker.kinds[resource]; kind != nil {
+		kind.metrics.Lost()
+	}
+}
+
+// Synced is true once every kind has been listed, or has failed.
+func (r *Runs) Synced() bool { return r.tracker.Synced() == nil }
+
+// MayDelete is the Tracker's.
+func (r *Runs) MayDelete() bool { return r.tracker.MayDelete() }
+
+// Term is 0 unless this replica may write records. It differs each time that it takes over.
+func (r *Runs) Term() int {
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.mayWrite() {
+		return 0
+	}
+	return t.Changes.term
+}
+
+// SetWitness must come before the first feed.
+func (r *Runs) SetWitness(witness Witness) { r.witness = witness }
+
+// end tells the witness of an object that is gone, or that runs again. It takes the object's last state, if the watch has shown that.
+func (r *Runs) end(e *entry, last informers.Raw) {
+	t := r.tracker
+	if r.witness == nil || !e.partition.synced() || !t.judge.Archives() || t.dryRun() {
+		return
+	}
+	_, needed := t.Saves.unsaved[e.partition.namespace][e]
+	if !t.leader && e.object.Outcome() != "" { // Only the store can tell whether the leader has saved it.
+		if needed = r.needsRecord(e); t.clock.Since(e.object.FinishedAt()) > StandbyMemory {
+			last.Data = nil
+		}
+	}
+	switch {
+	case needed:
+		last.Data = bytes.Clone(last.Data)
+		r.witness.RunWent(Departure{
+			Run: Run{t.Saves.identity(e), e.partition.kind.metrics}, Last: last, Descendants: t.index.descendants(e.object),
+			PodsKnown: t.coverage.podsKnown(e), Restarted: !e.gone, OnStandby: !t.leader,
+		})
+	case e.gone && len(e.object.Owners()) == 0:
+		r.witness.Forget(e.object.UID)
+	}
+}
