@@ -15,31 +15,6 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
-func TestRecordExpiryReadsTheStopButton(t *testing.T) {
-	e, _ := harness.Archiving(t)
-	s := harness.DirectoryStore(e)
-	e.Configure(harness.ArchiveAll)
-	var silent atomic.Bool
-	e.Proxy.Intercept(cluster.SilenceWatches(silent.Load))
-	first := s.Daemon()
-	job := e.Create(workload.Job("saved").TTL("0"))
-	e.Eventually("its deletion is noted", func() bool { return len(s.KeysOf(job, "deleted")) == 1 })
-	first.Kill()
-	keys, d := s.Keys(), s.Daemon("--archive-keep=30s")
-
-	silent.Store(true)
-	e.Annotate(harness.ConfigMap(), "hold", "x")
-	longAgo := time.Now().Add(-time.Hour)
-	for _, key := range keys {
-		e.Must(os.Chtimes(filepath.Join(strings.TrimPrefix(s.URL, "file://"), key), longAgo, longAgo))
-	}
-	e.Eventually("a round has met them", func() bool { return d.Metric("ttlgc_paused") == 1 || len(s.Keys()) < len(keys) })
-	e.Equal(keys, s.Keys())
-
-	e.Annotate(harness.ConfigMap(), "hold", nil)
-	e.Eventually("they are gone", func() bool { return len(s.Keys()) == 0 })
-}
-
 // Each round of a daemon with this flag comes a second after the last. A file is made old by its date.
 const shortKeep = "--archive-keep=10s"
 
@@ -78,6 +53,22 @@ func TestRecordExpiry(t *testing.T) {
 		expires(canary)
 	}
 	e.Configure(harness.ArchiveAll)
+	e.Run("the stop button is read, though the watches are silent", func() {
+		var silent atomic.Bool
+		e.Proxy.Intercept(cluster.SilenceWatches(silent.Load))
+		defer e.Proxy.Intercept(nil)
+		first, job := s.Daemon(), e.Create(workload.Job("stopped").TTL("0"))
+		e.Eventually("its deletion is noted", func() bool { return filesOf(job) == 3 })
+		first.Kill()
+		d := s.Daemon("--archive-keep=30s")
+		silent.Store(true)
+		e.Annotate(harness.ConfigMap(), "hold", "x")
+		age()
+		e.Eventually("a round has met the record", func() bool { return d.Metric("ttlgc_paused") == 1 || filesOf(job) < 3 })
+		e.Equal(3, filesOf(job))
+		e.Annotate(harness.ConfigMap(), "hold", nil)
+		expires(job)
+	})
 	for _, name := range []string{"team-a", "team-b", "team-c"} {
 		e.Namespace(name, "")
 	}

@@ -20,9 +20,6 @@ var ErrNotFound = errors.New("it is not in the archive")
 // ErrFrozen says that a record exists, but that its storage class does not let it be read.
 var ErrFrozen = errors.New("it is in a cold storage class, such as Glacier, and must be restored in the bucket before it can be read")
 
-// storePatience is how long a store may take over one step: a request, a page of a list, or a read.
-const storePatience = 20 * time.Second
-
 // store is a bucket or a directory, which holds files under keys with slashes. No key comes from outside this package.
 // Every call ends with its context, and has a deadline of its own.
 type store interface {

@@ -44,8 +44,10 @@ func replyOf(err error) minio.ErrorResponse {
 
 func statusOf(err error) int { return replyOf(err).StatusCode }
 
-// isMissing is false for a bucket that is missing, which is a fault.
-func isMissing(err error) bool { return statusOf(err) == http.StatusNotFound && !IsNoBucket(err) }
+// isMissing is false for a bucket or a KMS key that is missing, which is a fault.
+func isMissing(err error) bool {
+	return statusOf(err) == http.StatusNotFound && causeOfReply(replyOf(err)) == ""
+}
 
 // IsNoBucket recognises the error of a bucket that does not exist.
 func IsNoBucket(err error) bool { return replyOf(err).Code == minio.NoSuchBucket }
@@ -94,7 +96,7 @@ func causeOfReply(reply minio.ErrorResponse) cause {
 		return errFull
 	}
 	switch status := reply.StatusCode; {
-	case strings.HasPrefix(reply.Code, "KMS.") || aboutKMS.MatchString(reply.Message):
+	case strings.HasPrefix(reply.Code, "KMS.") || aboutKMS.MatchString(reply.Code+" "+reply.Message):
 		return errKMS
 	case status == http.StatusInsufficientStorage:
 		return errFull

@@ -13,12 +13,6 @@ import (
 	"time"
 )
 
-// A transfer that is slower than this, in bytes a second, uses up the patience for it.
-const (
-	slowestUpload   = 256 << 10
-	slowestDownload = 16 << 10
-)
-
 // storeTransport does what minio-go leaves undone. It gives each request a deadline, and so each page of a list.
 // It fails a reply that claims success and is not a store's, which minio-go would take for an empty list or a finished write.
 type storeTransport struct {
@@ -50,17 +44,6 @@ func (t *storeTransport) RoundTrip(request *http.Request) (*http.Response, error
 		t.versioned.Store(true)
 	}
 	return reply, nil
-}
-
-func timeFor(size, bytesPerSecond int64) time.Duration {
-	return time.Duration(float64(max(0, size)) / float64(bytesPerSecond) * float64(time.Second))
-}
-
-func orSlow(ctx context.Context, err error) error {
-	if errors.Is(context.Cause(ctx), errSlow) {
-		return errSlow
-	}
-	return err
 }
 
 // listRoot finds the first element of a list of a bucket's files or versions. Stores differ in the rest of its name.

@@ -34,6 +34,7 @@ func TestTheCheckNamesTheCause(t *testing.T) {
 		{"PUT", answer(507, "XMinioStorageFull", ""), errFull},
 		{"PUT", answer(418, "Teapot", mockBucket), errUnknown},
 		{"GET", answer(403, "AccessDenied", "not authorized to perform: kms:Decrypt"), errKMS},
+		{"GET", answer(404, "kms:KeyNotFound", ""), errKMS},
 		{"HEAD GET", deny, errMayNotRead},
 		{"GET", answer(404, "NoSuchKey", ""), errLosesWrites},
 		{"LIST", deny, errMayNotList},

@@ -31,12 +31,12 @@ func callVolume[T any](ctx context.Context, d *directory, extra time.Duration, w
 	ctx, cancel := context.WithTimeoutCause(ctx, d.patience+extra, errSlow)
 	defer cancel()
 	if ctx.Err() != nil {
-		return none, context.Cause(ctx)
+		return none, orSlow(ctx, ctx.Err())
 	}
 	select {
 	case d.calls <- struct{}{}:
 	case <-ctx.Done():
-		return none, context.Cause(ctx)
+		return none, orSlow(ctx, ctx.Err())
 	}
 	done := make(chan outcome)
 	go func() {
@@ -54,7 +54,7 @@ func callVolume[T any](ctx context.Context, d *directory, extra time.Duration, w
 	case result := <-done:
 		return result.value, explainFileError(result.err)
 	case <-ctx.Done():
-		return none, context.Cause(ctx)
+		return none, orSlow(ctx, ctx.Err())
 	}
 }
 

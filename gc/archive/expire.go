@@ -28,7 +28,7 @@ type Subject struct {
 // Expired is what one round has done.
 type Expired struct {
 	Records int
-	// Doubts counts the records and Namespaces that stay because the cluster could not answer for them, and Doubt is the first cause.
+	// Doubts counts the records and Namespaces that stay because there was no answer about them, and Doubt is the first cause.
 	Doubts int
 	Doubt  error
 }
@@ -178,7 +178,12 @@ func (e *expiry) noteGone(ctx context.Context, scope Scope, key string) error {
 	if err := e.mayChange(scope); err != nil {
 		return err
 	}
-	return e.archive.store.put(ctx, key, sectionOf(nil))
+	err := e.archive.store.put(ctx, key, sectionOf(nil))
+	if errors.Is(err, errFull) { // The round goes on, since it may make room.
+		e.failure = cmp.Or(e.failure, err)
+		return nil
+	}
+	return err
 }
 
 // remove returns no error for a refusal, which may hold for that file alone.

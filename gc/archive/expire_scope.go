@@ -48,7 +48,8 @@ func (s *scopeExpiry) consider(ctx context.Context, run storedRun) error {
 	}
 	subject, err := s.subjectOf(ctx, run)
 	if err != nil {
-		return err
+		s.doubt(err)
+		return nil
 	}
 	switch exists, err := s.cluster.HasObject(ctx, subject); {
 	case err != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -242,6 +243,20 @@ func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
 			filesAre(t, w.root, left)
 		})
 	}
+}
+
+type fullStore struct{ store }
+
+func (fullStore) put(context.Context, string, *io.SectionReader) error { return errFull }
+
+func TestAFullStoreIsStillCleared(t *testing.T) {
+	w := newWorld(t)
+	left := w.record(keyIn("ci", "never-noted"), longAgo)
+	w.deleted(keyIn("ci", "old"), longAgo)
+	w.store = fullStore{w.store}
+	_, err := w.Expire(t.Context(), noon, w, always)
+	is(t, err, errFull)
+	filesAre(t, w.root, left)
 }
 
 func TestRunsAreRemovedInBatches(t *testing.T) {
