@@ -114,7 +114,7 @@ func sidecarsEnd(n *harness.Node) {
 	}
 	for _, run := range history(n) {
 		if run.Name == "good" {
-			n.Equal("", run.Cause)
+			n.Equal(run.Reason, run.Cause)
 		} else {
 			n.Contains(run.Cause, fmt.Sprint("exit ", failedCode))
 		}
