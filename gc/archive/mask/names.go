@@ -3,6 +3,7 @@ package mask
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // secrecy is how clearly a name says that its value is secret.
@@ -95,7 +96,7 @@ func (c nameCache) inText(name string) secrecy {
 	switch s := c.secrecyOf(name); {
 	case s == innocent || s == certain:
 		return s
-	case name == strings.ToUpper(name):
+	case !strings.ContainsFunc(name, unicode.IsLower):
 		return unlessOrdinary
 	default:
 		return s - 1

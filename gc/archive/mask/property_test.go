@@ -120,6 +120,7 @@ const ordinaryLines = `2026-12-29T10:00:00.123Z INFO loader: read 4096 rows from
 {"level":"info","ts":1798538400.1,"msg":"batch done","key":"orders/17","tokens":512,"loss":0.0312,"user":"etl"}
 `
 
+// BenchmarkOnePodJob has a Pod with far more secrets than most, and a log of 10 KB.
 func BenchmarkOnePodJob(b *testing.B) {
 	job, pod := parse(b, read(b, "../../kinds/testdata/samples/job-fail-w-0.json")), benchmarkPod(b, 0)
 	job["spec"].(map[string]any)["template"] = benchmarkPod(b, 0)

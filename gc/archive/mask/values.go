@@ -27,8 +27,8 @@ var (
 func isNoValue(value string) bool {
 	const longestPlaceholder = 40
 	value = strings.TrimSpace(value)
-	return value == "" || value == Masked || isReference(value) ||
-		len(value) <= longestPlaceholder && (noValues[strings.ToLower(value)] || placeholder.MatchString(value))
+	return value == "" || value == Masked || isReference(value) || len(value) <= longestPlaceholder &&
+		(noValues[strings.ToLower(value)] || strings.IndexByte("*xX.%{<[(", value[0]) >= 0 && placeholder.MatchString(value))
 }
 
 // isReference recognises a value that is put together from others, with no literal part but punctuation.
@@ -94,7 +94,10 @@ func closed(text string, opening, closing byte) int {
 // afterScheme gives the offset of the credentials in "Bearer CREDENTIALS", or 0.
 func afterScheme(value string) (offset int, isList bool) {
 	scheme, _, found := strings.Cut(within(value, 0, 20), " ")
-	if scheme = strings.ToLower(scheme); !found || !schemes[scheme] && !listSchemes[scheme] {
+	if !found {
+		return 0, false
+	}
+	if scheme = strings.ToLower(scheme); !schemes[scheme] && !listSchemes[scheme] {
 		return 0, false
 	}
 	return skip(value, len(scheme), isBlank), listSchemes[scheme]
@@ -107,7 +110,8 @@ func isOrdinary(value string) bool {
 		return true
 	}
 	return isWord(value) || isPath(value) || isURL(value) ||
-		len(value) <= longestMeasure && measure.MatchString(value) && (len(value) <= longestNumber || !consistsOf(value, isDigit)) ||
+		len(value) <= longestMeasure && (isDigit(value[0]) || isDigit(byteAt(value, 1))) && measure.MatchString(value) &&
+			(len(value) <= longestNumber || !consistsOf(value, isDigit)) ||
 		len(value) <= longestHost && setting.MatchString(value)
 }
 
