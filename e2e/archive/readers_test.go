@@ -74,6 +74,7 @@ func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	live := e.Create(harness.PodOnNode("live").OwnedBy(job).With(restartedTwice))
 	liveUID := string(live.GetUID())
 	looping := e.Create(harness.PodOnNode("looping").OwnedBy(job).State("running").With("spec: {restartPolicy: OnFailure}"))
+	e.Create(harness.PodOnNode("replaced").OwnedBy(job))
 	attempt := func(pod, uid string, number int, previous bool, text string) attemptWithLog {
 		return attemptWithLog{archive.Container{Pod: pod, PodUID: uid, Name: "main", Attempt: number, Previous: previous}, text}
 	}
@@ -87,7 +88,7 @@ func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 		attempt("reborn", "bbbbbbbb-2", 1, true, "b1\n"), attempt("reborn", "bbbbbbbb-2", 2, false, "b2\n"),
 		attempt("rotated", "d", 1, true, "d1\n"), rotated, attempt("unstarted", "e", 1, true, "e1\n"), unstarted,
 		attempt("live", liveUID, 1, true, "l1\n"), attempt("live", liveUID, 2, true, "l2\n"), attempt("live", liveUID, 3, false, "l3\n"),
-		ended,
+		ended, attempt("replaced", "ffffffff-1", 1, false, "f1\n"),
 	})
 
 	prints := func(flags, want string, warnings ...string) {
@@ -112,6 +113,8 @@ func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	e.Try("ttl logs job/retried --attempt 1 -p").Fails(1, "does not go with --previous")
 
 	prints("--pod looping", "g1\n")
+	prints("--pod replaced --tail 1", "output of replaced/main, previous: false\n")
+	prints("--pod replaced --previous", "f1\n")
 	prints("--pod live --tail 1", "output of live/main, previous: false\n")
 	prints("--pod live --attempt 2 --tail 1", "output of live/main, previous: true\n")
 	prints("--pod live --attempt 1", "l1\n")
