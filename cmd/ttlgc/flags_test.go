@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -21,9 +22,14 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--archive-logs --archive-keep=1d":                     {"--archive-logs needs --archive", "--archive-keep needs"},
 		"--archive=":                                           {"--archive is empty"},
 		"--archive=/a --archive-log-bytes=0 --archive-keep=90": {"file:///PATH", "not a size", "with a unit"},
+		"--archive-mask=a":                                     {"--archive-mask needs --archive"},
+		"--archive=file:///a --archive-mask=(":                 {`--archive-mask "("`, "missing closing )"},
+		"--archive=file:///a --archive-mask=":                  {"matches the empty text"},
+		"--archive=file:///a --archive-mask=key|x*":            {"matches the empty text"},
+		`--archive=file:///a --archive-mask=\b[0-9]*`:          {"matches the empty text"},
 		"--approved=latest":                                    {"needs --config", "not a hash"},
 		"--omit-rights=cronjobs.batch,scaledjobs":              {`"scaledjobs" is not one of cronjobs.batch,`},
-		"--dryrun":                                             {"unknown flag"},
+		"--dryrun": {"unknown flag"},
 	} {
 		_, err := parseFlags(strings.Fields(line), io.Discard)
 		for _, cause := range causes {
@@ -31,6 +37,16 @@ func TestBadFlagsAreNamed(t *testing.T) {
 				t.Errorf("%s: got %v, want an error about %q", line, err, cause)
 			}
 		}
+	}
+}
+
+func TestEachMaskIsOnePattern(t *testing.T) {
+	o, err := parseFlags([]string{"--archive=file:///a", "--archive-mask=[0-9]{4,8}", `--archive-mask=\bkey-\w*`}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(o.archive.options.Mask.Patterns); got != `[[0-9]{4,8} \bkey-\w*]` {
+		t.Errorf("got %s", got)
 	}
 }
 
