@@ -1,14 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ttlgc/ttlgc/gc"
@@ -87,14 +85,4 @@ func compileMask(text string) (*regexp.Regexp, error) {
 		}
 	}
 	return pattern, nil
-}
-
-// prepare only warns of a failure, since the store may yet come, and nothing that needs it is deleted meanwhile.
-func (a *archiveFlags) prepare(log *zap.Logger) {
-	if a.options == nil {
-		return
-	}
-	if _, err := a.options.Store.Check(context.Background(), archive.CheckOptions{}); err != nil {
-		log.Warn("cannot prepare the archive", zap.Stringer("archive", a.options.Store), zap.Error(err))
-	}
 }

@@ -106,7 +106,6 @@ func run(ctx context.Context, options *options) error {
 		ProbeNamespace: cmp.Or(options.configMapName().Namespace, ownNamespace),
 		Archive:        options.archive.options, OmittedSchedulers: options.omitRights,
 	}
-	options.archive.prepare(log)
 	if reports := configSource.StatusWriter(options.describe(ownNamespace)); reports != nil {
 		defer reports.SignOff()
 		collectorOptions.Reports = reports
