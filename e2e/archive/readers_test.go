@@ -15,6 +15,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 // attemptWithLog is an entry of record.json with the text of its log. That is complete, unless the entry says otherwise.
@@ -68,7 +69,7 @@ func writeRecordByHand(e *harness.Env, s harness.Store, job *cluster.Object, fin
 // testReadingAttempts needs the archive's API, and a store that is a directory.
 func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	finish := time.Now().UTC().Truncate(time.Second)
-	job := e.Create(workload.Job("retried").Label("plain", "").At(finish))
+	job := e.Create(workload.Job("retried").Annotate(marks.ArchiveAnnotation, "false").At(finish))
 	const restartedTwice = `status: {containerStatuses: [{name: main, image: i, imageID: i, ready: false, restartCount: 2,
   lastState: {terminated: {exitCode: 1}}, state: {terminated: {exitCode: 0}}}]}`
 	live := e.Create(harness.PodOnNode("live").OwnedBy(job).With(restartedTwice))

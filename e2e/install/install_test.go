@@ -153,15 +153,15 @@ config:
 		e.Equal(0, d.ExitCode())
 
 		e.HelmInstall(values("volume: {emptyDir: {}}, logs: true, logBytes: 2000000, env: true, keep: 90d, " +
-			"credentialsSecret: keys, caConfigMap: ca, mask: ['job-im[a-z]{1,3}']")).Succeeds()
+			"credentialsSecret: keys, caConfigMap: ca, mask: ['first l[a-z]{1,3}']")).Succeeds()
 		e.Contains(e.Kubectl("-n ttlgc-system get deployment/ttlgc serviceaccount/ttlgc -o yaml").Out,
 			"name: keys", "AWS_CA_BUNDLE", "mountPath: "+strings.TrimPrefix(s.URL, "file://"), "role: x")
 		harness.StartKubelet(e)
 		d = e.RunInstalled()
 		record := s.Saved(harness.EventfulJob(e, "default", "whole"))
-		e.Contains(fmt.Sprint(record.Members), "output of whole-pod/main", "it gave up")
+		e.Contains(fmt.Sprint(record.Members), "(masked)\noutput of whole-pod/main", "it gave up")
 		args, _ := harness.CommandLine(e.Installed())
-		e.Contains(fmt.Sprint(args), "--archive-env", "--archive-mask=job-im[a-z]{1,3}")
+		e.Contains(fmt.Sprint(args), "--archive-env")
 		testAnArchiveFallsOutOfUse(e, d)
 		d.Terminate()
 		e.Equal(0, d.ExitCode())

@@ -55,7 +55,7 @@ archive:
   events: true
   # Keep literal env values, instead of masking them. Those whose names say that they are secret are masked all the same.
   env: false
-  # Regular expressions, such as 'acme_[0-9a-f]{32}'. What they match is masked in all of a record, logs included.
+  # Regular expressions, such as 'acme_[0-9a-f]{32}'. What they match is masked in manifests, messages and logs.
   mask: []
   # Such as 90d, from the later of a record's write and its job's deletion. Without it, give the bucket a lifecycle rule.
   keep: ""

@@ -91,7 +91,7 @@ func describeEnd(c archive.Container) string {
 	if c.ExitCode != nil {
 		end = fmt.Sprintf("exited with %d", *c.ExitCode)
 	}
-	ended := c.ExitCode != nil || c.Previous || c.PodReason != "" || !c.FinishedAt.IsZero() || c.Reason == statusUnknown
+	ended := c.HasEnded() || c.Previous || c.PodReason != "" || !c.FinishedAt.IsZero()
 	switch {
 	case c.Reason == archive.Stopped && c.Sidecar:
 		return "was stopped with its Pod, as a sidecar is, and " + end
@@ -99,7 +99,7 @@ func describeEnd(c archive.Container) string {
 		return "was stopped by its Pod's deletion, and " + end
 	case !ended:
 		end = "had not ended"
-	case c.Reason == lastSeenRunning:
+	case c.IsRunning():
 		return "was last seen running, and " + end
 	}
 	if c.Reason != "" {
@@ -107,12 +107,6 @@ func describeEnd(c archive.Container) string {
 	}
 	return end
 }
-
-// These are reasons of a container that has no exit code.
-const (
-	lastSeenRunning = "Running"
-	statusUnknown   = "ContainerStatusUnknown"
-)
 
 func describeLog(log archive.Log) string {
 	return strings.TrimSuffix(string(log.State)+": "+log.Why, ": ")

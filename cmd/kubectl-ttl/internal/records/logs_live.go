@@ -106,7 +106,7 @@ func (o *logsOptions) openLive(ctx context.Context, l liveAttempt) (io.ReadClose
 	if l.Log.State == archive.Unavailable {
 		return nil, errors.New(l.Log.Why)
 	}
-	log, err := o.conn.Client.Log(ctx, l.namespace, l.Pod, l.Name, l.Previous)
+	log, err := o.conn.Client.OpenLog(ctx, l.namespace, l.Pod, corev1.PodLogOptions{Container: l.Name, Previous: l.Previous})
 	if err != nil {
 		return nil, err
 	}
