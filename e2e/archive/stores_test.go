@@ -20,7 +20,7 @@ func TestBucketsWithVersions(t *testing.T) {
 
 	e.Run("--archive-keep erases them", func() {
 		s := harness.BucketStore(e, weed, "versions", "")
-		s.Daemon("--archive-keep=1s")
+		d := s.Daemon("--archive-keep=1s")
 		job := e.Create(workload.Job("erased"))
 		record := s.Saved(job).Key
 		s.Write(record, s.Read(record))
@@ -34,6 +34,9 @@ func TestBucketsWithVersions(t *testing.T) {
 			}
 			return true
 		})
+		if log := d.Log(); strings.Contains(log, "cannot save") || strings.Contains(log, "only in part") {
+			e.T.Error("the check has found fault with the bucket")
+		}
 	})
 	e.Run("a lock is reported, and stops no saving", func() {
 		const locked = "locked"
@@ -42,9 +45,9 @@ func TestBucketsWithVersions(t *testing.T) {
 		s := harness.BucketStore(e, weed, "", "")
 		s.URL = strings.Replace(s.URL, cluster.Bucket, locked, 1)
 		d := s.Daemon("--archive-keep=1s")
+		d.Logs("--archive-keep cannot erase records: the bucket's Object Lock")
 		e.Gone(e.Create(workload.Job("locked").TTL("0")))
 		d.Logs("cannot remove expired records")
-		d.Logs("Object Lock forbids")
 		e.Equal([]string{"locked"}, harness.ArchivedNames(e, "", "--archive="+s.URL))
 	})
 }

@@ -193,7 +193,8 @@ func (b *bucket) entries(ctx context.Context, folder string, options listOptions
 func (b *bucket) list(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
 	return func(yield func(listed, error) bool) {
 		for one, err := range b.entries(ctx, folder, options) {
-			if !strings.HasSuffix(one.name, "/") && !yield(one, err) {
+			// In a bucket with versions, SeaweedFS also gives the name that the list was to start after.
+			if (err != nil || !strings.HasSuffix(one.name, "/") && one.name > options.after) && !yield(one, err) {
 				return
 			}
 		}

@@ -168,7 +168,7 @@ func (m *mockS3) list(w io.Writer, query url.Values) {
 		rest, matches := strings.CutPrefix(key, query.Get("prefix"))
 		folder, _, deeper := strings.Cut(rest, "/")
 		switch _, exists := m.current(key); {
-		case !matches || key <= query.Get("start-after"):
+		case !matches || key < query.Get("start-after"): // It gives that name too, as SeaweedFS can.
 		case query.Has("versions"):
 			for _, version := range slices.Backward(m.files[key]) {
 				entries = append(entries, fmt.Sprintf("<Version><Key>%s</Key><VersionId>%s</VersionId></Version>", key, version.id))

@@ -206,6 +206,20 @@ func TestRemovingErasesEveryVersion(t *testing.T) {
 	}
 }
 
+func TestAListStartsAfterTheName(t *testing.T) {
+	withKeys(t, true)
+	s := (&mockS3{}).archive(t, onLoopback).store
+	for _, key := range []string{"a/1", "a/2", "a/3", "a/4/deeper"} {
+		putText(t, s, key, "")
+	}
+	var names []string
+	for one, err := range s.list(t.Context(), "a", listOptions{after: "2"}) {
+		check(t, err)
+		names = append(names, one.name)
+	}
+	equal(t, []string{"3"}, names)
+}
+
 func TestAProxysPageIsAFailure(t *testing.T) {
 	withKeys(t, true)
 	for _, op := range []string{"PUT", "HEAD", "GET", "LIST", "DELETE"} {

@@ -18,7 +18,7 @@ const (
 	probeContent = "ttlgc wrote this file to check the store. It may be removed.\n"
 
 	errLosesWrites cause = "the store accepts a file, and then does not give it back as it was written: see to any cache or proxy before it"
-	errBadLists    cause = "the store's lists lack a file that it has, or do not heed a prefix and a start: it cannot hold an archive"
+	errBadLists    cause = "the store's lists lack a file that it has just taken, so records could not be found: use another store"
 	errIgnores     cause = "the store accepts a delete, and keeps the file"
 )
 
@@ -111,19 +111,12 @@ func (a *Archive) readProbe(ctx context.Context, key string) error {
 // listProbe lists as searches do: by the start of a name, and from a name onwards.
 func (a *Archive) listProbe(ctx context.Context) error {
 	prefix := a.probe[:len(a.probe)-1]
-	for after, want := range map[string]bool{"": true, a.probe: false} {
-		found := false
-		for one, err := range a.store.list(ctx, checkFolder, listOptions{prefix: prefix, after: after}) {
-			if err != nil {
-				return err
-			}
-			found = found || one.name == a.probe
-		}
-		if found != want {
-			return errBadLists
+	for one, err := range a.store.list(ctx, checkFolder, listOptions{prefix: prefix, after: prefix}) {
+		if err != nil || one.name == a.probe {
+			return err
 		}
 	}
-	return nil
+	return errBadLists
 }
 
 func (a *Archive) removeProbe(ctx context.Context, key string) error {
