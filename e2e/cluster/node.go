@@ -20,7 +20,12 @@ const NodeName = "node"
 // nodeIP is also the address of the Service kubernetes. The API server listens right there, so Pods reach it without kube-proxy.
 const nodeIP = "10.0.0.1"
 
+// systemCgroup holds the kubelet and the runtime, as on any Node. Without it, their many threads would starve the API server,
+// which in a real cluster has processors of its own.
+const systemCgroup = "/system"
+
 const containerdConfig = `version = 2
+cgroup = {path = "` + systemCgroup + `"}
 disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs", "io.containerd.snapshotter.v1.btrfs",
   "io.containerd.snapshotter.v1.devmapper", "io.containerd.snapshotter.v1.zfs"]
 [plugins."io.containerd.grpc.v1.cri"]
@@ -41,6 +46,7 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 authentication: {x509: {clientCAFile: %q}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
+kubeletCgroups: ` + systemCgroup + `
 failCgroupV1: false
 failSwapOn: false
 protectKernelDefaults: true

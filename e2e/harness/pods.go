@@ -62,11 +62,21 @@ func summarize(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		summary += ", terminating"
 	}
+	if SandboxIsDown(pod) {
+		summary += ", no sandbox"
+	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		states, _ := json.Marshal([]corev1.ContainerState{status.State, status.LastTerminationState}) // They came as JSON.
 		summary += fmt.Sprintf("; %s after %d restarts, now and before: %s", status.Name, status.RestartCount, states)
 	}
 	return summary
+}
+
+// SandboxIsDown is true before a Pod's start, and again once the kubelet has cleaned up after its end.
+func SandboxIsDown(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
+	})
 }
 
 func (h *podHistory) describe(namespace string) string {

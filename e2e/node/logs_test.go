@@ -17,7 +17,8 @@ import (
 
 // twentyFail runs twenty Jobs, of which two start at a time, and expects each to keep its last line and exit code.
 // Kubernetes deletes each one's Pod before the Job counts as finished.
-func twentyFail(n *harness.Node, exitCode int32, describe func(name string, i int) workload.Builder, end func(*cluster.Object)) []record {
+func twentyFail(n *harness.Node, exitCode int32, cause string,
+	describe func(name string, i int) workload.Builder, end func(*cluster.Object)) []record {
 	jobs := make([]*cluster.Object, 20)
 	for first := 0; first < len(jobs); first += 2 {
 		for i := first; i < first+2; i++ {
@@ -37,7 +38,11 @@ func twentyFail(n *harness.Node, exitCode int32, describe func(name string, i in
 		records[i].keeps(pod.Name, exitCode)
 	}
 	last := records[len(jobs)-1]
-	n.Equal(len(jobs), len(history(n)))
+	var causes []string
+	for _, run := range history(n) {
+		causes = append(causes, run.Cause)
+	}
+	n.Equal(slices.Repeat([]string{cause}, len(jobs)), causes)
 	n.Contains(last.plugin("logs"), "last line of "+pod.Name+"\n")
 	n.Contains(last.plugin("show"), fmt.Sprint("exited with ", exitCode))
 	return records
@@ -45,7 +50,7 @@ func twentyFail(n *harness.Node, exitCode int32, describe func(name string, i in
 
 // The kubelet restarts a container at once the first time, and after a back-off the second.
 func outOfRetries(n *harness.Node) {
-	records := twentyFail(n, failedCode, func(name string, i int) workload.Builder {
+	records := twentyFail(n, failedCode, "exit 3, Error", func(name string, i int) workload.Builder {
 		return n.Job(name, corev1.RestartPolicyOnFailure, countAttempts+failAtOnce).With("spec: {backoffLimit: %d}", 1+i%2)
 	}, func(job *cluster.Object) { n.Started(job.GetName() + "-") })
 	// A request for a log can race with a restart, and no attempt may then get another's.
@@ -64,7 +69,7 @@ func outOfRetries(n *harness.Node) {
 
 // The deadline is set once the script runs, since on a busy Node it could otherwise pass before that.
 func pastTheDeadline(n *harness.Node) {
-	twentyFail(n, stoppedCode, func(name string, _ int) workload.Builder {
+	twentyFail(n, stoppedCode, "DeadlineExceeded", func(name string, _ int) workload.Builder {
 		return n.Job(name, corev1.RestartPolicyNever, untilStopped)
 	}, func(job *cluster.Object) {
 		n.Printed(job.GetName()+"-", firstLine)
@@ -73,7 +78,7 @@ func pastTheDeadline(n *harness.Node) {
 }
 
 func evictedThroughTheAPI(n *harness.Node) {
-	twentyFail(n, stoppedCode, func(name string, _ int) workload.Builder {
+	twentyFail(n, stoppedCode, "EvictionByEvictionAPI", func(name string, _ int) workload.Builder {
 		return n.Job(name, corev1.RestartPolicyNever, untilStopped)
 	}, func(job *cluster.Object) {
 		pod := n.Printed(job.GetName()+"-", firstLine)

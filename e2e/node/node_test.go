@@ -46,6 +46,7 @@ func TestNode(t *testing.T) {
 		n.ParallelCase("no-history", cronJobsWithoutHistory)
 		n.ParallelCase("jobset", jobsUnderAJobSet)
 		n.ParallelCase("deployment", deploymentsPodsAreNoRuns)
+		n.ParallelCase("bare-pods", barePodsEndOnce)
 		n.ParallelCase("rotated", rotatedLog)
 		n.ParallelCase("crash-loop", crashLoop)
 		n.ParallelCase("kubelet-eviction", evictedByTheKubelet)

@@ -37,6 +37,19 @@ spec: {replicas: 2, selector: {matchLabels: {app: web}},
 	n.Equal([]string{"canary"}, harness.ArchivedNames(n.Env, "-n "+n.Home))
 }
 
+// The kubelet goes on changing a Pod's conditions after its end, which must not pass for a second end.
+func barePodsEndOnce(n *harness.Node) {
+	names := []string{"a", "b", "c", "d", "e"}
+	for _, name := range names {
+		pod := n.Create(n.Pod(name, corev1.RestartPolicyNever, failAtOnce))
+		n.AwaitPod(name, "has been cleaned up after", func(pod *corev1.Pod) bool {
+			return pod.Status.Phase == corev1.PodFailed && harness.SandboxIsDown(pod)
+		})
+		saved(n, pod).keeps(name, failedCode)
+	}
+	n.Equal(names, slices.Sorted(slices.Values(harness.ArchivedNames(n.Env, "-n "+n.Home))))
+}
+
 // Only the last of these lines takes the file over the kubelet's 10 MiB, so the file that follows it stays empty.
 func rotatedLog(n *harness.Node) {
 	job := n.Create(n.Job("job", corev1.RestartPolicyNever, `yes "$(printf %16000s .)" | head -n 654; `+harness.AtGate))
