@@ -25,13 +25,13 @@ func TestArchive(t *testing.T) {
 				s = harness.BucketStore(e, weed, "some/prefix", "")
 			}
 			e.Configure(harness.ArchiveAll)
-			testWriting(e, k, s, s.Daemon())
+			testWriting(e, s, s.Daemon())
 			testReading(e, k, s)
 		})
 	}
 }
 
-func testWriting(e *harness.Env, k *harness.Kubelet, s harness.Store, d *harness.Daemon) {
+func testWriting(e *harness.Env, s harness.Store, d *harness.Daemon) {
 	e.Run("a record holds what happened, and no secret", func() {
 		job := harness.EventfulJob(e, "default", "nightly")
 		e.Gone(job)
@@ -62,15 +62,14 @@ func testWriting(e *harness.Env, k *harness.Kubelet, s harness.Store, d *harness
 		e.Create(harness.PodOnNode("done").OwnedBy(task))
 		e.Create(harness.PodOnNode("sidecar").State("running").OwnedBy(task))
 		e.Create(harness.PodOnNode("private").OwnedBy(task).Annotate("ttlgc.dev/archive", "false"))
-		e.Create(harness.PodOnNode("apology").OwnedBy(task))
-		k.ByPod.Store("apology", func(w http.ResponseWriter) { fmt.Fprint(w, "unable to retrieve container logs for containerd://1f") })
+		e.Create(harness.PodOnNode("shared").OwnedBy(task, run))
 		e.SetStatus(run, b.Object())
 		r := s.Saved(run)
 		var states []string
 		for _, c := range r.Containers {
 			states = append(states, fmt.Sprint(c.Pod, " ", c.Log.State))
 		}
-		e.Equal([]string{"apology unavailable", "done complete", "sidecar complete"}, slices.Sorted(slices.Values(states)))
+		e.Equal([]string{"done complete", "shared complete", "sidecar complete"}, slices.Sorted(slices.Values(states)))
 		e.Equal(5, len(r.Objects))
 		e.Equal(0, len(s.KeysOf(task, "runs")))
 		e.Untouched(run)
@@ -120,7 +119,7 @@ func testReading(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 			return strings.Contains(e.Kubectl("ttl show job/nightly", direct).Out, "after a TTL of 0s from its own annotation")
 		})
 		e.Contains(e.Kubectl("ttl show job nightly", direct).Out, "job.batch/nightly in default: failed", "exited with 137 (OOMKilled)",
-			"in its previous attempt", "did not start", `it gave up \x1b[2J`)
+			"Attempt 1 exited with 1", "did not start", `it gave up \x1b[2J`)
 		e.Contains(e.Kubectl("ttl show job/nightly -o yaml", direct).Out, "kind: Job\n", "image: job-image")
 		e.Equal("output of nightly-pod/main, previous: false\n", e.Kubectl("ttl logs job/nightly -c main --tail 1", direct).Out)
 		e.Contains(e.Kubectl("ttl logs job/nightly -p", direct).Out, "previous: true")

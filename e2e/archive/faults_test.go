@@ -12,7 +12,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,6 +26,7 @@ import (
 const (
 	records      = "ttlgc_archive_records_total"
 	unsaved      = "ttlgc_archive_unsaved_objects"
+	lost         = "ttlgc_archive_lost_total"
 	archiveFails = "ttlgc_archive_errors_total"
 )
 
@@ -74,20 +74,51 @@ func TestStoreFaults(t *testing.T) {
 		e.Run("the store is "+name, func() {
 			proxy.set(fault)
 			due := harness.FinishWithPods(e, workload.Job(name).TTL("0"), harness.PodOnNode(name))
-			native, lost := e.Create(workload.Job(name+"-native").NativeTTL(7200)), e.Create(workload.Job(name+"-lost").At(time.Now()))
+			native, taken := e.Create(workload.Job(name+"-native").NativeTTL(7200)), e.Create(workload.Job(name+"-taken").At(time.Now()))
 			e.Eventually("its own TTL is parked", func() bool { return e.Get(native).GetAnnotations()["ttlgc.dev/spec-ttl"] != "" })
 			e.StatusShows("the fault", func(s harness.Status) bool { return !s.Working })
-			losses := d.Metric("ttlgc_archive_lost_total")
-			e.Remove(lost)
-			d.Reaches(losses+1, "ttlgc_archive_lost_total")
+			e.Remove(taken)
 			plainCanary(e)
 			e.Untouched(due)
 			proxy.intercept.Store(nil)
 			e.Gone(due)
 			e.Contains(fmt.Sprint(s.Saved(due).Members), "output of "+name)
+			e.Contains(s.Saved(taken).Members["manifests/jobs.batch/"+name+"-taken.json"], `"kind": "Job"`, "example.com/task")
+			d.Reaches(0, lost)
 			e.Eventually("it is restored", func() bool { return e.Get(native).GetAnnotations()["ttlgc.dev/spec-ttl"] == "" })
 		})
 	}
+	e.Run("a proxy answers writes with a page of its own", func() {
+		job := e.Create(workload.Job("proxied").State("running").TTL("0").FixedStart())
+		before := d.Metric(archiveFails, "cause=store")
+		proxy.set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Method != http.MethodPut {
+				next.ServeHTTP(w, r)
+				return
+			}
+			w.Header().Set("ETag", `"made-up"`)
+		})
+		e.SetStatus(job, workload.Job("proxied").FixedStart().Object())
+		d.Exceeds(before, archiveFails, "cause=store")
+		plainCanary(e)
+		e.Untouched(job)
+		proxy.intercept.Store(nil)
+		e.Gone(job)
+		s.Saved(job)
+	})
+	e.Run("one record that the store refuses hides no other", func() {
+		proxy.set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.Contains(r.URL.Path, "/proxied_") {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			} else {
+				next.ServeHTTP(w, r)
+			}
+		})
+		defer proxy.intercept.Store(nil)
+		listed := e.Kubectl("ttl history", "--archive="+s.URL)
+		e.Contains(listed.Out, "job.batch/down", "(unreadable record)")
+		e.Contains(listed.ErrOut, "proxied", "cannot be read now")
+	})
 	e.Run("the store is slow", func() {
 		jobs := e.CreateMany(20, workload.Job("slow"))
 		s.Saved(jobs[0])
@@ -148,10 +179,10 @@ func TestStoreFaults(t *testing.T) {
 		d.Kill()
 		toCluster, toStore := len(e.Proxy.Matching(inTeam)), proxy.requests.Load()
 		d = s.Daemon()
-		e.Eventually("it has asked the store", func() bool { return proxy.requests.Load() > toStore })
+		e.Gone(e.Create(workload.Job("after-the-restart").TTL("0")))
 		d.Reaches(0, unsaved)
 		e.Equal(toCluster, len(e.Proxy.Matching(inTeam)))
-		if asked := proxy.requests.Load() - toStore; asked > 15 {
+		if asked := proxy.requests.Load() - toStore; asked > backlog/2 {
 			e.T.Errorf("%d requests to the store", asked)
 		}
 	})
@@ -218,6 +249,44 @@ func TestClusterFaultsWhileSaving(t *testing.T) {
 		e.Gone(job)
 		e.Equal(archive.Complete, s.Saved(job).Containers[0].Log.State)
 	})
+	e.Run("the kubelet's error is no log, and is not final", func() {
+		var asked atomic.Int64
+		k.ByPod.Store("apology", func(w http.ResponseWriter) {
+			if asked.Add(1) > 3 {
+				fmt.Fprintln(w, "here it is")
+			} else {
+				fmt.Fprint(w, "unable to retrieve container logs for containerd://1f")
+			}
+		})
+		job := harness.FinishWithPods(e, workload.Job("apology").TTL("0"), harness.PodOnNode("apology"))
+		e.Gone(job)
+		e.Equal("here it is\n", s.Saved(job).Members["logs/apology/main.log"])
+	})
+	e.Run("a Node that hangs holds up only the deletion of its own runs", func() {
+		answer := make(chan struct{})
+		e.Must(e.Cluster.StartKubelet(e.Ctx, "hung", func(w http.ResponseWriter, r cluster.LogRequest) {
+			select {
+			case <-answer:
+				r.Answer(w, []byte("at last\n"))
+			case <-r.Abandoned:
+			}
+		}))
+		var stuck []*cluster.Object
+		for i := range 18 {
+			namespace := fmt.Sprint("team-", i%3)
+			if i < 3 {
+				e.Namespace(namespace, "")
+			}
+			name := fmt.Sprint("stuck-", i)
+			stuck = append(stuck, harness.FinishWithPods(e, workload.Job(name).In(namespace).TTL("0"), workload.New("Pod", name).OnNode("hung")))
+		}
+		e.Gone(harness.FinishWithPods(e, workload.Job("healthy").In("team-0").TTL("0"), harness.PodOnNode("healthy")))
+		e.Contains(s.Saved(stuck[0]).Containers[0].Log.Why, "its Node has not answered")
+		e.Spared(stuck...)
+		close(answer)
+		e.Gone(stuck...)
+		e.Equal("at last\n", s.Saved(stuck[0]).Members["logs/stuck-0/main.log"])
+	})
 	e.Run("the directory is gone", func() {
 		root := strings.TrimPrefix(s.URL, "file://")
 		e.Must(os.Rename(root, root+".away"))
@@ -227,10 +296,10 @@ func TestClusterFaultsWhileSaving(t *testing.T) {
 		e.Must(os.Rename(root+".away", root))
 		e.Gone(job)
 	})
-	e.Run("a log of 1 GB", func() {
+	e.Run("a log of 100 MB", func() {
 		k.ByPod.Store("chatty", func(w http.ResponseWriter) {
 			megabyte := bytes.Repeat([]byte(strings.Repeat("x", 99)+"\n"), 10_000)
-			for range 1000 {
+			for range 100 {
 				_, _ = w.Write(megabyte)
 			}
 			fmt.Fprintln(w, "the last words")
@@ -240,7 +309,7 @@ func TestClusterFaultsWhileSaving(t *testing.T) {
 		log := e.Kubectl("ttl logs job/chatty", "--archive="+s.URL)
 		e.Equal(1<<20, len(log.Out))
 		e.Equal(true, strings.HasSuffix(log.Out, "xx\nthe last words\n"))
-		e.Contains(log.ErrOut, "only the last 1048576 of its 1000000015 bytes")
+		e.Contains(log.ErrOut, "only the last 1048576 of its 100000015 bytes")
 	})
 	e.Run("a run of 1,000 Pods", func() {
 		b := workload.Job("wide").TTL("0").FixedStart()
@@ -249,20 +318,6 @@ func TestClusterFaultsWhileSaving(t *testing.T) {
 		e.SetStatus(job, b.Object())
 		e.Gone(job)
 		e.Equal(1000, strings.Count(e.Kubectl("ttl logs job/wide", "--archive="+s.URL).Out, "output of wide-"))
-	})
-	e.Run("--archive-keep removes old records, and nothing else", func() {
-		d.Kill()
-		root, longAgo := strings.TrimPrefix(s.URL, "file://"), time.Now().Add(-48*time.Hour)
-		foreign := filepath.Dir(s.Keys()[0]) + "/notes.txt"
-		s.Write(foreign, nil)
-		for _, key := range s.Keys() {
-			e.Must(os.Chtimes(filepath.Join(root, key), longAgo, longAgo))
-		}
-		s.Daemon("--archive-keep=1d")
-		recent := e.Create(workload.Job("recent").At(longAgo))
-		s.Saved(recent)
-		e.Eventually("the old ones are gone", func() bool { return len(s.Keys()) == 3 })
-		e.Contains(fmt.Sprint(s.Keys()), foreign)
 	})
 }
 

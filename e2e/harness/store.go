@@ -99,17 +99,32 @@ func (s Store) Saved(obj *cluster.Object) SavedRecord {
 	e := s.e
 	e.T.Helper()
 	e.Eventually(obj.GetName()+" has a record", func() bool { return len(s.KeysOf(obj, "by-time")) > 0 })
-	r := SavedRecord{Key: slices.Max(s.KeysOf(obj, "runs")), Members: map[string]string{}}
-	content := s.Read(r.Key)
-	members, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
-	e.Must(err)
-	for _, member := range members.File {
-		text, err := fs.ReadFile(members, member.Name)
-		e.Must(err)
-		r.Members[member.Name] = string(text)
-	}
+	e.Eventually(obj.GetName()+" has a ZIP", func() bool { return len(s.KeysOf(obj, "runs")) > 0 })
+	r := SavedRecord{Key: slices.Max(s.KeysOf(obj, "runs"))}
+	r.Members = s.Unzip(r.Key)
 	e.Must(json.Unmarshal([]byte(r.Members["record.json"]), &r.Record))
 	return r
+}
+
+// Unzip gives the content of each member of a record or a part.
+func (s Store) Unzip(key string) map[string]string {
+	s.e.T.Helper()
+	content, texts := s.Read(key), map[string]string{}
+	members, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	s.e.Must(err)
+	for _, member := range members.File {
+		text, err := fs.ReadFile(members, member.Name)
+		s.e.Must(err)
+		texts[member.Name] = string(text)
+	}
+	return texts
+}
+
+// Parts lists the files with what was captured of a run.
+func (s Store) Parts(run *cluster.Object) []string {
+	return slices.DeleteFunc(s.Keys(), func(key string) bool {
+		return !strings.HasPrefix(key, "v1/_parts/") || !strings.Contains(key, "/"+string(run.GetUID())+"_")
+	})
 }
 
 // Daemon starts one that saves records and logs here, and waits for readiness.
