@@ -119,11 +119,6 @@ func (c *Client) GetWhole(ctx context.Context, resource Resource, namespace, nam
 	return whole, err
 }
 
-// Log opens a container's log, or with previous that of its attempt before the last.
-func (c *Client) Log(ctx context.Context, namespace, pod, container string, previous bool) (io.ReadCloser, error) {
-	return c.OpenLog(ctx, namespace, pod, corev1.PodLogOptions{Container: container, Previous: previous})
-}
-
 func get(ctx context.Context, request *rest.Request, resource Resource, name string) (metav1.Object, time.Time, error) {
 	ctx, reply := recordHeaders(ctx)
 	ctx, cancel := context.WithTimeout(ctx, getTimeout)

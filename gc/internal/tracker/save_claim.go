@@ -48,7 +48,7 @@ func (s *Saves) notBefore(e *entry) postponement {
 		sinceFinish := s.tracker.clock.Since(e.object.FinishedAt()) - (s.uptime() - state.since)
 		wait += min(longestGathering, max(0, sinceFinish/2))
 	}
-	return postponement{object: max(0, state.since+wait-s.uptime())}
+	return postponement{object: min(time.Second, max(0, state.since+wait-s.uptime()))} // It may become urgent meanwhile.
 }
 
 func (s *Saves) backOff(e *entry, atLeast time.Duration) {
