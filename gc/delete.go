@@ -67,7 +67,7 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 		return c.averted(claim, averted, 0)
 	case !tracked.Wanted, ctx.Err() != nil: // For example, deleting was paused meanwhile.
 		return tracker.Result{}
-	case v.Archive && (claim.Save == nil || claim.Save.Identity != tracker.IdentityOf(read.Object, read.Namespace)):
+	case v.Archive && !claim.Save.IsRun(read.Object, read.Namespace):
 		return c.averted(claim, avertedUnsaved, 0) // No record of this very run was looked for.
 	case v.Propagation != claim.Propagation: // The permit was given for the other one.
 		return tracker.Result{Retry: true}

@@ -53,7 +53,8 @@ func testWhatGoesEarly(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 		return e.Create(harness.PodOnNode(name).OwnedBy(run).Annotate("workflows.argoproj.io/node-id", name))
 	}
 	e.Run("a step that goes before its run ends, across a kill -9", func() {
-		b := workload.New("Workflow", "train").With("spec: {arguments: {parameters: [{name: api-token, value: t0ken-of-the-run}]}}")
+		b := workload.New("Workflow", "train").Label("workflows.argoproj.io/completed", "true").
+			With("spec: {arguments: {parameters: [{name: api-token, value: t0ken-of-the-run}]}}")
 		run := e.Create(b.State("running"))
 		unseen := step(run, "unseen") // It ends before any daemon runs.
 		d := s.Daemon()
@@ -224,6 +225,20 @@ func testSelection(e *harness.Env, s harness.Store) {
 		service := e.Create(harness.PodOnNode("service").With("spec: {restartPolicy: Always}").TTL("0"))
 		e.Gone(service)
 		e.Equal(0, len(s.KeysOf(service, "runs")))
+	})
+	e.Run("a Pod has one record, though the kubelet's later writes move its finish", func() {
+		d, b := s.Daemon(), harness.PodOnNode("bare")
+		pod := e.Create(b)
+		s.Saved(pod)
+		moved := b.With("status: {conditions: [{type: PodReadyToStartContainers, status: 'False', lastTransitionTime: %q}]}",
+			time.Now().Add(-time.Minute).UTC().Format(time.RFC3339))
+		e.SetStatus(pod, moved.Object())
+		e.Canary("Pod")
+		d.Kill()
+		s.Daemon()
+		e.Annotate(pod, "ttl", "0")
+		e.Gone(pod)
+		e.Equal(1, len(s.KeysOf(pod, "runs")))
 	})
 	e.Run("a rule that selects a descendant saves its owner", func() {
 		e.Configure("rules: [{resources: [jobs], selector: saved, archive: true}]")

@@ -142,6 +142,9 @@ func TestStoreFaults(t *testing.T) {
 	e.Run("kill -9 in mid-write", func() {
 		noise := make([]byte, 1<<20)
 		_, _ = rand.Read(noise)
+		for i := range noise {
+			noise[i] |= 0x80 // By chance, some text in it would say that it is a secret.
+		}
 		k.ByPod.Store("noisy", func(w http.ResponseWriter) { _, _ = w.Write(noise) })
 		var halfway atomic.Bool
 		proxy.set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -161,7 +164,9 @@ func TestStoreFaults(t *testing.T) {
 		e.Untouched(job)
 		s.Daemon()
 		e.Gone(job)
-		e.Equal(true, bytes.Equal(noise, []byte(e.Kubectl("ttl logs job/killed", "--archive="+s.URL).Out)))
+		log := e.Kubectl("ttl logs job/killed", "--archive="+s.URL)
+		e.Equal("", log.ErrOut)
+		e.Equal(true, log.Out == string(noise))
 	})
 	e.Run("a backlog shares its queries, and a restart asks for no single record", func() {
 		const backlog = 120

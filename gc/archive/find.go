@@ -163,9 +163,9 @@ func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, 
 	case err != nil:
 		run = &Run{ID: key.id(), Error: err.Error()}
 		if !errors.Is(err, ErrDamaged) { // The store's own words may hold its address.
-			run.Error = "the record cannot be read now: " + Cause(err)
+			run.Error = "the record cannot be read now: " + key.recordPath() + ": " + Cause(err)
 		}
-		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.finishedAt()}
+		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.FinishedAt()}
 	default:
 		defer o.Close()
 		run = a.runOf(ctx, o)

@@ -82,9 +82,10 @@ func (id Identity) Key() Key {
 // UID returns the object's UID, unless that was so long or unusual that the key has a hash of it.
 func (k Key) UID() string { return k.uid }
 
-func (k Key) finishedAt() time.Time { return time.Unix(k.finish, 0).UTC() }
+// FinishedAt is rounded down to the second.
+func (k Key) FinishedAt() time.Time { return time.Unix(k.finish, 0).UTC() }
 
-func (k Key) baseName() string { return k.name + "_" + k.finishedAt().Format(timeLayout) + "_" + k.uid }
+func (k Key) baseName() string { return k.name + "_" + k.FinishedAt().Format(timeLayout) + "_" + k.uid }
 
 func (k Key) recordPath() string {
 	return k.scope.path(runsFolder) + "/" + k.resource + "/" + k.baseName() + k.revisionSuffix() + ".zip"
@@ -111,8 +112,17 @@ func (k Key) withRevision(revision int) Key {
 	return k
 }
 
-// SameRun reports whether two keys differ at most in their revision.
-func (k Key) SameRun(other Key) bool { return k.withRevision(1) == other.withRevision(1) }
+// IsOf reports whether the key is that of a run's record. A Pod runs only once, so its finish, which later writes can move, does not count.
+func (k Key) IsOf(id Identity) bool {
+	other := id.Key()
+	if id.Resource == podResource {
+		other.finish = k.finish
+	}
+	return k.sameRun(other)
+}
+
+// sameRun reports whether two keys differ at most in their revision.
+func (k Key) sameRun(other Key) bool { return k.withRevision(1) == other.withRevision(1) }
 
 func countdown(finish int64) string { return fmt.Sprintf("%012d", lastSecond-finish) }
 
@@ -121,7 +131,7 @@ func (k Key) markerPath() string { return k.scope.path(byTimeFolder) + "/" + k.m
 // id names a record within its namespace. The start of the UID is enough to tell runs of one name and second apart.
 func (k Key) id() string {
 	const uidLength = 8
-	return strings.Join([]string{k.resource, k.name, k.finishedAt().Format(timeLayout), k.uid[:min(uidLength, len(k.uid))]}, "_")
+	return strings.Join([]string{k.resource, k.name, k.FinishedAt().Format(timeLayout), k.uid[:min(uidLength, len(k.uid))]}, "_")
 }
 
 // splitSegments returns nil unless text is so many segments, with underscores between, and then perhaps a revision.

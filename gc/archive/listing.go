@@ -34,7 +34,7 @@ func newestRevisions(keys iter.Seq2[Key, error]) iter.Seq2[Key, error] {
 			case err != nil:
 				yield(Key{}, err)
 				return
-			case key.SameRun(pending):
+			case key.sameRun(pending):
 				key.revision = max(key.revision, pending.revision)
 			case pending != Key{} && !yield(pending, nil):
 				return

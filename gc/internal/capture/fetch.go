@@ -60,6 +60,10 @@ func (c *Capturer) fetch(ctx context.Context, m *member, a *attempt) {
 			return
 		}
 		got, admitted, err := c.readInTurn(ctx, m, a, v)
+		if errors.Is(err, errOtherAttempt) && !v.attempt.Previous { // The status has yet to show the restart.
+			v.attempt.Previous = true
+			got, admitted, err = c.readInTurn(ctx, m, a, v)
+		}
 		if !admitted {
 			continue
 		}

@@ -173,7 +173,7 @@ func (c *Capturer) upload(ctx context.Context, m *member) {
 	if err != nil && ctx.Err() == nil {
 		c.Logger.Debug("cannot write what was captured", zap.String("namespace", m.Namespace), zap.String("name", m.Name), zap.Error(err))
 	}
-	if c.endUpload(h, part, err == nil && !needless) && (h.gone || !c.Contents.Logs) { // Otherwise the end of a read has said so.
+	if c.endUpload(h, part, err == nil && !needless) {
 		c.Runs.Captured(known.UID())
 	}
 }

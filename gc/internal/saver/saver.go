@@ -23,6 +23,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/task"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -31,6 +32,8 @@ const (
 	saveWorkers = 8
 	// worthAList is how many records of a namespace must be in question before the store is listed rather than asked for each.
 	worthAList = 10
+	// podFinishMoves is how far back a Pod's record is looked for. The kubelet's last writes move its finish by seconds.
+	podFinishMoves = 24 * time.Hour
 )
 
 // Options say where records go, and what they hold.
@@ -148,7 +151,8 @@ func (s *Saver) listRecords(ctx context.Context, claim *tracker.Claim) (listed b
 		return false, err
 	}
 	count, oldest := claim.NotLookedUp()
-	if count < worthAList {
+	// Only a list finds the record of a Pod whose finish has moved.
+	if count < worthAList && (id.Resource != kinds.PodResource || !claim.Save.Inherited) {
 		return false, nil
 	}
 	if _, busy := s.listing.LoadOrStore(id.Namespace, true); busy {
@@ -156,7 +160,7 @@ func (s *Saver) listRecords(ctx context.Context, claim *tracker.Claim) (listed b
 	}
 	defer s.listing.Delete(id.Namespace)
 	return true, claim.MarkExisting(func(exists func(archive.Key)) error {
-		for key, err := range s.options.Store.Written(ctx, id.Scope(), oldest) {
+		for key, err := range s.options.Store.Written(ctx, id.Scope(), oldest.Add(-podFinishMoves)) {
 			if err != nil && !archive.IsNoBucket(err) { // Some stores make the bucket at the first write.
 				return err
 			}
@@ -179,7 +183,7 @@ func (s *Saver) readRun(ctx context.Context, claim *tracker.Claim) (*unstructure
 		return nil, fmt.Errorf("reading its Namespace: %w", err)
 	}
 	present := claim.Slim(obj, team.Rules{})
-	if tracker.IdentityOf(present, namespace) != claim.Save.Identity || !claim.Judge.NeedsRecord(present, namespace, claim.Save.SelectedBeneath) {
+	if !claim.Save.IsRun(present, namespace) || !claim.Judge.NeedsRecord(present, namespace, claim.Save.SelectedBeneath) {
 		return nil, nil
 	}
 	return obj, nil

@@ -42,14 +42,17 @@ type progress struct {
 	parking backOff
 	saving  backOff
 
-	removal       *removal  // set once a delete was accepted
-	aliveAt       time.Time // A worker that went on to delete the object saw it alive after this.
-	recordFoundAt time.Time // when its record was last seen while it was due
+	removal *removal  // set once a delete was accepted
+	aliveAt time.Time // A worker that went on to delete the object saw it alive after this.
+	// recordedFinish is the finish under which a Pod has its record, if the finish has moved since.
+	recordedFinish time.Time
+	recordFoundAt  time.Time // when its record was last seen while it was due
 }
 
 // idle reports that there is nothing to remember.
 func (p *progress) idle() bool {
-	return p.warnings.Empty() && p.writing == backOff{} && p.parking == backOff{} && p.saving == backOff{} && p.removal == nil
+	return p.warnings.Empty() && p.writing == backOff{} && p.parking == backOff{} && p.saving == backOff{} && p.removal == nil &&
+		p.recordedFinish.IsZero()
 }
 
 func (e *entry) ensureProgress() *progress {

@@ -20,6 +20,8 @@ type Save struct {
 	// SelectedBeneath says that a rule with archive selects one of the descendants.
 	SelectedBeneath bool
 	Lookup          Lookup
+	// Inherited says that the run had finished before this replica took over.
+	Inherited bool
 	// Failed says that an earlier attempt has, and Found that the store had the record a moment ago.
 	Failed, Found bool
 }
@@ -63,7 +65,7 @@ func (s *Saves) begin(c *Claim, _ verdict.Verdict) {
 	c.Save = &Save{
 		Identity: s.identity(e), Order: state.order, SettledAt: s.created.Add(state.since + settleTime),
 		Descendants: t.index.descendants(e.object), SelectedBeneath: t.cascadeOf(e).SelectedForArchive(),
-		Lookup: state.lookup, Failed: state.failedAt != 0,
+		Lookup: state.lookup, Inherited: e.object.FinishedAt().Before(t.leaderSince), Failed: state.failedAt != 0,
 	}
 }
 
@@ -152,10 +154,15 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 	err := list(func(key archive.Key) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if e := candidates[key.UID()]; e != nil && saves.isUnknown(e) && saves.identity(e).Key().SameRun(key) {
+		if e := candidates[key.UID()]; e != nil && saves.isUnknown(e) && key.IsOf(saves.identity(e)) {
+			if key.FinishedAt().Unix() != e.object.FinishedAt().Unix() {
+				e.ensureProgress().recordedFinish = key.FinishedAt()
+			}
 			// Without a Pod or a descendant, the cluster has nothing that the record could lack.
 			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || len(t.index.childrenOf[e.object.UID]) > 0
-			if e.uncompared && t.clock.Since(e.object.FinishedAt()) < soon { // The last leader may have missed a late one.
+			// Of a recent run, the last leader may have missed a late descendant.
+			if saves.unsaved[namespace][e].captured || e.uncompared && t.clock.Since(e.object.FinishedAt()) < soon {
+				e.uncompared = true
 				saves.reopen(e)
 			}
 			t.review(e)

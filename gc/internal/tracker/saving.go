@@ -5,6 +5,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -43,6 +44,7 @@ type unsaved struct {
 	failedAt time.Duration // when an attempt first failed, or 0
 	order    int64         // in the queue
 	lookup   Lookup
+	captured bool // Something has been captured, which a record that exists may lack.
 	late     bool // Something came after the record was written.
 	stale    bool // Something came while a worker had it in hand.
 }
@@ -128,7 +130,26 @@ func (s *Saves) stateOf(e *entry) verdict.Saving {
 }
 
 func (s *Saves) identity(e *entry) archive.Identity {
-	return IdentityOf(e.object, s.tracker.teams.Namespace(e.partition.namespace))
+	id := IdentityOf(e.object, s.tracker.teams.Namespace(e.partition.namespace))
+	if e.progress != nil && !e.progress.recordedFinish.IsZero() {
+		id.FinishedAt = e.progress.recordedFinish
+	}
+	return id
+}
+
+// IsRun reports whether a fresh copy of the object is still the run of the claim's record.
+func (s *Save) IsRun(object *slim.Object, ns *team.Namespace) bool {
+	return s != nil && s.Identity.Key().IsOf(IdentityOf(object, ns))
+}
+
+// finishMoved is for an object whose outcome has stayed the same. It may have run again unseen, unless it is a Pod.
+func (s *Saves) finishMoved(e *entry) {
+	switch {
+	case e.partition.kind.resource != kinds.PodResource:
+		s.endRun(e)
+	case e.saved || e.claimed&saveTask != 0 || s.unsaved[e.partition.namespace][e].lookup > Absent:
+		e.ensureProgress().recordedFinish = s.identity(e).FinishedAt
+	}
 }
 
 // IdentityOf says which run an object is at present.
@@ -210,12 +231,12 @@ func (s *Saves) descendantChanged(object *slim.Object) {
 	}
 }
 
-// captured has a run's record looked at by itself, whatever a list of the store may say, and ends its wait.
+// captured has a run's record compared with what was captured, whatever a list of the store may say, and ends its wait.
 func (s *Saves) captured(e *entry) {
 	t := s.tracker
 	s.reopen(e)
-	if state, needed := s.unsaved[e.partition.namespace][e]; needed && state.lookup == Unknown {
-		state.lookup = ToCompare
+	if state, needed := s.unsaved[e.partition.namespace][e]; needed {
+		state.captured = true
 		s.set(e, state)
 	}
 	if e.progress != nil && !s.storeFailing() {
@@ -243,11 +264,11 @@ func (s *Saves) forget(e *entry) {
 	}
 }
 
-// endRun is for an object that is gone, or whose outcome or finish has changed, so that its record is no longer this run's.
+// endRun is for an object that is gone, or has run again, so that its record is no longer this run's.
 func (s *Saves) endRun(e *entry) {
 	s.forget(e)
 	e.saved, e.uncompared = false, false
 	if e.progress != nil {
-		e.progress.recordFoundAt = time.Time{}
+		e.progress.recordFoundAt, e.progress.recordedFinish = time.Time{}, time.Time{}
 	}
 }

@@ -59,6 +59,7 @@ type Tracker struct {
 	mu          sync.Mutex
 	judge       *verdict.Judge
 	leader      bool
+	leaderSince time.Time
 	pauses      map[string]string // why, by cause
 	kinds       map[string]*Kind  // by resource
 	teams       *teams.Store
@@ -119,7 +120,7 @@ func (t *Tracker) SetLeader(leader bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.leader != leader {
-		t.leader = leader
+		t.leader, t.leaderSince = leader, t.clock.Now()
 		t.Changes.startTerm(t.Changes.term + 1)
 		t.Changes.noteInput()
 		t.reviewAll()

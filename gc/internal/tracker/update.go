@@ -65,10 +65,10 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 		t.index.remove(e)
 		if e.object.Outcome() != object.Outcome() {
 			t.Runs.end(e, informers.Raw{})
-		}
-		if e.object.Outcome() != object.Outcome() || !e.object.FinishedAt().Equal(object.FinishedAt()) {
 			t.Saves.endRun(e)
 			t.Saves.descendantChanged(object)
+		} else if e.object.FinishedMicros != object.FinishedMicros {
+			t.Saves.finishMoved(e)
 		}
 		t.reviewRelativesSoon(e.object, object)
 		t.Changes.noteEdit(e.object, object)
