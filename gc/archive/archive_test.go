@@ -1,19 +1,17 @@
 package archive
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -21,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -39,11 +39,20 @@ func equal(t *testing.T, want, got any) {
 	}
 }
 
+func is(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got %v, want %v", err, want)
+	}
+}
+
 func inDirectory(t *testing.T, path string) *Archive {
 	t.Helper()
 	path, err := filepath.Abs(path)
 	check(t, err)
-	return &Archive{store: newDirectory(path)}
+	a, err := Open((&url.URL{Scheme: "file", Path: path}).String())
+	check(t, err)
+	return a
 }
 
 func identity(name string, minute int) Identity {
@@ -124,7 +133,8 @@ func TestVersionOneStillOpens(t *testing.T) {
 func TestNoNameLeadsOutside(t *testing.T) {
 	outer := t.TempDir()
 	a := inDirectory(t, filepath.Join(outer, "a", "b", "store"))
-	check(t, a.store.prepare(t.Context()))
+	_, err := a.Check(t.Context(), CheckOptions{})
+	check(t, err)
 	names := []string{"..", ".", "../../x", "/etc/passwd", "a/b", `a\b`, "a_b", "a_b_c", "%2e%2e", "A", "a\x00", "\xff", "x-", "-", "",
 		strings.Repeat("n", 253), strings.Repeat("n", 252) + "m", strings.Repeat("../", 99)}
 	for _, name := range names {
@@ -207,7 +217,7 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 			save(t, a, all[i], func(d *Draft) { d.record.Revision = revision + 1 })
 		}
 	}
-	check(t, a.store.remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
+	check(t, a.store.Remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
 	for range 60 {
 		filter := Filter{Resource: pick("", "pods"), Outcome: pick("", "failed"),
 			Since: noon.Add(time.Duration(random.IntN(5)) * time.Hour)}
@@ -240,31 +250,20 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 	}
 }
 
-func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
-	content, requests := make([]byte, 20*endBytes), 0
-	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
-	f := &remoteFile{length: int64(len(content)), end: content[len(content)-endBytes:], get: func(from, to int64) (io.ReadCloser, error) {
-		requests++
-		return io.NopCloser(bytes.NewReader(content[from : to+1])), nil
-	}}
-	got, err := io.ReadAll(io.NewSectionReader(f, 1000, f.size()))
-	check(t, err)
-	equal(t, true, bytes.Equal(got, content[1000:]))
-	equal(t, 1, requests)
-	check(t, iotest.TestReader(io.NewSectionReader(f, f.size()-endBytes-500, 1000), content[len(content)-endBytes-500:][:1000]))
-}
-
-func TestBadURLs(t *testing.T) {
-	t.Setenv("AWS_ACCESS_KEY_ID", "static")
-	for location, cause := range map[string]string{
-		"/var/records": "file:///PATH", "gs://bucket": "s3://BUCKET", "file://var/records": "three slashes", "file:records": "absolute",
-		"s3://key:hunter2@bucket": "holds credentials", "s3://key:hunter2%@bucket": "not a URL", "s3://": "empty",
-		"s3://host:9000/bucket": "goes in ?endpoint=", "s3://bucket?endpiont=x": "unknown option", "s3://bucket?endpoint=": "is empty",
-		"s3://bucket/a/../b": "..", "s3://bucket?endpoint=ftp://127.0.0.1": "a server alone",
-		"s3://bucket?ca=testdata/version1.json": "PEM",
+func TestTheCheckWarnsOfRefusalsThatMatter(t *testing.T) {
+	for _, tc := range []struct {
+		locked  string
+		expires bool
+		want    []string
+	}{
+		{"v1/_check", false, nil},
+		{"v1/_check", true, []string{"--archive-keep cannot erase records: " + store.ErrLocked.Error()}},
+		{"v1/_parts", false, []string{"the parts of records stay in the store after their use: " + store.ErrLocked.Error()}},
 	} {
-		if _, err := Open(location); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: got %v, want %s", location, err, cause)
-		}
+		a := inDirectory(t, t.TempDir())
+		a.store = failingStore{a.store, tc.locked + "/", store.ErrLocked}
+		warnings, err := a.Check(t.Context(), CheckOptions{Expires: tc.expires})
+		check(t, err)
+		equal(t, tc.want, warnings)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/census"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
@@ -36,7 +37,7 @@ type Draft struct {
 	objects  []*draftObject
 	byUID    map[string]*draftObject
 	optedOut map[string]bool
-	census   census
+	census   census.Census
 	attempts attempts
 	events   map[eventKey]Event // It is nil unless Events could be listed.
 	// improved says that the draft has something that the revision before it lacks.
@@ -136,7 +137,7 @@ func (d *Draft) UIDs() (uids []string) {
 func (d *Draft) LeaveOut(resource string, obj *unstructured.Unstructured) {
 	d.optedOut[string(obj.GetUID())] = true
 	d.masker.Learn(obj.Object)
-	d.census.addOptedOut(resource, obj)
+	d.census.AddOptedOut(resource, obj)
 }
 
 // AddGap says what the record lacks.

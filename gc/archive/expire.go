@@ -6,6 +6,8 @@ import (
 	"errors"
 	"hash/maphash"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // Cluster answers for the objects that records are of. An error is doubt, which keeps.
@@ -87,7 +89,7 @@ func (e *expiry) clearNamespace(ctx context.Context, namespace string) error {
 	scopes, failure := e.archive.Scopes(ctx, namespace)
 	for _, scope := range scopes {
 		err := e.clearScope(ctx, scope)
-		if errors.Is(err, errExpiryStopped) || errors.Is(err, errSlow) {
+		if errors.Is(err, errExpiryStopped) || errors.Is(err, store.ErrSlow) {
 			return err
 		}
 		failure = cmp.Or(failure, err)
@@ -135,9 +137,9 @@ func (e *expiry) clearScope(ctx context.Context, scope Scope) error {
 }
 
 func (e *expiry) namespaceNote(ctx context.Context, scope Scope) (written time.Time, found bool, _ error) {
-	for one, err := range e.archive.store.list(ctx, scope.path(deletedFolder), listOptions{prefix: namespaceGone, withTimes: true}) {
-		if err != nil || one.name == namespaceGone {
-			return one.written, err == nil, err
+	for one, err := range e.archive.store.List(ctx, scope.path(deletedFolder), store.ListOptions{Prefix: namespaceGone, WithTimes: true}) {
+		if err != nil || one.Name == namespaceGone {
+			return one.Written, err == nil, err
 		}
 	}
 	return time.Time{}, false, nil
@@ -145,8 +147,8 @@ func (e *expiry) namespaceNote(ctx context.Context, scope Scope) (written time.T
 
 // hasFile reports whether a scope has a file of a record whose time passes a test.
 func (e *expiry) hasFile(ctx context.Context, scope Scope, passes func(written time.Time) bool) (bool, error) {
-	for marker, err := range e.archive.store.list(ctx, scope.path(byTimeFolder), listOptions{withTimes: true}) {
-		if _, ours := parseMarker(scope, marker.name); err != nil || ours && passes(marker.written) {
+	for marker, err := range e.archive.store.List(ctx, scope.path(byTimeFolder), store.ListOptions{WithTimes: true}) {
+		if _, ours := parseMarker(scope, marker.Name); err != nil || ours && passes(marker.Written) {
 			return err == nil, err
 		}
 	}
@@ -178,8 +180,8 @@ func (e *expiry) noteGone(ctx context.Context, scope Scope, key string) error {
 	if err := e.mayChange(scope); err != nil {
 		return err
 	}
-	err := e.archive.store.put(ctx, key, sectionOf(nil))
-	if errors.Is(err, errFull) { // The round goes on, since it may make room.
+	err := e.archive.store.Put(ctx, key, store.Bytes(nil))
+	if errors.Is(err, store.ErrFull) { // The round goes on, since it may make room.
 		e.failure = cmp.Or(e.failure, err)
 		return nil
 	}
@@ -191,10 +193,10 @@ func (e *expiry) remove(ctx context.Context, scope Scope, key string) (removed b
 	if err := e.mayChange(scope); err != nil {
 		return false, err
 	}
-	err := e.archive.store.remove(ctx, key)
-	if isRefusal(err) {
+	err := e.archive.store.Remove(ctx, key)
+	if store.IsRefusal(err) {
 		e.failure = cmp.Or(e.failure, err)
-		return errors.Is(err, errNotErased), nil
+		return errors.Is(err, store.ErrNotErased), nil
 	}
 	return err == nil, err
 }

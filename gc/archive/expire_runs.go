@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 const (
@@ -31,8 +33,8 @@ func (r *storedRun) notePath(extension string) string {
 // storedRuns holds one run in memory at a time. It ends after an error.
 func (a *Archive) storedRuns(ctx context.Context, scope Scope) iter.Seq2[storedRun, error] {
 	return func(yield func(storedRun, error) bool) {
-		withRecords, recordsErr := a.store.folders(ctx, scope.path(runsFolder))
-		withNotes, notesErr := a.store.folders(ctx, scope.path(deletedFolder))
+		withRecords, recordsErr := a.store.Folders(ctx, scope.path(runsFolder))
+		withNotes, notesErr := a.store.Folders(ctx, scope.path(deletedFolder))
 		if err := cmp.Or(recordsErr, notesErr); err != nil {
 			yield(storedRun{}, err)
 			return
@@ -49,10 +51,10 @@ func (a *Archive) storedRuns(ctx context.Context, scope Scope) iter.Seq2[storedR
 
 // storedRunsOf merges the lists of records and of notes, in which the files of one run then follow each other.
 func (a *Archive) storedRunsOf(ctx context.Context, scope Scope, resource string) iter.Seq2[storedRun, error] {
-	list := func(folder string, extensions ...string) iter.Seq2[listed, error] {
-		return func(yield func(listed, error) bool) {
-			for one, err := range a.store.list(ctx, scope.path(folder)+"/"+resource, listOptions{withTimes: true}) {
-				if (err != nil || slices.Contains(extensions, path.Ext(one.name))) && !yield(one, err) {
+	list := func(folder string, extensions ...string) iter.Seq2[store.Listed, error] {
+		return func(yield func(store.Listed, error) bool) {
+			for one, err := range a.store.List(ctx, scope.path(folder)+"/"+resource, store.ListOptions{WithTimes: true}) {
+				if (err != nil || slices.Contains(extensions, path.Ext(one.Name))) && !yield(one, err) {
 					return
 				}
 			}
@@ -65,8 +67,8 @@ func (a *Archive) storedRunsOf(ctx context.Context, scope Scope, resource string
 				yield(storedRun{}, err)
 				return
 			}
-			extension := path.Ext(one.name)
-			key, ours := parseBaseName(scope, resource, strings.TrimSuffix(one.name, extension))
+			extension := path.Ext(one.Name)
+			key, ours := parseBaseName(scope, resource, strings.TrimSuffix(one.Name, extension))
 			if !ours || extension != ".zip" && key.revision != 1 {
 				continue
 			}
@@ -74,9 +76,9 @@ func (a *Archive) storedRunsOf(ctx context.Context, scope Scope, resource string
 				if run.key != (Key{}) && !yield(run, nil) {
 					return
 				}
-				run = storedRun{key: key.withRevision(1), written: one.written}
+				run = storedRun{key: key.withRevision(1), written: one.Written}
 			}
-			run.add(key.revision, extension, one.written)
+			run.add(key.revision, extension, one.Written)
 		}
 		if run.key != (Key{}) {
 			yield(run, nil)
@@ -96,13 +98,13 @@ func (r *storedRun) add(revision int, extension string, written time.Time) {
 }
 
 // mergeByName makes one sorted list of two. It gives an error at once, since what would follow might lack a file of its run.
-func mergeByName(first, second iter.Seq2[listed, error]) iter.Seq2[listed, error] {
-	return func(yield func(listed, error) bool) {
+func mergeByName(first, second iter.Seq2[store.Listed, error]) iter.Seq2[store.Listed, error] {
+	return func(yield func(store.Listed, error) bool) {
 		next, stop := iter.Pull2(second)
 		defer stop()
 		other, otherErr, more := next()
 		yieldOthersBefore := func(name string, all bool) bool {
-			for ; more && (all || otherErr != nil || other.name < name); other, otherErr, more = next() {
+			for ; more && (all || otherErr != nil || other.Name < name); other, otherErr, more = next() {
 				if !yield(other, otherErr) {
 					return false
 				}
@@ -110,7 +112,7 @@ func mergeByName(first, second iter.Seq2[listed, error]) iter.Seq2[listed, error
 			return true
 		}
 		for one, err := range first {
-			if err == nil && !yieldOthersBefore(one.name, false) || !yield(one, err) {
+			if err == nil && !yieldOthersBefore(one.Name, false) || !yield(one, err) {
 				return
 			}
 		}

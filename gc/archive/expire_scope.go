@@ -6,6 +6,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // scopeExpiry is one round's work in one Namespace.
@@ -92,16 +94,16 @@ func (s *scopeExpiry) removeBatch(ctx context.Context, last bool) error {
 	for _, run := range s.batch {
 		doomed[run.key] = true
 	}
-	for marker, err := range s.archive.store.list(ctx, s.scope.path(byTimeFolder), listOptions{withTimes: last}) {
+	for marker, err := range s.archive.store.List(ctx, s.scope.path(byTimeFolder), store.ListOptions{WithTimes: last}) {
 		if err != nil {
 			return err
 		}
-		key, ours := parseMarker(s.scope, marker.name)
+		key, ours := parseMarker(s.scope, marker.Name)
 		run := key.withRevision(1)
 		switch run.outcome = ""; {
 		case ours && doomed[run]:
 			doomed[run], err = s.removeFile(ctx, key.markerPath())
-		case ours && last && s.isOld(marker.written) && !s.seen.mayHave(key):
+		case ours && last && s.isOld(marker.Written) && !s.seen.mayHave(key):
 			err = s.removeIfOrphan(ctx, key)
 		}
 		if err != nil {
@@ -120,7 +122,7 @@ func (s *scopeExpiry) removeBatch(ctx context.Context, last bool) error {
 }
 
 func (s *scopeExpiry) removeIfOrphan(ctx context.Context, marker Key) error {
-	_, err := s.archive.store.stat(ctx, marker.recordPath())
+	_, err := s.archive.store.Stat(ctx, marker.recordPath())
 	if errors.Is(err, ErrNotFound) {
 		_, err = s.removeFile(ctx, marker.markerPath())
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // world is a directory and the cluster that its records are of. Rounds remove what is from before noon.
@@ -34,7 +36,7 @@ var (
 
 func newWorld(t *testing.T) *world {
 	root := t.TempDir()
-	return &world{Archive: &Archive{store: newDirectory(root)}, t: t, root: root}
+	return &world{Archive: inDirectory(t, root), t: t, root: root}
 }
 
 func (w *world) Covers(namespace string) bool { return !slices.Contains(w.uncovered, namespace) }
@@ -52,7 +54,7 @@ func (w *world) HasObject(_ context.Context, object Subject) (bool, error) {
 func (w *world) write(at time.Time, keys ...string) []string {
 	w.t.Helper()
 	for _, key := range keys {
-		putText(w.t, w.store, key, "")
+		check(w.t, w.store.Put(w.t.Context(), key, store.Bytes(nil)))
 		check(w.t, os.Chtimes(filepath.Join(w.root, key), at, at))
 	}
 	return keys
@@ -198,25 +200,27 @@ func TestARoundThatIsStoppedIsFinishedByTheNext(t *testing.T) {
 	}
 }
 
+var errBusy = errors.New("the store is busy")
+
 // failingStore fails to remove the files, and to list the folders, that have a text in their keys.
 type failingStore struct {
-	store
+	store.Store
 	text string
 	err  error
 }
 
-func (s failingStore) remove(ctx context.Context, key string) error {
+func (s failingStore) Remove(ctx context.Context, key string) error {
 	if strings.Contains(key, s.text) {
 		return s.err
 	}
-	return s.store.remove(ctx, key)
+	return s.Store.Remove(ctx, key)
 }
 
-func (s failingStore) list(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
+func (s failingStore) List(ctx context.Context, folder string, options store.ListOptions) iter.Seq2[store.Listed, error] {
 	if strings.Contains(folder, s.text) {
-		return func(yield func(listed, error) bool) { yield(listed{}, s.err) }
+		return func(yield func(store.Listed, error) bool) { yield(store.Listed{}, s.err) }
 	}
-	return s.store.list(ctx, folder, options)
+	return s.Store.List(ctx, folder, options)
 }
 
 func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
@@ -225,7 +229,7 @@ func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
 		failingStore
 		neighbourStays bool
 	}{
-		"a locked marker":      {failingStore{text: stuck.markerName(), err: errLocked}, false},
+		"a locked marker":      {failingStore{text: stuck.markerName(), err: store.ErrLocked}, false},
 		"a failed removal":     {failingStore{text: stuck.markerName(), err: errBusy}, true},
 		"no list of the notes": {failingStore{text: stuck.scope.path(deletedFolder) + "/", err: errBusy}, true},
 	} {
@@ -236,7 +240,7 @@ func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
 				left = append(left, neighbour...)
 			}
 			w.deleted(keyIn("b", "elsewhere"), longAgo)
-			tc.store = w.store
+			tc.Store = w.store
 			w.store = tc.failingStore
 			_, err := w.Expire(t.Context(), noon, w, always)
 			is(t, err, tc.err)
@@ -245,9 +249,9 @@ func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
 	}
 }
 
-type fullStore struct{ store }
+type fullStore struct{ store.Store }
 
-func (fullStore) put(context.Context, string, *io.SectionReader) error { return errFull }
+func (fullStore) Put(context.Context, string, *io.SectionReader) error { return store.ErrFull }
 
 func TestAFullStoreIsStillCleared(t *testing.T) {
 	w := newWorld(t)
@@ -255,7 +259,7 @@ func TestAFullStoreIsStillCleared(t *testing.T) {
 	w.deleted(keyIn("ci", "old"), longAgo)
 	w.store = fullStore{w.store}
 	_, err := w.Expire(t.Context(), noon, w, always)
-	is(t, err, errFull)
+	is(t, err, store.ErrFull)
 	filesAre(t, w.root, left)
 }
 
@@ -273,28 +277,28 @@ func TestRunsAreRemovedInBatches(t *testing.T) {
 
 // hugeStore makes up the lists of a million deleted runs, of which every fiftieth is old. It notes the peak of the live heap.
 type hugeStore struct {
-	store
+	store.Store
 	peak uint64
 }
 
-func (*hugeStore) folders(_ context.Context, folder string) ([]string, error) {
+func (*hugeStore) Folders(_ context.Context, folder string) ([]string, error) {
 	return [][]string{{"ci"}, {"ns-uid"}, nil, {"jobs.batch"}}[strings.Count(folder, "/")], nil
 }
 
-func (*hugeStore) remove(context.Context, string) error { return nil }
+func (*hugeStore) Remove(context.Context, string) error { return nil }
 
-func (s *hugeStore) list(_ context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
-	return func(yield func(listed, error) bool) {
-		for i := 0; i < 1_000_000 && options.prefix == ""; i++ {
+func (s *hugeStore) List(_ context.Context, folder string, options store.ListOptions) iter.Seq2[store.Listed, error] {
+	return func(yield func(store.Listed, error) bool) {
+		for i := 0; i < 1_000_000 && options.Prefix == ""; i++ {
 			key := Key{resource: "jobs.batch", name: fmt.Sprintf("job-%07d", i), uid: strings.Repeat("u", 36), outcome: "failed"}
-			one := listed{key.markerName(), afternoon}
+			one := store.Listed{Name: key.markerName(), Written: afternoon}
 			if strings.Contains(folder, "/"+runsFolder+"/") {
-				one.name = key.baseName() + ".zip"
+				one.Name = key.baseName() + ".zip"
 			} else if strings.Contains(folder, "/"+deletedFolder+"/") {
-				one.name = key.baseName() + ".json"
+				one.Name = key.baseName() + ".json"
 			}
 			if i%50 == 0 {
-				one.written = longAgo
+				one.Written = longAgo
 			}
 			if i%100_000 == 99_999 {
 				var memory runtime.MemStats

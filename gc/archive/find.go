@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // readsAtOnce bounds the requests of one search.
@@ -84,12 +86,12 @@ func firstKeys(keys []Key, count int) []Key {
 }
 
 func (a *Archive) keysIn(ctx context.Context, query Query, scope Scope, after string, count int) (keys []Key, _ error) {
-	options := listOptions{}
+	options := store.ListOptions{}
 	if parts := strings.Split(after, "_"); len(parts) > 4 {
-		options.after = strings.Join(parts[:4], "_") // A position and a marker's name have this much in common.
+		options.After = strings.Join(parts[:4], "_") // A position and a marker's name have this much in common.
 	}
 	if query.Resource == "" && query.Outcome == "" {
-		options.pageSize = count + 2 // One more shows that the last has no later revision.
+		options.PageSize = count + 2 // One more shows that the last has no later revision.
 	}
 	all := a.byTime(ctx, scope, options, query.Since.Unix())
 	if query.Name != "" {
@@ -123,8 +125,8 @@ func (q Query) mayMatch(key Key) bool {
 // byName gives the keys of one resource's records whose names start in a certain way. They have no outcome.
 func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix string) iter.Seq2[Key, error] {
 	return newestRevisions(func(yield func(Key, error) bool) {
-		for record, err := range a.store.list(ctx, scope.path(runsFolder)+"/"+resource, listOptions{prefix: prefix}) {
-			name, isZIP := strings.CutSuffix(record.name, ".zip")
+		for record, err := range a.store.List(ctx, scope.path(runsFolder)+"/"+resource, store.ListOptions{Prefix: prefix}) {
+			name, isZIP := strings.CutSuffix(record.Name, ".zip")
 			if key, ok := parseBaseName(scope, resource, name); (err != nil || ok && isZIP) && !yield(key, err) {
 				return
 			}

@@ -11,7 +11,8 @@ const LongestKubeletError = 1024
 // A kubelet sends the status 200 before it opens a log. So it tells of a failure in the body, after whatever it has sent already,
 // and with no line end. A container that prints the same words ends its line.
 var kubeletError = regexp.MustCompile(`(unable to retrieve container logs for \S*|` +
-	`failed to (try resolving symlinks in path|open log file|read log file|watch file|seek \S+ in log file|tail \d+ lines of log file) ".*|` +
+	`failed to (try resolving symlinks in path|open log file|read log file|watch file|` +
+	`seek \S+ in log file|tail \d+ lines of log file) ".*|` +
 	`failed to (create fsnotify watcher|get parse function): .*|unsupported log format: ".*|` +
 	`^rpc error: code = \w+ desc = .*|^context cancell?ed)$`)
 

@@ -4,21 +4,23 @@ import (
 	"context"
 	"iter"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // Written gives the keys of a scope's records, the newest first, as far back as those that finished at oldest.
 func (a *Archive) Written(ctx context.Context, scope Scope, oldest time.Time) iter.Seq2[Key, error] {
-	return a.byTime(ctx, scope, listOptions{}, oldest.Unix())
+	return a.byTime(ctx, scope, store.ListOptions{}, oldest.Unix())
 }
 
-func (a *Archive) byTime(ctx context.Context, scope Scope, options listOptions, oldest int64) iter.Seq2[Key, error] {
+func (a *Archive) byTime(ctx context.Context, scope Scope, options store.ListOptions, oldest int64) iter.Seq2[Key, error] {
 	return newestRevisions(func(yield func(Key, error) bool) {
-		for marker, err := range a.store.list(ctx, scope.path(byTimeFolder), options) {
+		for marker, err := range a.store.List(ctx, scope.path(byTimeFolder), options) {
 			if err != nil {
 				yield(Key{}, err)
 				return
 			}
-			if key, ok := parseMarker(scope, marker.name); ok && (key.finish < oldest || !yield(key, nil)) {
+			if key, ok := parseMarker(scope, marker.Name); ok && (key.finish < oldest || !yield(key, nil)) {
 				return
 			}
 		}
@@ -53,7 +55,7 @@ func (a *Archive) Namespaces(ctx context.Context) ([]string, error) {
 }
 
 func (a *Archive) namespacesIn(ctx context.Context, folder string) (names []string, err error) {
-	folders, err := a.store.folders(ctx, folder)
+	folders, err := a.store.Folders(ctx, folder)
 	for _, name := range folders {
 		if name == clusterFolder {
 			names = append(names, "")
@@ -69,7 +71,7 @@ func (a *Archive) Scopes(ctx context.Context, namespace string) (scopes []Scope,
 	if namespace == "" {
 		return []Scope{{}}, nil
 	}
-	uids, err := a.store.folders(ctx, formatFolder+"/"+segment(namespace, longestName))
+	uids, err := a.store.Folders(ctx, formatFolder+"/"+segment(namespace, longestName))
 	for _, uid := range uids {
 		if isSegment(uid) {
 			scopes = append(scopes, Scope{namespace, uid})

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // partsFolder lies beside the namespaces' folders, so that one list shows which of them have any. No Namespace can have this name.
@@ -78,8 +80,8 @@ func (a *Archive) NamespacesWithParts(ctx context.Context) ([]string, error) {
 // Parts lists those of the runs in a namespace.
 func (a *Archive) Parts(ctx context.Context, namespace string) iter.Seq2[Part, error] {
 	return func(yield func(Part, error) bool) {
-		for file, err := range a.store.list(ctx, partsOf(namespace), listOptions{}) {
-			if p, ours := parsePart(namespace, file.name); (err != nil || ours) && !yield(p, err) {
+		for file, err := range a.store.List(ctx, partsOf(namespace), store.ListOptions{}) {
+			if p, ours := parsePart(namespace, file.Name); (err != nil || ours) && !yield(p, err) {
 				return
 			}
 		}
@@ -87,7 +89,7 @@ func (a *Archive) Parts(ctx context.Context, namespace string) iter.Seq2[Part, e
 }
 
 // RemovePart succeeds for one that is gone already.
-func (a *Archive) RemovePart(ctx context.Context, p Part) error { return a.store.remove(ctx, p.path()) }
+func (a *Archive) RemovePart(ctx context.Context, p Part) error { return a.store.Remove(ctx, p.path()) }
 
 // HasRecordFor reports whether the run that a part belongs to has a record, and gives its resource.
 func (a *Archive) HasRecordFor(ctx context.Context, p Part) (resource string, found bool, _ error) {

@@ -9,45 +9,39 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // largestJSON bounds what is decoded of one member, in bytes, since a ZIP can claim any size.
 const largestJSON = 16 << 20
 
-// ErrDamaged says that a record is there, but cannot be read.
-var ErrDamaged = errors.New("the record is damaged")
-
 var errTooLarge = fmt.Errorf("it is over %d MiB", largestJSON>>20)
 
 // opened is a record's ZIP, or a part's. Members are only ever looked up by name, and never unpacked.
 type opened struct {
-	file
+	store.File
 	key     Key
 	path    string
 	members map[string]*zip.File
 	record  Record
 }
 
-// storeFailure marks an error that came from the store, and not from what the record holds.
-type storeFailure struct{ error }
-
-func (f storeFailure) Unwrap() error { return f.error }
-
 func (o *opened) damaged(err error) error {
-	if failure, found := errors.AsType[storeFailure](err); found {
-		return failure.error
+	if failure, found := errors.AsType[store.ReadFailure](err); found {
+		return failure.Unwrap()
 	}
 	return fmt.Errorf("%w: %s: %w", ErrDamaged, o.path, err)
 }
 
 // openZIP opens a record or a part.
 func (a *Archive) openZIP(ctx context.Context, path string) (*opened, error) {
-	content, err := a.store.open(ctx, path)
+	content, err := a.store.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	o := &opened{file: content, path: path, members: map[string]*zip.File{}}
-	directory, err := zip.NewReader(content, content.size())
+	o := &opened{File: content, path: path, members: map[string]*zip.File{}}
+	directory, err := zip.NewReader(content, content.Size())
 	if err == nil {
 		for _, member := range directory.File {
 			o.members[member.Name] = member
@@ -129,10 +123,10 @@ func (o *opened) decode(name string, into any) error {
 func (a *Archive) runOf(ctx context.Context, o *opened) *Run {
 	run := &Run{ID: o.key.id(), Record: o.record}
 	run.summarize()
-	if content, err := a.store.open(ctx, o.key.deletionPath()); err == nil { // A record is readable without the note.
+	if content, err := a.store.Open(ctx, o.key.deletionPath()); err == nil { // A record is readable without the note.
 		defer content.Close()
 		var note Deletion
-		if json.NewDecoder(io.NewSectionReader(content, 0, min(content.size(), largestJSON))).Decode(&note) == nil {
+		if json.NewDecoder(io.NewSectionReader(content, 0, min(content.Size(), largestJSON))).Decode(&note) == nil {
 			run.Deletion = &note
 		}
 	}

@@ -1,13 +1,14 @@
 package archive
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // mostRevisions bounds the search for them, since a store that is broken could claim to have every file.
@@ -41,17 +42,17 @@ func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 		}
 	}
 	if err == nil {
-		err = a.putConfirmed(ctx, key.markerPath(), sectionOf(nil))
+		err = a.putConfirmed(ctx, key.markerPath(), store.Bytes(nil))
 	}
 	return Saved{d.record, w.out.Size(), w.lostPods}, err
 }
 
 // putConfirmed asks the store for the file's size afterwards, since a success may come from a proxy, or from a file that was there before.
 func (a *Archive) putConfirmed(ctx context.Context, key string, content *io.SectionReader) error {
-	if err := a.store.put(ctx, key, content); err != nil {
+	if err := a.store.Put(ctx, key, content); err != nil {
 		return err
 	}
-	size, err := a.store.stat(ctx, key)
+	size, err := a.store.Stat(ctx, key)
 	if errors.Is(err, ErrNotFound) || err == nil && size != content.Size() {
 		return errNotKept
 	}
@@ -72,7 +73,7 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 		if s.revisions == mostRevisions {
 			return nil, fmt.Errorf("the store has %d revisions of %s, which is too many", mostRevisions, key.recordPath())
 		}
-		if _, err := a.store.stat(ctx, key.withRevision(s.revisions+1).recordPath()); errors.Is(err, ErrNotFound) {
+		if _, err := a.store.Stat(ctx, key.withRevision(s.revisions+1).recordPath()); errors.Is(err, ErrNotFound) {
 			break
 		} else if err != nil {
 			return nil, err
@@ -89,8 +90,8 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 	default:
 		s.key = s.newest.key
 	}
-	if _, err = a.store.stat(ctx, s.key.markerPath()); errors.Is(err, ErrNotFound) {
-		err = a.putConfirmed(ctx, s.key.markerPath(), sectionOf(nil))
+	if _, err = a.store.Stat(ctx, s.key.markerPath()); errors.Is(err, ErrNotFound) {
+		err = a.putConfirmed(ctx, s.key.markerPath(), store.Bytes(nil))
 	}
 	if err != nil {
 		s.Close()
@@ -149,7 +150,7 @@ func (a *Archive) Has(ctx context.Context, key Key) (bool, error) {
 		case !errors.Is(err, ErrFrozen):
 			return false, err
 		}
-		if _, err := a.store.stat(ctx, key.withRevision(revision).markerPath()); !errors.Is(err, ErrNotFound) {
+		if _, err := a.store.Stat(ctx, key.withRevision(revision).markerPath()); !errors.Is(err, ErrNotFound) {
 			return err == nil, err
 		}
 	}
@@ -162,9 +163,5 @@ func (a *Archive) NoteDeletion(ctx context.Context, key Key, note Deletion) erro
 	if err != nil {
 		return err
 	}
-	return a.store.put(ctx, key.deletionPath(), sectionOf(append(text, '\n')))
-}
-
-func sectionOf(content []byte) *io.SectionReader {
-	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
+	return a.store.Put(ctx, key.deletionPath(), store.Bytes(append(text, '\n')))
 }

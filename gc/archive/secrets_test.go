@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -128,4 +129,12 @@ func everythingIn(t *testing.T, folder string) string {
 		return files.Close()
 	}))
 	return all.String()
+}
+
+func gzipInBase64(t *testing.T, text string) string {
+	var data bytes.Buffer
+	out := gzip.NewWriter(&data)
+	_, err := out.Write([]byte(text))
+	check(t, errors.Join(err, out.Close()))
+	return base64.StdEncoding.EncodeToString(data.Bytes())
 }

@@ -88,7 +88,7 @@ func (w *writer) writeManifest(about *draftObject) {
 	obj := &unstructured.Unstructured{}
 	text, err := io.ReadAll(w.read(about.manifest))
 	w.fail(cmp.Or(err, kjson.UnmarshalCaseSensitivePreserveInts(text, &obj.Object)))
-	w.census.add(about.Resource, obj)
+	w.census.Add(about.Resource, obj)
 	w.masker.Manifest(obj.Object)
 	if r := &w.record; about.UID == r.UID {
 		r.APIVersion, r.Kind, r.CreatedAt = obj.GetAPIVersion(), obj.GetKind(), obj.GetCreationTimestamp().UTC()
@@ -145,7 +145,8 @@ func (w *writer) writeLog(a *attempt, file string) Log {
 		return log
 	}
 	// What an earlier cut said is out of date.
-	whys := slices.DeleteFunc(strings.Split(log.Why, "; "), func(why string) bool { return why == "" || strings.HasPrefix(why, "only the last ") })
+	isStale := func(why string) bool { return why == "" || strings.HasPrefix(why, "only the last ") }
+	whys := slices.DeleteFunc(strings.Split(log.Why, "; "), isStale)
 	log.State, log.ServedBytes = Truncated, served
 	log.Why = strings.Join(append([]string{fmt.Sprintf("only the last %d of its %d bytes were kept", log.Bytes, served)}, whys...), "; ")
 	return log
@@ -161,7 +162,7 @@ func (w *writer) addGaps(missingAttempts int) {
 			withoutLog[c.PodUID] = true
 		}
 	}
-	gaps, missingPods := w.census.gaps()
+	gaps, missingPods := w.census.Gaps()
 	w.record.Gaps, w.lostPods = append(w.record.Gaps, gaps...), len(withoutLog)+max(missingPods, len(withoutManifest))
 	if len(withoutManifest) > 0 {
 		w.AddGap("it lacks the manifests of %d Pods that ttlgc saw only in passing", len(withoutManifest))

@@ -1,4 +1,4 @@
-package archive
+package census
 
 import (
 	"slices"

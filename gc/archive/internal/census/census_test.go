@@ -1,4 +1,4 @@
-package archive
+package census
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,15 +48,15 @@ func gzipInBase64(t *testing.T, text string) string {
 }
 
 func gapsOf(objects []counted) ([]string, int) {
-	var c census
+	var c Census
 	for _, o := range objects {
 		if o.optedOut {
-			c.addOptedOut(o.resource, o.obj)
+			c.AddOptedOut(o.resource, o.obj)
 		} else {
-			c.add(o.resource, o.obj)
+			c.Add(o.resource, o.obj)
 		}
 	}
-	return c.gaps()
+	return c.Gaps()
 }
 
 func TestCensus(t *testing.T) {
@@ -75,7 +76,7 @@ func TestCensus(t *testing.T) {
 	}
 	out := func(c counted) counted { return counted{c.resource, c.obj, true} }
 	sample := func(resource, file string) counted {
-		text, err := os.ReadFile("../kinds/testdata/samples/" + file + ".json")
+		text, err := os.ReadFile("../../../kinds/testdata/samples/" + file + ".json")
 		check(t, err)
 		obj := &unstructured.Unstructured{}
 		check(t, obj.UnmarshalJSON(text))
@@ -183,8 +184,22 @@ func TestACensusSaysLittleHoweverMuchIsMissing(t *testing.T) {
 	sentences, pods := gapsOf(append(objects,
 		countedObject(t, "pipelineruns.tekton.dev", "PipelineRun", "run", "{childReferences: ["+strings.Join(references, ",")+"]}")))
 	equal(t, 100, pods)
-	equal(t, mostCensusSentences, len(sentences))
+	equal(t, mostSentences, len(sentences))
 	equal(t, "100 of its 200 TaskRuns were gone already: t000, t001, t002 and 97 more", sentences[0])
 	equal(t, "92 more of its descendants lack some of theirs; in all, 100 Pods were gone already", sentences[len(sentences)-1])
 	equal(t, true, len(strings.Join(sentences, "")) < 4000)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal(t *testing.T, want, got any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
 }

@@ -1,4 +1,5 @@
-package archive
+// Package census finds what a record lacks, by the descendants that the statuses in it count or name.
+package census
 
 import (
 	"cmp"
@@ -14,21 +15,21 @@ import (
 
 // These bound what a census says, however much is missing.
 const (
-	mostCensusSentences = 10
+	mostSentences       = 10
 	mostNamesInSentence = 3
 )
 
-// census compares what the statuses in a record count or name with what the record holds. Its zero value is ready for use.
-type census struct {
-	members []*censusMember
+// Census compares what the statuses in a record count or name with what the record holds. Its zero value is ready for use.
+type Census struct {
+	members []*member
 	// present has the names of the members, and for Argo's Pods also their nodes' IDs. It is true for one that opted out.
 	present map[childName]bool
 }
 
 type childName struct{ resource, name string }
 
-// censusMember is what a census keeps of an object.
-type censusMember struct {
+// member is what a census keeps of an object.
+type member struct {
 	childName
 	kind     string
 	uid      types.UID
@@ -38,18 +39,18 @@ type censusMember struct {
 	claims   []claim
 }
 
-// add notes one of the record's manifests. They may come in any order.
-func (c *census) add(resource string, obj *unstructured.Unstructured) {
+// Add notes one of the record's manifests. They may come in any order.
+func (c *Census) Add(resource string, obj *unstructured.Unstructured) {
 	c.note(resource, obj, false).claims = claimsOf(resource, obj.Object)
 }
 
-// addOptedOut notes an object that is left out on purpose. It is no loss, nor is anything beneath it.
-func (c *census) addOptedOut(resource string, obj *unstructured.Unstructured) {
+// AddOptedOut notes an object that is left out on purpose. It is no loss, nor is anything beneath it.
+func (c *Census) AddOptedOut(resource string, obj *unstructured.Unstructured) {
 	c.note(resource, obj, true)
 }
 
-func (c *census) note(resource string, obj *unstructured.Unstructured, optedOut bool) *censusMember {
-	m := &censusMember{
+func (c *Census) note(resource string, obj *unstructured.Unstructured, optedOut bool) *member {
+	m := &member{
 		childName: childName{resource, obj.GetName()}, kind: obj.GetKind(), uid: obj.GetUID(),
 		created: obj.GetCreationTimestamp().Unix(), optedOut: optedOut,
 	}
@@ -66,16 +67,16 @@ func (c *census) note(resource string, obj *unstructured.Unstructured, optedOut 
 	return m
 }
 
-// gaps says what is missing, and how many of those are Pods.
-func (c *census) gaps() (sentences []string, missingPods int) {
+// Gaps says what is missing, and how many of those are Pods.
+func (c *Census) Gaps() (sentences []string, missingPods int) {
 	if len(c.members) == 0 {
 		return nil, 0
 	}
 	t := newTally(c)
 	t.visit(t.run)
 	slices.Reverse(t.sentences) // An owner's come before its descendants'.
-	if more := len(t.sentences) - mostCensusSentences; more > 0 {
-		t.sentences = append(t.sentences[:mostCensusSentences-1],
+	if more := len(t.sentences) - mostSentences; more > 0 {
+		t.sentences = append(t.sentences[:mostSentences-1],
 			fmt.Sprintf("%d more of its descendants lack some of theirs; in all, %d Pods were gone already", more+1, t.missingPods))
 	}
 	return t.sentences, t.missingPods
@@ -83,10 +84,10 @@ func (c *census) gaps() (sentences []string, missingPods int) {
 
 // tally is one count of a census.
 type tally struct {
-	*census
-	run         *censusMember
-	children    map[*censusMember][]*censusMember
-	visited     map[*censusMember]holdings
+	*Census
+	run         *member
+	children    map[*member][]*member
+	visited     map[*member]holdings
 	sentences   []string
 	missingPods int
 }
@@ -99,22 +100,22 @@ type holdings struct {
 }
 
 // newTally puts the members into a tree. One whose owner is missing is the run's child.
-func newTally(c *census) *tally {
-	t := &tally{census: c, children: map[*censusMember][]*censusMember{}, visited: map[*censusMember]holdings{}}
-	byUID := map[types.UID]*censusMember{}
+func newTally(c *Census) *tally {
+	t := &tally{Census: c, children: map[*member][]*member{}, visited: map[*member]holdings{}}
+	byUID := map[types.UID]*member{}
 	for _, m := range c.members {
 		byUID[m.uid] = m
 	}
-	rank := func(m *censusMember) int {
+	rank := func(m *member) int {
 		if m.resource == podResource || m.optedOut {
 			return 1
 		}
 		return 0
 	}
-	members := slices.SortedFunc(slices.Values(c.members), func(a, b *censusMember) int {
+	members := slices.SortedFunc(slices.Values(c.members), func(a, b *member) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.created, b.created), cmp.Compare(a.name, b.name))
 	})
-	var tops []*censusMember
+	var tops []*member
 	for _, m := range members {
 		owned := false
 		for _, uid := range m.owners {
@@ -127,7 +128,7 @@ func newTally(c *census) *tally {
 		}
 	}
 	if len(tops) == 0 || rank(tops[0]) > rank(members[0]) { // Owner references can form a ring.
-		tops = append([]*censusMember{members[0]}, tops...)
+		tops = append([]*member{members[0]}, tops...)
 	}
 	t.run = tops[0]
 	t.children[t.run] = append(t.children[t.run], tops[1:]...)
@@ -135,7 +136,7 @@ func newTally(c *census) *tally {
 }
 
 // visit checks the claims of a member and of all beneath it, and gives what it adds to its owner's holdings.
-func (t *tally) visit(m *censusMember) (held holdings) {
+func (t *tally) visit(m *member) (held holdings) {
 	if earlier, found := t.visited[m]; found {
 		return earlier
 	}
@@ -168,7 +169,7 @@ func (t *tally) visit(m *censusMember) (held holdings) {
 }
 
 // check says what is missing of a claim, and gives its number.
-func (t *tally) check(m *censusMember, c claim, held holdings) (missing int) {
+func (t *tally) check(m *member, c claim, held holdings) (missing int) {
 	var absent []string
 	for _, name := range c.names {
 		if _, found := t.present[childName{c.resource, name}]; !found {
@@ -202,11 +203,11 @@ func (t *tally) check(m *censusMember, c claim, held holdings) (missing int) {
 }
 
 // hidesJobs is true of a JobSet that opted out. A Job that did is still counted.
-func hidesJobs(m *censusMember) bool {
+func hidesJobs(m *member) bool {
 	return m.optedOut && m.resource != jobResource && m.resource != podResource
 }
 
-func (m *censusMember) title() string { return m.kind + " " + m.name }
+func (m *member) title() string { return m.kind + " " + m.name }
 
 // someOf names the first few, for the end of a sentence.
 func someOf(names []string) string {

@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -20,8 +20,8 @@ func timeFor(size, bytesPerSecond int64) time.Duration {
 
 // orSlow returns err, unless it was the store's own deadline that ended ctx.
 func orSlow(ctx context.Context, err error) error {
-	if errors.Is(context.Cause(ctx), errSlow) {
-		return errSlow
+	if errors.Is(context.Cause(ctx), ErrSlow) {
+		return ErrSlow
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -53,29 +53,29 @@ func faultyDirectory(t *testing.T, faults faultyRoot) *directory {
 
 func TestVolumesWithoutLinks(t *testing.T) {
 	d := faultyDirectory(t, faultyRoot{link: syscall.EPERM})
-	passesCheck(t, &Archive{store: d})
+	passesCheck(t, d)
 	putText(t, d, "a/b", "first")
 	putText(t, d, "a/b", "second")
 	text, err := contentOf(t, d, "a/b")
 	check(t, err)
 	equal(t, "first", text)
 
-	mountpoint := &Archive{store: faultyDirectory(t, faultyRoot{link: syscall.EPERM, rename: syscall.ENOSYS})}
-	_, err = mountpoint.Check(t.Context(), CheckOptions{})
+	mountpoint := faultyDirectory(t, faultyRoot{link: syscall.EPERM, rename: syscall.ENOSYS})
+	_, err = checkOnce(t, mountpoint)
 	equal(t, string(errNoRenames), Cause(err))
 }
 
 func TestAFailureOfTheVolumeIsNoDamage(t *testing.T) {
-	_, err := faultyDirectory(t, faultyRoot{stat: syscall.ESTALE}).open(t.Context(), "a/b")
+	_, err := faultyDirectory(t, faultyRoot{stat: syscall.ESTALE}).Open(t.Context(), "a/b")
 	if !errors.Is(err, syscall.ESTALE) || errors.Is(err, ErrDamaged) || errors.Is(err, ErrNotFound) {
 		t.Errorf("a failed stat: %v", err)
 	}
 	d := newDirectory(t.TempDir())
 	putText(t, d, "a/b", "text")
-	f, err := d.open(t.Context(), "a/b")
+	f, err := d.Open(t.Context(), "a/b")
 	check(t, errors.Join(err, f.(*localFile).content.Close()))
 	_, err = f.ReadAt(make([]byte, 1), 0)
-	if _, marked := errors.AsType[storeFailure](err); !marked {
+	if _, marked := errors.AsType[ReadFailure](err); !marked {
 		t.Errorf("a failed read: %v", err)
 	}
 }
@@ -92,33 +92,33 @@ func TestAVolumeThatHangs(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		started := time.Now()
-		_, err := d.stat(ctx, "a/b")
+		_, err := d.Stat(ctx, "a/b")
 		is(t, err, context.DeadlineExceeded)
 		equal(t, time.Second, time.Since(started))
 
 		var callers sync.WaitGroup
 		for range callsAtOnce {
 			for _, call := range storeCalls(t, d) {
-				callers.Go(func() { is(t, call(), errSlow) })
+				callers.Go(func() { is(t, call(), ErrSlow) })
 			}
 		}
 		callers.Wait()
 		equal(t, int32(callsAtOnce), stuck.Load())
-		_, err = (&Archive{store: d}).Check(t.Context(), CheckOptions{})
-		is(t, err, errSlow)
+		_, err = checkOnce(t, d)
+		is(t, err, ErrSlow)
 
 		close(back)
 		synctest.Wait()
-		passesCheck(t, &Archive{store: d})
+		passesCheck(t, d)
 	})
 }
 
 func TestADirectoryIsCreatedOnlyOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "archive")
-	a := &Archive{store: newDirectory(path)}
-	passesCheck(t, a)
+	s := newDirectory(path)
+	passesCheck(t, s)
 	check(t, os.RemoveAll(path))
-	_, err := a.Check(t.Context(), CheckOptions{})
+	_, err := checkOnce(t, s)
 	is(t, err, errNoDirectory)
 }
 
@@ -130,7 +130,7 @@ func TestTheCheckRemovesWhatACrashHasLeft(t *testing.T) {
 		putText(t, d, folder+"/new", "")
 		check(t, os.Chtimes(filepath.Join(d.path, folder, "old"), longAgo, longAgo))
 	}
-	passesCheck(t, &Archive{store: d})
+	passesCheck(t, d)
 	filesAre(t, d.path, []string{temporaryFolder + "/new", checkFolder + "/new"})
 }
 
@@ -143,9 +143,9 @@ func TestAFolderIsListedInSeveralPasses(t *testing.T) {
 	}
 	for _, d.namesAtOnce = range []int{1, 4, 7, 20, 100} {
 		var got []string
-		for one, err := range d.list(t.Context(), ".", listOptions{after: "03"}) {
+		for one, err := range d.List(t.Context(), ".", ListOptions{After: "03"}) {
 			check(t, err)
-			got = append(got, one.name)
+			got = append(got, one.Name)
 		}
 		equal(t, want[4:], got)
 	}

@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"crypto/tls"
@@ -93,13 +93,13 @@ func causeOfReply(reply minio.ErrorResponse) cause {
 	case "PathStyleDomainForbidden", "PathStyleRequestNotAllowed", "SecondLevelDomainForbidden", "VirtualHostDomainRequired":
 		return errAddressing
 	case "QuotaExceeded", "XMinioAdminBucketQuotaExceeded":
-		return errFull
+		return ErrFull
 	}
 	switch status := reply.StatusCode; {
 	case strings.HasPrefix(reply.Code, "KMS.") || aboutKMS.MatchString(reply.Code+" "+reply.Message):
 		return errKMS
 	case status == http.StatusInsufficientStorage:
-		return errFull
+		return ErrFull
 	case status/100 == 3 && reply.Region != "":
 		return errRegion
 	case status/100 == 3 || status == http.StatusProxyAuthRequired:

@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"bytes"
@@ -52,18 +52,18 @@ func withKeys(t *testing.T, keys bool) {
 	}
 }
 
-func bucketVia(t *testing.T, options string, via network) *Archive {
+func bucketVia(t *testing.T, options string, via network) *bucket {
 	t.Helper()
 	u, err := url.Parse("s3://" + mockBucket + "/prod?" + options)
 	check(t, err)
 	b, err := newBucket(u, via)
 	check(t, err)
-	return &Archive{store: b}
+	return b
 }
 
 const onLoopback = "endpoint=http://127.0.0.1:1"
 
-func (m *mockS3) archive(t *testing.T, options string) *Archive {
+func (m *mockS3) bucket(t *testing.T, options string) *bucket {
 	t.Helper()
 	return bucketVia(t, options, network{transport: m, patience: storePatience})
 }
@@ -187,13 +187,13 @@ func (m *mockS3) list(w io.Writer, query url.Values) {
 }
 
 // storeCalls makes each kind of call on the file a/b, and reads all that it gives.
-func storeCalls(t *testing.T, s store) map[string]func() error {
+func storeCalls(t *testing.T, s Store) map[string]func() error {
 	ctx := t.Context()
 	return map[string]func() error{
-		"PUT":    func() error { return s.put(ctx, "a/new", sectionOf([]byte("new"))) },
-		"DELETE": func() error { return s.remove(ctx, "a/b") },
+		"PUT":    func() error { return s.Put(ctx, "a/new", Bytes([]byte("new"))) },
+		"DELETE": func() error { return s.Remove(ctx, "a/b") },
 		"HEAD": func() error {
-			_, err := s.stat(ctx, "a/b")
+			_, err := s.Stat(ctx, "a/b")
 			return err
 		},
 		"GET": func() error {
@@ -201,7 +201,7 @@ func storeCalls(t *testing.T, s store) map[string]func() error {
 			return err
 		},
 		"LIST": func() error {
-			for _, err := range s.list(ctx, "a", listOptions{}) {
+			for _, err := range s.List(ctx, "a", ListOptions{}) {
 				if err != nil {
 					return err
 				}
@@ -211,17 +211,17 @@ func storeCalls(t *testing.T, s store) map[string]func() error {
 	}
 }
 
-func contentOf(t *testing.T, s store, key string) (string, error) {
-	f, err := s.open(t.Context(), key)
+func contentOf(t *testing.T, s Store, key string) (string, error) {
+	f, err := s.Open(t.Context(), key)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	content, err := io.ReadAll(io.NewSectionReader(f, 0, f.size()))
+	content, err := io.ReadAll(io.NewSectionReader(f, 0, f.Size()))
 	return string(content), err
 }
 
-func putText(t *testing.T, s store, key, text string) {
+func putText(t *testing.T, s Store, key, text string) {
 	t.Helper()
-	check(t, s.put(t.Context(), key, sectionOf([]byte(text))))
+	check(t, s.Put(t.Context(), key, Bytes([]byte(text))))
 }

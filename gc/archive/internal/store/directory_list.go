@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -40,7 +40,7 @@ func (d *directory) scan(ctx context.Context, folder string, each func(fs.DirEnt
 	}
 }
 
-func (d *directory) folders(ctx context.Context, folder string) (names []string, _ error) {
+func (d *directory) Folders(ctx context.Context, folder string) (names []string, _ error) {
 	err := d.scan(ctx, folder, func(entry fs.DirEntry) {
 		if entry.IsDir() {
 			names = append(names, entry.Name())
@@ -50,18 +50,18 @@ func (d *directory) folders(ctx context.Context, folder string) (names []string,
 	return names, err
 }
 
-func (d *directory) list(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
-	return func(yield func(listed, error) bool) {
-		for after := options.after; ; {
-			names, err := d.firstNames(ctx, folder, options.prefix, after)
+func (d *directory) List(ctx context.Context, folder string, options ListOptions) iter.Seq2[Listed, error] {
+	return func(yield func(Listed, error) bool) {
+		for after := options.After; ; {
+			names, err := d.firstNames(ctx, folder, options.Prefix, after)
 			if err != nil {
-				yield(listed{}, err)
+				yield(Listed{}, err)
 				return
 			}
 			for some := range slices.Chunk(names, entriesPerCall) {
-				files, err := d.describe(ctx, folder, some, options.withTimes)
+				files, err := d.describe(ctx, folder, some, options.WithTimes)
 				if err != nil {
-					yield(listed{}, err)
+					yield(Listed{}, err)
 					return
 				}
 				for _, one := range files {
@@ -99,15 +99,15 @@ func (d *directory) firstNames(ctx context.Context, folder, prefix, after string
 }
 
 // describe leaves the time zero for a file that has just gone, or that cannot be examined.
-func (d *directory) describe(ctx context.Context, folder string, names []string, withTimes bool) ([]listed, error) {
-	return callVolume(ctx, d, 0, func() ([]listed, error) {
-		files := make([]listed, len(names))
+func (d *directory) describe(ctx context.Context, folder string, names []string, withTimes bool) ([]Listed, error) {
+	return callVolume(ctx, d, 0, func() ([]Listed, error) {
+		files := make([]Listed, len(names))
 		for i, name := range names {
-			if files[i].name = name; !withTimes {
+			if files[i].Name = name; !withTimes {
 				continue
 			}
 			if info, err := os.Lstat(filepath.Join(d.path, filepath.FromSlash(folder), name)); err == nil {
-				files[i].written = info.ModTime()
+				files[i].Written = info.ModTime()
 			}
 		}
 		return files, nil

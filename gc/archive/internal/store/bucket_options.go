@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"cmp"
@@ -27,7 +27,7 @@ type network struct {
 	ipv6Only  bool
 }
 
-func openBucket(u *url.URL) (store, error) {
+func openBucket(u *url.URL) (Store, error) {
 	transport, err := newTransport(cmp.Or(u.Query().Get("ca"), os.Getenv("AWS_CA_BUNDLE")))
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"cmp"
@@ -50,7 +50,7 @@ type rootFolder interface {
 	Remove(name string) error
 }
 
-func openDirectory(u *url.URL) (store, error) {
+func openDirectory(u *url.URL) (Store, error) {
 	if u.Host != "" && u.Host != "localhost" || !path.IsAbs(u.Path) || u.RawQuery != "" {
 		return nil, errors.New("a directory is written file:///PATH, with three slashes, an absolute path and no options")
 	}
@@ -93,7 +93,7 @@ func (d *directory) prepare(ctx context.Context) error {
 
 func (d *directory) warnings() []string { return nil }
 
-func (d *directory) put(ctx context.Context, key string, content *io.SectionReader) error {
+func (d *directory) Put(ctx context.Context, key string, content *io.SectionReader) error {
 	_, err := within(ctx, d, timeFor(content.Size(), slowestUpload), func(root rootFolder) (any, error) {
 		return nil, writeWhole(root, key, io.NewSectionReader(content, 0, content.Size()))
 	})
@@ -132,7 +132,7 @@ func writeWhole(root rootFolder, key string, content io.Reader) error {
 	return nil
 }
 
-func (d *directory) stat(ctx context.Context, key string) (int64, error) {
+func (d *directory) Stat(ctx context.Context, key string) (int64, error) {
 	return within(ctx, d, 0, func(root rootFolder) (int64, error) {
 		switch info, err := root.Stat(key); {
 		case errors.Is(err, fs.ErrNotExist), err == nil && !info.Mode().IsRegular():
@@ -145,8 +145,8 @@ func (d *directory) stat(ctx context.Context, key string) (int64, error) {
 	})
 }
 
-func (d *directory) open(ctx context.Context, key string) (file, error) {
-	return within(ctx, d, 0, func(root rootFolder) (file, error) {
+func (d *directory) Open(ctx context.Context, key string) (File, error) {
+	return within(ctx, d, 0, func(root rootFolder) (File, error) {
 		info, err := root.Stat(key)
 		switch errno, fromSystem := errors.AsType[syscall.Errno](err); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -166,7 +166,7 @@ func (d *directory) open(ctx context.Context, key string) (file, error) {
 	})
 }
 
-func (d *directory) remove(ctx context.Context, key string) error {
+func (d *directory) Remove(ctx context.Context, key string) error {
 	_, err := within(ctx, d, 0, func(root rootFolder) (any, error) { return nil, ignoreMissing(root.Remove(key)) })
 	return err
 }

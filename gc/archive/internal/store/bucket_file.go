@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -31,7 +31,7 @@ type remoteFile struct {
 	position int64         // body has reached this offset.
 }
 
-func (b *bucket) open(ctx context.Context, key string) (file, error) {
+func (b *bucket) Open(ctx context.Context, key string) (File, error) {
 	get := func(from, to int64) (body io.ReadCloser, header http.Header, _ error) {
 		var options minio.GetObjectOptions
 		if err := options.SetRange(from, to); err != nil {
@@ -72,7 +72,7 @@ func (b *bucket) open(ctx context.Context, key string) (file, error) {
 	return f, nil
 }
 
-func (f *remoteFile) size() int64 { return f.length }
+func (f *remoteFile) Size() int64 { return f.length }
 
 func (f *remoteFile) ReadAt(data []byte, offset int64) (read int, err error) {
 	if offset < 0 {
@@ -81,7 +81,7 @@ func (f *remoteFile) ReadAt(data []byte, offset int64) (read int, err error) {
 	endsAt := f.length - int64(len(f.end))
 	if offset < endsAt {
 		if read, err = f.readBeforeEnd(data[:min(int64(len(data)), endsAt-offset)], offset, endsAt); err != nil {
-			return read, storeFailure{err}
+			return read, ReadFailure{err}
 		}
 	}
 	if from := offset + int64(read) - endsAt; from >= 0 && from < int64(len(f.end)) {

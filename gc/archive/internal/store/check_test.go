@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"net/http"
@@ -31,7 +31,7 @@ func TestTheCheckNamesTheCause(t *testing.T) {
 		{"PUT", deny, errMayNotWrite},
 		{"PUT", answer(403, "AccessDenied", "not authorized to perform: kms:GenerateDataKey"), errKMS},
 		{"PUT", answer(400, "KMS.DisabledException", ""), errKMS},
-		{"PUT", answer(507, "XMinioStorageFull", ""), errFull},
+		{"PUT", answer(507, "XMinioStorageFull", ""), ErrFull},
 		{"PUT", answer(418, "Teapot", mockBucket), errUnknown},
 		{"GET", answer(403, "AccessDenied", "not authorized to perform: kms:Decrypt"), errKMS},
 		{"GET", answer(404, "kms:KeyNotFound", ""), errKMS},
@@ -44,9 +44,9 @@ func TestTheCheckNamesTheCause(t *testing.T) {
 		m := &mockS3{quirk: func(w http.ResponseWriter, r *http.Request) bool {
 			return strings.Contains(tc.ops, operation(r)) && tc.answer(w)
 		}}
-		a := m.archive(t, onLoopback)
+		s, checker := m.bucket(t, onLoopback), &Checker{}
 		for range 3 {
-			if _, err := a.Check(t.Context(), CheckOptions{}); err == nil || Cause(err) != string(tc.want) {
+			if _, err := checker.Check(t.Context(), s, checkFolder, secondKey); err == nil || Cause(err) != string(tc.want) {
 				t.Fatalf("%s: got %v, want %s", tc.ops, err, tc.want)
 			}
 		}
@@ -56,9 +56,8 @@ func TestTheCheckNamesTheCause(t *testing.T) {
 	}
 }
 
-func TestTheCheckWarns(t *testing.T) {
+func TestTheCheckFindsRefusalsToErase(t *testing.T) {
 	withKeys(t, true)
-	const parts, keep = "the parts of records stay in the store after their use: ", "--archive-keep cannot erase records: "
 	denying := func(op, folder string) func(http.ResponseWriter, *http.Request) bool {
 		return func(w http.ResponseWriter, r *http.Request) bool {
 			return operation(r) == op && strings.Contains(keyOf(r), folder) && deny(w)
@@ -69,25 +68,21 @@ func TestTheCheckWarns(t *testing.T) {
 		return operation(r) == "ERASE" && deny(w)
 	}
 	for name, tc := range map[string]struct {
-		store   *mockS3
-		expires bool
-		want    []string
+		mock         *mockS3
+		want, second error
 	}{
-		"of nothing":               {&mockS3{versioned: true}, true, nil},
-		"of no right to delete":    {&mockS3{quirk: denying("DELETE", "")}, false, []string{parts + string(errMayNotDelete)}},
-		"of none that is unneeded": {&mockS3{quirk: denying("DELETE", "v1/_check")}, false, nil},
-		"of that with a keep":      {&mockS3{quirk: denying("DELETE", "v1/_check")}, true, []string{keep + string(errMayNotDelete)}},
-		"of versions that stay": {
-			&mockS3{versioned: true, quirk: denying("ERASE", "")}, true,
-			[]string{keep + string(errNotErased), parts + string(errNotErased)},
-		},
-		"of a lock": {&mockS3{versioned: true, quirk: lock}, true, []string{keep + string(errLocked), parts + string(errLocked)}},
+		"none":                  {&mockS3{versioned: true}, nil, nil},
+		"no right to delete":    {&mockS3{quirk: denying("DELETE", "")}, errMayNotDelete, errMayNotDelete},
+		"none in the one place": {&mockS3{quirk: denying("DELETE", checkFolder)}, errMayNotDelete, nil},
+		"versions that stay":    {&mockS3{versioned: true, quirk: denying("ERASE", "")}, ErrNotErased, ErrNotErased},
+		"a lock":                {&mockS3{versioned: true, quirk: lock}, ErrLocked, ErrLocked},
 	} {
 		t.Run(name, func(t *testing.T) {
-			warnings, err := tc.store.archive(t, onLoopback).Check(t.Context(), CheckOptions{Expires: tc.expires})
+			found, err := checkOnce(t, tc.mock.bucket(t, onLoopback))
 			check(t, err)
-			equal(t, tc.want, warnings)
-			equal(t, tc.store.quirk == nil, len(tc.store.files) == 0)
+			is(t, found.Refusal, tc.want)
+			is(t, found.SecondRefusal, tc.second)
+			equal(t, tc.mock.quirk == nil, len(tc.mock.files) == 0)
 		})
 	}
 }

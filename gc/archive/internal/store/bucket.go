@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -67,10 +67,10 @@ func (b *bucket) warnings() []string {
 	return nil
 }
 
-// put looks for the file first, until the store has shown that it would not replace one.
-func (b *bucket) put(ctx context.Context, key string, content *io.SectionReader) error {
+// Put looks for the file first, until the store has shown that it would not replace one.
+func (b *bucket) Put(ctx context.Context, key string, content *io.SectionReader) error {
 	if !b.honoursConditions.Load() {
-		if _, err := b.stat(ctx, key); !errors.Is(err, ErrNotFound) {
+		if _, err := b.Stat(ctx, key); !errors.Is(err, ErrNotFound) {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (b *bucket) upload(ctx context.Context, key string, content *io.SectionRead
 	})
 }
 
-func (b *bucket) stat(ctx context.Context, key string) (int64, error) {
+func (b *bucket) Stat(ctx context.Context, key string) (int64, error) {
 	var info minio.ObjectInfo
 	err := b.read(ctx, key, func(client *minio.Core) (err error) {
 		info, err = client.StatObject(ctx, b.name, b.prefix+key, minio.StatObjectOptions{})
@@ -175,38 +175,38 @@ func (b *bucket) objects(ctx context.Context, request minio.ListObjectsOptions) 
 }
 
 // entries gives a folder's folders too, with a slash at the end of their names.
-func (b *bucket) entries(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
+func (b *bucket) entries(ctx context.Context, folder string, options ListOptions) iter.Seq2[Listed, error] {
 	folder = b.prefix + folder + "/"
-	request := minio.ListObjectsOptions{Prefix: folder + options.prefix, MaxKeys: min(options.pageSize, 1000)}
-	if options.after != "" {
-		request.StartAfter = folder + options.after
+	request := minio.ListObjectsOptions{Prefix: folder + options.Prefix, MaxKeys: min(options.PageSize, 1000)}
+	if options.After != "" {
+		request.StartAfter = folder + options.After
 	}
-	return func(yield func(listed, error) bool) {
+	return func(yield func(Listed, error) bool) {
 		for object, err := range b.objects(ctx, request) {
-			if !yield(listed{strings.TrimPrefix(object.Key, folder), object.LastModified}, err) {
+			if !yield(Listed{strings.TrimPrefix(object.Key, folder), object.LastModified}, err) {
 				return
 			}
 		}
 	}
 }
 
-func (b *bucket) list(ctx context.Context, folder string, options listOptions) iter.Seq2[listed, error] {
-	return func(yield func(listed, error) bool) {
+func (b *bucket) List(ctx context.Context, folder string, options ListOptions) iter.Seq2[Listed, error] {
+	return func(yield func(Listed, error) bool) {
 		for one, err := range b.entries(ctx, folder, options) {
 			// In a bucket with versions, SeaweedFS also gives the name that the list was to start after.
-			if (err != nil || !strings.HasSuffix(one.name, "/") && one.name > options.after) && !yield(one, err) {
+			if (err != nil || !strings.HasSuffix(one.Name, "/") && one.Name > options.After) && !yield(one, err) {
 				return
 			}
 		}
 	}
 }
 
-func (b *bucket) folders(ctx context.Context, folder string) (names []string, _ error) {
-	for one, err := range b.entries(ctx, folder, listOptions{}) {
+func (b *bucket) Folders(ctx context.Context, folder string) (names []string, _ error) {
+	for one, err := range b.entries(ctx, folder, ListOptions{}) {
 		if err != nil {
 			return nil, err
 		}
-		if name, isFolder := strings.CutSuffix(one.name, "/"); isFolder {
+		if name, isFolder := strings.CutSuffix(one.Name, "/"); isFolder {
 			names = append(names, name)
 		}
 	}

@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -28,7 +28,7 @@ func callVolume[T any](ctx context.Context, d *directory, extra time.Duration, w
 		value T
 		err   error
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, d.patience+extra, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, d.patience+extra, ErrSlow)
 	defer cancel()
 	if ctx.Err() != nil {
 		return none, orSlow(ctx, ctx.Err())
@@ -61,7 +61,7 @@ func callVolume[T any](ctx context.Context, d *directory, extra time.Duration, w
 func explainFileError(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return errFull.with(err)
+		return ErrFull.with(err)
 	case errors.Is(err, syscall.EROFS):
 		return errReadOnly.with(err)
 	case errors.Is(err, fs.ErrPermission):
@@ -81,13 +81,13 @@ type localFile struct {
 	length    int64
 }
 
-func (f *localFile) size() int64 { return f.length }
+func (f *localFile) Size() int64 { return f.length }
 
 func (f *localFile) ReadAt(data []byte, offset int64) (int, error) {
 	buffer := make([]byte, len(data))
 	read, err := callVolume(f.ctx, f.directory, 0, func() (int, error) { return f.content.ReadAt(buffer, offset) })
 	if err != nil && !errors.Is(err, io.EOF) && offset >= 0 { // Only a damaged ZIP leads to a negative offset.
-		err = storeFailure{err}
+		err = ReadFailure{err}
 	}
 	return copy(data, buffer[:read]), err
 }

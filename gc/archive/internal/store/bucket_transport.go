@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"bytes"
@@ -24,7 +24,7 @@ type storeTransport struct {
 
 func (t *storeTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	deadline := time.AfterFunc(t.patience+timeFor(request.ContentLength, slowestUpload), func() { cancel(errSlow) })
+	deadline := time.AfterFunc(t.patience+timeFor(request.ContentLength, slowestUpload), func() { cancel(ErrSlow) })
 	reply, err := t.next.RoundTrip(request.WithContext(ctx))
 	deadline.Stop()
 	if err != nil {

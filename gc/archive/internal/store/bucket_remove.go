@@ -1,4 +1,4 @@
-package archive
+package store
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-// remove erases every version of a file, since in a bucket that keeps them a plain delete only hides it.
+// Remove erases every version of a file, since in a bucket that keeps them a plain delete only hides it.
 // A file that is locked stays in sight, so that it is found and erased once the lock has ended.
-func (b *bucket) remove(ctx context.Context, key string) error {
+func (b *bucket) Remove(ctx context.Context, key string) error {
 	if !b.transport.versioned.Load() {
 		if err := b.delete(ctx, key, ""); err != nil || !b.transport.versioned.Load() {
 			return err
@@ -20,7 +20,7 @@ func (b *bucket) remove(ctx context.Context, key string) error {
 	}
 	err := b.eraseVersions(ctx, key)
 	switch status := statusOf(err); {
-	case errors.Is(err, errLocked):
+	case errors.Is(err, ErrLocked):
 		return err
 	case status == http.StatusNotImplemented: // Some stores give a version's ID, and keep no versions.
 		return b.delete(ctx, key, "")
@@ -28,7 +28,7 @@ func (b *bucket) remove(ctx context.Context, key string) error {
 		if err := b.delete(ctx, key, ""); err != nil {
 			return err
 		}
-		return errNotErased.with(replyOf(err))
+		return ErrNotErased.with(replyOf(err))
 	}
 	return err
 }
@@ -42,7 +42,7 @@ func (b *bucket) delete(ctx context.Context, key, version string) error {
 	case isMissing(err):
 		return nil
 	case status/100 == 4 && (aboutLock.MatchString(replyOf(err).Message) || b.isLocked(ctx, key, version)):
-		return errLocked.with(replyOf(err))
+		return ErrLocked.with(replyOf(err))
 	}
 	return err
 }

@@ -1,8 +1,11 @@
-package archive
+package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,22 +14,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 )
-
-func is(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got %v, want %v", err, want)
-	}
-}
-
-func passesCheck(t *testing.T, a *Archive) {
-	t.Helper()
-	warnings, err := a.Check(t.Context(), CheckOptions{Expires: true})
-	check(t, err)
-	equal(t, []string(nil), warnings)
-}
 
 func TestWhereRequestsGo(t *testing.T) {
 	const regional, private = "s3.eu-west-1.amazonaws.com", "bucket.vpce-1a.s3.eu-west-1.vpce.amazonaws.com"
@@ -61,7 +51,7 @@ func TestABucketInAnotherRegionIsFollowed(t *testing.T) {
 	withKeys(t, true)
 	t.Setenv("AWS_REGION", "us-west-2")
 	m, redirects := &mockS3{}, 0
-	putText(t, m.archive(t, "").store, "a/b", "text")
+	putText(t, m.bucket(t, ""), "a/b", "text")
 	m.quirk = func(w http.ResponseWriter, r *http.Request) bool {
 		if strings.Contains(r.URL.Host, "eu-west-1") && strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/") {
 			return false
@@ -71,11 +61,11 @@ func TestABucketInAnotherRegionIsFollowed(t *testing.T) {
 		return refuse(w, http.StatusMovedPermanently, "PermanentRedirect", "")
 	}
 	for i, op := range []string{"HEAD", "GET", "LIST", "PUT", "DELETE"} {
-		calls := storeCalls(t, m.archive(t, "").store)
+		calls := storeCalls(t, m.bucket(t, ""))
 		check(t, errors.Join(calls[op](), calls[op]()))
 		equal(t, i+1, redirects)
 	}
-	_, err := m.archive(t, "endpoint=bucket.vpce-1a.s3.us-west-2.vpce.amazonaws.com").Check(t.Context(), CheckOptions{})
+	_, err := checkOnce(t, m.bucket(t, "endpoint=bucket.vpce-1a.s3.us-west-2.vpce.amazonaws.com"))
 	is(t, err, errRegion)
 }
 
@@ -86,8 +76,8 @@ func TestEncryptionIsAskedFor(t *testing.T) {
 			const header = "X-Amz-Server-Side-Encryption"
 			return (r.Header.Get(header)+" "+r.Header.Get(header+"-Aws-Kms-Key-Id") == want) != (r.Method == http.MethodPut) && deny(w)
 		}}
-		passesCheck(t, m.archive(t, onLoopback+"&"+options))
-		_, err := m.archive(t, onLoopback).Check(t.Context(), CheckOptions{})
+		passesCheck(t, m.bucket(t, onLoopback+"&"+options))
+		_, err := checkOnce(t, m.bucket(t, onLoopback))
 		is(t, err, errMayNotWrite)
 	}
 }
@@ -98,7 +88,7 @@ func TestBadOptionsOfABucket(t *testing.T) {
 		"s3://fast--usw2-az1--x-s3": "S3 Express", "s3://bucket?addressing=dns": "virtual or path", "s3://bucket?sse=true": "AES256 or",
 		"s3://bucket?sse=AES256&kms-key=a": "only the second",
 	} {
-		if _, err := Open(location); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := Open(location); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", location, err, want)
 		}
 	}
@@ -117,14 +107,14 @@ func TestNoStoreReplacesAFile(t *testing.T) {
 		"answers 400": refusing(http.StatusBadRequest, "InvalidArgument"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := m.archive(t, onLoopback)
+			s := m.bucket(t, onLoopback)
 			for _, key := range []string{"before-the-check", "after-it"} {
-				putText(t, a.store, key, "first")
-				putText(t, a.store, key, "second")
-				text, err := contentOf(t, a.store, key)
+				putText(t, s, key, "first")
+				putText(t, s, key, "second")
+				text, err := contentOf(t, s, key)
 				check(t, err)
 				equal(t, "first", text)
-				passesCheck(t, a)
+				passesCheck(t, s)
 			}
 		})
 	}
@@ -133,10 +123,10 @@ func TestNoStoreReplacesAFile(t *testing.T) {
 func TestAWriteIsOneRequestOnceTheStoreIsKnown(t *testing.T) {
 	withKeys(t, true)
 	m := &mockS3{}
-	a := m.archive(t, onLoopback)
-	passesCheck(t, a)
+	s := m.bucket(t, onLoopback)
+	passesCheck(t, s)
 	m.requests = nil
-	putText(t, a.store, "a/b", "text")
+	putText(t, s, "a/b", "text")
 	equal(t, 1, len(m.requests))
 }
 
@@ -153,17 +143,17 @@ func TestARefusalToReadIsLookedInto(t *testing.T) {
 		}
 		return false
 	}
-	a := m.archive(t, onLoopback)
-	passesCheck(t, a)
+	s := m.bucket(t, onLoopback)
+	passesCheck(t, s)
 	for _, key := range []string{"cold", "private", "missing-not"} {
-		check(t, a.store.(*bucket).upload(t.Context(), key, sectionOf([]byte("text")), false))
+		check(t, s.upload(t.Context(), key, Bytes([]byte("text")), false))
 	}
 	for key, want := range map[string][2]error{
 		"missing": {ErrNotFound, ErrNotFound}, "private": {errMayNotRead, errMayNotRead}, "cold": {nil, ErrFrozen},
 	} {
-		_, err := a.store.stat(t.Context(), key)
+		_, err := s.Stat(t.Context(), key)
 		is(t, err, want[0])
-		_, err = a.store.open(t.Context(), key)
+		_, err = s.Open(t.Context(), key)
 		is(t, err, want[1])
 	}
 }
@@ -181,23 +171,23 @@ func TestRemovingErasesEveryVersion(t *testing.T) {
 		visible bool
 	}{
 		"with every right":          {},
-		"with none to list them":    {op: "VERSIONS", answer: deny, want: errNotErased},
-		"with none to delete them":  {op: "ERASE", answer: deny, want: errNotErased},
-		"under a lock":              {op: "ERASE", answer: locked, want: errLocked, visible: true},
+		"with none to list them":    {op: "VERSIONS", answer: deny, want: ErrNotErased},
+		"with none to delete them":  {op: "ERASE", answer: deny, want: ErrNotErased},
+		"under a lock":              {op: "ERASE", answer: locked, want: ErrLocked, visible: true},
 		"where there is no such op": {op: "VERSIONS", answer: unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := &mockS3{versioned: true, quirk: func(w http.ResponseWriter, r *http.Request) bool {
 				return operation(r) == tc.op && tc.answer(w)
 			}}
-			a := m.archive(t, onLoopback)
+			s := m.bucket(t, onLoopback)
 			for _, key := range []string{"a", "a", "a_2"} {
-				check(t, a.store.(*bucket).upload(t.Context(), key, sectionOf(nil), false))
+				check(t, s.upload(t.Context(), key, Bytes(nil), false))
 			}
 			if tc.op == "" {
-				a = m.archive(t, onLoopback) // It has yet to learn that there are versions.
+				s = m.bucket(t, onLoopback) // It has yet to learn that there are versions.
 			}
-			is(t, a.store.remove(t.Context(), "a"), tc.want)
+			is(t, s.Remove(t.Context(), "a"), tc.want)
 			_, visible := m.current("prod/a")
 			equal(t, tc.visible, visible)
 			equal(t, tc.op == "", len(m.files["prod/a"]) == 0)
@@ -208,14 +198,14 @@ func TestRemovingErasesEveryVersion(t *testing.T) {
 
 func TestAListStartsAfterTheName(t *testing.T) {
 	withKeys(t, true)
-	s := (&mockS3{}).archive(t, onLoopback).store
+	s := (&mockS3{}).bucket(t, onLoopback)
 	for _, key := range []string{"a/1", "a/2", "a/3", "a/4/deeper"} {
 		putText(t, s, key, "")
 	}
 	var names []string
-	for one, err := range s.list(t.Context(), "a", listOptions{after: "2"}) {
+	for one, err := range s.List(t.Context(), "a", ListOptions{After: "2"}) {
 		check(t, err)
-		names = append(names, one.name)
+		names = append(names, one.Name)
 	}
 	equal(t, []string{"3"}, names)
 }
@@ -231,7 +221,7 @@ func TestAProxysPageIsAFailure(t *testing.T) {
 			}
 			return operation(r) == op
 		}}
-		t.Run(op, func(t *testing.T) { is(t, storeCalls(t, m.archive(t, onLoopback).store)[op](), errNotAStore) })
+		t.Run(op, func(t *testing.T) { is(t, storeCalls(t, m.bucket(t, onLoopback))[op](), errNotAStore) })
 	}
 }
 
@@ -243,9 +233,9 @@ func TestAStoreThatDisregardsRangesIsNoDamage(t *testing.T) {
 		}
 		return false
 	}}
-	s := m.archive(t, onLoopback).store
+	s := m.bucket(t, onLoopback)
 	putText(t, s, "a/b", strings.Repeat("x", 2*endBytes))
-	f, err := s.open(t.Context(), "a/b")
+	f, err := s.Open(t.Context(), "a/b")
 	check(t, err)
 	defer f.Close()
 	_, err = f.ReadAt(make([]byte, 1), 1)
@@ -284,9 +274,9 @@ func TestNoRequestLastsForEver(t *testing.T) {
 				return operation(r) == op
 			}})
 			defer server.Close()
-			a := bucketVia(t, "endpoint="+server.URL, network{transport: server.Client().Transport, patience: 100 * time.Millisecond})
-			err := storeCalls(t, a.store)[op]()
-			equal(t, string(errSlow), Cause(err))
+			s := bucketVia(t, "endpoint="+server.URL, network{transport: server.Client().Transport, patience: 100 * time.Millisecond})
+			err := storeCalls(t, s)[op]()
+			equal(t, string(ErrSlow), Cause(err))
 		})
 	}
 }
@@ -317,7 +307,7 @@ func TestProfiles(t *testing.T) {
 			t.Setenv("AWS_PROFILE", "p")
 			t.Setenv("AWS_ENDPOINT_URL_STS", "http://127.0.0.1:1")
 			m := &mockS3{quirk: tokenService}
-			_, err := m.archive(t, onLoopback).Check(t.Context(), CheckOptions{})
+			_, err := checkOnce(t, m.bucket(t, onLoopback))
 			if tc.failure == "" {
 				check(t, err)
 				equal(t, tc.signedBy, signerOf(m.requests[0]))
@@ -357,11 +347,25 @@ func TestGoingWithoutCredentialsIsSaid(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(home, ".aws", "config"), []byte("[default]\nregion = eu-west-1\n"), 0o600))
 	var closed atomic.Bool
 	m := &mockS3{quirk: func(w http.ResponseWriter, _ *http.Request) bool { return closed.Load() && deny(w) }}
-	a := m.archive(t, onLoopback)
-	warnings, err := a.Check(t.Context(), CheckOptions{})
+	s := m.bucket(t, onLoopback)
+	found, err := checkOnce(t, s)
 	check(t, err)
-	equal(t, true, slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, "no credentials") }))
+	equal(t, true, slices.ContainsFunc(found.Warnings, func(w string) bool { return strings.Contains(w, "no credentials") }))
 	closed.Store(true)
-	_, err = a.Check(t.Context(), CheckOptions{})
+	_, err = checkOnce(t, s)
 	is(t, err, errAnonymous)
+}
+
+func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
+	content, requests := make([]byte, 20*endBytes), 0
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	f := &remoteFile{length: int64(len(content)), end: content[len(content)-endBytes:], get: func(from, to int64) (io.ReadCloser, error) {
+		requests++
+		return io.NopCloser(bytes.NewReader(content[from : to+1])), nil
+	}}
+	got, err := io.ReadAll(io.NewSectionReader(f, 1000, f.Size()))
+	check(t, err)
+	equal(t, true, bytes.Equal(got, content[1000:]))
+	equal(t, 1, requests)
+	check(t, iotest.TestReader(io.NewSectionReader(f, f.Size()-endBytes-500, 1000), content[len(content)-endBytes-500:][:1000]))
 }
