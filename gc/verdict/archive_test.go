@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,6 +67,16 @@ func TestParkingForARecord(t *testing.T) {
 		v := config.Decide(Case{Object: slimJob(config, job), Namespace: &team.Namespace{}, Now: one, Saving: test.saving}).Verdict()
 		if v.Edit != test.want || !v.Recheck.Equal(test.recheck) {
 			t.Errorf("%s: %+v", name, v)
+		}
+	}
+}
+
+func TestAPodThatRestartsForEverIsNoRun(t *testing.T) {
+	judge := loadJudge(t, `rules: [{resources: ["*"], archive: true}]`)
+	for policy, want := range map[string]bool{"Always": false, "OnFailure": true, "Never": true} {
+		pod, explanation := slimText(t, judge, strings.Replace(finishedPod, "kind: Pod", "kind: Pod, spec: {restartPolicy: "+policy+"}", 1), "")
+		if got := verdictOn(judge, pod, &team.Namespace{}, one).Archive; got != want || strings.Contains(explanation, "is no run") == want {
+			t.Errorf("with restartPolicy %s, it needs a record: %t\n%s", policy, got, explanation)
 		}
 	}
 }

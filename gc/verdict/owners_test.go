@@ -76,6 +76,8 @@ func TestARuleLiftsChildForPodsOfPods(t *testing.T) {
 		{lifting, ownedBy("v1", "Pod"), ""},
 		{lifting, ownedBy("batch/v1", "Job"), ReasonChild},
 		{lifting, "ownerReferences: [{apiVersion: v1, kind: Pod}, {apiVersion: apps/v1, kind: ReplicaSet}]", ReasonChild},
+		{lifting, "ownerReferences: [{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication}, " +
+			"{apiVersion: v1, kind: Pod, controller: true}]", ""},
 		{defaultJudge(), annotated("ttl", "0", "ignore-guards", "child") + ownedBy("v1", "Pod"), ReasonChild},
 	} {
 		record, explanation := slimText(t, tc.config, finishedPod, tc.fields)

@@ -1,0 +1,95 @@
+package tracker
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+)
+
+// diary is a Witness that notes what it is told of runs.
+type diary []string
+
+func (*diary) Saw(Sighting)             {}
+func (*diary) ListedPods(string)        {}
+func (d *diary) RunWent(went Departure) { *d = append(*d, "went "+went.Identity.Name) }
+func (d *diary) Forget(run types.UID)   { *d = append(*d, "forget "+string(run)) }
+
+func (r *rig) childOf(owner, name string) *batchv1.Job {
+	child := r.job(name, 0, nil)
+	child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: types.UID(owner)}}
+	return child
+}
+
+func TestTheWitnessTakesOverARunThatGoesUnsaved(t *testing.T) {
+	for name, tc := range map[string]struct {
+		before func(*testing.T, *rig)
+		want   string
+	}{
+		"in the queue":     {func(*testing.T, *rig) {}, "went a"},
+		"in a worker's":    {func(t *testing.T, r *rig) { r.saving(t, settleTime, "a") }, "went a"},
+		"on a standby":     {func(_ *testing.T, r *rig) { r.SetLeader(false) }, "went a"},
+		"once it is saved": {func(t *testing.T, r *rig) { r.saving(t, settleTime, "a").Finish(Result{Saved: true}) }, "forget a"},
+		"with a late child": {func(t *testing.T, r *rig) {
+			r.saving(t, settleTime, "a").Finish(Result{Saved: true})
+			r.feed.Update(r.childOf("a", "late"))
+		}, "went a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, archiving, func(t *testing.T, r *rig) {
+				var told diary
+				r.Runs.SetWitness(&told)
+				job := r.job("a", 0, nil)
+				r.feed.Update(job)
+				tc.before(t, r)
+				if r.feed.Delete(job); !slices.Equal(told, diary{tc.want}) {
+					t.Errorf("it is told %q, want %q", told, tc.want)
+				}
+			})
+		})
+	}
+}
+
+func TestWhatComesDuringASaveIsSavedBeforeTheDelete(t *testing.T) {
+	for name, come := range map[string]func(*rig){
+		"a child":   func(r *rig) { r.feed.Update(r.childOf("a", "late")) },
+		"a capture": func(r *rig) { r.Runs.Captured("a") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, archiving, func(t *testing.T, r *rig) {
+				claim := r.savingADueJob(t)
+				come(r)
+				claim.Finish(Result{Saved: true})
+				r.expect(t, 0)
+				r.saving(t, time.Second, "a").Finish(Result{Saved: true})
+				r.expect(t, 0, "a")
+			})
+		})
+	}
+}
+
+func TestARecordThatOnlyAListHasShownIsComparedShortlyBeforeTheDelete(t *testing.T) {
+	inRig(t, archiving, func(t *testing.T, r *rig) {
+		r.feed.Update(r.job("a", 30*time.Minute, nil))
+		r.feed.Update(r.childOf("a", "child"))
+		claim := r.saving(t, settleTime, "a")
+		_ = claim.MarkExisting(func(found func(archive.Key)) error {
+			found(claim.Save.Identity.Key())
+			return nil
+		})
+		claim.Finish(Result{})
+		r.expect(t, 30*time.Minute-soon-time.Second)
+		r.saving(t, time.Second)
+		r.expect(t, time.Hour)
+		if claim = r.saving(t, time.Second, "a"); claim.Save.Lookup != ToCompare {
+			t.Errorf("the claim has %+v", claim.Save)
+		}
+		claim.Finish(Result{Saved: true, Lacking: true})
+		r.expect(t, 0, "a")
+	})
+}
