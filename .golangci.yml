@@ -18,17 +18,23 @@ linters:
     # Each package names those of ours that it may import, so that imports keep running one way. A new package needs a rule.
     depguard:
       rules:
-        archive:
+        argo:
           <<: &ours
             list-mode: lax
             deny: [{pkg: github.com/ttlgc/ttlgc/, desc: see the packages in docs/architecture.md}]
-          files: ["**/gc/archive/*.go", "!$test"]
+          files: ["**/gc/archive/internal/argo/*.go", "!$test"]
+        store:
+          <<: *ours
+          files: ["**/gc/archive/internal/store/*.go", "!$test"]
         apierr:
           <<: *ours
           files: ["**/gc/internal/apierr/*.go", "!$test"]
         interned:
           <<: *ours
           files: ["**/gc/internal/interned/*.go", "!$test"]
+        scratch:
+          <<: *ours
+          files: ["**/gc/internal/scratch/*.go", "!$test"]
         shorthash:
           <<: *ours
           files: ["**/gc/internal/shorthash/*.go", "!$test"]
@@ -47,6 +53,14 @@ linters:
         metrics:
           <<: *ours
           files: ["**/metrics/*.go", "!$test"]
+        census:
+          <<: *ours
+          files: ["**/gc/archive/internal/census/*.go", "!$test"]
+          allow: [&argo github.com/ttlgc/ttlgc/gc/archive/internal/argo$]
+        mask:
+          <<: *ours
+          files: ["**/gc/archive/mask/*.go", "!$test"]
+          allow: [*argo]
         yamlfile:
           <<: *ours
           files: ["**/gc/config/internal/yamlfile/*.go", "!$test"]
@@ -55,6 +69,11 @@ linters:
           <<: *ours
           files: ["**/gc/ttl/*.go", "!$test"]
           allow: [*kinds, *words]
+        archive:
+          <<: *ours
+          files: ["**/gc/archive/*.go", "!$test"]
+          allow: [&store github.com/ttlgc/ttlgc/gc/archive/internal/store$, &scratch github.com/ttlgc/ttlgc/gc/internal/scratch$,
+            &census github.com/ttlgc/ttlgc/gc/archive/internal/census$, &mask github.com/ttlgc/ttlgc/gc/archive/mask$]
         marks:
           <<: *ours
           files: ["**/gc/marks/*.go", "!$test"]
@@ -123,13 +142,18 @@ linters:
         tracker:
           <<: *ours
           files: ["**/gc/internal/tracker/*.go", "!$test"]
-          allow: [&archive github.com/ttlgc/ttlgc/gc/archive$, *timers, *workqueue, *kinds, &metrics github.com/ttlgc/ttlgc/metrics$, *ttl,
+          allow: [*timers, *workqueue, *kinds, &metrics github.com/ttlgc/ttlgc/metrics$, *ttl, &archive github.com/ttlgc/ttlgc/gc/archive$,
             *marks, *config, *informers, *events, *feed, *team, *slim, *grace, *ranking, *verdict,
             &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
+        capture:
+          <<: *ours
+          files: ["**/gc/internal/capture/*.go", "!$test"]
+          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *archive, *informers, *slim, *verdict,
+            &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
         fresh:
           <<: *ours
           files: ["**/gc/internal/fresh/*.go", "!$test"]
-          allow: [*informers, *team, *slim, *teamapi, *ranking, *verdict, &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
+          allow: [*informers, *team, *slim, *teamapi, *ranking, *verdict, *tracker]
         sweep:
           <<: *ours
           files: ["**/gc/internal/sweep/*.go", "!$test"]
@@ -145,21 +169,27 @@ linters:
         saver:
           <<: *ours
           files: ["**/gc/internal/saver/*.go", "!$test"]
-          allow: [*archive, *apierr, *timers, *kinds, *metrics, *marks, *informers, *team, *verdict, *tracker,
-            &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$, &task github.com/ttlgc/ttlgc/gc/internal/task$]
+          allow: [*apierr, *timers, *kinds, *metrics, *archive, *marks, *informers, *team, *verdict, *tracker,
+            &capture github.com/ttlgc/ttlgc/gc/internal/capture$, &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$,
+            &task github.com/ttlgc/ttlgc/gc/internal/task$]
         gc:
           <<: *ours
           files: ["**/gc/*.go", "!$test"]
-          allow: [*archive, *apierr, *kinds, *metrics, *ttl, *marks, *config, *informers, *events, *pacer, *slim, *grace, *verdict, *teams,
+          allow: [*apierr, *kinds, *metrics, *ttl, *archive, *marks, *config, *informers, *events, *pacer, *slim, *grace, *verdict, *teams,
             *tracker, *fresh, &sweep github.com/ttlgc/ttlgc/gc/internal/sweep$, *task, &watches github.com/ttlgc/ttlgc/gc/internal/watches$,
             &saver github.com/ttlgc/ttlgc/gc/internal/saver$]
         escape:
           <<: *ours
           files: ["**/cmd/internal/escape/*.go", "!$test"]
+        attempts:
+          <<: *ours
+          files: ["**/cmd/internal/attempts/*.go", "!$test"]
+          allow: [*archive]
         archiveapi:
           <<: *ours
           files: ["**/cmd/internal/archiveapi/*.go", "!$test"]
-          allow: [*archive, *kinds, *informers, &escape github.com/ttlgc/ttlgc/cmd/internal/escape$]
+          allow: [*kinds, *archive, *informers, &escape github.com/ttlgc/ttlgc/cmd/internal/escape$,
+            &attempts github.com/ttlgc/ttlgc/cmd/internal/attempts$]
         status:
           <<: *ours
           files: ["**/cmd/internal/status/*.go", "!$test"]
@@ -172,7 +202,7 @@ linters:
         ttlgc:
           <<: *ours
           files: ["**/cmd/ttlgc/*.go", "!$test"]
-          allow: [*archive, *kinds, *metrics, *ttl, *informers, *gc, &archiveapi github.com/ttlgc/ttlgc/cmd/internal/archiveapi$,
+          allow: [*kinds, *metrics, *mask, *ttl, *archive, *informers, *gc, &archiveapi github.com/ttlgc/ttlgc/cmd/internal/archiveapi$,
             &source github.com/ttlgc/ttlgc/cmd/ttlgc/internal/source$]
         cli:
           <<: *ours
@@ -186,7 +216,7 @@ linters:
         records:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/records/*.go", "!$test"]
-          allow: [*archive, *kinds, *ttl, *informers, *verdict, *escape, *archiveapi, *cli,
+          allow: [*kinds, *ttl, *archive, *informers, *verdict, *escape, *attempts, *archiveapi, *cli,
             &cluster github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster$]
         snapshot:
           <<: *ours
@@ -212,7 +242,7 @@ linters:
         inspect:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/inspect/*.go", "!$test"]
-          allow: [*kinds, *ttl, *marks, *config, *informers, *team, *slim, *verdict, *escape, *status, *cli, *cluster,
+          allow: [*kinds, *ttl, *marks, *config, *informers, *team, *slim, *verdict, *escape, *archiveapi, *status, *cli, *cluster,
             &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$, *snapshot, *view]
         plan:
           <<: *ours

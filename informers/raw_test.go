@@ -21,11 +21,12 @@ import (
 func TestOnlyALastStateComesWhole(t *testing.T) {
 	job := sampleJob("job", nil)
 	job.TypeMeta = metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}
+	const asJSON = `{"metadata": {"name": "job"}, "spec": {"template": {"spec": {"containers": [{}]}}}}`
 	for _, change := range []string{"MODIFIED", "DELETED"} {
 		event := marshal(t, &metav1.WatchEvent{Type: change, Object: runtime.RawExtension{Raw: encode(t, &job)}})
 		for format, body := range map[string][]byte{
 			"protobuf": append(binary.BigEndian.AppendUint32(nil, uint32(len(event))), event...),
-			"JSON":     fmt.Appendf(nil, `{"type": %q, "object": {"metadata": {"name": "job"}, "spec": {"template": {"spec": {"containers": [{}]}}}}}`, change),
+			"JSON":     fmt.Appendf(nil, `{"type": %q, "object": %s}`, change, asJSON),
 		} {
 			events, err := newStream(Query{Resource: jobs, Fields: SelectFields(nil), KeepRaw: true}, bytes.NewReader(body))
 			if err != nil {
@@ -36,7 +37,8 @@ func TestOnlyALastStateComesWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 			obj, raw := Unwrap(decoded.(metav1.Object))
-			if _, typed := obj.(*batchv1.Job); obj.GetName() != "job" || typed != (format == "protobuf") || (raw.Data != nil) != (change == "DELETED") {
+			_, typed := obj.(*batchv1.Job)
+			if obj.GetName() != "job" || typed != (format == "protobuf") || (raw.Data != nil) != (change == "DELETED") {
 				t.Fatalf("%s in %s gives %T, with %d raw bytes", change, format, obj, len(raw.Data))
 			}
 			if whole, err := raw.Whole(); raw.Data != nil {

@@ -129,7 +129,8 @@ func testWhatGoesEarly(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	})
 	e.Run("a run that goes while no daemon runs is counted, and its parts are removed", func() {
 		d := s.Daemon()
-		run, other := e.Create(workload.New("Workflow", "unseen").State("running")), e.Create(workload.New("Workflow", "lasting").State("running"))
+		run := e.Create(workload.New("Workflow", "unseen").State("running"))
+		other := e.Create(workload.New("Workflow", "lasting").State("running"))
 		step(run, "of-unseen")
 		step(other, "of-lasting")
 		awaitParts(e, s, run, true)
@@ -172,7 +173,8 @@ func testRevisions(e *harness.Env, s harness.Store) {
 		d := e.Daemon(cluster.ConfigMapFlag, "--archive="+s.URL)
 		var jobs []*cluster.Object
 		for i := range 12 { // So many are found again by a list.
-			jobs = append(jobs, harness.FinishWithPods(e, workload.Job(fmt.Sprint("quiet-", i)), harness.PodOnNode(fmt.Sprint("quiet-", i))))
+			name := fmt.Sprint("quiet-", i)
+			jobs = append(jobs, harness.FinishWithPods(e, workload.Job(name), harness.PodOnNode(name)))
 		}
 		for _, job := range jobs {
 			e.Contains(s.Saved(job).Containers[0].Log.Why, "without --archive-logs")

@@ -283,7 +283,8 @@ func TestClusterFaultsWhileSaving(t *testing.T) {
 				e.Namespace(namespace, "")
 			}
 			name := fmt.Sprint("stuck-", i)
-			stuck = append(stuck, harness.FinishWithPods(e, workload.Job(name).In(namespace).TTL("0"), workload.New("Pod", name).OnNode("hung")))
+			pod := workload.New("Pod", name).OnNode("hung")
+			stuck = append(stuck, harness.FinishWithPods(e, workload.Job(name).In(namespace).TTL("0"), pod))
 		}
 		e.Gone(harness.FinishWithPods(e, workload.Job("healthy").In("team-0").TTL("0"), harness.PodOnNode("healthy")))
 		e.Contains(s.Saved(stuck[0]).Containers[0].Log.Why, "its Node has not answered")

@@ -145,5 +145,6 @@ func TestRevisionsAndPartsStillOpen(t *testing.T) {
 		parts = append(parts, part)
 	}
 	run = revise(t, a, identity("train", 0), func(d *Draft) { check(t, a.AddParts(t.Context(), d, parts)) })
-	equal(t, []string{"first line\noutput of unseen/main, previous: false\n", "it used (masked)\n"}, slices.Sorted(slices.Values(logsOf(t, a, run))))
+	equal(t, []string{"first line\noutput of unseen/main, previous: false\n", "it used (masked)\n"},
+		slices.Sorted(slices.Values(logsOf(t, a, run))))
 }

@@ -23,8 +23,9 @@ func TestWhatAStatusSaysOfItsAttempts(t *testing.T) {
 	for name, tc := range map[string]struct{ metadata, status, container, want, cause string }{
 		"a restart": {"", "", "restartCount: 2, state: {running: {}}, lastState: " + failed,
 			"2 previous 3 Error; 3 Running", "exit 3, Error"},
-		"CrashLoopBackOff":         {"", "", "restartCount: 1, state: " + backOff + ", lastState: " + failed, "2 3 Error", "exit 3, Error"},
-		"an image that never came": {"", "", "state: {waiting: {reason: ErrImagePull}}", "1 ErrImagePull (the container did not start)", ""},
+		"CrashLoopBackOff": {"", "", "restartCount: 1, state: " + backOff + ", lastState: " + failed, "2 3 Error", "exit 3, Error"},
+		"an image that never came": {"", "", "state: {waiting: {reason: ErrImagePull}}",
+			"1 ErrImagePull (the container did not start)", ""},
 		"an eviction that loses the container": {"", "reason: Evicted,", "restartCount: 1, state: " + lost + ", lastState: " + lost,
 			"1 ContainerStatusUnknown", "Evicted"},
 		"and the Pod's deletion after it": {deletedAt(30), "reason: Evicted,", "restartCount: 1, state: " + lost + ", lastState: " + lost,
@@ -34,14 +35,16 @@ func TestWhatAStatusSaysOfItsAttempts(t *testing.T) {
 			"state: " + killed, "1 137 Stopped", "EvictionByEvictionAPI"},
 		"a kill by the deletion":     {deletedAt(29), "", "state: " + killed, "1 137 Stopped", ""},
 		"a kill before the deletion": {deletedAt(40), "", "state: " + killed, "1 137 Error", "exit 137, Error"},
-		"a deletion in a back-off":   {deletedAt(30), "", "restartCount: 1, state: " + lost + ", lastState: " + failed, "2 3 Error", "exit 3, Error"},
+		"a deletion in a back-off": {deletedAt(30), "", "restartCount: 1, state: " + lost + ", lastState: " + failed,
+			"2 3 Error", "exit 3, Error"},
 	} {
 		var pod corev1.Pod
 		check(t, utilyaml.Unmarshal(fmt.Appendf(nil, `
 metadata: {%s}
 spec: {nodeName: node, initContainers: [{name: proxy, restartPolicy: Always}], containers: [{name: main}]}
 status: {%s containerStatuses: [{name: main, %s}],
-  initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 143, reason: Error}}}]}`, tc.metadata, tc.status, tc.container), &pod))
+  initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 143, reason: Error}}}]}`,
+			tc.metadata, tc.status, tc.container), &pod))
 		run := Run{Record: Record{Containers: ContainersOf(&pod)}}
 		if sidecar := run.Containers[0]; !sidecar.Sidecar || sidecar.Reason != Stopped {
 			t.Errorf("%s: the sidecar is %+v", name, sidecar)
@@ -76,8 +79,8 @@ func TestTheKubeletsErrorsAreToldFromALog(t *testing.T) {
 		`failed to open log file "/var/log/pods/x/0.log": no such file or directory`:     "",
 		"one\ntwo\nfailed to create fsnotify watcher: too many open files":               "one\ntwo\n",
 		`half a linefailed to read log file "/var/log/pods/x/0.log": input/output error`: "half a line",
-		"failed to open log file \"app.log\": permission denied\n":                       "failed to open log file \"app.log\": permission denied\n",
-		"it ended with: rpc error: code = Unavailable desc = down":                       "it ended with: rpc error: code = Unavailable desc = down",
+		"failed to open log file \"a\": denied\n":                                        "failed to open log file \"a\": denied\n",
+		"got rpc error: code = X desc = down":                                            "got rpc error: code = X desc = down",
 	} {
 		if got, _ := CutKubeletError([]byte(reply)); string(got) != log || IsKubeletError([]byte(reply)) != (log == "") {
 			t.Errorf("%q leaves the log %q, want %q", reply, got, log)

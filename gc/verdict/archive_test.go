@@ -74,7 +74,8 @@ func TestParkingForARecord(t *testing.T) {
 func TestAPodThatRestartsForEverIsNoRun(t *testing.T) {
 	judge := loadJudge(t, `rules: [{resources: ["*"], archive: true}]`)
 	for policy, want := range map[string]bool{"Always": false, "OnFailure": true, "Never": true} {
-		pod, explanation := slimText(t, judge, strings.Replace(finishedPod, "kind: Pod", "kind: Pod, spec: {restartPolicy: "+policy+"}", 1), "")
+		text := strings.Replace(finishedPod, "kind: Pod", "kind: Pod, spec: {restartPolicy: "+policy+"}", 1)
+		pod, explanation := slimText(t, judge, text, "")
 		if got := verdictOn(judge, pod, &team.Namespace{}, one).Archive; got != want || strings.Contains(explanation, "is no run") == want {
 			t.Errorf("with restartPolicy %s, it needs a record: %t\n%s", policy, got, explanation)
 		}

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
@@ -31,6 +31,13 @@ type departure struct {
 	tracker.Departure
 	at, notBefore time.Time
 	provisional   bool // A record has been written while a log was still being tried.
+}
+
+func (d *departure) lastState(context.Context) (*unstructured.Unstructured, error) {
+	if d.Last.Data == nil {
+		return nil, errNoLastState
+	}
+	return d.Last.Whole()
 }
 
 // departures are the runs that are to be saved from their last watched state. A standby keeps its own for a while, in case it takes over.
@@ -143,7 +150,5 @@ func (s *Saver) forget(one *departure) {
 
 func (s *Saver) reportLost(one *departure) {
 	one.Metrics.Lost()
-	id := one.Identity
-	s.Logger.Warn("an object went before its record was saved",
-		zap.String("resource", id.Resource), zap.String("namespace", id.Namespace), zap.String("name", id.Name), zap.String("uid", id.UID))
+	s.Logger.Warn("an object went before its record was saved", fieldsOf(one.Identity)...)
 }

@@ -148,14 +148,12 @@ func (s *Saver) write(ctx context.Context, draft *archive.Draft, run finishedRun
 	}
 	run.Metrics.Saved(saved.Bytes, logs)
 	run.Metrics.LostPods(saved.LostPods)
-	s.Logger.Debug("saved", zap.String("resource", saved.Resource), zap.String("namespace", saved.Namespace), zap.String("name", saved.Name),
-		zap.Int("revision", max(1, saved.Revision)), zap.Int64("bytes", saved.Bytes))
+	s.Logger.Debug("saved", fieldsOf(saved.Identity, zap.Int("revision", max(1, saved.Revision)), zap.Int64("bytes", saved.Bytes))...)
 	return slices.ContainsFunc(saved.Containers, capture.MayYetBeHad), nil
 }
 
-func (d *departure) lastState(context.Context) (*unstructured.Unstructured, error) {
-	if d.Last.Data == nil {
-		return nil, errNoLastState
-	}
-	return d.Last.Whole()
+func fieldsOf(id archive.Identity, more ...zap.Field) []zap.Field {
+	return append([]zap.Field{
+		zap.String("resource", id.Resource), zap.String("namespace", id.Namespace), zap.String("name", id.Name), zap.String("uid", id.UID),
+	}, more...)
 }

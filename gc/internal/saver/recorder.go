@@ -66,7 +66,8 @@ type reading struct {
 }
 
 // addObjects adds the run's own object, and each descendant that the cluster still has. It holds one in memory at a time.
-func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run finishedRun, obj *unstructured.Unstructured) (*reading, error) {
+func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run finishedRun,
+	obj *unstructured.Unstructured) (*reading, error) {
 	found, err := r.scanFor(ctx, run)
 	if err != nil {
 		return nil, err
@@ -86,7 +87,8 @@ func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run fin
 }
 
 // allDescendants adds the Pods that the tracker does not know.
-func (r *recorder) allDescendants(ctx context.Context, run finishedRun, obj *unstructured.Unstructured, found *scan) ([]tracker.Reference, error) {
+func (r *recorder) allDescendants(ctx context.Context, run finishedRun, obj *unstructured.Unstructured,
+	found *scan) ([]tracker.Reference, error) {
 	all, known, pods := slices.Clone(run.descendants), map[types.UID]bool{run.UID(): true}, 0
 	add := func(refs ...tracker.Reference) {
 		for _, ref := range refs {
@@ -125,7 +127,8 @@ func (r *recorder) allDescendants(ctx context.Context, run finishedRun, obj *uns
 
 func referenceTo(pod metav1.Object) tracker.Reference {
 	ref := tracker.Reference{
-		API: informers.Pods(), Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: pod.GetUID(), Finished: !informers.IsUnfinishedPod(pod),
+		API: informers.Pods(), Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: pod.GetUID(),
+		Finished: !informers.IsUnfinishedPod(pod),
 	}
 	for _, owner := range pod.GetOwnerReferences() {
 		ref.Owners = append(ref.Owners, owner.UID)

@@ -174,3 +174,10 @@ func TestAScanWithTooManyEventsServesOnlyTheFirstRuns(t *testing.T) {
 		t.Errorf("it keeps the Events of %d runs up to %d, and claims to serve those up to %d", len(kept), slices.Max(kept), s.lastOrder)
 	}
 }
+
+func TestALongMessageIsNotCutWithinAWord(t *testing.T) {
+	start := strings.Repeat("x", longestMessage-10) + " "
+	if got := shorten(start + "a-long-secret"); got != start+"..." {
+		t.Errorf("it ends in %q", got[len(start):])
+	}
+}

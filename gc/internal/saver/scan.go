@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,6 +44,7 @@ type scan struct {
 	lastOrder      int64                             // of the runs that it serves
 	unfinishedPods map[types.UID][]tracker.Reference // by owner
 	events         map[types.UID][]archive.Event
+	crowded        map[types.UID]bool // the objects that have more than eventsPerObject
 	eventCount     int
 	eventsRefused  bool
 }
@@ -89,7 +91,8 @@ func (r *recorder) scanFor(ctx context.Context, run finishedRun) (*scan, error) 
 		return nil, ctx.Err()
 	}
 	s := &scan{
-		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]tracker.Reference{}, events: map[types.UID][]archive.Event{},
+		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]tracker.Reference{},
+		events: map[types.UID][]archive.Event{}, crowded: map[types.UID]bool{},
 	}
 	orders := r.unsavedOrders(run.Identity.Namespace)
 	orders[run.UID()] = math.MinInt64 // This run comes before all.
@@ -165,6 +168,7 @@ func (r *recorder) listEvents(ctx context.Context, run finishedRun, s *scan, ord
 func (s *scan) add(event *corev1.Event, orders map[types.UID]int64) {
 	about := event.InvolvedObject
 	if len(s.events[about.UID]) >= eventsPerObject {
+		s.crowded[about.UID] = true
 		return
 	}
 	at, count := cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time), event.Count
@@ -173,11 +177,19 @@ func (s *scan) add(event *corev1.Event, orders map[types.UID]int64) {
 	}
 	s.events[about.UID] = append(s.events[about.UID], archive.Event{
 		UID: string(about.UID), Kind: about.Kind, Name: about.Name, Type: event.Type, Reason: event.Reason,
-		Message: fmt.Sprintf("%.*s", longestMessage, event.Message), Count: count, At: at.UTC(),
+		Message: shorten(event.Message), Count: count, At: at.UTC(),
 	})
 	if s.eventCount++; s.eventCount%mostEvents == 0 {
 		s.dropLaterHalf(orders)
 	}
+}
+
+// shorten cuts between words, since half of a secret would not be recognised as one.
+func shorten(message string) string {
+	if len(message) <= longestMessage {
+		return message
+	}
+	return message[:strings.LastIndexAny(message[:longestMessage], " \n")+1] + "..."
 }
 
 // dropLaterHalf never drops the run for which the scan was made, whose order is the lowest.
@@ -198,8 +210,14 @@ func (s *scan) addEvents(draft *archive.Draft) {
 		return
 	}
 	var events []archive.Event
+	crowded := 0
 	for _, uid := range draft.UIDs() {
-		events = append(events, s.events[types.UID(uid)]...)
+		if events = append(events, s.events[types.UID(uid)]...); s.crowded[types.UID(uid)] {
+			crowded++
+		}
+	}
+	if crowded > 0 {
+		draft.AddGap("%d of its objects had more than the %d Events that are kept of each", crowded, eventsPerObject)
 	}
 	draft.AddEvents(events)
 }

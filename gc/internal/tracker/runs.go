@@ -33,6 +33,9 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
 			break
 		}
 		owner := t.index.firstOwner(top)
+		if owner == nil && !t.judge.GoesWithOwner(top, t.teams.Namespace(top.Namespace())) { // A rule has made it a run of its own.
+			break
+		}
 		if owner == nil || !owner.partition.synced() {
 			found.Membership = Undecided
 			return found

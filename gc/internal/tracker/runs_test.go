@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 // diary is a Witness that notes what it is told of runs.
@@ -91,5 +92,15 @@ func TestARecordThatOnlyAListHasShownIsComparedShortlyBeforeTheDelete(t *testing
 		}
 		claim.Finish(Result{Saved: true, Lacking: true})
 		r.expect(t, 0, "a")
+	})
+}
+
+func TestALogThatWasGivenUpDoesNotKeepAFieldParked(t *testing.T) {
+	inRig(t, "rules: [{resources: [jobs], archive: true}]", func(t *testing.T, r *rig) {
+		r.feed.Update(r.job("a", 0, map[string]string{marks.ParkedTTLAnnotation: "7200"}))
+		r.saving(t, settleTime, "a").Finish(Result{Saved: true, Lacking: true})
+		if r.saving(t, time.Minute); len(r.drain(r.Patches)) != 1 {
+			t.Error("its field is not restored")
+		}
 	})
 }

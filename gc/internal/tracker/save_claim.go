@@ -76,8 +76,9 @@ func (s *Saves) finish(c *Claim, result Result) {
 	case e.gone || s.identity(e) != c.Save.Identity: // The witness has taken it over.
 		return
 	case result.Saved && !result.Retry && !state.stale:
+		e.saved = true
 		v := s.tracker.verdict(e)
-		e.saved, e.uncompared = true, result.Lacking && !s.isUrgent(&v)
+		e.uncompared = result.Lacking && !s.isUrgent(&v)
 		if v.State == verdict.Due {
 			e.ensureProgress().recordFoundAt = time.Now()
 		} else if e.progress != nil && e.progress.idle() {

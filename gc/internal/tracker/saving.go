@@ -168,7 +168,7 @@ func (s *Saves) lacksRecord(e *entry, v *verdict.Verdict) bool {
 // note leaves e among the unsaved only if it belongs there. If time alone will bring it there, it says when.
 func (s *Saves) note(e *entry, v *verdict.Verdict) (again time.Time) {
 	if e.uncompared && v.Archive {
-		if again = s.urgentFrom(v); s.isUrgent(v) || v.Edit != "" && !v.Edit.Protects() {
+		if again = s.urgentFrom(v); s.isUrgent(v) {
 			s.reopen(e)
 			again = time.Time{}
 		}
@@ -198,9 +198,10 @@ func (s *Saves) urgentFrom(v *verdict.Verdict) time.Time {
 	return first.Add(-soon)
 }
 
+// isUrgent is also true of an object that is to be handed back to Kubernetes.
 func (s *Saves) isUrgent(v *verdict.Verdict) bool {
 	from := s.urgentFrom(v)
-	return !from.IsZero() && !from.After(s.tracker.clock.Now())
+	return !from.IsZero() && !from.After(s.tracker.clock.Now()) || v.Edit != "" && !v.Edit.Protects()
 }
 
 // reopen has a run's record compared with what can now be had. A review must follow.
