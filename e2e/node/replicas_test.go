@@ -78,6 +78,7 @@ func replicasCanBeDrained(n *harness.Node) {
 
 // One step's Pod goes before the leader is killed, and the other's while the dead leader still holds the Lease.
 func acrossAFailover(n *harness.Node) {
+	noPartIsLeft(n) // Each run of the earlier cases has its record by now.
 	workflow := startWorkflow(n)
 	late := n.Create(n.Pod("late", corev1.RestartPolicyNever, untilStopped).OwnedBy(workflow))
 	early := n.Create(n.Pod("early", corev1.RestartPolicyNever, failAtOnce).OwnedBy(workflow))
@@ -85,9 +86,7 @@ func acrossAFailover(n *harness.Node) {
 	n.Ended("early")
 	n.Remove(early)
 	n.Gone(early)
-	n.Eventually("the store has a part of the run", func() bool {
-		return slices.ContainsFunc(n.Store.Keys(), func(key string) bool { return strings.HasPrefix(key, "v1/_parts/"+n.Home+"/") })
-	})
+	n.Eventually("the store has a part of the run", func() bool { return len(parts(n)) > 0 })
 
 	leader := awaitReplicas(n)
 	n.Exec(n.Cluster.Ctr(n.Ctx, "tasks", "kill", "--signal=SIGKILL", containerID(leader))).Succeeds()
@@ -103,6 +102,18 @@ func acrossAFailover(n *harness.Node) {
 	record := saved(n, workflow)
 	record.keeps("early", failedCode)
 	record.keeps("late", stoppedCode)
+	noPartIsLeft(n)
+}
+
+func parts(n *harness.Node) []string {
+	return slices.DeleteFunc(n.Store.Keys(), func(key string) bool { return !strings.HasPrefix(key, "v1/_parts/") })
+}
+
+func noPartIsLeft(n *harness.Node) {
+	n.T.Helper()
+	if cluster.Poll(n.Ctx, *harness.Patience, func() bool { return len(parts(n)) == 0 }) != nil {
+		n.T.Fatalf("these parts have outlasted their runs' saving:\n%s", strings.Join(parts(n), "\n"))
+	}
 }
 
 func aReplicaEndsCleanly(n *harness.Node) {
