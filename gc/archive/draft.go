@@ -40,6 +40,9 @@ type Draft struct {
 	census   census.Census
 	attempts attempts
 	events   map[eventKey]Event // It is nil unless Events could be listed.
+	// losses outlast a revision, and lostBefore counts the Pods that the earlier ones have reported as lost.
+	losses     map[string]int
+	lostBefore int
 	// improved says that the draft has something that the revision before it lacks.
 	improved bool
 }
@@ -61,7 +64,7 @@ func NewDraft(id Identity, contents Contents, now time.Time) *Draft {
 	return &Draft{
 		record:   Record{FormatVersion: formatVersion, Identity: id, SavedAt: now.UTC().Truncate(time.Second)},
 		contents: contents, masker: mask.New(contents.Mask), byUID: map[string]*draftObject{}, optedOut: map[string]bool{},
-		attempts: newAttempts(contents.LogBytes),
+		attempts: newAttempts(contents.LogBytes), losses: map[string]int{},
 	}
 }
 
@@ -140,18 +143,15 @@ func (d *Draft) LeaveOut(resource string, obj *unstructured.Unstructured) {
 	d.census.AddOptedOut(resource, obj)
 }
 
-// AddGap says what the record lacks.
+// AddGap says what the record lacks for a reason that the next revision will find again, if it still holds.
 func (d *Draft) AddGap(format string, args ...any) {
 	d.record.Gaps = append(d.record.Gaps, fmt.Sprintf(format, args...))
 }
 
-func (d *Draft) fail(err error) { d.err = cmp.Or(d.err, err) }
+// AddLoss is AddGap for what no later revision could know of, and so has them all repeat it.
+// The gap is the words, after the count if that is not 0. Of several counts for the same words, the largest stays.
+func (d *Draft) AddLoss(count int, words string) { d.losses[words] = max(d.losses[words], count) }
 
-func (d *Draft) keep(content io.Reader) span {
-	from := d.raw.Size()
-	_, err := io.Copy(&d.raw, content)
-	d.fail(err)
-	return span{from, d.raw.Size()}
-}
+func (d *Draft) fail(err error) { d.err = cmp.Or(d.err, err) }
 
 func (d *Draft) read(where span) *io.SectionReader { return d.raw.Section(where.from, where.to) }

@@ -34,9 +34,9 @@ func (d *Draft) finalEvents() []Event {
 		events[i].Message = d.masker.Text(events[i].Message)
 	}
 	slices.Reverse(events)
-	kept := fit(events, roomForEvents, func(event Event) bool { return event.Type == corev1.EventTypeWarning })
-	if len(kept) < len(events) {
-		d.AddGap("%d of its %d Events were left out, since they were too large together", len(events)-len(kept), len(events))
+	kept, left := fit(events, roomForEvents, func(event Event) bool { return event.Type == corev1.EventTypeWarning })
+	if len(left) > 0 {
+		d.AddLoss(len(left), "of its Events were left out, since they were too large together")
 	}
 	slices.Reverse(kept)
 	return kept

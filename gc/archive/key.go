@@ -112,6 +112,11 @@ func (k Key) withRevision(revision int) Key {
 	return k
 }
 
+func (k Key) withOutcome(outcome string) Key {
+	k.outcome = outcome
+	return k
+}
+
 // IsOf reports whether the key is that of a run's record. A Pod runs only once, so its finish, which later writes can move, does not count.
 func (k Key) IsOf(id Identity) bool {
 	other := id.Key()

@@ -36,8 +36,10 @@ func newestRevisions(keys iter.Seq2[Key, error]) iter.Seq2[Key, error] {
 			case err != nil:
 				yield(Key{}, err)
 				return
-			case key.sameRun(pending):
-				key.revision = max(key.revision, pending.revision)
+			case key.withOutcome(pending.outcome).sameRun(pending): // The outcome can change within the second of the finish.
+				if pending.revision > key.revision {
+					key = pending
+				}
 			case pending != Key{} && !yield(pending, nil):
 				return
 			}

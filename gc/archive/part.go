@@ -111,29 +111,38 @@ func (a *Archive) HasRecordFor(ctx context.Context, p Part) (resource string, fo
 func (a *Archive) AddParts(ctx context.Context, d *Draft, parts []Part) error {
 	// The oldest come first, so that objects are listed in the order in which they ran.
 	parts = slices.SortedFunc(slices.Values(parts), func(a, b Part) int { return a.Written.Compare(b.Written) })
-	unread := 0
+	// Each stands for a log that is yet to come, but the draft has already counted one for each object that it has.
+	isExpected, seen := make([]bool, len(parts)), map[string]bool{}
+	for i, p := range parts {
+		if isExpected[i] = seen[p.ObjectUID] || !d.Has(p.ObjectUID); isExpected[i] {
+			d.attempts.expected++
+		}
+		seen[p.ObjectUID] = true
+	}
 	defer func() { d.attempts.expected = 0 }()
+	unread := 0
 	for batch := range slices.Chunk(parts, readsAtOnce) {
 		all, err := a.openParts(ctx, batch)
 		for _, o := range all {
-			d.attempts.expected, parts = len(parts), parts[1:]
-			if o == nil {
-				unread++
-				continue
+			if isExpected[0] {
+				d.attempts.expected--
 			}
-			if failure := d.addStored(o, false); failure != nil && errors.Is(o.damaged(failure), ErrDamaged) {
-				unread++
-			} else {
-				err = cmp.Or(err, failure)
+			s := &salvage{opened: o}
+			if isExpected = isExpected[1:]; o != nil {
+				d.addStored(s)
+				err = cmp.Or(err, s.failure)
+				_ = o.Close()
 			}
-			_ = o.Close()
+			if o == nil || s.isDamaged {
+				unread++
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("reading what was captured of the run: %w", err)
 		}
 	}
 	if unread > 0 {
-		d.AddGap("%d files with what was captured of its Pods could not be read back", unread)
+		d.AddLoss(unread, "files with what was captured of its Pods could not be read back")
 	}
 	return nil
 }

@@ -64,11 +64,16 @@ func (a *Archive) openRevision(ctx context.Context, key Key) (*opened, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.key = key; o.record.Key().withRevision(key.revision).recordPath() != o.path {
-		_ = o.Close()
-		return nil, o.damaged(errors.New("it is the record of another object"))
+	switch o.key = key; {
+	case o.record.Key().withRevision(key.revision).recordPath() != o.path:
+		err = errors.New("it is the record of another object")
+	case len(o.record.Objects) == 0 || o.members[o.record.Objects[0].File] == nil:
+		err = errors.New("it has no manifest")
+	default:
+		return o, nil
 	}
-	return o, nil
+	_ = o.Close()
+	return nil, o.damaged(err)
 }
 
 // open falls back on the earlier revisions if that of the key is missing or damaged. If they all are, damage is what it reports.
@@ -78,6 +83,9 @@ func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
 		switch o, err := a.openRevision(ctx, key.withRevision(revision)); {
 		case errors.Is(err, ErrDamaged):
 			failure = err
+		case err == nil && errors.Is(failure, ErrDamaged):
+			o.record.Gaps = append(o.record.Gaps, "a later revision of the record is damaged, so what only that had is missing")
+			return o, nil
 		case !errors.Is(err, ErrNotFound):
 			return o, err
 		}
@@ -116,6 +124,18 @@ func (o *opened) decode(name string, into any) error {
 	}
 	if err := json.Unmarshal(text, into); err != nil {
 		return fmt.Errorf("its member %.300q: %w", name, err)
+	}
+	return nil
+}
+
+// addUnlisted makes the record's lists whole.
+func (o *opened) addUnlisted() error {
+	for number := 1; o.members[unlistedMember(number)] != nil; number++ {
+		var more unlisted
+		if err := o.decode(unlistedMember(number), &more); err != nil {
+			return o.damaged(err)
+		}
+		o.record.Objects, o.record.Containers = append(o.record.Objects, more.Objects...), append(o.record.Containers, more.Containers...)
 	}
 	return nil
 }
@@ -164,9 +184,6 @@ func (a *Archive) Get(ctx context.Context, scope Scope, id string) (*Run, error)
 	}
 	defer o.Close()
 	run := a.runOf(ctx, o)
-	if len(run.Objects) == 0 {
-		return nil, o.damaged(errors.New("it lists no manifest"))
-	}
 	if err := o.decode(run.Objects[0].File, &run.Manifest); err != nil {
 		return nil, o.damaged(err)
 	}

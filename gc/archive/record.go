@@ -1,6 +1,9 @@
 package archive
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // formatVersion is in every record. A reader disregards fields that it does not know, so adding one needs no new version.
 const formatVersion = 1
@@ -9,7 +12,22 @@ const formatVersion = 1
 const (
 	recordMember = "record.json"
 	eventsMember = "events.json"
+	lossesMember = "losses.json"
 )
+
+// unlistedMember counts from 1. Each has a further stretch of the lists that are too long for record.json.
+func unlistedMember(number int) string { return "unlisted/" + strconv.Itoa(number) + ".json" }
+
+type unlisted struct {
+	Objects    []Object    `json:"objects,omitempty"`
+	Containers []Container `json:"containers,omitempty"`
+}
+
+// losses is the content of losses.json, which is for the next revision. A record without any has no such member.
+type losses struct {
+	Gaps map[string]int `json:"gaps,omitempty"` // See AddLoss.
+	Pods int            `json:"pods,omitempty"`
+}
 
 // Identity says which run a record is of.
 type Identity struct {

@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,6 +37,9 @@ type writer struct {
 
 // write may be called once for a draft. A part has no gaps, and says nothing of the logs that it lacks. The caller must close out.
 func (d *Draft) write(isPart bool) (*writer, error) {
+	if !isPart && (len(d.objects) == 0 || d.objects[0].UID != d.record.UID) {
+		return nil, errors.New("the record does not start with the run's own object")
+	}
 	w := &writer{Draft: d, taken: map[string]string{}}
 	w.zip = zip.NewWriter(&w.out)
 	for _, obj := range d.objects {
@@ -67,12 +72,39 @@ func (w *writer) add(name string, content io.Reader) {
 
 // addJSON gives up the indentation if that would make the member too large to read.
 func (w *writer) addJSON(name string, value any) {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if len(text) >= largestJSON {
-		text, err = json.Marshal(value)
-	}
+	text, err := json.Marshal(value)
 	w.fail(err)
+	var indented bytes.Buffer
+	if size := indentedSize(text); size < largestJSON && err == nil {
+		indented.Grow(size + 1)
+		w.fail(json.Indent(&indented, text, "", "  "))
+		text = indented.Bytes()
+	}
 	w.add(name, bytes.NewReader(append(text, '\n')))
+}
+
+// indentedSize is at least that of compact JSON once it is indented. It grows with the square of the depth, which a tenant can choose.
+func indentedSize(text []byte) int {
+	size, depth, inString := len(text), 0, false
+	for i := 0; i < len(text) && size < largestJSON; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case c == '\\':
+			i++
+		case inString:
+		case c == ':':
+			size++
+		case c == ',':
+			size += 1 + 2*depth
+		case c == '{' || c == '[':
+			depth++
+			size += 4 * depth // It starts a line, and so does its end.
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return size
 }
 
 // nameFor names a member after an object. If another object of that name has taken it, the UID tells them apart.
@@ -141,7 +173,7 @@ func (w *writer) writeLog(a *attempt, file string) Log {
 	log, served := a.log, a.log.served()
 	log.File, log.Bytes, log.ServedBytes = file, max(0, min(masked.Size(), masked.Total()-a.margin)), 0
 	w.add(file, masked.Last(log.Bytes))
-	if log.Bytes == masked.Total() && a.text.to-a.text.from >= served {
+	if log.Bytes == masked.Total() && a.isWhole() {
 		return log
 	}
 	// What an earlier cut said is out of date.
@@ -162,8 +194,14 @@ func (w *writer) addGaps(missingAttempts int) {
 			withoutLog[c.PodUID] = true
 		}
 	}
+	for _, words := range slices.Sorted(maps.Keys(w.losses)) {
+		w.AddGap("%s", strings.TrimPrefix(fmt.Sprint(w.losses[words], " ", words), "0 "))
+	}
 	gaps, missingPods := w.census.Gaps()
 	w.record.Gaps, w.lostPods = append(w.record.Gaps, gaps...), len(withoutLog)+max(missingPods, len(withoutManifest))
+	if lost := max(w.lostPods, w.lostBefore); lost > 0 || len(w.losses) > 0 {
+		w.addJSON(lossesMember, losses{w.losses, lost})
+	}
 	if len(withoutManifest) > 0 {
 		w.AddGap("it lacks the manifests of %d Pods that ttlgc saw only in passing", len(withoutManifest))
 	}
@@ -176,19 +214,33 @@ func (w *writer) addGaps(missingAttempts int) {
 	}
 }
 
-// fitLists shortens the lists of a run with tens of thousands of Pods. The failures stay, and all members stay in the ZIP.
+// fitLists shortens the lists of a run with tens of thousands of Pods. The failures stay, and the rest go to members of their own.
 func (w *writer) fitLists() {
 	r := &w.record
-	listed := len(r.Objects) + len(r.Containers)
-	r.Objects = fit(r.Objects, roomForObjects, func(obj Object) bool { return obj.Resource != podResource || obj.UID == r.UID })
-	r.Containers = fit(r.Containers, roomForContainers, func(c Container) bool { return c.failure() != "" })
-	if left := listed - len(r.Objects) - len(r.Containers); left > 0 {
-		w.AddGap("%d of its objects and containers are too many to list, but `unzip` gives their files", left)
+	take := func(all unlisted) (taken, left unlisted) {
+		taken.Objects, left.Objects = fit(all.Objects, roomForObjects, func(obj Object) bool {
+			return obj.Resource != podResource || obj.UID == r.UID
+		})
+		taken.Containers, left.Containers = fit(all.Containers, roomForContainers, func(c Container) bool { return c.failure() != "" })
+		return taken, left
+	}
+	taken, left := take(unlisted{r.Objects, r.Containers})
+	if r.Objects, r.Containers = taken.Objects, taken.Containers; left.count() > 0 {
+		w.AddGap("%d of its objects and containers are too many to list, but `unzip` gives their files", left.count())
+	}
+	for number := 1; left.count() > 0; number++ {
+		if taken, left = take(left); taken.count() == 0 {
+			w.fail(errors.New("an object or a container is too large to list"))
+			return
+		}
+		w.addJSON(unlistedMember(number), taken)
 	}
 }
 
-// fit returns as many items as take that room as JSON, in their order. It takes the important ones first, and then the others.
-func fit[T any](items []T, room int, important func(T) bool) (kept []T) {
+func (u unlisted) count() int { return len(u.Objects) + len(u.Containers) }
+
+// fit parts items, in their order, into as many as take that room as JSON, and the rest. It takes the important ones first.
+func fit[T any](items []T, room int, important func(T) bool) (kept, left []T) {
 	taken := make([]bool, len(items))
 	for _, wanted := range []bool{true, false} {
 		for i, item := range items {
@@ -202,7 +254,9 @@ func fit[T any](items []T, room int, important func(T) bool) (kept []T) {
 	for i, item := range items {
 		if taken[i] {
 			kept = append(kept, item)
+		} else {
+			left = append(left, item)
 		}
 	}
-	return kept
+	return kept, left
 }

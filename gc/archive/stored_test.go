@@ -1,0 +1,139 @@
+package archive
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+)
+
+// withRevisions saves a run so many times, each time with the log of one more Pod.
+func withRevisions(t *testing.T, count int) (*Archive, Identity) {
+	t.Helper()
+	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	id.FinishedAt = time.Now().AddDate(0, -1, 0)
+	for i := 1; i <= count; i++ {
+		revise(t, a, id, func(d *Draft) { addLog(d, attemptOf(fmt.Sprint("pod-", i), 1, 0), fmt.Sprint(i)) })
+	}
+	return a, id
+}
+
+func replaceFile(t *testing.T, a *Archive, path string, content []byte) {
+	t.Helper()
+	check(t, a.store.Remove(t.Context(), path))
+	check(t, a.store.Put(t.Context(), path, store.Bytes(content)))
+}
+
+// damageMember gives a wrong checksum to the member of a ZIP whose name has a text in it.
+func damageMember(t *testing.T, a *Archive, path, text string) {
+	t.Helper()
+	file, err := a.store.Open(t.Context(), path)
+	check(t, err)
+	defer file.Close()
+	whole, err := zip.NewReader(file, file.Size())
+	check(t, err)
+	var content bytes.Buffer
+	damaged := zip.NewWriter(&content)
+	for _, member := range whole.File {
+		if strings.Contains(member.Name, text) {
+			member.CRC32++
+		}
+		check(t, damaged.Copy(member))
+	}
+	check(t, damaged.Close())
+	replaceFile(t, a, path, content.Bytes())
+}
+
+func hasGap(t *testing.T, run *Run, text string) {
+	t.Helper()
+	if !slices.ContainsFunc(run.Gaps, func(gap string) bool { return strings.Contains(gap, text) }) {
+		t.Errorf("no gap says %q: %q", text, run.Gaps)
+	}
+}
+
+// saveNext saves a revision whether or not it is any better.
+func saveNext(t *testing.T, a *Archive, id Identity, fill func(*Draft)) (Saved, error) {
+	t.Helper()
+	stored, err := a.Look(t.Context(), id.Key())
+	check(t, err)
+	defer stored.Close()
+	draft := draftOf(t, id, withLogs)
+	check(t, draft.Revise(stored))
+	fill(draft)
+	return a.Save(t.Context(), draft)
+}
+
+func addLate(d *Draft) { addLog(d, attemptOf("late", 1, 0), "late") }
+
+func TestARevisionFollowsTheNewestThoughEarlierOnesHaveExpired(t *testing.T) {
+	for _, expired := range [][]int{{1}, {1, 2, 3}, {2}, {2, 3}} {
+		a, id := withRevisions(t, 4)
+		for _, revision := range expired {
+			check(t, a.store.Remove(t.Context(), id.Key().withRevision(revision).recordPath()))
+		}
+		for try, err := 0, ErrOvertaken; errors.Is(err, ErrOvertaken) && try <= len(expired); try++ {
+			_, err = saveNext(t, a, id, addLate)
+		}
+		run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+		check(t, err)
+		equal(t, strings.Fields("1 2 3 4 late"), logsOf(t, a, run))
+	}
+}
+
+func TestADamagedNewestRevisionIsSaidAndReplaced(t *testing.T) {
+	a, id := withRevisions(t, 2)
+	replaceFile(t, a, id.Key().withRevision(2).recordPath(), nil)
+	has := func() bool {
+		found, err := a.Has(t.Context(), id.Key())
+		check(t, err)
+		return found
+	}
+	equal(t, false, has()) // The cluster may still have what only that revision had.
+	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	check(t, err)
+	hasGap(t, run, "damaged")
+
+	run = revise(t, a, id, func(*Draft) {})
+	equal(t, 3, run.Revision)
+	hasGap(t, run, "damaged")
+	equal(t, true, has())
+	hasGap(t, revise(t, a, id, addLate), "damaged")
+}
+
+func TestWhatCannotBeShownIsNoRecord(t *testing.T) {
+	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	draft := NewDraft(id, withLogs, noon)
+	defer draft.Discard()
+	if _, err := a.Save(t.Context(), draft); err == nil {
+		t.Error("a record without the run's manifest was saved")
+	}
+	part := NewDraft(id, withLogs, noon)
+	defer part.Discard()
+	w, err := part.write(true)
+	check(t, err)
+	defer w.out.Close()
+	content, err := io.ReadAll(w.out.Section(0, w.out.Size()))
+	check(t, err)
+	replaceFile(t, a, id.Key().recordPath(), content)
+	replaceFile(t, a, id.Key().markerPath(), nil)
+	found, err := a.Has(t.Context(), id.Key())
+	check(t, err)
+	equal(t, false, found)
+}
+
+func TestARunWhoseOutcomeChangedIsListedOnce(t *testing.T) {
+	a, id := withRevisions(t, 1)
+	id.Outcome = "failed"
+	revise(t, a, id, addLate)
+	runs, _, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+	if check(t, err); len(runs) != 1 || runs[0].Outcome != "failed" {
+		t.Errorf("found %+v", runs)
+	}
+}
