@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +48,11 @@ type Draft struct {
 	improved bool
 }
 
+const (
+	podResource = "pods"
+	jobResource = "jobs.batch"
+)
+
 // span is where something lies in a draft's raw bytes.
 type span struct{ from, to int64 }
 
@@ -55,7 +61,8 @@ type draftObject struct {
 	version  string
 	created  time.Time
 	manifest span
-	stored   bool // The revision before has as much of it.
+	decoded  map[string]any // It is a copy that takes the place of the span, or nil.
+	stored   bool           // The revision before has as much of it.
 }
 
 // NewDraft starts a record. The run's own object must be the first that is added, unless the draft is for a part.
@@ -109,13 +116,18 @@ func (d *Draft) addManifest(about Object, obj *unstructured.Unstructured) {
 		known = &draftObject{}
 		d.objects, d.byUID[about.UID] = append(d.objects, known), known
 	}
+	*known = draftObject{
+		Object: about, stored: known.stored && known.Unfinished == about.Unfinished,
+		version: obj.GetResourceVersion(), created: obj.GetCreationTimestamp().Time,
+	}
+	// Most records are of one Job and one Pod. These are small, and are spared the way through JSON and back.
+	if len(d.objects) <= 2 && (about.Resource == podResource || about.Resource == jobResource) {
+		known.decoded = runtime.DeepCopyJSON(obj.Object)
+		return
+	}
 	from := d.raw.Size()
 	d.fail(json.NewEncoder(&d.raw).Encode(obj.Object))
-	stored := known.stored && known.Unfinished == about.Unfinished
-	*known = draftObject{
-		Object: about, stored: stored, version: obj.GetResourceVersion(), created: obj.GetCreationTimestamp().Time,
-		manifest: span{from, d.raw.Size()},
-	}
+	known.manifest = span{from, d.raw.Size()}
 }
 
 func (o *draftObject) isOlderThan(about Object, obj *unstructured.Unstructured) bool {
@@ -155,3 +167,13 @@ func (d *Draft) AddLoss(count int, words string) { d.losses[words] = max(d.losse
 func (d *Draft) fail(err error) { d.err = cmp.Or(d.err, err) }
 
 func (d *Draft) read(where span) *io.SectionReader { return d.raw.Section(where.from, where.to) }
+
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// copyAll is io.Copy without its new buffer for each call, which costs more than a usual member does.
+func copyAll(out io.Writer, in io.Reader) error {
+	buffer, _ := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	_, err := io.CopyBuffer(out, struct{ io.Reader }{in}, buffer[:]) // A MultiReader's WriteTo would make its own.
+	return err
+}

@@ -60,8 +60,7 @@ func (d *Draft) AddAttempt(c Container, end *scratch.Tail) {
 	default:
 		c.Log.Bytes, c.Log.ServedBytes = end.Size(), end.Total()
 		d.fail(d.offerLog(a, logOffer{Log: c.Log, limit: d.limitFor(a), last: func(out io.Writer, count int64) error {
-			_, err := io.Copy(out, end.Last(count))
-			return err
+			return copyAll(out, end.Last(count))
 		}}))
 	}
 }

@@ -145,8 +145,7 @@ func (d *Draft) join(earlier, later *attempt) {
 		return
 	}
 	from := d.raw.Size()
-	_, err := io.Copy(&d.raw, io.MultiReader(d.read(earlier.text), d.read(later.text)))
-	d.fail(err)
+	d.fail(copyAll(&d.raw, io.MultiReader(d.read(earlier.text), d.read(later.text))))
 	later.text, later.margin = span{from, d.raw.Size()}, earlier.margin
 	later.limit = max(later.limit, min(d.contents.LogBytes, earlier.log.Bytes+log.Bytes))
 	log.Bytes, log.ServedBytes = min(later.limit, earlier.log.Bytes+log.Bytes), earlier.log.served()+log.served()

@@ -153,8 +153,7 @@ func (o *opened) copyEnd(out io.Writer, log Log, count int64) error {
 	if _, err := io.CopyN(io.Discard, member, log.Bytes-count); err != nil {
 		return err
 	}
-	_, err = io.Copy(out, member)
-	return err
+	return copyAll(out, member)
 }
 
 // withLogsOf is for a record that does not number its attempts, and lists up to two for a container, the previous one first.

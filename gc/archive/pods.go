@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const podResource = "pods"
-
 const (
 	// stillRunning and unknownEnd are Reasons of a container without an exit code. The second is the kubelet's word.
 	stillRunning = "Running"

@@ -9,7 +9,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
-// ErrOvertaken says that another writer has saved that revision first, or a later one. The caller must look at it, and may then try the next.
+// ErrOvertaken says that another writer has saved that revision, or a later one. The caller must look at it, and may then try the next.
 var ErrOvertaken = errors.New("another writer has saved the record meanwhile")
 
 var errNotKept = errors.New("the store accepted a file, but does not have it as it was written; is a proxy in the way?")

@@ -65,7 +65,7 @@ func (d *Draft) write(isPart bool) (*writer, error) {
 func (w *writer) add(name string, content io.Reader) {
 	member, err := w.zip.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: w.record.SavedAt})
 	if err == nil {
-		_, err = io.Copy(member, content)
+		err = copyAll(member, content)
 	}
 	w.fail(err)
 }
@@ -117,9 +117,12 @@ func (w *writer) nameFor(folder, name, uid string) string {
 }
 
 func (w *writer) writeManifest(about *draftObject) {
-	obj := &unstructured.Unstructured{}
-	text, err := io.ReadAll(w.read(about.manifest))
-	w.fail(cmp.Or(err, kjson.UnmarshalCaseSensitivePreserveInts(text, &obj.Object)))
+	obj := &unstructured.Unstructured{Object: about.decoded}
+	if about.decoded == nil {
+		text := make([]byte, about.manifest.to-about.manifest.from)
+		_, err := io.ReadFull(w.read(about.manifest), text)
+		w.fail(cmp.Or(err, kjson.UnmarshalCaseSensitivePreserveInts(text, &obj.Object)))
+	}
 	w.census.Add(about.Resource, obj)
 	w.masker.Manifest(obj.Object)
 	if r := &w.record; about.UID == r.UID {

@@ -100,12 +100,24 @@ func (d *directory) Put(ctx context.Context, key string, content *io.SectionRead
 	return err
 }
 
-func writeWhole(root rootFolder, key string, content io.Reader) error {
-	if err := cmp.Or(root.MkdirAll(path.Dir(key), folderMode), root.MkdirAll(temporaryFolder, folderMode)); err != nil {
+// inFolder makes the folder of a key only if a call shows that it is missing, since that walks the whole path.
+func inFolder(root rootFolder, key string, call func() error) error {
+	if err := call(); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if err := root.MkdirAll(path.Dir(key), folderMode); err != nil {
+		return err
+	}
+	return call()
+}
+
+func writeWhole(root rootFolder, key string, content io.Reader) error {
 	temporary := temporaryFolder + "/" + rand.Text()
-	out, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	var out *os.File
+	err := inFolder(root, temporary, func() (err error) {
+		out, err = root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -115,11 +127,11 @@ func writeWhole(root rootFolder, key string, content io.Reader) error {
 		return err
 	}
 	// A link never replaces a file. Some network volumes have none, and there two writers can at worst swap whole records.
-	if err := root.Link(temporary, key); err != nil {
+	if err := inFolder(root, key, func() error { return root.Link(temporary, key) }); err != nil {
 		if _, err := root.Lstat(key); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := root.Rename(temporary, key); errors.Is(err, errors.ErrUnsupported) {
+		if err := inFolder(root, key, func() error { return root.Rename(temporary, key) }); errors.Is(err, errors.ErrUnsupported) {
 			return errNoRenames.with(err)
 		} else if err != nil {
 			return err
