@@ -87,10 +87,11 @@ can-run-node:
 	@reason=$$(e2e/node/can-run) || { echo "A real node cannot run here, since $$reason." >&2; exit 1; }
 
 FUZZTIME ?= 1m
-fuzz: ## fuzz the TTL parser and the two decoders, each for FUZZTIME
+fuzz: ## fuzz the TTL parser, the two decoders and the masking, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzParseTTL -fuzztime $(FUZZTIME) ./gc/ttl
 	go test -run '^$$' -fuzz FuzzProtobuf -fuzztime $(FUZZTIME) ./informers
 	go test -run '^$$' -fuzz FuzzJSON -fuzztime $(FUZZTIME) ./informers
+	go test -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME) ./gc/archive/mask
 
 OPERATIONS ?= 200000
 SEED       ?= 1

@@ -176,7 +176,7 @@ func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, des
 		}
 	}
 	if len(optedOut) > 0 {
-		draft.AddGap("%d of its descendants are not to be saved", len(optedOut))
+		draft.AddLoss(len(optedOut), "of its descendants are not to be saved")
 	}
 	return nil
 }
@@ -184,7 +184,7 @@ func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, des
 // finish adds the Events, and says which descendants no other source has made up for.
 func (read *reading) finish(draft *archive.Draft) {
 	if gone := slices.DeleteFunc(read.gone, func(uid types.UID) bool { return draft.Has(string(uid)) }); len(gone) > 0 {
-		draft.AddGap("%d of its descendants went while it was being saved", len(gone))
+		draft.AddLoss(len(gone), "of its descendants went while it was being saved")
 	}
 	read.scan.addEvents(draft)
 }

@@ -25,7 +25,7 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	top, kind := chain[len(chain)-1], t.kinds[chain[len(chain)-1].Resource()]
-	if t.dryRun() || kind == nil {
+	if t.dryRun() || kind == nil || slices.ContainsFunc(chain, optsOut) {
 		return Lineage{}
 	}
 	for range verdict.DeepestTree {
@@ -40,11 +40,10 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
 			found.Membership = Undecided
 			return found
 		}
-		top, kind = owner.object, owner.partition.kind
+		if top, kind = owner.object, owner.partition.kind; optsOut(top) {
+			return Lineage{}
+		}
 		chain, found.Ancestors = append(chain, top), append(found.Ancestors, owner.reference())
-	}
-	if slices.ContainsFunc(chain, func(one *slim.Object) bool { return one.Facts().NoArchive }) {
-		return Lineage{}
 	}
 	if top.Namespace() != "" && t.teams.Namespace(top.Namespace()) == nil {
 		found.Membership = Undecided
@@ -58,6 +57,8 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
 	found.Run = Run{IdentityOf(top, t.teams.Namespace(top.Namespace())), kind.metrics}
 	return found
 }
+
+func optsOut(object *slim.Object) bool { return object.Facts().NoArchive }
 
 // wants reports whether the last object of a chain is a run that is to be saved. Its entry is nil if it is a Pod that runs.
 func (r *Runs) wants(e *entry, chain []*slim.Object) bool {
@@ -112,7 +113,8 @@ func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) PartsClaim {
 	switch {
 	case t.judge.Excludes(scope.Namespace) || len(t.options.Namespaces) > 0 && !slices.Contains(t.options.Namespaces, scope.Namespace):
 		return OutOfScope
-	case e != nil && !e.object.Facts().NoArchive && t.judge.Archives(), doubt:
+	// Whether a rule has selected a Pod that is gone cannot be known after a restart, so that is assumed.
+	case doubt, e != nil && t.judge.Archives() && t.judge.NeedsRecord(e.object, t.teams.Namespace(scope.Namespace), true):
 		return MayBeClaimed
 	case t.teams.Namespace(scope.Namespace).UID() != scope.UID:
 		return Foreign
@@ -122,10 +124,20 @@ func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) PartsClaim {
 
 // Captured says that there is something for a run's record which the cluster may not have. It ends any wait for that.
 func (r *Runs) Captured(uid types.UID) {
-	r.tracker.mu.Lock()
-	defer r.tracker.mu.Unlock()
-	if e := r.tracker.index.byUID[uid]; e != nil && e.object.Outcome() != "" {
-		r.tracker.Saves.captured(e)
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e := t.index.byUID[uid]
+	if e == nil {
+		return
+	}
+	// An earlier leader has captured a Pod that is gone, so a rule must have selected that.
+	if !t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), e.selectedBeneath) {
+		e.selectedBeneath = true
+		t.review(e)
+	}
+	if e.object.Outcome() != "" {
+		t.Saves.captured(e)
 	}
 }
 

@@ -104,3 +104,13 @@ func TestALogThatWasGivenUpDoesNotKeepAFieldParked(t *testing.T) {
 		}
 	})
 }
+
+func TestARunWithPartsIsSavedThoughTheSelectedPodIsGone(t *testing.T) {
+	inRig(t, "rules: [{resources: [jobs], ttl: 1h}, {resources: [pods], archive: true}]", func(t *testing.T, r *rig) {
+		r.feed.Update(r.job("a", 0, nil))
+		r.saving(t, time.Second)
+		r.Runs.Captured("a")
+		r.expect(t, 2*time.Hour)
+		r.saving(t, 0, "a")
+	})
+}

@@ -133,7 +133,7 @@ func newStatusReport(f *cluster.DaemonFacts, api apiReport, now time.Time) statu
 	problem(!r.ConfigValid, "the config is invalid")
 	problem(r.Alive && len(r.NotReady) > 0, "it cannot watch "+strings.Join(r.NotReady, ", "))
 	if r.Alive {
-		r.Problems = append(r.Problems, r.archiveReport.problems()...)
+		r.Problems = append(r.Problems, r.archiveProblems()...)
 	}
 	r.Working = len(r.Problems) == 0
 	return r
@@ -169,7 +169,7 @@ func (o *statusOptions) print(r statusReport) error {
 		t.Row(" ", "A change, or ttlgc's first start, has made them overdue. `kubectl ttl list -A --grace` names them.")
 		t.Row(" ", "To delete them now, run `kubectl ttl approve -A`, or `kubectl ttl approve -n NAMESPACE` for your own.")
 	}
-	r.archiveReport.addRows(t, r.DryRun, o.conn.Now)
+	r.addArchiveRows(t, r.DryRun, o.conn.Now)
 	t.Row("Kinds not ready:", cmp.Or(strings.Join(r.NotReady, ", "), "none"))
 	if len(r.Forbidden) > 0 {
 		t.Row("No right to read:", strings.Join(r.Forbidden, ", ")+"; omitRights names them, so their TTLs and holds have no effect")

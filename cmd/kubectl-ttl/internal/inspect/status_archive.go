@@ -100,8 +100,8 @@ func newArchiveReport(daemon *status.Daemon, judge *verdict.Judge, api apiReport
 	return r
 }
 
-// problems are those of a daemon that is alive.
-func (r archiveReport) problems() (problems []string) {
+// archiveProblems are those of a daemon that is alive.
+func (r archiveReport) archiveProblems() (problems []string) {
 	switch r.Archive {
 	case archiveFailing:
 		if r.ArchiveFailure == "" {
@@ -120,7 +120,7 @@ func (r archiveReport) problems() (problems []string) {
 	return problems
 }
 
-func (r archiveReport) addRows(t cli.Table, dryRun bool, now time.Time) {
+func (r archiveReport) addArchiveRows(t cli.Table, dryRun bool, now time.Time) {
 	switch {
 	case r.Archive == archiveUnused:
 		t.Row("Archive:", r.Archive+": "+config.UnusedArchive)
