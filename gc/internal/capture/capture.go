@@ -1,8 +1,9 @@
 // Package capture takes what a record needs while the cluster still has it: a container's log when it exits, the log of a Pod
 // that is being deleted, and the last state of whatever goes before its run is saved.
 //
-// observe.go follows the watches, and fetch.go reads each attempt's log. upload.go writes all that to the store as parts, so that
-// it outlasts this process. record.go hands it to a record, and parts.go removes what no run claims.
+// observe.go follows the watches, and review.go makes up for what they do not tell. fetch.go reads each attempt's log, and upload.go
+// writes all that to the store as parts, so that it outlasts this process. record.go hands it to a record, live.go adds the logs
+// that only a kubelet has, and parts.go removes what no run claims.
 //
 // A standby captures as the leader does, but writes nothing, and forgets after a while. So it has what a leader that died had not written.
 package capture
@@ -19,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/archive/mask"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -80,7 +80,11 @@ type Capturer struct {
 	departed map[types.UID]*run
 	// inHand are the members that have their manifest, and undecided those whose run is not known yet.
 	inHand, undecided map[*member]struct{}
-	listed            bool // A list of Pods has ended since the last catch-up.
+	// optedOut has the owners that the tracker cannot tell of, since they are gone or are Pods that run, and when each was last seen.
+	optedOut map[types.UID]time.Time
+	listed   bool // A list of Pods has ended since the last catch-up.
+	// storeFailedAt is zero unless the last part could not be written.
+	storeFailedAt time.Time
 }
 
 // run has the members of one run.
@@ -89,59 +93,8 @@ type run struct {
 	members map[*member]struct{}
 	last    informers.Raw // its own last state, if it has departed
 	aliases []types.UID   // its keys in Capturer.departed
-
-	secrets struct {
-		sync.Mutex
-		// ofOwners knows those of the members' owners, whose UIDs are in read. A part is masked with them.
-		ofOwners *mask.Masker
-		read     map[types.UID]bool
-		// ofMembers knows those that were masked in the parts, since the record can no longer learn them from there.
-		ofMembers *mask.Masker
-	}
-}
-
-// member is a Pod of a run, or any other descendant once it is gone.
-type member struct {
-	tracker.Reference
-	object    *slim.Object // nil if only the saver has shown it
-	run       *run         // nil while that is undecided
-	ancestors []tracker.Reference
-	seenAt    time.Time
-	attempts  []*attempt
-	// changed is closed, and replaced, at each new state.
-	changed chan struct{}
-
-	terminating, gone bool
-	listed            bool // The list that is under way has shown it.
-	dropped           bool // It is no longer among Capturer.members.
-
-	// manifest is the latest state. It is there only while the member is in hand, and not if the watch has missed its deletion.
-	manifest *scratch.Buffer
-	// version counts what has been captured, and written is the last version that a part or a record has.
-	version, written int
-	unwrittenSince   time.Time
-	notBefore        time.Time // for the next upload
-	uploading        bool
-	closed           bool // The version that says that it has ended has been made.
-	// oldParts have nothing but the log of one attempt, which a record leaves out once enough have followed.
-	oldParts map[archive.Part]archive.Container
-}
-
-// attempt is one of a container.
-type attempt struct {
-	status archive.Container
-	// served is false once the Pod's status no longer tells of it, and so the kubelet no longer serves its log.
-	served bool
-	log    archive.Log
-	tail   *scratch.Tail // nil once it is written, or if the log has no file
-	// version is the member's, as of when the attempt last had something new.
-	version int
-
-	readingSince time.Time // zero unless a goroutine is at it
-	failure      error     // of the last try
-	settled      bool      // Nothing more is to be read.
-	// snapshot asks for the log of a container that still runs, and snapped says that this has been tried.
-	snapshot, snapped bool
+	// secrets is nil until a part needs it. It keeps the run from being dropped with its last member, until a record has the parts.
+	secrets *secrets
 }
 
 // New returns a Capturer that writes nothing until Run.
@@ -150,7 +103,7 @@ func New(options Options) *Capturer {
 		Options: options, logs: newLogReader(options.Cluster, options.Logger), wake: make(chan struct{}, 1),
 		room:    scratch.NewRoom(max(roomForLogs, 2*options.Contents.LogBytes)),
 		members: map[types.UID]*member{}, runs: map[types.UID]*run{}, departed: map[types.UID]*run{},
-		inHand: map[*member]struct{}{}, undecided: map[*member]struct{}{},
+		inHand: map[*member]struct{}{}, undecided: map[*member]struct{}{}, optedOut: map[types.UID]time.Time{},
 	}
 	c.parts = newPartIndex(options, c.isActive)
 	c.lifetime, c.stop = context.WithCancel(context.Background())
@@ -162,6 +115,7 @@ func (c *Capturer) Run(ctx context.Context) {
 	c.running.Go(func() { c.parts.run(ctx) })
 	c.running.Go(func() { c.catchUp(ctx) })
 	c.running.Go(func() { c.decideAgain(ctx) })
+	c.running.Go(func() { c.review(ctx) })
 	c.runUploads(ctx)
 	c.mu.Lock()
 	c.stop() // No read starts after this.
@@ -190,6 +144,13 @@ func (c *Capturer) runFor(known tracker.Run) *run {
 	return r
 }
 
+func (c *Capturer) secretsOf(r *run) *secrets {
+	if r.secrets == nil {
+		r.secrets = newSecrets(c.Contents.Mask)
+	}
+	return r.secrets
+}
+
 func (c *Capturer) addMember(ref tracker.Reference) *member {
 	m := &member{Reference: ref, seenAt: time.Now(), changed: make(chan struct{})}
 	c.members[m.UID], c.undecided[m] = m, struct{}{}
@@ -212,9 +173,21 @@ func (c *Capturer) leaveRun(m *member) {
 }
 
 func (c *Capturer) dropIfEmpty(r *run) {
-	if len(r.members) == 0 && r.aliases == nil && c.runs[r.UID()] == r {
+	if len(r.members) == 0 && r.aliases == nil && r.secrets == nil && c.runs[r.UID()] == r {
 		delete(c.runs, r.UID())
 	}
+}
+
+// dropRun leaves the run's parts alone.
+func (c *Capturer) dropRun(r *run) {
+	for _, alias := range r.aliases {
+		delete(c.departed, alias)
+	}
+	r.aliases, r.secrets = nil, nil
+	for m := range r.members {
+		c.drop(m)
+	}
+	c.dropIfEmpty(r)
 }
 
 // drop forgets a member, with all that has not been written of it.
@@ -243,63 +216,16 @@ func (c *Capturer) markWritten(m *member, version int) {
 	}
 }
 
+func (c *Capturer) isInHand(m *member) bool {
+	_, inHand := c.inHand[m]
+	return inHand
+}
+
+func (c *Capturer) hasRoomFor(m *member) bool {
+	return len(c.inHand) < mostInHand/2 || len(c.inHand) < mostInHand && m.perishable()
+}
+
 func (c *Capturer) letGo(m *member) {
-	m.setManifest(nil)
+	m.freeManifest()
 	delete(c.inHand, m)
-}
-
-func (m *member) setManifest(data []byte) {
-	if m.manifest != nil {
-		m.manifest.Close()
-	}
-	if m.manifest = nil; data != nil {
-		m.manifest = &scratch.Buffer{}
-		if _, err := m.manifest.Write(data); err != nil { // The disk is full. It is read again if the object is still there.
-			m.setManifest(nil)
-		}
-	}
-}
-
-// freeLogs spares what has been followed, since that is written again once it is known to be whole.
-func (m *member) freeLogs(version int) {
-	for _, a := range m.attempts {
-		if a.version <= version && (m.dropped || a.readingSince.IsZero()) {
-			a.tail.Close()
-			a.tail = nil
-		}
-	}
-}
-
-func (m *member) signal() {
-	close(m.changed)
-	m.changed = make(chan struct{})
-}
-
-// touch notes that there is something new to write.
-func (m *member) touch() int {
-	if m.written == m.version {
-		m.unwrittenSince = time.Now()
-	}
-	m.version++
-	return m.version
-}
-
-// readingSince is when the oldest read that is under way began, or zero.
-func (m *member) readingSince() (since time.Time) {
-	for _, a := range m.attempts {
-		if !a.readingSince.IsZero() && (since.IsZero() || a.readingSince.Before(since)) {
-			since = a.readingSince
-		}
-	}
-	return since
-}
-
-// perishable is true if the cluster is about to lose something of the member, or has lost it. A restart loses the log before the last.
-func (m *member) perishable() bool {
-	for _, a := range m.attempts {
-		if a.status.Previous || !m.Finished && a.status.ExitCode != nil && *a.status.ExitCode != 0 || a.status.PodReason != "" {
-			return true
-		}
-	}
-	return m.terminating || m.gone
 }

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,12 +22,6 @@ const (
 	// A read is given up if nothing comes for so long, or if all of it takes so long. Neither applies while a log is followed.
 	longestSilence = 20 * time.Second
 	longestRead    = 5 * time.Minute
-	probeTimeout   = 3 * time.Second
-	// rotationCheck is how often a kubelet looks for logs to rotate, by default.
-	rotationCheck = 10 * time.Second
-	// A reply that is larger or slower than this came in several pieces, and so could have been cut between them.
-	onePieceBytes = 32 << 10
-	onePieceTime  = 500 * time.Millisecond
 )
 
 // kubeletFailure is the answer of a kubelet that is up, but has no log to give now. It may have one later.
@@ -36,6 +29,7 @@ type kubeletFailure struct{ error }
 
 var (
 	errCut          = errors.New("the stream was cut before the log's end")
+	errOtherPod     = errors.New("another Pod has taken its name")
 	errOtherAttempt = kubeletFailure{errors.New("the kubelet served the log of a later attempt")}
 )
 
@@ -55,8 +49,10 @@ type logRequest struct {
 	follow    bool
 	// mayRestart says that the kubelet could have moved on to the next attempt.
 	mayRestart bool
-	limit      int64
-	room       *scratch.Room
+	// retried says that a request has failed before. The watch may then be down too, and another Pod may have taken the name.
+	retried bool
+	limit   int64
+	room    *scratch.Room
 }
 
 // fetched is what one request has brought. Its tail is nil unless the log has a file, and must be closed.
@@ -70,6 +66,15 @@ type fetched struct {
 
 func (r logRequest) options() corev1.PodLogOptions {
 	return corev1.PodLogOptions{Container: r.attempt.Name, Previous: r.attempt.Previous}
+}
+
+// readTimed is for a request that does not follow, and so shows how its Node answers.
+func (r *logReader) readTimed(ctx context.Context, request logRequest) (got fetched, err error) {
+	r.nodes.timed(ctx, request.attempt.Node, func() error {
+		got, err = r.read(ctx, request)
+		return err
+	})
+	return got, err
 }
 
 // read fails for a log that may yet be had, and may then still return a part of it. It streams all of a log, since the kubelet's
@@ -91,9 +96,9 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 		return refusal(request.attempt, err)
 	}
 	defer stream.Close()
-	var firstLineAt time.Time
+	var start logStart
 	if request.follow { // The log may be gone by the time that the stream ends.
-		firstLineAt = r.firstLineAt(ctx, request)
+		start = r.startOf(ctx, request)
 	}
 	openedAt := time.Now()
 	_, err = io.CopyBuffer(end, stream, make([]byte, 8<<10))
@@ -101,21 +106,26 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 	if failure := end.finish(); err == nil {
 		err = failure
 	}
-	if err == nil && !request.follow {
-		firstLineAt = r.firstLineAt(ctx, request)
-	}
-	got := fetched{tail: end.tail, log: judge(request.attempt, end.tail, firstLineAt)}
-	switch a := request.attempt; {
-	case end.tail.Err() != nil, err != nil && end.tail.Total() == 0:
+	if end.tail.Err() != nil || err != nil && end.tail.Total() == 0 {
 		end.tail.Close()
 		return fetched{}, err
-	case !a.FinishedAt.IsZero() && firstLineAt.After(a.FinishedAt.Add(time.Second)) && request.mayRestart: // Its end is rounded down.
+	}
+	if err == nil && !request.follow {
+		start = r.startOf(ctx, request)
+	}
+	if doubt := r.confirmAttempt(ctx, request, start.firstLineAt); doubt != nil {
 		end.tail.Close()
-		return fetched{}, errOtherAttempt
+		if errors.Is(doubt, errOtherPod) {
+			return unavailable(archive.PodWasGone)
+		}
+		return fetched{}, doubt
+	}
+	got := fetched{tail: end.tail, log: judge(request.attempt, end.tail, start)}
+	switch {
 	case err != nil:
 	case request.follow:
 		got.followedTo, got.whole = endedAt, got.log
-	case a.IsRunning():
+	case request.attempt.IsRunning():
 		got.log.State, got.log.Why, got.log.Open = archive.Truncated, "the container was still running", true
 		return got, nil
 	default:
@@ -127,11 +137,12 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 	return got, err
 }
 
+func unavailable(why string) (fetched, error) {
+	return fetched{log: archive.Log{State: archive.Unavailable, Why: why}}, nil
+}
+
 // refusal tells a log that is gone for good from one that may yet be had.
 func refusal(attempt archive.Container, err error) (fetched, error) {
-	unavailable := func(why string) (fetched, error) {
-		return fetched{log: archive.Log{State: archive.Unavailable, Why: why}}, nil
-	}
 	switch status := apierr.Status(err); {
 	// The API server reports a missing Node as a Pod of that name.
 	case status == http.StatusNotFound && strings.Contains(err.Error(), strconv.Quote(attempt.Node)):
@@ -145,67 +156,6 @@ func refusal(attempt archive.Container, err error) (fetched, error) {
 		return unavailable("the kubelet no longer has it: " + err.Error())
 	}
 	return fetched{}, err
-}
-
-// judge says what a log is that was read to its end. The kubelet serves only the newest file, and does not say whether there were others.
-func judge(attempt archive.Container, tail *scratch.Tail, firstLineAt time.Time) archive.Log {
-	log := archive.Log{State: archive.Complete, Bytes: tail.Size(), ServedBytes: tail.Total()}
-	switch silence := firstLineAt.Sub(attempt.StartedAt); {
-	case tail.Total() == 0:
-		log.State, log.Why = archive.Uncertain, "it is empty: the container printed nothing, or the kubelet had rotated its log away"
-	case !firstLineAt.IsZero() && !attempt.StartedAt.IsZero() && silence >= rotationCheck:
-		log.State, log.Why = archive.Uncertain, fmt.Sprintf(
-			"its first line came %s after the container's start, so the kubelet may have rotated earlier ones away", silence.Round(time.Second))
-	}
-	return log
-}
-
-// firstLineAt is zero if it cannot be had, or would tell nothing, as for a container that has run once and briefly.
-func (r *logReader) firstLineAt(ctx context.Context, request logRequest) time.Time {
-	a := request.attempt
-	until := a.FinishedAt
-	if until.IsZero() {
-		until = time.Now()
-	}
-	if !request.mayRestart && (a.StartedAt.IsZero() || until.Sub(a.StartedAt) < rotationCheck) {
-		return time.Time{}
-	}
-	options := request.options()
-	options.Timestamps, options.LimitBytes = true, new(int64(len(time.RFC3339Nano)+1))
-	start, _ := r.probe(ctx, request, options, *options.LimitBytes)
-	stamp, _, _ := strings.Cut(string(start), " ")
-	at, _ := time.Parse(time.RFC3339Nano, stamp)
-	return at
-}
-
-// confirmEnd compares the last line with the kubelet's, since a stream that is cut on its way to the API server comes to a clean end.
-func (r *logReader) confirmEnd(ctx context.Context, request logRequest, end *logEnd, took time.Duration) error {
-	const longestLine = 64 << 10 // A runtime splits longer ones.
-	total := end.tail.Total()
-	if total == 0 || total < onePieceBytes && took < onePieceTime && bytes.HasSuffix(end.last, []byte("\n")) {
-		return nil
-	}
-	options := request.options()
-	options.TailLines = new(int64(1))
-	line, err := r.probe(ctx, request, options, longestLine)
-	if _, failure := archive.CutKubeletError(line); err == nil && failure != nil {
-		return kubeletFailure{errors.New(string(failure))}
-	}
-	if err == nil && len(line) < longestLine && !bytes.HasSuffix(line, end.last) && !bytes.HasSuffix(end.last, line) {
-		return errCut
-	}
-	return err
-}
-
-func (r *logReader) probe(ctx context.Context, request logRequest, options corev1.PodLogOptions, limit int64) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	stream, err := r.cluster.OpenLog(ctx, request.namespace, request.attempt.Pod, options)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	return io.ReadAll(io.LimitReader(stream, limit))
 }
 
 // logEnd holds the last bytes of a reply back from its tail, since they may be the kubelet's error.

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 )
 
 const (
@@ -108,7 +111,7 @@ func (n *nodes) admit(ctx context.Context, request logRequest, changed <-chan st
 }
 
 // timed makes a read that does not follow, and notes how its Node answered. A Node counts as slow as soon as the read has taken long.
-func (n *nodes) timed(name string, read func() error) {
+func (n *nodes) timed(ctx context.Context, name string, read func() error) {
 	started := time.Now()
 	late := time.AfterFunc(quickRead, func() {
 		n.mu.Lock()
@@ -126,8 +129,15 @@ func (n *nodes) timed(name string, read func() error) {
 	switch {
 	case err == nil || answered:
 		one.failingSince = time.Time{}
-	case one.failingSince.IsZero() && !errors.Is(err, context.DeadlineExceeded):
+	case one.failingSince.IsZero() && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		one.failingSince = time.Now()
 		n.log.Warn("cannot read logs from a Node, so the runs that need them are kept for now", zap.String("node", name), zap.Error(err))
+	case lacksRight(err): // That uses up no patience.
+		one.failingSince = time.Now()
 	}
+}
+
+func lacksRight(err error) bool {
+	status := apierr.Status(err)
+	return status == http.StatusForbidden || status == http.StatusUnauthorized
 }

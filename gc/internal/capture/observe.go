@@ -1,18 +1,13 @@
 package capture
 
 import (
-	"context"
-	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -20,44 +15,81 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-const (
-	// longestLag is how long an owner's watch may take to catch up with that of Pods, once all have synced.
-	longestLag = 10 * time.Second
-	// catchUpsPerSecond bounds the reading of the Pods that ended while no watch was open.
-	catchUpsPerSecond = 50
-)
+// longestLag is how long an owner's watch may take to catch up with that of Pods, once all have synced.
+const longestLag = 10 * time.Second
 
 // Saw takes a state of a Pod, or the last of another descendant.
 func (c *Capturer) Saw(seen tracker.Sighting) {
 	object := seen.Object
-	finished := object.Outcome() != ""
 	c.mu.Lock()
-	known, chain := c.members[object.UID] != nil, c.chainOf(object)
+	known := c.members[object.UID] != nil
+	if object.Facts().NoArchive && (known || object.Resource() != kinds.PodResource) {
+		c.optedOut[object.UID] = time.Now()
+	} else if !object.Facts().NoArchive {
+		delete(c.optedOut, object.UID)
+	}
 	c.mu.Unlock()
-	if !known && seen.Listed && finished { // A list has too many of these, and catchUp picks out those that matter.
+	if !known && seen.Listed && object.Outcome() != "" { // A list has too many of these, and catchUp picks out those that matter.
 		return
 	}
-	lineage := c.Runs.LineageOf(chain...)
+	switch chain, lineage := c.lineageOf(object); {
+	case lineage.Membership == tracker.Outside:
+		c.exclude(object)
+	case c.take(seen, chain, lineage) && lineage.Saved: // The run must not be deleted while this is being read.
+		c.Runs.Captured(lineage.Run.UID())
+	}
+}
 
+// lineageOf adds what only the Capturer knows to the tracker's answer.
+func (c *Capturer) lineageOf(object *slim.Object) ([]*slim.Object, tracker.Lineage) {
+	c.mu.Lock()
+	chain := c.chainOf(object)
+	optsOut := slices.ContainsFunc(chain, c.optsOut)
+	c.mu.Unlock()
+	if optsOut {
+		return chain, tracker.Lineage{Membership: tracker.Outside}
+	}
+	return chain, c.Runs.LineageOf(chain...)
+}
+
+// optsOut expects the lock.
+func (c *Capturer) optsOut(object *slim.Object) bool {
+	return object.Facts().NoArchive || slices.ContainsFunc(object.Owners(), func(uid types.UID) bool { return !c.optedOut[uid].IsZero() })
+}
+
+// exclude forgets an object that is not to be saved, and removes its parts. On a standby, or in a dry run, the store keeps those.
+func (c *Capturer) exclude(object *slim.Object) {
+	c.mu.Lock()
+	if m := c.members[object.UID]; m != nil {
+		c.drop(m)
+	}
+	c.mu.Unlock()
+	parts := c.parts.ofObject(object.UID)
+	if len(object.Owners()) == 0 && !object.Facts().NoArchive { // One that is orphaned leaves its parts to the run that it had.
+		parts = slices.DeleteFunc(parts, func(part archive.Part) bool { return part.RunUID != part.ObjectUID })
+	}
+	if len(parts) > 0 && c.Runs.Synced() {
+		c.parts.remove(parts...)
+	}
+}
+
+// take makes an object a member, unless no record needs it. It reports whether that is then in hand.
+func (c *Capturer) take(seen tracker.Sighting, chain []*slim.Object, lineage tracker.Lineage) (inHand bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	object, finished := seen.Object, seen.Object.Outcome() != ""
 	m, r := c.members[object.UID], c.runOf(chain, lineage)
 	switch {
-	case r == nil && lineage.Membership == tracker.Outside:
-		if m != nil {
-			c.drop(m)
-		}
-		return
 	case r != nil && r.UID() == object.UID && seen.Gone && !finished: // The tracker has never known this run.
 		c.forget(r.UID())
-		return
+		return false
 	case m != nil:
 	// Most of these are the Pods that go after their owner was saved and deleted.
 	case r == nil && (seen.Gone || finished && time.Since(object.FinishedAt()) > longestLag):
-		return
+		return false
 	case r != nil && finished && lineage.Saved: // The record has it.
 		c.dropIfEmpty(r)
-		return
+		return false
 	default:
 		m = c.addMember(tracker.Reference{API: seen.Raw.Resource, Namespace: object.Namespace(), Name: object.Name, UID: object.UID})
 	}
@@ -66,10 +98,12 @@ func (c *Capturer) Saw(seen tracker.Sighting) {
 		c.joinWith(m, r, chain, lineage)
 	}
 	m.Finished, m.terminating, m.gone = finished, object.Terminating(), seen.Gone
-	c.apply(m, seen.Raw)
+	c.readStatus(m, seen.Raw)
+	return c.takeInHand(m, seen.Raw.Data)
 }
 
-// chainOf gives an object, and then the Pods above it that still run, as a Spark driver does. It expects the lock.
+// chainOf gives an object, and then the owners above it that the tracker does not know: those that are gone, and Pods that still run,
+// as a Spark driver does. It expects the lock.
 func (c *Capturer) chainOf(object *slim.Object) []*slim.Object {
 	chain := []*slim.Object{object}
 	for len(chain) < verdict.DeepestTree {
@@ -96,7 +130,7 @@ func (c *Capturer) runOf(chain []*slim.Object, lineage tracker.Lineage) *run {
 		owners = append(owners, ancestor.Owners...)
 	}
 	for _, uid := range owners {
-		if r := c.departed[uid]; r != nil && !chain[0].Facts().NoArchive {
+		if r := c.departed[uid]; r != nil {
 			return r
 		}
 	}
@@ -105,75 +139,60 @@ func (c *Capturer) runOf(chain []*slim.Object, lineage tracker.Lineage) *run {
 
 func (c *Capturer) joinWith(m *member, r *run, chain []*slim.Object, lineage tracker.Lineage) {
 	c.join(m, r)
-	if lineage.Membership != tracker.Member {
+	if lineage.Membership != tracker.Member { // Its run has departed.
+		if m.ancestors == nil {
+			m.ancestors = []tracker.Reference{{UID: r.UID()}}
+		}
 		return
 	}
 	m.ancestors = slices.Clip(lineage.Ancestors)
-	for _, pod := range chain[1:] {
-		m.ancestors = append(m.ancestors, tracker.Reference{API: informers.Pods(), Namespace: pod.Namespace(), Name: pod.Name, UID: pod.UID})
+	for _, above := range chain[1:] {
+		if owner := c.members[above.UID]; owner != nil {
+			m.ancestors = append(m.ancestors, owner.Reference)
+		}
 	}
 }
 
-// apply takes a member's new state, and starts what that calls for. It expects the lock.
-func (c *Capturer) apply(m *member, raw informers.Raw) {
-	if raw.Data != nil && raw.Resource.Resource == kinds.PodResource {
-		pod, err := raw.Pod()
-		if err != nil {
-			c.Logger.Warn("cannot decode a Pod for the archive", zap.String("namespace", m.Namespace), zap.String("name", m.Name), zap.Error(err))
-			return
-		}
-		m.updateAttempts(archive.ContainersOf(pod))
-	}
-	m.signal()
-	_, inHand := c.inHand[m]
-	if !inHand && !m.needsWork() {
-		c.markWritten(m, m.written)
+// readStatus expects the lock.
+func (c *Capturer) readStatus(m *member, raw informers.Raw) {
+	if raw.Resource.Resource != kinds.PodResource {
 		return
 	}
-	if !inHand && (len(c.inHand) >= mostInHand || len(c.inHand) >= mostInHand/2 && !m.perishable()) {
+	pod, err := raw.Pod()
+	if err != nil {
+		c.Logger.Warn("cannot decode a Pod for the archive",
+			zap.String("namespace", m.Namespace), zap.String("name", m.Name), zap.Error(err))
+		return
+	}
+	m.updateAttempts(archive.ContainersOf(pod))
+}
+
+// takeInHand starts what a member's new state calls for, if there is room. The manifest may be nil. It expects the lock.
+func (c *Capturer) takeInHand(m *member, manifest []byte) (inHand bool) {
+	m.signal()
+	if !c.isInHand(m) && !m.needsWork() {
+		c.markWritten(m, m.written)
+		return false
+	}
+	if !c.isInHand(m) && !c.hasRoomFor(m) {
 		if m.gone { // The record will count it among its gaps.
 			c.drop(m)
 		}
-		return
+		return false
 	}
-	if c.inHand[m] = struct{}{}; raw.Data != nil {
-		m.setManifest(raw.Data)
+	if manifest != nil {
+		m.setManifest(manifest)
 	}
-	c.advance(m)
-}
-
-// updateAttempts never lets go of an exit code, since the kubelet replaces that with a placeholder once it has lost the container.
-func (m *member) updateAttempts(current []archive.Container) {
-	for _, a := range m.attempts {
-		a.served = false
+	if m.manifest != nil || m.gone {
+		c.inHand[m] = struct{}{}
+		c.advance(m)
 	}
-	for _, status := range current {
-		i := slices.IndexFunc(m.attempts, func(a *attempt) bool { return a.status.Name == status.Name && a.status.Attempt == status.Attempt })
-		if i < 0 {
-			i, m.attempts = len(m.attempts), append(m.attempts, &attempt{})
-		}
-		a := m.attempts[i]
-		if a.served = true; a.status.ExitCode == nil && (!status.NeverRan() || a.status.StartedAt.IsZero()) || status.ExitCode != nil {
-			a.status = status
-		}
-	}
-	// A container may restart without end.
-	m.attempts = slices.DeleteFunc(m.attempts, func(a *attempt) bool { return !a.served && a.settled && a.version <= m.written })
-}
-
-// wantsReading is true for an attempt that has ended, or is about to, or of which a record needs what there is.
-func (m *member) wantsReading(a *attempt) bool {
-	return !a.settled && !a.status.NeverRan() && (a.status.HasEnded() || !a.served || m.gone || m.Finished ||
-		m.terminating && a.status.IsRunning() || a.snapshot && !a.snapped)
-}
-
-func (m *member) needsWork() bool {
-	return (m.Finished || m.gone) && !m.closed || slices.ContainsFunc(m.attempts, m.wantsReading)
+	return c.isInHand(m)
 }
 
 // advance starts the reads that a member in hand needs, and has it written once they have ended. It expects the lock.
 func (c *Capturer) advance(m *member) {
-	if m.run == nil || m.dropped || c.lifetime.Err() != nil {
+	if m.run == nil || !c.isInHand(m) || c.lifetime.Err() != nil {
 		return
 	}
 	for _, a := range m.attempts {
@@ -181,7 +200,7 @@ func (c *Capturer) advance(m *member) {
 		case !a.readingSince.IsZero() || !m.wantsReading(a):
 		case c.Contents.Logs:
 			a.readingSince = time.Now()
-			c.running.Go(func() { c.fetch(c.lifetime, m, a) })
+			c.running.Go(func() { newFetch(c, m, a).run(c.lifetime) })
 		case a.status.HasEnded() || !a.served || m.gone || m.Finished: // Its exit code is all that is wanted.
 			a.settled, a.version = true, m.touch()
 		}
@@ -208,87 +227,10 @@ func (c *Capturer) ListedPods(namespace string) {
 		}
 		if !m.listed && !m.gone && m.object != nil {
 			m.gone = true
-			c.apply(m, informers.Raw{})
+			c.takeInHand(m, nil)
 		}
 		m.listed = false
 	}
-}
-
-// decideAgain asks once more for the run of each member whose owner was not known, until ctx ends.
-func (c *Capturer) decideAgain(ctx context.Context) {
-	syncedSince := time.Now()
-	for timers.Sleep(ctx, 100*time.Millisecond) {
-		c.mu.Lock()
-		waiting := slices.Collect(maps.Keys(c.undecided))
-		c.mu.Unlock()
-		if len(waiting) > 0 && !c.Runs.Synced() {
-			syncedSince = time.Now()
-		}
-		for _, m := range waiting {
-			c.decide(m, syncedSince)
-		}
-	}
-}
-
-func (c *Capturer) decide(m *member, syncedSince time.Time) {
-	c.mu.Lock()
-	chain := c.chainOf(m.object)
-	c.mu.Unlock()
-	lineage := c.Runs.LineageOf(chain...)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if m.dropped || m.run != nil {
-		return
-	}
-	switch r := c.runOf(chain, lineage); {
-	case r != nil:
-		c.joinWith(m, r, chain, lineage)
-		c.apply(m, informers.Raw{})
-	case lineage.Membership == tracker.Outside, min(time.Since(m.seenAt), time.Since(syncedSince)) > longestLag:
-		c.drop(m)
-	}
-}
-
-// catchUp captures the Pods that ended unseen, after each list of Pods and at the start of each term, until ctx ends.
-func (c *Capturer) catchUp(ctx context.Context) {
-	limiter, caughtUpIn := rate.NewLimiter(catchUpsPerSecond, 1), 0
-	for timers.Sleep(ctx, 200*time.Millisecond) {
-		term := c.Runs.Term()
-		c.mu.Lock()
-		needed := term != 0 && (c.listed || term != caughtUpIn)
-		c.mu.Unlock()
-		if !needed || !c.Runs.Synced() || c.parts.load(ctx) != nil {
-			continue
-		}
-		c.mu.Lock()
-		c.listed, caughtUpIn = false, term
-		c.mu.Unlock()
-		written := c.parts.closedObjects()
-		for _, pod := range c.Runs.EndedPods() {
-			if !written[pod.UID] && !c.isActive(pod.UID) && limiter.Wait(ctx) == nil {
-				c.readAgain(ctx, pod)
-			}
-		}
-	}
-}
-
-// readAgain leaves a Pod that it cannot read to the saver, or to the Pod's next event.
-func (c *Capturer) readAgain(ctx context.Context, pod *slim.Object) {
-	if raw, err := c.getRaw(ctx, tracker.Reference{API: informers.Pods(), Namespace: pod.Namespace(), Name: pod.Name, UID: pod.UID}); err == nil &&
-		raw.Data != nil && !c.isActive(pod.UID) {
-		c.Saw(tracker.Sighting{Object: pod, Raw: raw})
-	}
-}
-
-// getRaw gives no data if that very object is gone.
-func (c *Capturer) getRaw(ctx context.Context, ref tracker.Reference) (raw informers.Raw, _ error) {
-	obj, err := c.Cluster.GetWhole(ctx, ref.API, ref.Namespace, ref.Name)
-	if err != nil || obj.GetUID() != ref.UID {
-		return raw, informers.IgnoreGone(err)
-	}
-	raw.Resource = ref.API
-	raw.Data, err = json.Marshal(obj.Object)
-	return raw, err
 }
 
 // Departed keeps a run that went unsaved open for its descendants, until Forget.
@@ -314,14 +256,7 @@ func (c *Capturer) Forget(uid types.UID) {
 
 func (c *Capturer) forget(uid types.UID) {
 	if r := c.runs[uid]; r != nil {
-		for _, alias := range r.aliases {
-			delete(c.departed, alias)
-		}
-		r.aliases = nil
-		for m := range r.members {
-			c.drop(m)
-		}
-		c.dropIfEmpty(r)
+		c.dropRun(r)
 	}
-	c.parts.remove(c.parts.of(uid))
+	c.parts.remove(c.parts.of(uid)...)
 }

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -35,29 +36,76 @@ type partIndex struct {
 	loading  sync.Mutex
 	loadedIn int // the term
 
-	mu    sync.Mutex // Nothing else is taken under it.
-	byRun map[types.UID][]archive.Part
+	mu sync.Mutex // Nothing else is taken under it.
+	// Each part is in both.
+	byRun, byObject partsBy
 	// removalFailure is logged once.
 	removalFailure apierr.Lasting
 }
 
 func newPartIndex(options Options, isActive func(types.UID) bool) *partIndex {
 	return &partIndex{
-		Options: options, isActive: isActive, removals: make(chan archive.Part, mostRemovals), byRun: map[types.UID][]archive.Part{},
+		Options: options, isActive: isActive, removals: make(chan archive.Part, mostRemovals), byRun: partsBy{}, byObject: partsBy{},
 	}
+}
+
+// partsBy has a set of parts for each UID that has any.
+type partsBy map[types.UID]map[archive.Part]bool
+
+func (p partsBy) add(uid string, part archive.Part) {
+	if p[types.UID(uid)] == nil {
+		p[types.UID(uid)] = map[archive.Part]bool{}
+	}
+	p[types.UID(uid)][part] = true
+}
+
+func (p partsBy) remove(uid string, part archive.Part) {
+	if delete(p[types.UID(uid)], part); len(p[types.UID(uid)]) == 0 {
+		delete(p, types.UID(uid))
+	}
+}
+
+func (x *partIndex) has(run types.UID) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return len(x.byRun[run]) > 0
 }
 
 func (x *partIndex) of(run types.UID) []archive.Part {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return slices.Clone(x.byRun[run])
+	return slices.Collect(maps.Keys(x.byRun[run]))
 }
 
-func (x *partIndex) add(parts ...archive.Part) {
+func (x *partIndex) ofObject(object types.UID) []archive.Part {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.Collect(maps.Keys(x.byObject[object]))
+}
+
+// add reports whether any of them is new.
+func (x *partIndex) add(parts ...archive.Part) (news bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, part := range parts {
-		x.byRun[types.UID(part.RunUID)] = append(x.byRun[types.UID(part.RunUID)], part)
+		news = news || !x.byRun[types.UID(part.RunUID)][part]
+		x.byRun.add(part.RunUID, part)
+		x.byObject.add(part.ObjectUID, part)
+	}
+	return news
+}
+
+// remove takes parts out of the index at once, and out of the store soon if this replica leads. It never waits.
+func (x *partIndex) remove(parts ...archive.Part) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, part := range parts {
+		x.byRun.remove(part.RunUID, part)
+		x.byObject.remove(part.ObjectUID, part)
+		select {
+		case x.removals <- part:
+		default:
+		}
 	}
 }
 
@@ -66,7 +114,7 @@ func (x *partIndex) addOrders(orders map[types.UID]int64) {
 	defer x.mu.Unlock()
 	for run, parts := range x.byRun {
 		if order, unsaved := orders[run]; unsaved {
-			for _, part := range parts {
+			for part := range parts {
 				orders[types.UID(part.ObjectUID)] = order
 			}
 		}
@@ -79,40 +127,13 @@ func (x *partIndex) closedObjects() map[types.UID]bool {
 	defer x.mu.Unlock()
 	closed := map[types.UID]bool{}
 	for _, parts := range x.byRun {
-		for _, part := range parts {
+		for part := range parts {
 			if part.Last {
 				closed[types.UID(part.ObjectUID)] = true
 			}
 		}
 	}
 	return closed
-}
-
-// remove takes parts of one run out of the index at once, and out of the store soon. It never waits.
-func (x *partIndex) remove(parts []archive.Part) {
-	if len(parts) == 0 {
-		return
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	run, removed := types.UID(parts[0].RunUID), setOf(parts)
-	if x.byRun[run] = slices.DeleteFunc(x.byRun[run], func(part archive.Part) bool { return removed[part] }); len(x.byRun[run]) == 0 {
-		delete(x.byRun, run)
-	}
-	for _, part := range parts {
-		select {
-		case x.removals <- part:
-		default:
-		}
-	}
-}
-
-func setOf(parts []archive.Part) map[archive.Part]bool {
-	set := map[archive.Part]bool{}
-	for _, part := range parts {
-		set[part] = true
-	}
-	return set
 }
 
 // run removes parts, and surveys the store while this replica leads, until ctx ends.
@@ -157,9 +178,13 @@ func (x *partIndex) load(ctx context.Context) error {
 	x.loading.Lock()
 	defer x.loading.Unlock()
 	term := x.Runs.Term()
-	if term == x.loadedIn {
+	if term == x.loadedIn || term == 0 {
 		return nil
 	}
+	x.mu.Lock()
+	clear(x.byRun) // Another leader may have used them meanwhile.
+	clear(x.byObject)
+	x.mu.Unlock()
 	err := x.survey(ctx, false)
 	if err == nil {
 		x.loadedIn = term
@@ -204,10 +229,9 @@ func (x *partIndex) review(ctx context.Context, parts []archive.Part, clean bool
 	switch claim := x.Runs.ClaimOn(parts[0].Scope, run); {
 	case claim == tracker.OutOfScope:
 	case claim == tracker.MayBeClaimed || x.isActive(run):
-		known := setOf(x.of(run))
 		// This process may be about to add or remove a recent one itself.
-		found := slices.DeleteFunc(parts, func(part archive.Part) bool { return known[part] || clean && time.Since(part.Written) < time.Minute })
-		if x.add(found...); len(found) > 0 {
+		found := slices.DeleteFunc(parts, func(part archive.Part) bool { return clean && time.Since(part.Written) < time.Minute })
+		if x.add(found...) {
 			x.Runs.Captured(run)
 		}
 	case clean && x.Runs.MayDelete() && (claim == tracker.Unclaimed && age > unclaimedFor || age > foreignFor):
@@ -221,7 +245,7 @@ func (x *partIndex) discard(ctx context.Context, parts []archive.Part) {
 	if x.removeFromStore(ctx, parts[0]) != nil {
 		return
 	}
-	x.remove(parts)
+	x.remove(parts...)
 	if unread == nil && !recorded {
 		x.Runs.Lost(resource)
 		x.Logger.Warn("a run went before its record was saved, so what was captured of it is removed",

@@ -2,15 +2,11 @@ package capture
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
-	"github.com/ttlgc/ttlgc/informers"
 )
 
 // The saver calls the exported methods below.
@@ -43,7 +39,7 @@ func (c *Capturer) Has(uid types.UID) bool {
 			}
 		}
 	}
-	return len(c.parts.of(uid)) > 0
+	return c.parts.has(uid)
 }
 
 // Receipt says what a draft was given.
@@ -56,31 +52,30 @@ type Receipt struct {
 // AddTo gives a draft all that was captured for its run, from memory and from the store.
 func (c *Capturer) AddTo(ctx context.Context, draft *archive.Draft, uid types.UID) (Receipt, error) {
 	var held []*holding
+	var secrets *secrets
 	c.mu.Lock()
-	r, receipt := c.runs[uid], Receipt{uid, map[*member]int{}, c.parts.of(uid)}
-	if r != nil {
+	receipt := Receipt{uid, map[*member]int{}, c.parts.of(uid)}
+	if r := c.runs[uid]; r != nil {
+		secrets = r.secrets
 		for m := range r.members {
 			held, receipt.versions[m] = append(held, m.hold()), m.version
 		}
 	}
 	c.mu.Unlock()
 	err := c.Store.AddParts(ctx, draft, receipt.parts)
-	for _, h := range held {
-		var raw informers.Raw
-		if err == nil && (h.gone || !draft.Has(string(h.ref.UID))) {
-			raw, err = h.raw()
-		}
+	for _, h := range held { // The draft can share its room fairly only once it knows of all attempts.
 		if err == nil {
-			err = h.addTo(draft, raw)
+			err = h.addState(draft, h.gone || !draft.Has(string(h.ref.UID)))
+		}
+	}
+	for _, h := range held {
+		if err == nil {
+			h.addLogs(draft, false)
 		}
 		h.close()
 	}
-	if r != nil {
-		r.secrets.Lock()
-		defer r.secrets.Unlock()
-		if r.secrets.ofMembers != nil {
-			draft.Masker().LearnFrom(r.secrets.ofMembers)
-		}
+	if secrets != nil {
+		secrets.teach(draft.Masker())
 	}
 	return receipt, err
 }
@@ -106,15 +101,18 @@ func (c *Capturer) Recorded(receipt Receipt) {
 	for m, version := range receipt.versions {
 		c.markWritten(m, version)
 	}
-	c.parts.remove(receipt.parts)
+	c.parts.remove(receipt.parts...)
 	r := c.runs[receipt.run]
 	if r == nil {
 		return
 	}
 	for m := range r.members {
-		if _, inHand := c.inHand[m]; inHand {
+		if c.isInHand(m) {
 			return // The next revision must still find out which logs have been tried.
 		}
+	}
+	if !c.parts.has(receipt.run) {
+		r.secrets = nil
 	}
 	for m := range r.members {
 		if m.closed || m.object == nil {
@@ -124,104 +122,7 @@ func (c *Capturer) Recorded(receipt Receipt) {
 			a.snapshot, a.snapped = false, false
 		}
 	}
-}
-
-// LivePod is one that the cluster still has.
-type LivePod struct {
-	tracker.Reference
-	Attempts []archive.Container
-}
-
-// AddLogs reads the logs that a draft lacks from the kubelets, one at a time, each after a call of pace. It waits for no slow Node:
-// such a Pod is captured meanwhile, as Reading then shows. It reports false if a Pod found no room for that.
-func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run tracker.Run, pods []LivePod, pace func() error) (bool, error) {
-	hasWaited, all := false, true
-	for _, pod := range pods {
-		for _, attempt := range pod.Attempts {
-			if !draft.WantsLog(attempt) || c.isSeenTo(pod.UID, attempt) {
-				continue
-			}
-			if node := c.logs.nodes.state(attempt.Node); node.quick && node.failingSince.IsZero() || !node.quick && !node.slow && !hasWaited {
-				if err := pace(); err != nil {
-					return false, err
-				}
-				if c.readQuickly(ctx, draft, pod.Namespace, attempt) {
-					continue
-				}
-				hasWaited = true
-			}
-			obj, err := c.Cluster.GetWhole(ctx, pod.API, pod.Namespace, pod.Name)
-			if err == nil && obj.GetUID() == pod.UID {
-				all = c.adopt(run, pod.Reference, obj) && all
-			} else if informers.IgnoreGone(err) != nil {
-				return false, err
-			}
-			draft.AddAttempt(withLog(attempt, archive.Log{State: archive.Unavailable, Why: notFetched(nil)}), nil)
-		}
-	}
-	return all, nil
-}
-
-func withLog(attempt archive.Container, log archive.Log) archive.Container {
-	attempt.Log = log
-	return attempt
-}
-
-// isSeenTo is true for an attempt that is being read, or that was read or given up for this record's sake.
-func (c *Capturer) isSeenTo(pod types.UID, status archive.Container) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if m := c.members[pod]; m != nil {
-		for _, a := range m.attempts {
-			if a.status.Name == status.Name && a.status.Attempt == status.Attempt {
-				return !a.readingSince.IsZero() || a.snapshot && (a.settled || a.snapped && status.IsRunning()) ||
-					a.settled && (a.log.State == archive.Unavailable || a.log.Open)
-			}
-		}
-	}
-	return false
-}
-
-func (c *Capturer) readQuickly(ctx context.Context, draft *archive.Draft, namespace string, attempt archive.Container) (done bool) {
-	ctx, cancel := context.WithTimeout(ctx, quickRead)
-	defer cancel()
-	c.logs.nodes.timed(attempt.Node, func() error {
-		got, err := c.logs.read(ctx, logRequest{namespace: namespace, attempt: attempt, limit: draft.LogBytes()})
-		defer got.tail.Close()
-		if done = err == nil && ctx.Err() == nil; done {
-			draft.AddAttempt(withLog(attempt, got.log), got.tail)
-		}
-		return err
-	})
-	return done
-}
-
-// adopt has a Pod's logs read with all patience, also those of the containers that still run. It reports whether there was room.
-func (c *Capturer) adopt(known tracker.Run, ref tracker.Reference, obj *unstructured.Unstructured) bool {
-	raw := informers.Raw{Resource: ref.API}
-	raw.Data, _ = json.Marshal(obj.Object)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	m := c.members[ref.UID]
-	if m == nil {
-		m = c.addMember(ref)
-		m.Finished, m.terminating = !informers.IsUnfinishedPod(obj), obj.GetDeletionTimestamp() != nil
-	}
-	if m.run == nil {
-		c.join(m, c.runFor(known))
-	}
-	if m.object == nil { // Otherwise the watch keeps it up to date.
-		c.apply(m, raw)
-	}
-	for _, a := range m.attempts {
-		if !a.snapshot && a.readingSince.IsZero() && a.served {
-			a.settled = false
-		}
-		a.snapshot = true
-	}
-	c.apply(m, informers.Raw{})
-	_, inHand := c.inHand[m]
-	return inHand
+	c.dropIfEmpty(r)
 }
 
 // AddOrders takes the order of each unsaved run of a namespace by its UID, and adds the descendants that only the Capturer knows.

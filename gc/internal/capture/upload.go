@@ -2,15 +2,13 @@ package capture
 
 import (
 	"context"
-	"io"
+	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/archive/mask"
-	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -21,81 +19,13 @@ import (
 const (
 	uploadWorkers = 8
 	// gathering is how long what the cluster still has may wait for its part. Most Jobs are saved within that, and so need none.
-	gathering         = 3 * time.Second
-	pauseAfterFailure = 2 * time.Second
+	gathering = 3 * time.Second
+	// gatheringIfFinished is the same for a run whose record is about to be written, and will have it.
+	gatheringIfFinished = time.Minute
+	// After a failure, a member waits for a quarter of the time that it has waited already, within these bounds.
+	pauseAfterFailure        = 2 * time.Second
+	longestPauseAfterFailure = 30 * time.Second
 )
-
-// holding is what a member has that no part has yet, as of one instant. It is read without the lock, and must be closed.
-type holding struct {
-	member    *member
-	ref       tracker.Reference
-	ancestors []tracker.Reference
-	version   int
-	gone      bool
-	closed    bool
-	manifest  *scratch.Buffer
-	attempts  []heldAttempt
-}
-
-type heldAttempt struct {
-	archive.Container
-	tail *scratch.Tail
-}
-
-// hold expects the lock. For an attempt that is still being read, it says why there is no log yet.
-func (m *member) hold() *holding {
-	h := &holding{
-		member: m, ref: m.Reference, ancestors: m.ancestors, version: m.version, gone: m.gone, closed: m.closed, manifest: m.manifest,
-	}
-	if h.manifest != nil {
-		h.manifest.Hold()
-	}
-	for _, a := range m.attempts {
-		held := heldAttempt{Container: a.status}
-		switch {
-		case a.tail != nil:
-			a.tail.Hold()
-			held.Log, held.tail = a.log, a.tail
-		case a.log.State == archive.Unavailable:
-			held.Log = a.log
-		case a.log.State == "" && !a.readingSince.IsZero() && !a.status.NeverRan():
-			held.Log = archive.Log{State: archive.Unavailable, Why: notFetched(a.failure)}
-		}
-		h.attempts = append(h.attempts, held)
-	}
-	return h
-}
-
-func (h *holding) close() {
-	if h.manifest != nil {
-		h.manifest.Close()
-	}
-	for _, a := range h.attempts {
-		a.tail.Close()
-	}
-}
-
-func (h *holding) raw() (raw informers.Raw, err error) {
-	if h.manifest != nil {
-		raw.Resource = h.ref.API
-		raw.Data, err = io.ReadAll(h.manifest.Section(0, h.manifest.Size()))
-	}
-	return raw, err
-}
-
-func (h *holding) addTo(draft *archive.Draft, raw informers.Raw) error {
-	if raw.Data != nil {
-		obj, err := raw.Whole()
-		if err != nil {
-			return err
-		}
-		draft.AddObject(h.ref.API.GroupResource().String(), obj, h.ref.Finished)
-	}
-	for _, a := range h.attempts {
-		draft.AddAttempt(a.Container, a.tail)
-	}
-	return nil
-}
 
 // runUploads writes a part for each member that is ready, until ctx ends.
 func (c *Capturer) runUploads(ctx context.Context) {
@@ -135,7 +65,7 @@ func (c *Capturer) readyMembers(leads bool) []*member {
 		waited := time.Since(m.unwrittenSince)
 		switch {
 		case m.run == nil || m.uploading || m.written == m.version:
-		case !leads && waited > tracker.StandbyMemory:
+		case !leads && time.Since(m.touchedAt) > tracker.StandbyMemory:
 			if c.markWritten(m, m.version); m.closed {
 				c.drop(m)
 			}
@@ -147,8 +77,14 @@ func (c *Capturer) readyMembers(leads bool) []*member {
 			others = append(others, m)
 		}
 	}
-	ready := append(urgent, others...)
-	ready = ready[:min(len(ready), 4*uploadWorkers)]
+	ready, most := append(urgent, others...), 4*uploadWorkers
+	// Making a part costs time, so a store that fails is tried with one after each pause.
+	if failing := !c.storeFailedAt.IsZero(); failing && time.Since(c.storeFailedAt) < pauseAfterFailure {
+		most = 0
+	} else if failing && len(ready) > 0 {
+		most, c.storeFailedAt = 1, time.Now()
+	}
+	ready = ready[:min(len(ready), most)]
 	for _, m := range ready {
 		m.uploading = true
 	}
@@ -156,128 +92,116 @@ func (c *Capturer) readyMembers(leads bool) []*member {
 }
 
 func (c *Capturer) upload(ctx context.Context, m *member) {
+	lineage, _ := c.recheck(m)
 	c.mu.Lock()
-	r, known, object, urgent := m.run, m.run.Run, m.object, m.perishable()
-	h := m.hold()
-	needless := m.dropped || m.written == m.version
+	r := m.run
+	known, last := r.Run, r.last
+	leftToRecord := lineage.Run.Finished() && !m.perishable() && time.Since(m.unwrittenSince) < gatheringIfFinished
+	if m.dropped || m.written == m.version || leftToRecord {
+		m.putOffUpload()
+		c.mu.Unlock()
+		return
+	}
+	h, secrets, departed := m.hold(), c.secretsOf(r), r.aliases != nil
 	c.mu.Unlock()
 	defer h.close()
-	if !urgent && object != nil && c.Runs.LineageOf(object).Run.Finished() { // Its record is about to be written, and will have it.
-		needless = true
+
+	draft := archive.NewDraft(known.Identity, c.Contents, time.Now())
+	defer draft.Discard()
+	err := h.addState(draft, true)
+	if err == nil {
+		h.addLogs(draft, true)
+		err = secrets.share(draft.Masker(), h.ancestors, func(owner tracker.Reference) (informers.Raw, error) {
+			if owner.UID == known.UID() && departed {
+				return last, nil
+			}
+			return c.readOwner(ctx, known, owner)
+		})
 	}
 	var part archive.Part
-	var err error
-	if !needless {
-		part, err = c.writePart(ctx, r, known, h)
+	if err == nil {
+		part, err = c.savePart(ctx, known, draft, h)
 	}
 	if err != nil && ctx.Err() == nil {
 		c.Logger.Debug("cannot write what was captured", zap.String("namespace", m.Namespace), zap.String("name", m.Name), zap.Error(err))
 	}
-	if c.endUpload(h, part, err == nil && !needless) {
+	if c.endUpload(h, part, err) {
 		c.Runs.Captured(known.UID())
 	}
 }
 
+var errRunWent = errors.New("its run is gone, and the watch has yet to bring its last state")
+
+// readOwner gives no data for an owner that is gone, unless that is the run itself.
+func (c *Capturer) readOwner(ctx context.Context, run tracker.Run, owner tracker.Reference) (informers.Raw, error) {
+	raw, err := c.getRaw(ctx, owner)
+	switch {
+	case err != nil:
+		run.Metrics.SavingFailed(metrics.CauseCluster)
+	case raw.Data == nil && owner.UID == run.UID():
+		err = errRunWent
+	}
+	return raw, err
+}
+
+func (c *Capturer) savePart(ctx context.Context, run tracker.Run, draft *archive.Draft, h *holding) (archive.Part, error) {
+	part, err := c.Store.SavePart(ctx, draft, string(h.ref.UID), h.closed)
+	var failedAt time.Time
+	if err != nil {
+		failedAt = time.Now()
+		run.Metrics.SavingFailed(metrics.CauseStore)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.storeFailedAt = failedAt
+	return part, err
+}
+
 // endUpload reports whether the part has something that no record has.
-func (c *Capturer) endUpload(h *holding, part archive.Part, written bool) (news bool) {
+func (c *Capturer) endUpload(h *holding, part archive.Part, err error) (news bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m := h.member
-	m.uploading = false
-	switch {
-	case !written:
-		m.notBefore = time.Now().Add(pauseAfterFailure)
+	switch m.uploading = false; {
+	case err != nil:
+		m.putOffUpload()
 		return false
 	case m.dropped || m.written >= h.version: // A record has taken it meanwhile, or its run is gone.
-		c.parts.remove([]archive.Part{part})
+		c.parts.remove(part)
 		return false
 	}
 	c.parts.add(part)
-	c.parts.remove(m.noteOldPart(part, h))
+	c.parts.remove(m.notePart(part, h)...)
 	c.markWritten(m, h.version)
 	c.advance(m)
 	return true
 }
 
-// noteOldPart returns the parts that no record will want, of a container that restarts without end.
-func (m *member) noteOldPart(part archive.Part, h *holding) (unwanted []archive.Part) {
-	var logs []heldAttempt
+func (m *member) putOffUpload() {
+	m.uploading = false
+	m.notBefore = time.Now().Add(min(longestPauseAfterFailure, max(pauseAfterFailure, time.Since(m.unwrittenSince)/4)))
+}
+
+// notePart returns the parts that no record will want, of a container that restarts without end.
+func (m *member) notePart(part archive.Part, h *holding) (unwanted []archive.Part) {
+	var news []archive.Container
+	latest := map[string]int{}
 	for _, a := range h.attempts {
-		if a.tail != nil {
-			logs = append(logs, a)
+		if latest[a.status.Name] = max(latest[a.status.Name], a.status.Attempt); a.version > h.written {
+			news = append(news, a.status)
 		}
 	}
-	if len(logs) != 1 || logs[0].Attempt == 1 {
-		return nil
-	}
-	if m.oldParts == nil {
-		m.oldParts = map[archive.Part]archive.Container{}
-	}
-	m.oldParts[part] = logs[0].Container
-	for old, of := range m.oldParts {
-		if of.Name == logs[0].Name && of.Attempt <= logs[0].Attempt-archive.MostAttempts {
+	for old, attempts := range m.partsWith {
+		if !slices.ContainsFunc(attempts, func(a archive.Container) bool { return !isLeftOut(a, latest[a.Name]) }) {
 			unwanted = append(unwanted, old)
-			delete(m.oldParts, old)
+			delete(m.partsWith, old)
 		}
+	}
+	if len(news) > 0 && !slices.ContainsFunc(news, func(a archive.Container) bool { return a.Attempt == 1 }) {
+		if m.partsWith == nil {
+			m.partsWith = map[archive.Part][]archive.Container{}
+		}
+		m.partsWith[part] = news
 	}
 	return unwanted
-}
-
-func (c *Capturer) writePart(ctx context.Context, r *run, known tracker.Run, h *holding) (archive.Part, error) {
-	draft := archive.NewDraft(known.Identity, c.Contents, time.Now())
-	defer draft.Discard()
-	raw, err := h.raw()
-	if raw.Data == nil && !h.gone { // The manifest shows what is secret in the logs.
-		raw, err = c.getRaw(ctx, h.ref)
-	}
-	if err == nil {
-		err = h.addTo(draft, raw)
-	}
-	if err == nil {
-		err = c.shareSecrets(ctx, r, h.ancestors, draft.Masker())
-	}
-	if err != nil {
-		known.Metrics.SavingFailed(metrics.CauseCluster)
-		return archive.Part{}, err
-	}
-	part, err := c.Store.SavePart(ctx, draft, string(h.ref.UID), h.closed)
-	if err != nil {
-		known.Metrics.SavingFailed(metrics.CauseStore)
-	}
-	return part, err
-}
-
-// shareSecrets teaches a part's masker what is secret in its owners, which it reads once for the run, and the run what is in the part.
-func (c *Capturer) shareSecrets(ctx context.Context, r *run, owners []tracker.Reference, part *mask.Masker) error {
-	c.mu.Lock()
-	uid, last := r.UID(), r.last
-	c.mu.Unlock()
-	secrets := &r.secrets
-	secrets.Lock()
-	defer secrets.Unlock()
-	if secrets.read == nil {
-		secrets.ofOwners, secrets.ofMembers, secrets.read = mask.New(c.Contents.Mask), mask.New(c.Contents.Mask), map[types.UID]bool{}
-	}
-	learn := func(uid types.UID, raw informers.Raw) {
-		if obj, err := raw.Whole(); raw.Data != nil && err == nil && !secrets.read[uid] {
-			secrets.ofOwners.Learn(obj.Object)
-		}
-		secrets.read[uid] = raw.Data != nil || secrets.read[uid]
-	}
-	if last.Data != nil && !secrets.read[uid] {
-		learn(uid, last)
-	}
-	for _, owner := range owners {
-		if secrets.read[owner.UID] {
-			continue
-		}
-		raw, err := c.getRaw(ctx, owner)
-		if err != nil {
-			return err
-		}
-		learn(owner.UID, raw)
-	}
-	secrets.ofMembers.LearnFrom(part)
-	part.LearnFrom(secrets.ofOwners)
-	return nil
 }

@@ -1,0 +1,88 @@
+package capture
+
+import (
+	"io"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/internal/scratch"
+	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/informers"
+)
+
+// holding is what a member has that no part has yet, as of one instant. It is read without the lock, and must be closed.
+type holding struct {
+	member    *member
+	ref       tracker.Reference
+	ancestors []tracker.Reference
+	// version and written are the member's.
+	version, written int
+	gone             bool
+	closed           bool
+	manifest         *scratch.Buffer
+	attempts         []attempt
+}
+
+// hold expects the lock.
+func (m *member) hold() *holding {
+	h := &holding{
+		member: m, ref: m.Reference, ancestors: m.ancestors, version: m.version, written: m.written, gone: m.gone, closed: m.closed,
+		manifest: m.manifest,
+	}
+	if h.manifest != nil {
+		h.manifest.Hold()
+	}
+	for _, a := range m.attempts {
+		a.tail.Hold()
+		h.attempts = append(h.attempts, *a)
+	}
+	return h
+}
+
+func (h *holding) close() {
+	if h.manifest != nil {
+		h.manifest.Close()
+	}
+	for _, a := range h.attempts {
+		a.tail.Close()
+	}
+}
+
+// addState adds the manifest, if that is wanted, and the attempts without their logs.
+func (h *holding) addState(draft *archive.Draft, withManifest bool) error {
+	if withManifest && h.manifest != nil {
+		data, err := io.ReadAll(h.manifest.Section(0, h.manifest.Size()))
+		if err != nil {
+			return err
+		}
+		obj, err := informers.Raw{Resource: h.ref.API, Data: data}.Whole()
+		if err != nil {
+			return err
+		}
+		draft.AddObject(h.ref.API.GroupResource().String(), obj, h.ref.Finished)
+	}
+	for _, a := range h.attempts {
+		draft.AddAttempt(a.status, nil)
+	}
+	return nil
+}
+
+// addLogs follows addState. Only a record says why a log has yet to come, since the first cause that a draft gets is the one it keeps.
+func (h *holding) addLogs(draft *archive.Draft, isPart bool) {
+	for _, a := range h.attempts {
+		switch {
+		case a.tail != nil, a.log.State == archive.Unavailable:
+			draft.AddAttempt(withLog(a.status, a.log), a.tail)
+		case a.log.State == "" && !a.readingSince.IsZero() && !isPart:
+			draft.AddAttempt(withoutLog(a.status, notFetched(a.failure)), nil)
+		}
+	}
+}
+
+func withLog(attempt archive.Container, log archive.Log) archive.Container {
+	attempt.Log = log
+	return attempt
+}
+
+func withoutLog(attempt archive.Container, why string) archive.Container {
+	return withLog(attempt, archive.Log{State: archive.Unavailable, Why: why})
+}
