@@ -121,6 +121,17 @@ func TestAPodThatIsOrphaned(t *testing.T) {
 	})
 }
 
+func TestAPodThatOutlivesItsRun(t *testing.T) {
+	play(t, "leaves its parts to it, whatever the rules say of the Pod alone", func(w *world) {
+		p := w.running("a", "text\n").exit(1).finish().show()
+		w.pass(2 * gathering)
+		w.Departed(tracker.Departure{Run: w.jobRun()})
+		w.set(func() { w.membership = tracker.Outside })
+		p.remove().show()
+		w.save().want(p, 1, archive.Complete, "text\n")
+	})
+}
+
 func (w *world) wantMaskedLogInParts() {
 	w.t.Helper()
 	if w.wantNoSecretIn("_parts"); !strings.HasPrefix(w.unzip("_parts")["logs/a/main.log"], "it has ") {

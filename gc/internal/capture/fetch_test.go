@@ -117,7 +117,7 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		}).terminate().show()
 		w.pass(20 * time.Second)
 		p.rotate().print("last words\n").exit(1).finish().show().remove().show()
-		w.save().want(p, 1, archive.Uncertain, "last words\n")
+		w.save().want(p, 1, archive.Uncertain, long+"last words\n")
 	})
 	for name, broken := range map[string]struct{ reply, kept string }{
 		"a cut within a line":            {long[:30], long[:30]},

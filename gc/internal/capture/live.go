@@ -83,10 +83,10 @@ func (c *Capturer) readQuickly(ctx context.Context, draft *archive.Draft, pod Li
 	got, err := c.logs.readTimed(ctx, logRequest{
 		namespace: pod.Namespace, attempt: attempt, limit: draft.LogBytes(), mayRestart: !pod.Finished && attempt.ExitCode != nil,
 	})
-	defer got.tail.Close()
 	if done = err == nil && ctx.Err() == nil; done {
 		draft.AddAttempt(withLog(attempt, got.log), got.tail)
 	}
+	got.tail.Close()
 	return done
 }
 

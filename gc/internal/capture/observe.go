@@ -63,11 +63,12 @@ func (c *Capturer) exclude(object *slim.Object) {
 	if m := c.members[object.UID]; m != nil {
 		c.drop(m)
 	}
+	// One that is orphaned, or outlives its run, leaves its parts to that run's record.
+	parts := slices.DeleteFunc(c.parts.ofObject(object.UID), func(part archive.Part) bool {
+		ownerless := len(object.Owners()) == 0 || c.departed[types.UID(part.RunUID)] != nil
+		return ownerless && part.RunUID != part.ObjectUID && !c.optsOut(object)
+	})
 	c.mu.Unlock()
-	parts := c.parts.ofObject(object.UID)
-	if len(object.Owners()) == 0 && !object.Facts().NoArchive { // One that is orphaned leaves its parts to the run that it had.
-		parts = slices.DeleteFunc(parts, func(part archive.Part) bool { return part.RunUID != part.ObjectUID })
-	}
 	if len(parts) > 0 && c.Runs.Synced() {
 		c.parts.remove(parts...)
 	}

@@ -1,4 +1,5 @@
-// Package scratch holds bytes on their way to the archive. However many there are, they cost little memory: the rest goes to temporary files.
+// Package scratch holds bytes on their way to the archive. However many there are, they cost little memory:
+// the rest goes to temporary files.
 package scratch
 
 import (
