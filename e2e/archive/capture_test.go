@@ -208,6 +208,13 @@ func testRevisions(e *harness.Env, s harness.Store) {
 			e.Equal(job.GetName(), s.Saved(job).Name)
 		}
 	})
+	e.Run("an old Job that someone else deletes is saved again if a lifecycle rule has taken its record", func() {
+		s.Daemon()
+		job := e.Create(workload.Job("outlived").At(time.Now().Add(-48 * time.Hour)))
+		s.Remove(s.Saved(job).Key)
+		e.Remove(job)
+		e.Equal("outlived", s.Saved(job).Name)
+	})
 	e.Run("a Job is handed back to Kubernetes only with its record", func() {
 		s.Daemon()
 		job := e.Parked(e.Create(workload.Job("held").NativeTTL(60).Annotate("ttlgc.dev/hold", "audit")))

@@ -87,10 +87,7 @@ func (w witness) RunWent(went tracker.Departure) {
 	one := &departure{Departure: went, at: time.Now(), notBefore: time.Now().Add(departureSettles)}
 	switch {
 	case !s.departures.add(one):
-		if !went.OnStandby {
-			s.reportLost(one)
-		}
-		s.forget(one)
+		s.overflow(one)
 	case !went.Restarted:
 		s.capturer.Departed(one.Departure)
 	}
@@ -129,17 +126,24 @@ func (s *Saver) settle(ctx context.Context, one *departure) {
 	case result.Saved && !result.Retry:
 		s.forget(one)
 	case errors.Is(err, errNoLastState) || waited > patienceWithDeparture:
-		if !one.provisional {
+		if !one.provisional && (!one.ProbablySaved || errors.Is(err, errNoLastState)) {
 			s.reportLost(one)
 		}
 		s.forget(one)
 	default:
 		one.provisional, one.notBefore = one.provisional || result.Saved, time.Now().Add(min(time.Minute, waited/4))
 		if !s.departures.add(one) {
-			s.reportLost(one)
-			s.forget(one)
+			s.overflow(one)
 		}
 	}
+}
+
+// overflow is for a run that finds no room to wait.
+func (s *Saver) overflow(one *departure) {
+	if !one.ProbablySaved && !one.provisional {
+		s.reportLost(one)
+	}
+	s.forget(one)
 }
 
 func (s *Saver) forget(one *departure) {

@@ -3,6 +3,7 @@ package tracker
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
+
+// shortestLifecycle is the soonest that a bucket's own rules can remove a record.
+const shortestLifecycle = 24 * time.Hour
 
 // Runs answers the Witness: which run an object belongs to, and whether that is to be saved.
 type Runs struct {
@@ -176,18 +180,22 @@ func (r *Runs) end(e *entry, last informers.Raw) {
 	if r.witness == nil || !e.partition.synced() || !t.judge.Archives() || t.dryRun() {
 		return
 	}
-	_, needed := t.Saves.unsaved[e.partition.namespace][e]
-	if !t.leader && e.object.Outcome() != "" { // Only the store can tell whether the leader has saved it.
-		if needed = r.needsRecord(e); t.clock.Since(e.object.FinishedAt()) > StandbyMemory {
+	_, unsaved := t.Saves.unsaved[e.partition.namespace][e]
+	needed, age := unsaved, t.clock.Since(e.object.FinishedAt())
+	switch {
+	case !t.leader && e.object.Outcome() != "": // Only the store can tell whether the leader has saved it.
+		if needed = r.needsRecord(e); age > StandbyMemory {
 			last.Data = nil
 		}
+	case e.saved && e.gone && age > shortestLifecycle && (e.progress == nil || e.progress.aliveAt.IsZero()):
+		needed = r.needsRecord(e) // Someone else has deleted it, and so no one has looked whether its record is still there.
 	}
 	switch {
 	case needed:
 		last.Data = bytes.Clone(last.Data)
 		r.witness.RunWent(Departure{
 			Run: Run{t.Saves.identity(e), e.partition.kind.metrics}, Last: last, Descendants: t.index.descendants(e.object),
-			PodsKnown: t.coverage.podsKnown(e), Restarted: !e.gone, OnStandby: !t.leader,
+			PodsKnown: t.coverage.podsKnown(e), Restarted: !e.gone, ProbablySaved: !unsaved,
 		})
 	case e.gone && len(e.object.Owners()) == 0:
 		r.witness.Forget(e.object.UID)

@@ -63,8 +63,8 @@ type Departure struct {
 	Descendants []Reference
 	PodsKnown   bool
 	Restarted   bool
-	// OnStandby says that the leader has probably saved it.
-	OnStandby bool
+	// ProbablySaved is for a run that a standby saw go, or whose record was written long ago.
+	ProbablySaved bool
 }
 
 // Membership says whether an object belongs to a run that is to be saved.
