@@ -55,8 +55,8 @@ func inDirectory(t *testing.T, path string) *Archive {
 	return a
 }
 
-func identity(name string, minute int) Identity {
-	return Identity{"jobs.batch", "ci", "ns-uid", name, "uid-" + name, "succeeded", noon.Add(time.Duration(minute) * time.Minute)}
+func identity(name string) Identity {
+	return Identity{"jobs.batch", "ci", "ns-uid", name, "uid-" + name, "succeeded", noon}
 }
 
 var withLogs = Contents{Logs: true, LogBytes: 1000}
@@ -173,7 +173,7 @@ func TestNoNameLeadsOutside(t *testing.T) {
 
 func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 	root, elsewhere := t.TempDir(), t.TempDir()
-	a, id := inDirectory(t, root), identity("x", 0)
+	a, id := inDirectory(t, root), identity("x")
 	save(t, a, id, func(d *Draft) {
 		for _, file := range []string{"logs/../../../etc/passwd", "/etc/passwd", "record.json"} {
 			d.record.Containers = append(d.record.Containers, Container{Log: Log{State: Complete, File: file}})
@@ -194,7 +194,7 @@ func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 }
 
 func TestAWriteNeverReplacesARecord(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	save(t, a, id, func(d *Draft) { d.AddGap("first") })
 	if _, err := a.Save(t.Context(), draftOf(t, id, withLogs)); !errors.Is(err, ErrOvertaken) {
 		t.Errorf("the second writer got %v", err)

@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -60,6 +63,7 @@ type draftObject struct {
 	Object
 	version  string
 	created  time.Time
+	owners   []metav1.OwnerReference
 	manifest span
 	decoded  map[string]any // It is a copy that takes the place of the span, or nil.
 	stored   bool           // The revision before has as much of it.
@@ -118,7 +122,7 @@ func (d *Draft) addManifest(about Object, obj *unstructured.Unstructured) {
 	}
 	*known = draftObject{
 		Object: about, stored: known.stored && known.Unfinished == about.Unfinished,
-		version: obj.GetResourceVersion(), created: obj.GetCreationTimestamp().Time,
+		version: obj.GetResourceVersion(), created: obj.GetCreationTimestamp().Time, owners: obj.GetOwnerReferences(),
 	}
 	// Most records are of one Job and one Pod. These are small, and are spared the way through JSON and back.
 	if len(d.objects) <= 2 && (about.Resource == podResource || about.Resource == jobResource) {
@@ -148,11 +152,27 @@ func (d *Draft) UIDs() (uids []string) {
 	return uids
 }
 
-// LeaveOut keeps a descendant that opts out from the record, from whatever source it comes later.
+// LeaveOut keeps a descendant that opts out from the record, and all beneath it, from whatever source they come.
 func (d *Draft) LeaveOut(resource string, obj *unstructured.Unstructured) {
 	d.optedOut[string(obj.GetUID())] = true
 	d.masker.Learn(obj.Object)
 	d.census.AddOptedOut(resource, obj)
+}
+
+// dropOptedOut waits until all is in, since a part can bring an object before the owner that links it to one that opts out.
+func (d *Draft) dropOptedOut() {
+	ownerOptsOut := func(owner metav1.OwnerReference) bool { return d.optedOut[string(owner.UID)] }
+	for known := 0; known < len(d.optedOut); {
+		known = len(d.optedOut)
+		for _, obj := range d.objects {
+			if obj.UID != d.record.UID && slices.ContainsFunc(obj.owners, ownerOptsOut) {
+				d.optedOut[obj.UID] = true
+			}
+		}
+	}
+	d.objects = slices.DeleteFunc(d.objects, func(obj *draftObject) bool { return d.optedOut[obj.UID] })
+	d.attempts.all = slices.DeleteFunc(d.attempts.all, func(a *attempt) bool { return d.optedOut[a.status.PodUID] })
+	maps.DeleteFunc(d.events, func(key eventKey, _ Event) bool { return d.optedOut[key.uid] })
 }
 
 // AddGap says what the record lacks for a reason that the next revision will find again, if it still holds.

@@ -19,7 +19,7 @@ func (d *Draft) AddEvents(events []Event) {
 	for _, event := range events {
 		event.Message = d.masker.Text(event.Message) // One from an earlier revision has been masked, and must compare equal.
 		key := eventKey{event.UID, event.Reason, event.Message}
-		if known, found := d.events[key]; !d.optedOut[event.UID] && (!found || event.At.After(known.At)) {
+		if known, found := d.events[key]; !found || event.At.After(known.At) {
 			d.events[key] = event
 		}
 	}

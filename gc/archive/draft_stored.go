@@ -47,6 +47,7 @@ func (d *Draft) Revise(stored *Stored) error {
 
 // Improves reports whether the draft has a manifest, an end or a log that the revision before it lacks. One that follows none does.
 func (d *Draft) Improves() bool {
+	d.dropOptedOut()
 	kept, _ := d.keptAttempts()
 	return d.improved || slices.ContainsFunc(d.objects, func(obj *draftObject) bool { return !obj.stored }) ||
 		slices.ContainsFunc(kept, func(a *attempt) bool { return !a.stored })

@@ -45,7 +45,7 @@ func logsOf(t *testing.T, a *Archive, run *Run) (logs []string) {
 }
 
 func TestARevisionNeverHasLess(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	running := Container{Pod: "b", PodUID: "uid-b", Name: "main", Attempt: 1, Reason: stillRunning, Log: Log{State: Truncated, Open: true}}
 	revise(t, a, id, func(d *Draft) {
 		addLog(d, attemptOf("a", 1, 0), "all of a")
@@ -69,7 +69,7 @@ func TestARevisionNeverHasLess(t *testing.T) {
 }
 
 func TestTheFirstAndTheLastAttemptsAreKept(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	run := revise(t, a, id, func(d *Draft) {
 		for number := 14; number >= 1; number-- {
 			addLog(d, attemptOf("p", number, 1), fmt.Sprint(number))
@@ -85,7 +85,7 @@ func TestTheFirstAndTheLastAttemptsAreKept(t *testing.T) {
 
 func TestPodsOfOneNameKeepTheirOwnLogs(t *testing.T) {
 	a := inDirectory(t, t.TempDir())
-	run := revise(t, a, identity("x", 0), func(d *Draft) {
+	run := revise(t, a, identity("x"), func(d *Draft) {
 		for _, uid := range []string{"first", "second"} {
 			c := attemptOf("worker-0", 1, 1)
 			c.PodUID = uid
@@ -101,7 +101,7 @@ func TestEventsOfAnySizeCanBeReadBack(t *testing.T) {
 	for i := range 3000 { // Each of these characters takes six in JSON.
 		events = append(events, Event{Type: "Normal", Reason: fmt.Sprint(i), Message: strings.Repeat("<", 1000), At: noon})
 	}
-	run := revise(t, inDirectory(t, t.TempDir()), identity("x", 0), func(d *Draft) { d.AddEvents(events) })
+	run := revise(t, inDirectory(t, t.TempDir()), identity("x"), func(d *Draft) { d.AddEvents(events) })
 	if len(run.Events) < 2000 || run.Events[0].Reason != "Oldest" || !strings.Contains(fmt.Sprint(run.Gaps), "Events were left out") {
 		t.Errorf("it has %d Events, and the gaps %q", len(run.Events), run.Gaps)
 	}
@@ -144,7 +144,7 @@ func TestRevisionsAndPartsStillOpen(t *testing.T) {
 		check(t, err)
 		parts = append(parts, part)
 	}
-	run = revise(t, a, identity("train", 0), func(d *Draft) { check(t, a.AddParts(t.Context(), d, parts)) })
+	run = revise(t, a, identity("train"), func(d *Draft) { check(t, a.AddParts(t.Context(), d, parts)) })
 	equal(t, []string{"first line\noutput of unseen/main, previous: false\n", "it used (masked)\n"},
 		slices.Sorted(slices.Values(logsOf(t, a, run))))
 }

@@ -91,7 +91,7 @@ func filesAre(t *testing.T, root string, want []string) {
 func always() bool { return true }
 
 func keyIn(namespace, name string) Key {
-	id := identity(name, 0)
+	id := identity(name)
 	id.Namespace = namespace
 	return id.Key()
 }
@@ -136,7 +136,7 @@ func TestARecordStaysWhileItsObjectMayExist(t *testing.T) {
 
 func TestAShortenedNameIsReadFromTheRecord(t *testing.T) {
 	w := newWorld(t)
-	readable, damaged := identity(strings.Repeat("a", 200), 0), identity(strings.Repeat("b", 200), 0)
+	readable, damaged := identity(strings.Repeat("a", 200)), identity(strings.Repeat("b", 200))
 	readable.UID, damaged.UID = "a", "b"
 	save(t, w.Archive, readable, nil)
 	w.record(damaged.Key(), longAgo)

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // podWith gives a Pod with one container, whose UID is as attemptOf has it.
@@ -33,7 +35,7 @@ func partOf(t *testing.T, a *Archive, id Identity, pod string, contents Contents
 
 func TestOneDamagedMemberCostsARevisionNoOther(t *testing.T) {
 	for member, want := range map[string][]string{"pods/a.json": {"a", "b"}, "logs/a/": {damagedLog, "b"}} {
-		a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+		a, id := inDirectory(t, t.TempDir()), identity("x")
 		revise(t, a, id, func(d *Draft) {
 			for _, pod := range []string{"a", "b"} {
 				d.AddObject(podResource, podWith(t, pod, endedWell), true)
@@ -50,7 +52,7 @@ func TestOneDamagedMemberCostsARevisionNoOther(t *testing.T) {
 }
 
 func TestADamagedPartReplacesNoLogAndStaysAGap(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	revise(t, a, id, func(d *Draft) { addLog(d, stillOpen("a"), "half") })
 	part := partOf(t, a, id, "a", withLogs, func(d *Draft) { addLog(d, attemptOf("a", 1, 0), "half, and the rest") })
 	damageMember(t, a, part.path(), "logs/")
@@ -61,7 +63,7 @@ func TestADamagedPartReplacesNoLogAndStaysAGap(t *testing.T) {
 }
 
 func TestALostPodIsCountedOnce(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	for _, pod := range []string{"a", "b"} {
 		saved, err := saveNext(t, a, id, func(d *Draft) { d.AddObject(podResource, podWith(t, pod, endedWell), true) })
 		check(t, err)
@@ -70,7 +72,7 @@ func TestALostPodIsCountedOnce(t *testing.T) {
 }
 
 func TestARotationBetweenTwoReadsLosesNeither(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	revise(t, a, id, func(d *Draft) { addLog(d, stillOpen("a"), "all that came first\n") })
 	run := revise(t, a, id, func(d *Draft) { addLog(d, attemptOf("a", 1, 0), "the end\n") })
 	equal(t, []string{"all that came first\nthe end\n"}, logsOf(t, a, run))
@@ -78,7 +80,7 @@ func TestARotationBetweenTwoReadsLosesNeither(t *testing.T) {
 }
 
 func TestMaskingNeitherCutsNorRepeatsAStoredLog(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	revise(t, a, id, func(d *Draft) {
 		addLog(d, attemptOf("a", 1, 0), "it used x7Qp2z\n")
 		addLog(d, stillOpen("b"), "password=k9Zr4w\n")
@@ -92,7 +94,7 @@ func TestMaskingNeitherCutsNorRepeatsAStoredLog(t *testing.T) {
 }
 
 func TestCuttingAPartsLogLeavesNoHalfSecret(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	const secret = "k9Zr4wx7Qp2zLm3v"
 	part := partOf(t, a, id, "a", Contents{Logs: true, LogBytes: 1 << 20}, func(d *Draft) {
 		addLog(d, attemptOf("a", 1, 0), strings.Repeat("\n", 9000)+secret+strings.Repeat("\n", 990))
@@ -106,7 +108,7 @@ func TestCuttingAPartsLogLeavesNoHalfSecret(t *testing.T) {
 }
 
 func TestALogThatIsReadAgainKeepsItsShare(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	draft := draftOf(t, id, Contents{Logs: true, LogBytes: 1 << 20})
 	addLog(draft, stillOpen("a"), strings.Repeat("\n", 50_000))
 	draft.attempts.room = 0
@@ -117,7 +119,7 @@ func TestALogThatIsReadAgainKeepsItsShare(t *testing.T) {
 }
 
 func TestOnlyLogsThatMayComeShareTheRoom(t *testing.T) {
-	a, id, contents := inDirectory(t, t.TempDir()), identity("x", 0), Contents{Logs: true, LogBytes: 1 << 20}
+	a, id, contents := inDirectory(t, t.TempDir()), identity("x"), Contents{Logs: true, LogBytes: 1 << 20}
 	draft, text := draftOf(t, id, contents), strings.Repeat("\n", 10_000)
 	draft.AddObject(podResource, podWith(t, "idle", "state: {waiting: {}}"), false)
 	var parts []Part
@@ -133,7 +135,7 @@ func TestOnlyLogsThatMayComeShareTheRoom(t *testing.T) {
 }
 
 func TestARevisionHasTheLatestReasonForAMissingLog(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	for _, why := range []string{logsAreOff, "its Node is gone"} {
 		run := revise(t, a, id, func(d *Draft) {
 			c := attemptOf("a", 1, 0)
@@ -147,7 +149,7 @@ func TestARevisionHasTheLatestReasonForAMissingLog(t *testing.T) {
 
 // A kubelet that has lost its count shows an earlier end, and no restart.
 func TestAnAttemptBeforeTheFirstStays(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	revise(t, a, id, func(d *Draft) { addLog(d, attemptOf("a", 0, 1), "uncounted") })
 	equal(t, []string{"uncounted", "late"}, logsOf(t, a, revise(t, a, id, addLate)))
 }
@@ -175,7 +177,7 @@ func TestEachLogOfUnnumberedAttemptsFindsItsOwn(t *testing.T) {
 }
 
 func TestARevisionHasWhatWasTooMuchToList(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	const count = 110
 	revise(t, a, id, func(d *Draft) {
 		for i := range count {
@@ -200,7 +202,7 @@ func TestADeepManifestIsNotIndented(t *testing.T) {
 	for range 5000 {
 		nested = []any{nested}
 	}
-	a, draft := inDirectory(t, t.TempDir()), draftOf(t, identity("x", 0), withLogs)
+	a, draft := inDirectory(t, t.TempDir()), draftOf(t, identity("x"), withLogs)
 	draft.AddObject("things.example.com", &unstructured.Unstructured{Object: map[string]any{"spec": nested}}, true)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -209,4 +211,26 @@ func TestADeepManifestIsNotIndented(t *testing.T) {
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > largestJSON {
 		t.Errorf("10 kB of JSON took %d MiB", (after.TotalAlloc-before.TotalAlloc)>>20)
 	}
+}
+
+func TestNothingBeneathAnOwnerThatOptsOutComesFromAPart(t *testing.T) {
+	a, id := inDirectory(t, t.TempDir()), identity("x")
+	partUnder := func(pod, owner string) Part {
+		return partOf(t, a, id, pod, withLogs, func(d *Draft) {
+			obj := podWith(t, pod, endedWell)
+			obj.SetOwnerReferences([]metav1.OwnerReference{{UID: types.UID("uid-" + owner)}})
+			d.AddObject(podResource, obj, true)
+			addLog(d, attemptOf(pod, 1, 0), pod)
+		})
+	}
+	parts := []Part{partUnder("grandchild", "child"), partUnder("child", "private"), partUnder("other", "x")}
+	fill := func(d *Draft) {
+		d.LeaveOut(podResource, podWith(t, "private", endedWell))
+		check(t, a.AddParts(t.Context(), d, parts))
+		d.AddEvents([]Event{{UID: "uid-grandchild"}})
+	}
+	run := revise(t, a, id, fill)
+	equal(t, []string{"other"}, logsOf(t, a, run))
+	equal(t, []int{2, 0}, []int{len(run.Objects), len(run.Events)})
+	equal(t, run, revise(t, a, id, fill))
 }

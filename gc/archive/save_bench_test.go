@@ -30,7 +30,7 @@ func BenchmarkSaving(b *testing.B) {
 			must(err)
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				id := identity(fmt.Sprint("job-", i), 0)
+				id := identity(fmt.Sprint("job-", i))
 				job.SetUID(types.UID(id.UID))
 				draft := NewDraft(id, Contents{Logs: true, LogBytes: 1 << 20}, noon)
 				draft.AddObject(id.Resource, job, true)

@@ -71,7 +71,7 @@ func TestAPlantedSecretIsInNoFile(t *testing.T) {
 
 		contents := withLogs
 		contents.Mask.KeepEnv = place < len(secretPlaces)-innocentEnvPlaces && random.IntN(2) == 0
-		folder, id := t.TempDir(), identity("run", 0)
+		folder, id := t.TempDir(), identity("run")
 		a, draft, early := inDirectory(t, folder), NewDraft(id, contents, noon), NewDraft(id, contents, noon)
 		draft.AddObject(id.Resource, run, true)
 		early.Masker().LearnFrom(draft.Masker())

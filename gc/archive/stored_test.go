@@ -17,7 +17,7 @@ import (
 // withRevisions saves a run so many times, each time with the log of one more Pod.
 func withRevisions(t *testing.T, count int) (*Archive, Identity) {
 	t.Helper()
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	id.FinishedAt = time.Now().AddDate(0, -1, 0)
 	for i := 1; i <= count; i++ {
 		revise(t, a, id, func(d *Draft) { addLog(d, attemptOf(fmt.Sprint("pod-", i), 1, 0), fmt.Sprint(i)) })
@@ -108,7 +108,7 @@ func TestADamagedNewestRevisionIsSaidAndReplaced(t *testing.T) {
 }
 
 func TestWhatCannotBeShownIsNoRecord(t *testing.T) {
-	a, id := inDirectory(t, t.TempDir()), identity("x", 0)
+	a, id := inDirectory(t, t.TempDir()), identity("x")
 	draft := NewDraft(id, withLogs, noon)
 	defer draft.Discard()
 	if _, err := a.Save(t.Context(), draft); err == nil {

@@ -40,6 +40,7 @@ func (d *Draft) write(isPart bool) (*writer, error) {
 	if !isPart && (len(d.objects) == 0 || d.objects[0].UID != d.record.UID) {
 		return nil, errors.New("the record does not start with the run's own object")
 	}
+	d.dropOptedOut()
 	w := &writer{Draft: d, taken: map[string]string{}}
 	w.zip = zip.NewWriter(&w.out)
 	for _, obj := range d.objects {
