@@ -238,7 +238,7 @@ func (w *walker) renameKeys(fields map[string]any) {
 // isCopy recognises an annotation in which a tool keeps the manifest that it applied: by its name, or by what it holds.
 func isCopy(key, value string) bool {
 	const longestNote = 100 // Who applied it, when, or a checksum.
-	if strings.HasPrefix(key, "kapp.k14s.io/original") || isPacked(value) {
+	if key == "kubectl.kubernetes.io/last-applied-configuration" || strings.HasPrefix(key, "kapp.k14s.io/original") || isPacked(value) {
 		return true
 	}
 	name := strings.ToLower(key[strings.LastIndexByte(key, '/')+1:])
