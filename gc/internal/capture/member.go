@@ -23,7 +23,7 @@ type member struct {
 
 	terminating, gone bool
 	listed            bool // The list that is under way has shown it.
-	dropped           bool // It is no longer among Capturer.members.
+	dropped           bool // It is no longer among roster.members.
 
 	// manifest is the latest state. It is there only while the member is in hand. No log is read without it, since it shows what
 	// is secret there. So only a member that is gone can be in hand and lack it.

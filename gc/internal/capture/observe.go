@@ -11,7 +11,6 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
-	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -50,11 +49,6 @@ func (c *Capturer) lineageOf(object *slim.Object) ([]*slim.Object, tracker.Linea
 		return chain, tracker.Lineage{Membership: tracker.Outside}
 	}
 	return chain, c.Runs.LineageOf(chain...)
-}
-
-// optsOut expects the lock.
-func (c *Capturer) optsOut(object *slim.Object) bool {
-	return object.Facts().NoArchive || slices.ContainsFunc(object.Owners(), func(uid types.UID) bool { return !c.optedOut[uid].IsZero() })
 }
 
 // exclude forgets an object that is not to be saved, and removes its parts. On a standby, or in a dry run, the store keeps those.
@@ -101,57 +95,6 @@ func (c *Capturer) take(seen tracker.Sighting, chain []*slim.Object, lineage tra
 	m.Finished, m.terminating, m.gone = finished, object.Terminating(), seen.Gone
 	c.readStatus(m, seen.Raw)
 	return c.takeInHand(m, seen.Raw.Data)
-}
-
-// chainOf gives an object, and then the owners above it that the tracker does not know: those that are gone, and Pods that still run,
-// as a Spark driver does. It expects the lock.
-func (c *Capturer) chainOf(object *slim.Object) []*slim.Object {
-	chain := []*slim.Object{object}
-	for len(chain) < verdict.DeepestTree {
-		owner := c.members[chain[len(chain)-1].Owner]
-		if owner == nil || owner.object == nil || owner.Finished && !owner.gone {
-			break
-		}
-		chain = append(chain, owner.object)
-	}
-	return chain
-}
-
-// runOf also knows the runs that have departed, whose descendants the cluster then deletes. It expects the lock.
-func (c *Capturer) runOf(chain []*slim.Object, lineage tracker.Lineage) *run {
-	switch lineage.Membership {
-	case tracker.Member:
-		return c.runFor(lineage.Run)
-	case tracker.Outside:
-		return nil
-	case tracker.Undecided:
-	}
-	owners := chain[len(chain)-1].Owners()
-	for _, ancestor := range lineage.Ancestors {
-		owners = append(owners, ancestor.Owners...)
-	}
-	for _, uid := range owners {
-		if r := c.departed[uid]; r != nil {
-			return r
-		}
-	}
-	return nil
-}
-
-func (c *Capturer) joinWith(m *member, r *run, chain []*slim.Object, lineage tracker.Lineage) {
-	c.join(m, r)
-	if lineage.Membership != tracker.Member { // Its run has departed.
-		if m.ancestors == nil {
-			m.ancestors = []tracker.Reference{{UID: r.UID()}}
-		}
-		return
-	}
-	m.ancestors = slices.Clip(lineage.Ancestors)
-	for _, above := range chain[1:] {
-		if owner := c.members[above.UID]; owner != nil {
-			m.ancestors = append(m.ancestors, owner.Reference)
-		}
-	}
 }
 
 // readStatus expects the lock.

@@ -63,3 +63,11 @@ func (s *secrets) teach(record *mask.Masker) {
 	defer s.mu.Unlock()
 	record.LearnFrom(s.ofMembers)
 }
+
+// secretsOf expects the lock.
+func (c *Capturer) secretsOf(r *run) *secrets {
+	if r.secrets == nil {
+		r.secrets = newSecrets(c.Contents.Mask)
+	}
+	return r.secrets
+}
