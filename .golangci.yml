@@ -117,6 +117,10 @@ linters:
           <<: *ours
           files: ["**/gc/grace/*.go", "!$test"]
           allow: [*shorthash, *words, *ttl, *marks, *config, *team, &slim github.com/ttlgc/ttlgc/gc/slim$]
+        witness:
+          <<: *ours
+          files: ["**/gc/internal/witness/*.go", "!$test"]
+          allow: [&metrics github.com/ttlgc/ttlgc/metrics$, &archive github.com/ttlgc/ttlgc/gc/archive$, *informers, *slim]
         ranking:
           <<: *ours
           files: ["**/gc/ranking/*.go", "!$test"]
@@ -129,10 +133,15 @@ linters:
           <<: *ours
           files: ["**/gc/verdict/*.go", "!$test"]
           allow: [*kinds, *words, *ttl, *marks, *config, *team, *slim, *grace, &ranking github.com/ttlgc/ttlgc/gc/ranking$]
+        capture:
+          <<: *ours
+          files: ["**/gc/internal/capture/*.go", "!$test"]
+          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *archive, *informers, *slim,
+            &witness github.com/ttlgc/ttlgc/gc/internal/witness$, &verdict github.com/ttlgc/ttlgc/gc/verdict$]
         fixtures:
           <<: *ours
           files: ["**/gc/internal/fixtures/*.go", "!$test"]
-          allow: [*config, *slim, &verdict github.com/ttlgc/ttlgc/gc/verdict$]
+          allow: [*config, *slim, *verdict]
         teams:
           <<: *ours
           files: ["**/gc/internal/teams/*.go", "!$test"]
@@ -142,18 +151,12 @@ linters:
         tracker:
           <<: *ours
           files: ["**/gc/internal/tracker/*.go", "!$test"]
-          allow: [*timers, *workqueue, *kinds, &metrics github.com/ttlgc/ttlgc/metrics$, *ttl, &archive github.com/ttlgc/ttlgc/gc/archive$,
-            *marks, *config, *informers, *events, *feed, *team, *slim, *grace, *ranking, *verdict,
-            &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
-        capture:
-          <<: *ours
-          files: ["**/gc/internal/capture/*.go", "!$test"]
-          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *archive, *informers, *slim, *verdict,
-            &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
+          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *archive, *marks, *config, *informers, *events, *feed, *team, *slim, *grace,
+            *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
         fresh:
           <<: *ours
           files: ["**/gc/internal/fresh/*.go", "!$test"]
-          allow: [*informers, *team, *slim, *teamapi, *ranking, *verdict, *tracker]
+          allow: [*informers, *team, *slim, *teamapi, *ranking, *verdict, &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
         sweep:
           <<: *ours
           files: ["**/gc/internal/sweep/*.go", "!$test"]
@@ -169,8 +172,8 @@ linters:
         saver:
           <<: *ours
           files: ["**/gc/internal/saver/*.go", "!$test"]
-          allow: [*apierr, *timers, *kinds, *metrics, *archive, *marks, *informers, *team, *verdict, *tracker,
-            &capture github.com/ttlgc/ttlgc/gc/internal/capture$, &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$,
+          allow: [*apierr, *timers, *kinds, *metrics, *archive, *marks, *informers, *team, *witness, *verdict,
+            &capture github.com/ttlgc/ttlgc/gc/internal/capture$, *tracker, &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$,
             &task github.com/ttlgc/ttlgc/gc/internal/task$]
         gc:
           <<: *ours

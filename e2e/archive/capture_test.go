@@ -217,13 +217,10 @@ func testRevisions(e *harness.Env, s harness.Store) {
 	})
 	e.Run("a Job is handed back to Kubernetes only with its record", func() {
 		s.Daemon()
-		job := e.Parked(e.Create(workload.Job("held").NativeTTL(60).Annotate("ttlgc.dev/hold", "audit")))
+		job := e.Parked(e.Create(workload.Job("held").NativeTTL(86400).Annotate("ttlgc.dev/hold", "audit")))
 		s.Remove(s.Saved(job).Key)
 		e.Annotate(job, "hold", nil)
-		e.Eventually("its TTL is back, or it is gone", func() bool {
-			_, found := e.NativeTTL(job)
-			return found || len(s.KeysOf(job, "deleted")) > 0
-		})
+		e.Restored(job)
 		e.Equal(1, len(s.KeysOf(job, "runs")))
 	})
 }

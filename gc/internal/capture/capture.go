@@ -21,7 +21,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -37,11 +37,11 @@ type Cluster interface {
 
 // Runs is what a Capturer needs of tracker.Runs.
 type Runs interface {
-	LineageOf(chain ...*slim.Object) tracker.Lineage
+	LineageOf(chain ...*slim.Object) witness.Lineage
 	EndedPods() []*slim.Object
 	Captured(run types.UID)
-	ClaimOn(scope archive.Scope, run types.UID) tracker.PartsClaim
-	Lost(resource string)
+	ClaimOn(scope archive.Scope, run types.UID) witness.PartsClaim
+	Lost(resource string, run types.UID) bool
 	Term() int
 	Synced() bool
 	MayDelete() bool

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -32,14 +32,14 @@ func TestLeadership(t *testing.T) {
 	play(t, "a standby writes nothing, and forgets", func(w *world) {
 		w.set(func() { w.term = 0 })
 		w.running("a", strings.Repeat("text\n", 20_000)).exit(1).finish().show()
-		w.pass(tracker.StandbyMemory + time.Second)
+		w.pass(witness.StandbyMemory + time.Second)
 		w.wantParts(0)
 		w.wantNothingHeld()
 	})
 	play(t, "a standby has its last minute, whatever came before", func(w *world) {
 		w.set(func() { w.term = 0 })
 		p := w.running("a", "first\n").exit(1).show()
-		w.pass(tracker.StandbyMemory - 5*time.Second)
+		w.pass(witness.StandbyMemory - 5*time.Second)
 		p.restart().print("second\n").exit(2).finish().show().remove().show()
 		w.pass(15 * time.Second)
 		w.set(func() { w.term = 1 })
@@ -48,7 +48,7 @@ func TestLeadership(t *testing.T) {
 	play(t, "what a standby has forgotten is read again", func(w *world) {
 		w.set(func() { w.term = 0 })
 		p := w.running("a", "text\n").exit(1).backOff().show()
-		w.pass(2 * tracker.StandbyMemory)
+		w.pass(2 * witness.StandbyMemory)
 		w.set(func() { w.term, w.finished = 1, true })
 		p.suffer(failing(errNodeDown))
 		w.trySave()
@@ -72,7 +72,7 @@ func TestLeadership(t *testing.T) {
 }
 
 func TestOptingOutLater(t *testing.T) {
-	for name, membership := range map[string]tracker.Membership{"a Pod": tracker.Member, "a Pod whose owner is gone": tracker.Undecided} {
+	for name, membership := range map[string]witness.Membership{"a Pod": witness.Member, "a Pod whose owner is gone": witness.Undecided} {
 		play(t, name, func(w *world) {
 			p := w.running("a", "private\n").exit(1).show()
 			w.pass(time.Second)
@@ -87,7 +87,7 @@ func TestOptingOutLater(t *testing.T) {
 	}
 	play(t, "an owner or a Namespace, before the part is written", func(w *world) {
 		w.running("a", "private\n").exit(0).finish().show()
-		w.set(func() { w.membership = tracker.Outside })
+		w.set(func() { w.membership = witness.Outside })
 		w.pass(2 * gathering)
 		w.wantParts(0)
 		w.wantNothingHeld()
@@ -97,9 +97,9 @@ func TestOptingOutLater(t *testing.T) {
 		owner.SetUID("child")
 		owner.SetAnnotations(map[string]string{"ttlgc.dev/archive": "false"})
 		owner.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "jobset.x-k8s.io/v1alpha2", Kind: "JobSet", UID: jobUID}})
-		w.Departed(tracker.Departure{Run: w.jobRun(), Descendants: []tracker.Reference{{UID: "child"}}})
-		w.set(func() { w.membership = tracker.Undecided })
-		w.Saw(tracker.Sighting{Object: reduce(kinds.JobResource, owner), Raw: w.raw(jobs, owner), Gone: true})
+		w.Departed(witness.Departure{Run: w.jobRun(), Descendants: []witness.Reference{{UID: "child"}}})
+		w.set(func() { w.membership = witness.Undecided })
+		w.Saw(witness.Sighting{Object: reduce(kinds.JobResource, owner), Raw: w.raw(jobs, owner), Gone: true})
 		p := w.pending("a")
 		p.edit(func() { p.owner = "child" }).restart().print("private\n").terminate().show().exit(1).finish().show().remove().show()
 		if r := w.save(); len(r.Containers) > 0 {
@@ -112,10 +112,10 @@ func TestAPodThatIsOrphaned(t *testing.T) {
 	play(t, "leaves its parts to its run", func(w *world) {
 		p := w.running("a", "text\n").exit(1).finish().show()
 		w.pass(2 * gathering)
-		w.set(func() { w.membership = tracker.Outside })
+		w.set(func() { w.membership = witness.Outside })
 		orphan := p.object()
 		orphan.OwnerReferences = nil
-		w.Saw(tracker.Sighting{Object: reduce(kinds.PodResource, orphan), Raw: w.raw(informers.Pods(), orphan)})
+		w.Saw(witness.Sighting{Object: reduce(kinds.PodResource, orphan), Raw: w.raw(informers.Pods(), orphan)})
 		p.remove()
 		w.save().want(p, 1, archive.Complete, "text\n")
 	})
@@ -125,8 +125,8 @@ func TestAPodThatOutlivesItsRun(t *testing.T) {
 	play(t, "leaves its parts to it, whatever the rules say of the Pod alone", func(w *world) {
 		p := w.running("a", "text\n").exit(1).finish().show()
 		w.pass(2 * gathering)
-		w.Departed(tracker.Departure{Run: w.jobRun()})
-		w.set(func() { w.membership = tracker.Outside })
+		w.Departed(witness.Departure{Run: w.jobRun()})
+		w.set(func() { w.membership = witness.Outside })
 		p.remove().show()
 		w.save().want(p, 1, archive.Complete, "text\n")
 	})
@@ -156,7 +156,7 @@ func TestSecrets(t *testing.T) {
 		w.set(func() { w.job = nil })
 		w.running("a", both).exit(1).finish().show().remove().show()
 		w.pass(time.Second)
-		w.Departed(tracker.Departure{Run: w.jobRun(), Last: last})
+		w.Departed(witness.Departure{Run: w.jobRun(), Last: last})
 		w.pass(5 * time.Second)
 		w.wantMaskedLogInParts()
 	})
@@ -201,8 +201,8 @@ func TestNothingIsLeft(t *testing.T) {
 	}
 	for name, end := range map[string]func(*world){
 		"the run is forgotten":    func(w *world) { w.Forget(jobUID) },
-		"no rule archives":        func(w *world) { w.set(func() { w.membership, w.claim = tracker.Outside, tracker.Unclaimed }) },
-		"the run has gone unseen": func(w *world) { w.set(func() { w.membership, w.claim = tracker.Undecided, tracker.Unclaimed }) },
+		"no rule archives":        func(w *world) { w.set(func() { w.membership, w.claim = witness.Outside, witness.Unclaimed }) },
+		"the run has gone unseen": func(w *world) { w.set(func() { w.membership, w.claim = witness.Undecided, witness.Unclaimed }) },
 	} {
 		play(t, name, func(w *world) {
 			begin(w)
@@ -215,13 +215,13 @@ func TestNothingIsLeft(t *testing.T) {
 	play(t, "a dry run lets go, but leaves the store alone", func(w *world) {
 		begin(w)
 		parts := len(w.zips("_parts"))
-		w.set(func() { w.membership, w.claim, w.term = tracker.Outside, tracker.Unclaimed, 0 })
+		w.set(func() { w.membership, w.claim, w.term = witness.Outside, witness.Unclaimed, 0 })
 		w.pass(2*surveyInterval + time.Minute)
 		w.wantNothingHeld()
 		w.wantParts(parts)
 	})
 	play(t, "an owner never comes", func(w *world) {
-		w.set(func() { w.membership = tracker.Undecided })
+		w.set(func() { w.membership = witness.Undecided })
 		w.running("a", "text\n").exit(1).show()
 		w.pass(longestLag + time.Second)
 		w.wantNothingHeld()
@@ -235,7 +235,7 @@ func TestNothingIsLeft(t *testing.T) {
 	play(t, "the parts of a run that no replica saw go", func(w *world) {
 		w.running("a", "text\n").exit(1).finish().show().remove().show()
 		w.pass(time.Second)
-		w.set(func() { w.claim = tracker.Unclaimed })
+		w.set(func() { w.claim = witness.Unclaimed })
 		w.start(true)
 		w.pass(2*surveyInterval + time.Minute)
 		if w.wantParts(0); get(w, &w.lost) != 1 {

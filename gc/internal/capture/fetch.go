@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
@@ -45,7 +45,7 @@ type patience struct {
 // view is what a fetch needs to know of its attempt at one instant.
 type view struct {
 	logRequest
-	run tracker.Run
+	run witness.Run
 	// wanted is false if there is no more to read. Lost says that the kubelet can no longer be asked.
 	wanted, lost, gone, terminating bool
 	changed                         <-chan struct{}

@@ -5,15 +5,15 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // holding is what a member has that no part has yet, as of one instant. It is read without the lock, and must be closed.
 type holding struct {
 	member    *member
-	ref       tracker.Reference
-	ancestors []tracker.Reference
+	ref       witness.Reference
+	ancestors []witness.Reference
 	// version and written are the member's.
 	version, written int
 	gone             bool

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -122,9 +122,9 @@ func (p *pod) show() *pod {
 	return p
 }
 
-func (p *pod) sighting() tracker.Sighting {
+func (p *pod) sighting() witness.Sighting {
 	obj := p.object()
-	return tracker.Sighting{Object: reduce(kinds.PodResource, obj), Raw: p.w.raw(informers.Pods(), obj), Gone: get(p.w, &p.gone)}
+	return witness.Sighting{Object: reduce(kinds.PodResource, obj), Raw: p.w.raw(informers.Pods(), obj), Gone: get(p.w, &p.gone)}
 }
 
 // relist ends a gap in the watch.

@@ -7,19 +7,19 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // LivePod is one that the cluster still has.
 type LivePod struct {
-	tracker.Reference
+	witness.Reference
 	Attempts []archive.Container
 }
 
 // AddLogs reads the logs that a draft lacks from the kubelets, one at a time, each after a call of pace. It waits for no slow Node:
 // such a Pod is captured meanwhile, as Reading then shows. It reports false if a Pod found no room for that.
-func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run tracker.Run, pods []LivePod, pace func() error) (bool, error) {
+func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run witness.Run, pods []LivePod, pace func() error) (bool, error) {
 	hasWaited, all := false, true
 	shareSecrets := sync.OnceFunc(func() {
 		c.mu.Lock()
@@ -91,7 +91,7 @@ func (c *Capturer) readQuickly(ctx context.Context, draft *archive.Draft, pod Li
 }
 
 // adopt has a Pod's logs read with all patience, also those of the containers that still run. It reports whether there was room.
-func (c *Capturer) adopt(known tracker.Run, ref tracker.Reference, raw informers.Raw) bool {
+func (c *Capturer) adopt(known witness.Run, ref witness.Reference, raw informers.Raw) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m := c.members[ref.UID]

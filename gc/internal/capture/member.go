@@ -6,16 +6,16 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 // member is a Pod of a run, or any other descendant once it is gone. The Capturer's lock guards it, and its attempts.
 type member struct {
-	tracker.Reference
+	witness.Reference
 	object    *slim.Object // nil if only the saver has shown it
 	run       *run         // nil while that is undecided
-	ancestors []tracker.Reference
+	ancestors []witness.Reference
 	seenAt    time.Time // at first
 	attempts  []*attempt
 	// changed is closed, and replaced, at each new state.

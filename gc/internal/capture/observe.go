@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
@@ -18,7 +18,7 @@ import (
 const longestLag = 10 * time.Second
 
 // Saw takes a state of a Pod, or the last of another descendant.
-func (c *Capturer) Saw(seen tracker.Sighting) {
+func (c *Capturer) Saw(seen witness.Sighting) {
 	object := seen.Object
 	c.mu.Lock()
 	known := c.members[object.UID] != nil
@@ -32,7 +32,7 @@ func (c *Capturer) Saw(seen tracker.Sighting) {
 		return
 	}
 	switch chain, lineage := c.lineageOf(object); {
-	case lineage.Membership == tracker.Outside:
+	case lineage.Membership == witness.Outside:
 		c.exclude(object)
 	case c.take(seen, chain, lineage) && lineage.Saved: // The run must not be deleted while this is being read.
 		c.Runs.Captured(lineage.Run.UID())
@@ -40,13 +40,13 @@ func (c *Capturer) Saw(seen tracker.Sighting) {
 }
 
 // lineageOf adds what only the Capturer knows to the tracker's answer.
-func (c *Capturer) lineageOf(object *slim.Object) ([]*slim.Object, tracker.Lineage) {
+func (c *Capturer) lineageOf(object *slim.Object) ([]*slim.Object, witness.Lineage) {
 	c.mu.Lock()
 	chain := c.chainOf(object)
 	optsOut := slices.ContainsFunc(chain, c.optsOut)
 	c.mu.Unlock()
 	if optsOut {
-		return chain, tracker.Lineage{Membership: tracker.Outside}
+		return chain, witness.Lineage{Membership: witness.Outside}
 	}
 	return chain, c.Runs.LineageOf(chain...)
 }
@@ -69,7 +69,7 @@ func (c *Capturer) exclude(object *slim.Object) {
 }
 
 // take makes an object a member, unless no record needs it. It reports whether that is then in hand.
-func (c *Capturer) take(seen tracker.Sighting, chain []*slim.Object, lineage tracker.Lineage) (inHand bool) {
+func (c *Capturer) take(seen witness.Sighting, chain []*slim.Object, lineage witness.Lineage) (inHand bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	object, finished := seen.Object, seen.Object.Outcome() != ""
@@ -86,7 +86,7 @@ func (c *Capturer) take(seen tracker.Sighting, chain []*slim.Object, lineage tra
 		c.dropIfEmpty(r)
 		return false
 	default:
-		m = c.addMember(tracker.Reference{API: seen.Raw.Resource, Namespace: object.Namespace(), Name: object.Name, UID: object.UID})
+		m = c.addMember(witness.Reference{API: seen.Raw.Resource, Namespace: object.Namespace(), Name: object.Name, UID: object.UID})
 	}
 	m.object, m.listed = object, m.listed || seen.Listed
 	if r != nil {
@@ -178,7 +178,7 @@ func (c *Capturer) ListedPods(namespace string) {
 }
 
 // Departed keeps a run that went unsaved open for its descendants, until Forget.
-func (c *Capturer) Departed(departure tracker.Departure) {
+func (c *Capturer) Departed(departure witness.Departure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := c.runFor(departure.Run)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 )
 
 const (
@@ -227,14 +227,14 @@ func (x *partIndex) review(ctx context.Context, parts []archive.Part, clean bool
 	run := types.UID(parts[0].RunUID)
 	age := time.Since(slices.MaxFunc(parts, func(a, b archive.Part) int { return a.Written.Compare(b.Written) }).Written)
 	switch claim := x.Runs.ClaimOn(parts[0].Scope, run); {
-	case claim == tracker.OutOfScope:
-	case claim == tracker.MayBeClaimed || x.isActive(run):
+	case claim == witness.OutOfScope:
+	case claim == witness.MayBeClaimed || x.isActive(run):
 		// This process may be about to add or remove a recent one itself.
 		found := slices.DeleteFunc(parts, func(part archive.Part) bool { return clean && time.Since(part.Written) < time.Minute })
 		if x.add(found...) {
 			x.Runs.Captured(run)
 		}
-	case clean && x.Runs.MayDelete() && (claim == tracker.Unclaimed && age > unclaimedFor || age > foreignFor):
+	case clean && x.Runs.MayDelete() && (claim == witness.Unclaimed && age > unclaimedFor || age > foreignFor):
 		x.discard(ctx, parts)
 	}
 }
@@ -246,8 +246,7 @@ func (x *partIndex) discard(ctx context.Context, parts []archive.Part) {
 		return
 	}
 	x.remove(parts...)
-	if unread == nil && !recorded {
-		x.Runs.Lost(resource)
+	if unread == nil && !recorded && x.Runs.Lost(resource, types.UID(parts[0].RunUID)) {
 		x.Logger.Warn("a run went before its record was saved, so what was captured of it is removed",
 			zap.String("resource", resource), zap.String("namespace", parts[0].Namespace), zap.String("uid", parts[0].RunUID))
 	}

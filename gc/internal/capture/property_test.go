@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 )
 
 // history plays random lives of Pods. A calm one has a watch that is on time and kubelets that work, so nothing may be lost in it.
@@ -20,7 +20,7 @@ type history struct {
 	calm   bool
 	all    []*pod
 	// lagging has the states that the watch has yet to bring.
-	lagging []tracker.Sighting
+	lagging []witness.Sighting
 	// shown has the attempts whose end the watch has brought.
 	shown map[string]bool
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -54,7 +54,7 @@ func (c *Capturer) decide(m *member, syncedSince time.Time) {
 	case r != nil:
 		c.joinWith(m, r, chain, lineage)
 		c.takeInHand(m, nil)
-	case lineage.Membership == tracker.Outside, min(time.Since(m.seenAt), time.Since(syncedSince)) > longestLag:
+	case lineage.Membership == witness.Outside, min(time.Since(m.seenAt), time.Since(syncedSince)) > longestLag:
 		c.drop(m)
 	}
 }
@@ -84,14 +84,14 @@ func (c *Capturer) catchUp(ctx context.Context) {
 
 // readAgain leaves a Pod that it cannot read to the saver, or to the Pod's next event.
 func (c *Capturer) readAgain(ctx context.Context, pod *slim.Object) {
-	raw, err := c.getRaw(ctx, tracker.Reference{API: informers.Pods(), Namespace: pod.Namespace(), Name: pod.Name, UID: pod.UID})
+	raw, err := c.getRaw(ctx, witness.Reference{API: informers.Pods(), Namespace: pod.Namespace(), Name: pod.Name, UID: pod.UID})
 	if err == nil && raw.Data != nil && !c.isActive(pod.UID) {
-		c.Saw(tracker.Sighting{Object: pod, Raw: raw})
+		c.Saw(witness.Sighting{Object: pod, Raw: raw})
 	}
 }
 
 // getRaw gives no data if that very object is gone.
-func (c *Capturer) getRaw(ctx context.Context, ref tracker.Reference) (raw informers.Raw, _ error) {
+func (c *Capturer) getRaw(ctx context.Context, ref witness.Reference) (raw informers.Raw, _ error) {
 	obj, err := c.Cluster.GetWhole(ctx, ref.API, ref.Namespace, ref.Name)
 	if err != nil || obj.GetUID() != ref.UID {
 		return raw, informers.IgnoreGone(err)
@@ -122,15 +122,15 @@ func (c *Capturer) review(ctx context.Context) {
 }
 
 // recheck excludes a member that is no longer to be saved. A run that has departed is saved as it was then.
-func (c *Capturer) recheck(m *member) (_ tracker.Lineage, wanted bool) {
+func (c *Capturer) recheck(m *member) (_ witness.Lineage, wanted bool) {
 	c.mu.Lock()
 	object, departed := m.object, m.run != nil && m.run.aliases != nil
 	c.mu.Unlock()
 	if object == nil || departed {
-		return tracker.Lineage{}, true
+		return witness.Lineage{}, true
 	}
 	_, lineage := c.lineageOf(object)
-	if lineage.Membership == tracker.Outside && c.Runs.Synced() {
+	if lineage.Membership == witness.Outside && c.Runs.Synced() {
 		c.exclude(object)
 		return lineage, false
 	}
@@ -145,7 +145,7 @@ func (c *Capturer) waitsForRoom(m *member) bool {
 
 // takeAgain takes only the manifest from the cluster, since the watch may have older states to bring yet.
 func (c *Capturer) takeAgain(ctx context.Context, m *member) {
-	raw, err := c.getRaw(ctx, tracker.Reference{API: m.API, Namespace: m.Namespace, Name: m.Name, UID: m.UID})
+	raw, err := c.getRaw(ctx, witness.Reference{API: m.API, Namespace: m.Namespace, Name: m.Name, UID: m.UID})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil && !m.dropped && !c.isInHand(m) {
@@ -158,7 +158,7 @@ func (c *Capturer) reviewRun(r *run) {
 	c.mu.Lock()
 	known := r.Run
 	c.mu.Unlock()
-	if c.Runs.ClaimOn(known.Identity.Scope(), known.UID()) == tracker.MayBeClaimed {
+	if c.Runs.ClaimOn(known.Identity.Scope(), known.UID()) == witness.MayBeClaimed {
 		return
 	}
 	c.mu.Lock()

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
@@ -29,7 +29,7 @@ type roster struct {
 
 // run has the members of one run.
 type run struct {
-	tracker.Run
+	witness.Run
 	members map[*member]struct{}
 	last    informers.Raw // its own last state, if it has departed
 	aliases []types.UID   // its keys in roster.departed
@@ -44,7 +44,7 @@ func newRoster() roster {
 	}
 }
 
-func (x *roster) runFor(known tracker.Run) *run {
+func (x *roster) runFor(known witness.Run) *run {
 	r := x.runs[known.UID()]
 	if r == nil {
 		r = &run{members: map[*member]struct{}{}}
@@ -56,7 +56,7 @@ func (x *roster) runFor(known tracker.Run) *run {
 	return r
 }
 
-func (x *roster) addMember(ref tracker.Reference) *member {
+func (x *roster) addMember(ref witness.Reference) *member {
 	m := &member{Reference: ref, seenAt: time.Now(), changed: make(chan struct{})}
 	x.members[m.UID], x.undecided[m] = m, struct{}{}
 	return m
@@ -154,13 +154,13 @@ func (x *roster) chainOf(object *slim.Object) []*slim.Object {
 }
 
 // runOf also knows the runs that have departed, whose descendants the cluster then deletes.
-func (x *roster) runOf(chain []*slim.Object, lineage tracker.Lineage) *run {
+func (x *roster) runOf(chain []*slim.Object, lineage witness.Lineage) *run {
 	switch lineage.Membership {
-	case tracker.Member:
+	case witness.Member:
 		return x.runFor(lineage.Run)
-	case tracker.Outside:
+	case witness.Outside:
 		return nil
-	case tracker.Undecided:
+	case witness.Undecided:
 	}
 	owners := chain[len(chain)-1].Owners()
 	for _, ancestor := range lineage.Ancestors {
@@ -174,11 +174,11 @@ func (x *roster) runOf(chain []*slim.Object, lineage tracker.Lineage) *run {
 	return nil
 }
 
-func (x *roster) joinWith(m *member, r *run, chain []*slim.Object, lineage tracker.Lineage) {
+func (x *roster) joinWith(m *member, r *run, chain []*slim.Object, lineage witness.Lineage) {
 	x.join(m, r)
-	if lineage.Membership != tracker.Member { // Its run has departed.
+	if lineage.Membership != witness.Member { // Its run has departed.
 		if m.ancestors == nil {
-			m.ancestors = []tracker.Reference{{UID: r.UID()}}
+			m.ancestors = []witness.Reference{{UID: r.UID()}}
 		}
 		return
 	}

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -25,7 +25,7 @@ func newSecrets(options mask.Options) *secrets {
 }
 
 // share teaches a part's masker what is secret in its owners, which it reads once for the run, and the run what is in the part.
-func (s *secrets) share(part *mask.Masker, owners []tracker.Reference, read func(tracker.Reference) (informers.Raw, error)) error {
+func (s *secrets) share(part *mask.Masker, owners []witness.Reference, read func(witness.Reference) (informers.Raw, error)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, owner := range owners {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -65,7 +65,7 @@ func (c *Capturer) readyMembers(leads bool) []*member {
 		waited := time.Since(m.unwrittenSince)
 		switch {
 		case m.run == nil || m.uploading || m.written == m.version:
-		case !leads && time.Since(m.touchedAt) > tracker.StandbyMemory:
+		case !leads && time.Since(m.touchedAt) > witness.StandbyMemory:
 			if c.markWritten(m, m.version); m.closed {
 				c.drop(m)
 			}
@@ -111,7 +111,7 @@ func (c *Capturer) upload(ctx context.Context, m *member) {
 	err := h.addState(draft, true)
 	if err == nil {
 		h.addLogs(draft, true)
-		err = secrets.share(draft.Masker(), h.ancestors, func(owner tracker.Reference) (informers.Raw, error) {
+		err = secrets.share(draft.Masker(), h.ancestors, func(owner witness.Reference) (informers.Raw, error) {
 			if owner.UID == known.UID() && departed {
 				return last, nil
 			}
@@ -133,7 +133,7 @@ func (c *Capturer) upload(ctx context.Context, m *member) {
 var errRunWent = errors.New("its run is gone, and the watch has yet to bring its last state")
 
 // readOwner gives no data for an owner that is gone, unless that is the run itself.
-func (c *Capturer) readOwner(ctx context.Context, run tracker.Run, owner tracker.Reference) (informers.Raw, error) {
+func (c *Capturer) readOwner(ctx context.Context, run witness.Run, owner witness.Reference) (informers.Raw, error) {
 	raw, err := c.getRaw(ctx, owner)
 	switch {
 	case err != nil:
@@ -144,7 +144,7 @@ func (c *Capturer) readOwner(ctx context.Context, run tracker.Run, owner tracker
 	return raw, err
 }
 
-func (c *Capturer) savePart(ctx context.Context, run tracker.Run, draft *archive.Draft, h *holding) (archive.Part, error) {
+func (c *Capturer) savePart(ctx context.Context, run witness.Run, draft *archive.Draft, h *holding) (archive.Part, error) {
 	part, err := c.Store.SavePart(ctx, draft, string(h.ref.UID), h.closed)
 	var failedAt time.Time
 	if err != nil {

@@ -30,7 +30,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/config"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -62,8 +62,8 @@ type world struct {
 	job  *unstructured.Unstructured // nil once it is gone
 	// These are the tracker's answers.
 	term            int
-	membership      tracker.Membership
-	claim           tracker.PartsClaim
+	membership      witness.Membership
+	claim           witness.PartsClaim
 	finished, saved bool
 	// These count calls.
 	captured, lost, ownerReads int
@@ -76,7 +76,7 @@ func play(t *testing.T, name string, test func(*world)) {
 		t.Parallel()
 		synctest.Test(t, func(t *testing.T) {
 			w := &world{
-				t: t, directory: filepath.Join(t.TempDir(), "store"), pods: map[string]*pod{}, term: 1, membership: tracker.Member,
+				t: t, directory: filepath.Join(t.TempDir(), "store"), pods: map[string]*pod{}, term: 1, membership: witness.Member,
 				registry: metrics.New("test", false),
 				job: &unstructured.Unstructured{Object: map[string]any{
 					"apiVersion": "batch/v1", "kind": "Job", "metadata": map[string]any{"namespace": "ci", "name": "job", "uid": jobUID},
@@ -143,24 +143,24 @@ func (w *world) setStoreDown(down bool) {
 	}
 }
 
-func (w *world) jobRun() tracker.Run {
+func (w *world) jobRun() witness.Run {
 	id := archive.Identity{Resource: kinds.JobResource, Namespace: "ci", NamespaceUID: "ci-uid", Name: "job", UID: jobUID}
 	if get(w, &w.finished) {
 		id.Outcome, id.FinishedAt = "failed", time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
-	return tracker.Run{Identity: id, Metrics: w.counters}
+	return witness.Run{Identity: id, Metrics: w.counters}
 }
 
-func (w *world) LineageOf(chain ...*slim.Object) tracker.Lineage {
+func (w *world) LineageOf(chain ...*slim.Object) witness.Lineage {
 	switch membership := get(w, &w.membership); {
-	case membership != tracker.Member:
-		return tracker.Lineage{Membership: membership}
+	case membership != witness.Member:
+		return witness.Lineage{Membership: membership}
 	case chain[0].Facts().NoArchive:
-		return tracker.Lineage{}
+		return witness.Lineage{}
 	}
-	return tracker.Lineage{
-		Membership: tracker.Member, Run: w.jobRun(), Saved: get(w, &w.saved),
-		Ancestors: []tracker.Reference{{API: jobs, Namespace: "ci", Name: "job", UID: jobUID}},
+	return witness.Lineage{
+		Membership: witness.Member, Run: w.jobRun(), Saved: get(w, &w.saved),
+		Ancestors: []witness.Reference{{API: jobs, Namespace: "ci", Name: "job", UID: jobUID}},
 	}
 }
 
@@ -174,8 +174,7 @@ func (w *world) EndedPods() (ended []*slim.Object) {
 }
 
 func (w *world) Captured(types.UID)                                  { w.set(func() { w.captured++ }) }
-func (w *world) Lost(string)                                         { w.set(func() { w.lost++ }) }
-func (w *world) ClaimOn(archive.Scope, types.UID) tracker.PartsClaim { return get(w, &w.claim) }
+func (w *world) ClaimOn(archive.Scope, types.UID) witness.PartsClaim { return get(w, &w.claim) }
 func (w *world) Term() int                                           { return get(w, &w.term) }
 func (*world) Synced() bool                                          { return true }
 func (w *world) MayDelete() bool                                     { return w.Term() != 0 }
@@ -240,7 +239,7 @@ func (w *world) trySave() (_ archive.Record, done bool) {
 			draft.LeaveOut(kinds.PodResource, obj)
 			continue
 		}
-		ref := tracker.Reference{API: informers.Pods(), Namespace: "ci", Name: p.name, UID: obj.GetUID()}
+		ref := witness.Reference{API: informers.Pods(), Namespace: "ci", Name: p.name, UID: obj.GetUID()}
 		ref.Finished = !informers.IsUnfinishedPod(obj)
 		live = append(live, LivePod{ref, draft.AddObject(kinds.PodResource, obj, ref.Finished)})
 	}
@@ -349,4 +348,9 @@ func (r record) want(p *pod, number int, state archive.LogState, text string) {
 	if c, _ := r.attempt(p, number); c.Log.State != state || r.files[c.Log.File] != text {
 		r.t.Errorf("attempt %d of %s has %+v with %.80q, want it %s with %.80q", number, p.name, c.Log, r.files[c.Log.File], state, text)
 	}
+}
+
+func (w *world) Lost(string, types.UID) bool {
+	w.set(func() { w.lost++ })
+	return true
 }

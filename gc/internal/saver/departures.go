@@ -12,7 +12,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 
 // departure is a run that went before it was saved.
 type departure struct {
-	tracker.Departure
+	witness.Departure
 	at, notBefore time.Time
 	provisional   bool // A record has been written while a log was still being tried.
 }
@@ -75,14 +75,14 @@ func (d *departures) take(most int, test func(*departure) bool) (taken []*depart
 	return taken
 }
 
-// witness has the capturer take all that the tracker shows, but for the runs that depart.
-type witness struct {
+// departuresWitness has the capturer take all that the tracker shows, but for the runs that depart.
+type departuresWitness struct {
 	*capture.Capturer
 	saver *Saver
 }
 
 // RunWent is called under the tracker's lock.
-func (w witness) RunWent(went tracker.Departure) {
+func (w departuresWitness) RunWent(went witness.Departure) {
 	s := w.saver
 	one := &departure{Departure: went, at: time.Now(), notBefore: time.Now().Add(departureSettles)}
 	switch {
@@ -96,7 +96,7 @@ func (w witness) RunWent(went tracker.Departure) {
 func (s *Saver) runDepartures(ctx context.Context) {
 	for timers.Sleep(ctx, 100*time.Millisecond+s.pauseForStore()) {
 		if s.Tracker.Runs.Term() == 0 {
-			for _, old := range s.departures.take(-1, func(one *departure) bool { return time.Since(one.at) > tracker.StandbyMemory }) {
+			for _, old := range s.departures.take(-1, func(one *departure) bool { return time.Since(one.at) > witness.StandbyMemory }) {
 				s.forget(old)
 			}
 			continue

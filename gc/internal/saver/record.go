@@ -12,6 +12,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -21,8 +22,8 @@ const provisionalAfter = 10 * time.Second
 
 // finishedRun is one that is to be recorded.
 type finishedRun struct {
-	tracker.Run
-	descendants []tracker.Reference // each after one of its owners
+	witness.Run
+	descendants []witness.Reference // each after one of its owners
 	podsWatched bool
 	// read gives the run's own object, or nil if it is no longer this run, or no longer to be saved.
 	read func(context.Context) (*unstructured.Unstructured, error)

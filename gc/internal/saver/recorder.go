@@ -14,7 +14,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -47,7 +47,7 @@ func newRecorder(client cluster, unsavedOrders func(string) map[types.UID]int64,
 }
 
 // get reads a whole object, and returns nil if that very one is gone.
-func (r *recorder) get(ctx context.Context, ref tracker.Reference) (*unstructured.Unstructured, error) {
+func (r *recorder) get(ctx context.Context, ref witness.Reference) (*unstructured.Unstructured, error) {
 	if err := r.limiter.Wait(ctx); err != nil {
 		return nil, err
 	}
@@ -88,9 +88,9 @@ func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run fin
 
 // allDescendants adds the Pods that the tracker does not know.
 func (r *recorder) allDescendants(ctx context.Context, run finishedRun, obj *unstructured.Unstructured,
-	found *scan) ([]tracker.Reference, error) {
+	found *scan) ([]witness.Reference, error) {
 	all, known, pods := slices.Clone(run.descendants), map[types.UID]bool{run.UID(): true}, 0
-	add := func(refs ...tracker.Reference) {
+	add := func(refs ...witness.Reference) {
 		for _, ref := range refs {
 			if !known[ref.UID] {
 				all, known[ref.UID] = append(all, ref), true
@@ -125,8 +125,8 @@ func (r *recorder) allDescendants(ctx context.Context, run finishedRun, obj *uns
 	return all, err
 }
 
-func referenceTo(pod metav1.Object) tracker.Reference {
-	ref := tracker.Reference{
+func referenceTo(pod metav1.Object) witness.Reference {
+	ref := witness.Reference{
 		API: informers.Pods(), Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: pod.GetUID(),
 		Finished: !informers.IsUnfinishedPod(pod),
 	}
@@ -147,7 +147,7 @@ func podsCountedBy(run finishedRun, obj *unstructured.Unstructured) int {
 }
 
 // addDescendants leaves out one that opts out, with all beneath it.
-func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, descendants []tracker.Reference, read *reading) error {
+func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, descendants []witness.Reference, read *reading) error {
 	optedOut := map[types.UID]bool{}
 	for _, ref := range descendants {
 		resource := ref.API.GroupResource().String()

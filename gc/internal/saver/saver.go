@@ -23,6 +23,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/task"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/informers"
@@ -74,7 +75,7 @@ func New(options Options, with Collaborators) *Saver {
 	s.capturer = capture.New(capture.Options{
 		Store: options.Store, Contents: options.Contents, Cluster: with.Client, Runs: with.Tracker.Runs, Logger: with.Logger,
 	})
-	with.Tracker.Runs.SetWitness(witness{s.capturer, s})
+	with.Tracker.Runs.SetWitness(departuresWitness{s.capturer, s})
 	return s
 }
 
@@ -107,7 +108,7 @@ func (s *Saver) runSaves(ctx context.Context) {
 // save is one attempt at one record.
 func (s *Saver) save(ctx context.Context, claim *tracker.Claim) tracker.Result {
 	run := finishedRun{
-		Run: tracker.Run{Identity: claim.Save.Identity, Metrics: claim.Metrics}, descendants: claim.Save.Descendants,
+		Run: witness.Run{Identity: claim.Save.Identity, Metrics: claim.Metrics}, descendants: claim.Save.Descendants,
 		podsWatched: claim.PodsKnown, settledAt: claim.Save.SettledAt, order: claim.Save.Order,
 		absent:      claim.Save.Lookup == tracker.Absent && s.Tracker.Saves.StoreFailingSince().IsZero(),
 		provisional: claim.Save.Lookup == tracker.Provisional,
@@ -174,7 +175,7 @@ func (s *Saver) listRecords(ctx context.Context, claim *tracker.Claim) (listed b
 func (s *Saver) readRun(ctx context.Context, claim *tracker.Claim) (*unstructured.Unstructured, error) {
 	claimed := claim.Object
 	awaitNamespace := s.Reader.StartNamespace(ctx, claimed.Namespace())
-	obj, err := s.recorder.get(ctx, tracker.Reference{API: claim.API, Namespace: claimed.Namespace(), Name: claimed.Name, UID: claimed.UID})
+	obj, err := s.recorder.get(ctx, witness.Reference{API: claim.API, Namespace: claimed.Namespace(), Name: claimed.Name, UID: claimed.UID})
 	if obj == nil || err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
-	"github.com/ttlgc/ttlgc/gc/internal/tracker"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -42,7 +42,7 @@ const (
 type scan struct {
 	began          time.Time
 	lastOrder      int64                             // of the runs that it serves
-	unfinishedPods map[types.UID][]tracker.Reference // by owner
+	unfinishedPods map[types.UID][]witness.Reference // by owner
 	events         map[types.UID][]archive.Event
 	crowded        map[types.UID]bool // the objects that have more than eventsPerObject
 	eventCount     int
@@ -91,7 +91,7 @@ func (r *recorder) scanFor(ctx context.Context, run finishedRun) (*scan, error) 
 		return nil, ctx.Err()
 	}
 	s := &scan{
-		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]tracker.Reference{},
+		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]witness.Reference{},
 		events: map[types.UID][]archive.Event{}, crowded: map[types.UID]bool{},
 	}
 	orders := r.unsavedOrders(run.Identity.Namespace)

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/ranking"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -65,9 +66,9 @@ func (e *entry) ensureProgress() *progress {
 // recorded reports that nothing more is to be saved before the object may go.
 func (e *entry) recorded() bool { return e.saved && !e.uncompared }
 
-func (e *entry) reference() Reference {
+func (e *entry) reference() witness.Reference {
 	o := e.object
-	return Reference{
+	return witness.Reference{
 		API: e.partition.kind.api, Namespace: o.Namespace(), Name: o.Name, UID: o.UID, Owners: o.Owners(), Finished: o.Outcome() != "",
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/internal/feed"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -55,7 +56,7 @@ func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
 	obj, raw := informers.Unwrap(obj)
 	if f.isUnfinishedPod(obj) {
-		f.show(Sighting{Object: f.reduce(obj), Raw: raw, Listed: true})
+		f.show(witness.Sighting{Object: f.reduce(obj), Raw: raw, Listed: true})
 		return nil, false
 	}
 	t := f.tracker
@@ -69,7 +70,7 @@ func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
 	if object == nil {
 		object = f.reduce(obj)
 	}
-	f.show(Sighting{Object: object, Raw: raw, Listed: true})
+	f.show(witness.Sighting{Object: object, Raw: raw, Listed: true})
 	return slim.KeepLabels(cfg, object, obj, rules), object.NeedsTracking()
 }
 
@@ -79,7 +80,7 @@ func (f *Feed) isUnfinishedPod(obj metav1.Object) bool {
 }
 
 // show must be called without the lock.
-func (f *Feed) show(seen Sighting) {
+func (f *Feed) show(seen witness.Sighting) {
 	if seen.Raw.Data != nil && (f.kind.resource == kinds.PodResource || len(seen.Object.Owners()) > 0) {
 		f.tracker.Runs.witness.Saw(seen)
 	}
@@ -135,7 +136,7 @@ func (f *Feed) Update(obj metav1.Object) {
 	if !f.isUnfinishedPod(obj) {
 		f.update(obj, object)
 	}
-	f.show(Sighting{Object: object, Raw: raw})
+	f.show(witness.Sighting{Object: object, Raw: raw})
 }
 
 func (f *Feed) update(obj metav1.Object, object *slim.Object) {
@@ -162,7 +163,7 @@ func (f *Feed) Delete(obj metav1.Object) {
 	var last *slim.Object
 	if raw.Data != nil {
 		last = f.reduce(obj)
-		f.show(Sighting{Object: last, Raw: raw, Gone: true})
+		f.show(witness.Sighting{Object: last, Raw: raw, Gone: true})
 	}
 	t := f.tracker
 	t.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/teams"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -127,7 +128,7 @@ func (x *index) firstOwner(object *slim.Object) *entry {
 }
 
 // descendants gives those with several owners too. Each comes after one of its owners, and siblings in the order of their finish.
-func (x *index) descendants(owner *slim.Object) (all []Reference) {
+func (x *index) descendants(owner *slim.Object) (all []witness.Reference) {
 	seen := map[types.UID]bool{owner.UID: true}
 	var addBeneath func(uid types.UID)
 	addBeneath = func(uid types.UID) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -20,17 +21,17 @@ const shortestLifecycle = 24 * time.Hour
 // Runs answers the Witness: which run an object belongs to, and whether that is to be saved.
 type Runs struct {
 	tracker *Tracker
-	witness Witness // nil without an archive
+	witness witness.Witness // nil without an archive
 }
 
 // LineageOf takes an object, and then the Pods above it that still run, since the tracker does not know those.
-func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
+func (r *Runs) LineageOf(chain ...*slim.Object) (found witness.Lineage) {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	top, kind := chain[len(chain)-1], t.kinds[chain[len(chain)-1].Resource()]
 	if t.dryRun() || kind == nil || slices.ContainsFunc(chain, optsOut) {
-		return Lineage{}
+		return witness.Lineage{}
 	}
 	for range verdict.DeepestTree {
 		if len(top.Owners()) == 0 {
@@ -41,24 +42,24 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found Lineage) {
 			break
 		}
 		if owner == nil || !owner.partition.synced() {
-			found.Membership = Undecided
+			found.Membership = witness.Undecided
 			return found
 		}
 		if top, kind = owner.object, owner.partition.kind; optsOut(top) {
-			return Lineage{}
+			return witness.Lineage{}
 		}
 		chain, found.Ancestors = append(chain, top), append(found.Ancestors, owner.reference())
 	}
 	if top.Namespace() != "" && t.teams.Namespace(top.Namespace()) == nil {
-		found.Membership = Undecided
+		found.Membership = witness.Undecided
 		return found
 	}
 	e := t.index.byUID[top.UID]
 	if !r.wants(e, chain) {
-		return Lineage{}
+		return witness.Lineage{}
 	}
-	found.Membership, found.Saved = Member, e != nil && e.saved
-	found.Run = Run{IdentityOf(top, t.teams.Namespace(top.Namespace())), kind.metrics}
+	found.Membership, found.Saved = witness.Member, e != nil && e.saved
+	found.Run = witness.Run{Identity: IdentityOf(top, t.teams.Namespace(top.Namespace())), Metrics: kind.metrics}
 	return found
 }
 
@@ -77,7 +78,7 @@ func (r *Runs) wants(e *entry, chain []*slim.Object) bool {
 		}
 		_, unsaved := t.Saves.unsaved[e.partition.namespace][e]
 		selected = selected || e.selectedBeneath || unsaved
-		if e.deleteAccepted() || !t.leader && top.Outcome() != "" && t.clock.Since(top.FinishedAt()) > StandbyMemory {
+		if e.deleteAccepted() || !t.leader && top.Outcome() != "" && t.clock.Since(top.FinishedAt()) > witness.StandbyMemory {
 			return false
 		}
 	}
@@ -106,7 +107,7 @@ func (r *Runs) needsRecord(e *entry) bool {
 }
 
 // ClaimOn takes the run that some parts belong to.
-func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) PartsClaim {
+func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) witness.PartsClaim {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -116,14 +117,14 @@ func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) PartsClaim {
 	}
 	switch {
 	case t.judge.Excludes(scope.Namespace) || len(t.options.Namespaces) > 0 && !slices.Contains(t.options.Namespaces, scope.Namespace):
-		return OutOfScope
+		return witness.OutOfScope
 	// Whether a rule has selected a Pod that is gone cannot be known after a restart, so that is assumed.
 	case doubt, e != nil && t.judge.Archives() && t.judge.NeedsRecord(e.object, t.teams.Namespace(scope.Namespace), true):
-		return MayBeClaimed
+		return witness.MayBeClaimed
 	case t.teams.Namespace(scope.Namespace).UID() != scope.UID:
-		return Foreign
+		return witness.Foreign
 	}
-	return Unclaimed
+	return witness.Unclaimed
 }
 
 // Captured says that there is something for a run's record which the cluster may not have. It ends any wait for that.
@@ -145,13 +146,16 @@ func (r *Runs) Captured(uid types.UID) {
 	}
 }
 
-// Lost counts a run that went unseen, and has no record.
-func (r *Runs) Lost(resource string) {
-	r.tracker.mu.Lock()
-	defer r.tracker.mu.Unlock()
-	if kind := r.tracker.kinds[resource]; kind != nil {
+// Lost counts a run whose parts have made no record. It reports false for one that is still there, and so has only opted out.
+func (r *Runs) Lost(resource string, run types.UID) bool {
+	t := r.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	gone := t.index.byUID[run] == nil
+	if kind := t.kinds[resource]; kind != nil && gone {
 		kind.metrics.Lost()
 	}
+	return gone
 }
 
 // Synced is true once every kind has been listed, or has failed.
@@ -172,7 +176,7 @@ func (r *Runs) Term() int {
 }
 
 // SetWitness must come before the first feed.
-func (r *Runs) SetWitness(witness Witness) { r.witness = witness }
+func (r *Runs) SetWitness(w witness.Witness) { r.witness = w }
 
 // end tells the witness of an object that is gone, or that runs again. It takes the object's last state, if the watch has shown that.
 func (r *Runs) end(e *entry, last informers.Raw) {
@@ -184,7 +188,7 @@ func (r *Runs) end(e *entry, last informers.Raw) {
 	needed, age := unsaved, t.clock.Since(e.object.FinishedAt())
 	switch {
 	case !t.leader && e.object.Outcome() != "": // Only the store can tell whether the leader has saved it.
-		if needed = r.needsRecord(e); age > StandbyMemory {
+		if needed = r.needsRecord(e); age > witness.StandbyMemory {
 			last.Data = nil
 		}
 	case e.saved && e.gone && age > shortestLifecycle && (e.progress == nil || e.progress.aliveAt.IsZero()):
@@ -193,9 +197,10 @@ func (r *Runs) end(e *entry, last informers.Raw) {
 	switch {
 	case needed:
 		last.Data = bytes.Clone(last.Data)
-		r.witness.RunWent(Departure{
-			Run: Run{t.Saves.identity(e), e.partition.kind.metrics}, Last: last, Descendants: t.index.descendants(e.object),
-			PodsKnown: t.coverage.podsKnown(e), Restarted: !e.gone, ProbablySaved: !unsaved,
+		r.witness.RunWent(witness.Departure{
+			Run: witness.Run{Identity: t.Saves.identity(e), Metrics: e.partition.kind.metrics}, Last: last,
+			Descendants: t.index.descendants(e.object),
+			PodsKnown:   t.coverage.podsKnown(e), Restarted: !e.gone, ProbablySaved: !unsaved,
 		})
 	case e.gone && len(e.object.Owners()) == 0:
 		r.witness.Forget(e.object.UID)

@@ -10,16 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 // diary is a Witness that notes what it is told of runs.
 type diary []string
 
-func (*diary) Saw(Sighting)             {}
-func (*diary) ListedPods(string)        {}
-func (d *diary) RunWent(went Departure) { *d = append(*d, "went "+went.Identity.Name) }
-func (d *diary) Forget(run types.UID)   { *d = append(*d, "forget "+string(run)) }
+func (*diary) Saw(witness.Sighting)             {}
+func (*diary) ListedPods(string)                {}
+func (d *diary) RunWent(went witness.Departure) { *d = append(*d, "went "+went.Identity.Name) }
+func (d *diary) Forget(run types.UID)           { *d = append(*d, "forget "+string(run)) }
 
 func (r *rig) childOf(owner, name string) *batchv1.Job {
 	child := r.job(name, 0, nil)

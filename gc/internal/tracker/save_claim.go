@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
@@ -16,7 +17,7 @@ type Save struct {
 	Order    int64
 	// SettledAt is from when a list of the namespace's Events and Pods holds all that concerns this run.
 	SettledAt   time.Time
-	Descendants []Reference
+	Descendants []witness.Reference
 	// SelectedBeneath says that a rule with archive selects one of the descendants.
 	SelectedBeneath bool
 	Lookup          Lookup

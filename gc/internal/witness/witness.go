@@ -1,4 +1,5 @@
-package tracker
+// Package witness has what the tracker shows to those who capture for the archive, and what it answers them.
+package witness
 
 import (
 	"time"
@@ -16,13 +17,13 @@ const StandbyMemory = time.Minute
 
 // Witness is shown what a record will need, and the cluster may no longer have by then. It is called only while a rule archives.
 type Witness interface {
-	// Saw gets each state of each Pod, and the last state of any other descendant. It is called without the lock.
+	// Saw gets each state of each Pod, and the last state of any other descendant. It is called without the tracker's lock.
 	Saw(Sighting)
-	// ListedPods follows the sightings of one whole list. An empty namespace stands for all. It is called without the lock.
+	// ListedPods follows the sightings of one whole list. An empty namespace stands for all. It is called without that lock too.
 	ListedPods(namespace string)
-	// RunWent is called under the lock, so it must not call the tracker.
+	// RunWent is called under that lock, so it must not call the tracker.
 	RunWent(Departure)
-	// Forget is for a run that went unfinished, or with its record. It is called under the lock too.
+	// Forget is for a run that went unfinished, or with its record. It is called under that lock too.
 	Forget(run types.UID)
 }
 
