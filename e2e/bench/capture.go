@@ -105,6 +105,9 @@ func (a *archiveArena) saveLive(ctx context.Context, count int) error {
 	if err == nil {
 		_, err = awaitRecords(ctx, daemon, count, 200*time.Millisecond)
 	}
+	if err == nil { // Revisions count as records too.
+		_, err = awaitAllSaved(ctx, daemon)
+	}
 	if err != nil {
 		return err
 	}
