@@ -83,10 +83,14 @@ func awaitAllSaved(ctx context.Context, d *cluster.Daemon) (time.Duration, error
 
 // finishJob makes a Job with one Pod, and finishes it last.
 func (a *archiveArena) finishJob(ctx context.Context, name string) error {
-	b := ordinaryJob(name).FixedStart()
+	return a.finish(ctx, ordinaryJob(name), ordinaryPod(name).OnNode("node"))
+}
+
+func (a *archiveArena) finish(ctx context.Context, b, pod workload.Builder) error {
+	b = b.FixedStart()
 	job, err := a.Create(ctx, b.State("running").Object())
 	if err == nil {
-		_, err = a.Create(ctx, ordinaryPod(name).OnNode("node").OwnedBy(job).Object())
+		_, err = a.Create(ctx, pod.In(job.GetNamespace()).OwnedBy(job).Object())
 	}
 	if err == nil {
 		_, err = a.SetStatus(ctx, job, b.At(time.Now()).Object())

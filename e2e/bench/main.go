@@ -42,7 +42,8 @@ func main() {
 	scenarios := []scenario{
 		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
-		{"policies", policyCost}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-backlog", archiveBacklog},
+		{"policies", policyCost}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-hung", archiveHungNodes},
+		{"archive-backlog", archiveBacklog},
 	}
 	scenarios = append(scenarios, treeScenarios()...)
 	var names []string
