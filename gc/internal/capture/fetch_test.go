@@ -124,12 +124,7 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		"a cut between lines":            {long[:44_000], long[:44_000]},
 		"the kubelet's error after some": {long[:44] + `failed to read log file "/var/log/0.log": gone`, long[:44]},
 	} {
-		breaking := func(options corev1.PodLogOptions, reply string) (string, error) {
-			if isProbe(options) {
-				return reply, nil
-			}
-			return broken.reply, nil
-		}
+		breaking := replying(broken.reply, func(options corev1.PodLogOptions) bool { return !isProbe(options) })
 		play(t, name+" that passes", func(w *world) {
 			p := w.running("a", long).suffer(breaking).exit(1).finish().show()
 			w.pass(5 * time.Second)
@@ -149,7 +144,7 @@ func TestPatience(t *testing.T) {
 		patience  time.Duration
 		storeDown bool
 	}{
-		"a kubelet's error":            {saying(runtimeDown), 2 * time.Minute, false},
+		"a kubelet's error":            {runtimeDown, 2 * time.Minute, false},
 		"a Node that is down":          {failing(errNodeDown), time.Hour, false},
 		"a Node and a store both down": {failing(errNodeDown), time.Hour, true},
 	} {
@@ -171,7 +166,7 @@ func TestPatience(t *testing.T) {
 	play(t, "a right that is lacking counts for nothing", func(w *world) {
 		p := w.running("a", "text\n").suffer(failing(errForbidden)).exit(1).finish().show()
 		w.pass(61 * time.Minute)
-		for _, next := range []fault{failing(errForbidden), failing(errNodeDown), saying(runtimeDown)} {
+		for _, next := range []fault{failing(errForbidden), failing(errNodeDown), runtimeDown} {
 			p.suffer(next)
 			w.pass(90 * time.Second)
 			w.wantReading(true)
@@ -180,7 +175,7 @@ func TestPatience(t *testing.T) {
 		w.save().want(p, 1, archive.Complete, "text\n")
 	})
 	play(t, "a log that was given up is there at the run's end", func(w *world) {
-		p := w.running("a", "text\n").suffer(saying(runtimeDown)).exit(1).finish().show()
+		p := w.running("a", "text\n").suffer(runtimeDown).exit(1).finish().show()
 		w.pass(10 * time.Minute)
 		p.suffer(nil)
 		w.save().want(p, 1, archive.Complete, "text\n")

@@ -19,8 +19,6 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-const runtimeDown = "unable to retrieve container logs for containerd://1ea1"
-
 var (
 	errNodeDown  = apierrors.NewInternalError(errors.New("dial tcp: no route to host"))
 	errForbidden = apierrors.NewForbidden(corev1.Resource("pods/log"), "", errors.New("no right"))
@@ -47,8 +45,16 @@ func failing(err error) fault {
 	return func(corev1.PodLogOptions, string) (string, error) { return "", err }
 }
 
-func saying(text string) fault {
-	return func(corev1.PodLogOptions, string) (string, error) { return text, nil }
+var runtimeDown = replying("unable to retrieve container logs for containerd://1ea1", func(corev1.PodLogOptions) bool { return true })
+
+// replying gives that text in place of the replies to some requests.
+func replying(text string, applies func(corev1.PodLogOptions) bool) fault {
+	return func(options corev1.PodLogOptions, reply string) (string, error) {
+		if applies(options) {
+			return text, nil
+		}
+		return reply, nil
+	}
 }
 
 // life is one attempt.

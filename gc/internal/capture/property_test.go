@@ -69,7 +69,7 @@ func (h *history) step() {
 	case chance == 0:
 		h.setStoreDown(h.random.IntN(2) == 0)
 	case chance == 1 && !h.calm:
-		p.suffer([]fault{nil, nil, failing(errNodeDown), failing(errForbidden), saying(runtimeDown), cutting}[h.random.IntN(6)])
+		p.suffer([]fault{nil, nil, failing(errNodeDown), failing(errForbidden), runtimeDown, cutting}[h.random.IntN(6)])
 	case chance == 2 && !h.calm && h.random.IntN(3) == 0:
 		h.lagging = nil
 		h.relist()
