@@ -129,7 +129,7 @@ func earlyStep(n *harness.Node) {
 	n.Gone(early)
 	n.Create(n.Pod("late", corev1.RestartPolicyNever, failAtOnce).OwnedBy(workflow))
 	n.Ended("late")
-	finish(n, workflow, "failed")
+	fail(n, workflow)
 	r := saved(n, workflow)
 	r.keeps("early", failedCode)
 	r.keeps("late", failedCode)
@@ -169,7 +169,7 @@ func jobsUnderAJobSet(n *harness.Node) {
 		n.Create(n.Job(name, corev1.RestartPolicyNever, failAtOnce).OwnedBy(jobSet))
 	}
 	n.Kubectl("wait --for=condition=Failed job --all -n " + n.Home + " --timeout=" + harness.Patience.String())
-	finish(n, jobSet, "failed")
+	fail(n, jobSet)
 	r := saved(n, jobSet)
 	for _, name := range names {
 		r.keeps(n.Ended(name).Name, failedCode)

@@ -97,7 +97,7 @@ func acrossAFailover(n *harness.Node) {
 	})
 	n.Remove(late)
 	n.Gone(late)
-	finish(n, workflow, "failed")
+	fail(n, workflow)
 
 	record := saved(n, workflow)
 	record.keeps("early", failedCode)

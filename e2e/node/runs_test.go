@@ -31,9 +31,9 @@ func startWorkflow(n *harness.Node) *cluster.Object {
 	return n.Create(workload.New("Workflow", "etl").In(n.Home).State("running"))
 }
 
-func finish(n *harness.Node, run *cluster.Object, state string) {
+func fail(n *harness.Node, run *cluster.Object) {
 	n.T.Helper()
-	finished := workload.New(run.GetKind(), run.GetName()).State(state).At(time.Now()).Object()
+	finished := workload.New(run.GetKind(), run.GetName()).State("failed").At(time.Now()).Object()
 	current := n.Get(run)
 	current.SetLabels(finished.GetLabels())
 	n.SetStatus(current, finished)

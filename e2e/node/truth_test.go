@@ -77,7 +77,7 @@ func crashLoop(n *harness.Node) {
 			return status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
 		})
 	})
-	finish(n, workflow, "failed")
+	fail(n, workflow)
 	r := saved(n, workflow)
 	n.Remove(workflow)
 	n.Gone(workflow, harness.AsObject(n.Started("step")))
