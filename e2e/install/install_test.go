@@ -165,6 +165,7 @@ config:
 		testAnArchiveFallsOutOfUse(e, d)
 		d.Terminate()
 		e.Equal(0, d.ExitCode())
+		e.Remove(harness.ConfigMap()) // It has been edited behind Helm's back, so the next upgrade would conflict.
 	})
 	e.Run("a second release leaves the CRD to the first", func() {
 		second := func(args ...string) harness.Result {

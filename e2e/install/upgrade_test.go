@@ -83,7 +83,9 @@ func upgradeFrom(e *harness.Env, release string) {
 	e.Contains(e.Kubectl("ttl explain job/held").Out, "evidence")
 	e.Kubectl("ttl release job/held")
 	e.Gone(held)
-	upgradeAnArchive(e, release)
+	if strings.Contains(string(e.Read(filepath.Join(release, "deploy", "helm", "ttlgc", "values.yaml"))), "\narchive:") {
+		upgradeAnArchive(e, release)
+	}
 }
 
 // upgradeAnArchive starts from values that leave archive.logs to the release's default.
