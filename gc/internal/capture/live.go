@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
 )
+
+// quickAnswer is how long a worker of the saver waits for a log to begin. Each Node that hangs can cost every worker that much.
+const quickAnswer = 300 * time.Millisecond
 
 // LivePod is one that the cluster still has.
 type LivePod struct {
@@ -82,6 +86,7 @@ func (c *Capturer) readQuickly(ctx context.Context, draft *archive.Draft, pod Li
 	defer cancel()
 	got, err := c.logs.readTimed(ctx, logRequest{
 		namespace: pod.Namespace, attempt: attempt, limit: draft.LogBytes(), mayRestart: !pod.Finished && attempt.ExitCode != nil,
+		unanswered: time.AfterFunc(quickAnswer, cancel),
 	})
 	if done = err == nil && ctx.Err() == nil; done {
 		draft.AddAttempt(withLog(attempt, got.log), got.tail)

@@ -51,8 +51,10 @@ type logRequest struct {
 	mayRestart bool
 	// retried says that a request has failed before. The watch may then be down too, and another Pod may have taken the name.
 	retried bool
-	limit   int64
-	room    *scratch.Room
+	// unanswered, if set, is stopped once the reply has begun.
+	unanswered *time.Timer
+	limit      int64
+	room       *scratch.Room
 }
 
 // fetched is what one request has brought. Its tail is nil unless the log has a file, and must be closed.
@@ -91,6 +93,9 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 		defer time.AfterFunc(longestRead, cancel).Stop()
 	}
 	stream, err := r.cluster.OpenLog(streaming, request.namespace, request.attempt.Pod, options)
+	if request.unanswered != nil {
+		request.unanswered.Stop()
+	}
 	if err != nil {
 		end.tail.Close()
 		return refusal(request.attempt, err)

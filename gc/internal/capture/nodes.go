@@ -110,7 +110,8 @@ func (n *nodes) admit(ctx context.Context, request logRequest, changed <-chan st
 	}
 }
 
-// timed makes a read that does not follow, and notes how its Node answered. A Node counts as slow as soon as the read has taken long.
+// timed makes a read that does not follow, and notes how its Node answered.
+// A Node counts as slow as soon as the read has taken long, or if its caller has stopped waiting.
 func (n *nodes) timed(ctx context.Context, name string, read func() error) {
 	started := time.Now()
 	late := time.AfterFunc(quickRead, func() {
@@ -123,7 +124,7 @@ func (n *nodes) timed(ctx context.Context, name string, read func() error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	one := n.of(name)
-	one.slow = time.Since(started) >= quickRead
+	one.slow = time.Since(started) >= quickRead || ctx.Err() != nil
 	one.quick = !one.slow
 	_, answered := errors.AsType[kubeletFailure](err)
 	switch {
