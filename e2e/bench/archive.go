@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -35,6 +37,11 @@ func randomLog(size int) (log []byte) {
 func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
 	log := randomLog(10_000)
 	store, err := a.StartStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// SeaweedFS takes up to a quarter of a minute over its first write, which no figure must include.
+	_, err = store.Client.PutObject(ctx, cluster.Bucket, "first", bytes.NewReader(log), int64(len(log)), minio.PutObjectOptions{})
 	if err != nil {
 		return nil, err
 	}
