@@ -237,3 +237,17 @@ func TestAContainerThatRestarts30Times(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatHangsCostsAWorkerOneBriefWait(t *testing.T) {
+	play(t, "with Pods that no watch has shown", func(w *world) {
+		first := w.pending("a").restart().print("text\n").exit(1).finish()
+		w.pending("b").restart().print("text\n").exit(1).finish()
+		w.set(func() { w.nodeHangs = true })
+		started := time.Now()
+		if _, done := w.trySave(); done || time.Since(started) != quickAnswer {
+			w.t.Errorf("after %s of simulated time, it is saved: %t", time.Since(started), done)
+		}
+		w.set(func() { w.nodeHangs = false })
+		w.save().want(first, 1, archive.Complete, "text\n")
+	})
+}

@@ -212,6 +212,10 @@ func (w *world) GetWhole(_ context.Context, resource informers.Resource, _, name
 }
 
 func (w *world) OpenLog(ctx context.Context, _, name string, options corev1.PodLogOptions) (io.ReadCloser, error) {
+	if get(w, &w.nodeHangs) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	w.lock.Lock()
 	defer w.lock.Unlock()
 	p := w.pods[name]

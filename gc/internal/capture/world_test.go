@@ -67,6 +67,7 @@ type world struct {
 	finished, saved bool
 	// These count calls.
 	captured, lost, ownerReads int
+	nodeHangs                  bool
 }
 
 // play runs a test in synctest's bubble.
