@@ -247,7 +247,25 @@ func TestANodeThatHangsCostsAWorkerOneBriefWait(t *testing.T) {
 		if _, done := w.trySave(); done || time.Since(started) != quickAnswer {
 			w.t.Errorf("after %s of simulated time, it is saved: %t", time.Since(started), done)
 		}
+		if !w.Struggles(jobUID) {
+			w.t.Error("its record is to wait for the Node without end")
+		}
 		w.set(func() { w.nodeHangs = false })
 		w.save().want(first, 1, archive.Complete, "text\n")
+	})
+}
+
+func TestAReadThatWaitsForItsTurnIsNoStruggle(t *testing.T) {
+	play(t, "on a Node that answers", func(w *world) {
+		turns := w.logs.nodes.reads
+		for range cap(turns) {
+			turns.take(nil, nil)
+		}
+		w.running("a", "text\n").exit(1).finish().show()
+		w.pass(time.Minute)
+		if w.wantReading(true); w.Struggles(jobUID) {
+			w.t.Error("its record would be written without the log")
+		}
+		turns.give()
 	})
 }

@@ -17,7 +17,7 @@ const (
 	// mostStreams may be followed at once. They wait for nothing else.
 	mostStreams = 1024
 	// Other reads are bounded for each Node and in all. Slow Nodes have a bound of their own, so that they hold up no other.
-	readsPerNode     = 4
+	readsPerNode     = 8
 	mostReads        = 128
 	mostReadsIfSlow  = 64
 	quickRead        = 2 * time.Second

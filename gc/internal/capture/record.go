@@ -28,6 +28,22 @@ func (c *Capturer) Reading(uid types.UID) (longest time.Duration, reading bool) 
 	return longest, reading
 }
 
+// Struggles reports whether one of those reads has failed, is on a slow Node, or follows a container. The others only wait for their turn.
+func (c *Capturer) Struggles(uid types.UID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.runs[uid]; r != nil {
+		for m := range r.members {
+			for _, a := range m.attempts {
+				if !a.readingSince.IsZero() && (a.failure != nil || a.status.IsRunning() || c.logs.nodes.state(a.status.Node).slow) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
 // Has reports whether anything has been captured for a run that its record may lack.
 func (c *Capturer) Has(uid types.UID) bool {
 	c.mu.Lock()

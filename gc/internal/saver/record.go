@@ -17,7 +17,8 @@ import (
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
-// provisionalAfter is how long a record waits for a log. It is then written without, and bettered later. The object is kept meanwhile.
+// provisionalAfter is how long a record waits for a log that does not come. It is then written without, and bettered later.
+// The object is kept meanwhile.
 const provisionalAfter = 10 * time.Second
 
 // finishedRun is one that is to be recorded.
@@ -57,7 +58,7 @@ func (s *Saver) saveRun(ctx context.Context, run finishedRun) (tracker.Result, e
 }
 
 func (s *Saver) attempt(ctx context.Context, run finishedRun) (tracker.Result, error) {
-	if waited, reading := s.capturer.Reading(run.UID()); reading && (waited < provisionalAfter || run.provisional) {
+	if waited, reading := s.capturer.Reading(run.UID()); reading && (run.provisional || s.isWorthAwaiting(run, waited)) {
 		return awaitLogs(waited, run.provisional), nil
 	}
 	stored := &archive.Stored{}
@@ -86,7 +87,7 @@ func (s *Saver) attempt(ctx context.Context, run finishedRun) (tracker.Result, e
 		return tracker.Result{}, err
 	}
 	waited, reading := s.capturer.Reading(run.UID())
-	if !allTried || reading && waited < provisionalAfter || !reading && s.capturer.Outdates(receipt) {
+	if !allTried || reading && s.isWorthAwaiting(run, waited) || !reading && s.capturer.Outdates(receipt) {
 		return awaitLogs(waited, false), nil
 	}
 	lacking := false
@@ -99,6 +100,11 @@ func (s *Saver) attempt(ctx context.Context, run finishedRun) (tracker.Result, e
 		return awaitLogs(waited, true), nil
 	}
 	return tracker.Result{Saved: true, Lacking: lacking}, nil
+}
+
+// isWorthAwaiting takes how long a run's logs have been being read. In a burst, a record without them would only add to the load.
+func (s *Saver) isWorthAwaiting(run finishedRun, waited time.Duration) bool {
+	return waited < provisionalAfter || !s.capturer.Struggles(run.UID())
 }
 
 // awaitLogs only bounds the wait, since the end of the reading has the run queued again.
