@@ -42,9 +42,6 @@ func NewState(cfg *config.Config, installation Installation) *State {
 	return s
 }
 
-// Installation is what the state was made for.
-func (s *State) Installation() Installation { return s.installation }
-
 // FormerGrace returns a longer grace that still applies because the installed config is unapproved, or 0.
 // It also says until when, which is zero if only an approval ends it.
 func (s *State) FormerGrace(now time.Time) (length ttl.Lifetime, until time.Time) {

@@ -18,11 +18,9 @@ func (c *Capturer) Load(ctx context.Context) error { return c.parts.load(ctx) }
 func (c *Capturer) Reading(uid types.UID) (longest time.Duration, reading bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.runs[uid]; r != nil {
-		for m := range r.members {
-			if since := m.readingSince(); !since.IsZero() {
-				longest, reading = max(longest, time.Since(since)), true
-			}
+	for m := range c.membersOf(uid) {
+		if since := m.readingSince(); !since.IsZero() {
+			longest, reading = max(longest, time.Since(since)), true
 		}
 	}
 	return longest, reading
@@ -32,12 +30,10 @@ func (c *Capturer) Reading(uid types.UID) (longest time.Duration, reading bool) 
 func (c *Capturer) Struggles(uid types.UID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.runs[uid]; r != nil {
-		for m := range r.members {
-			for _, a := range m.attempts {
-				if !a.readingSince.IsZero() && (a.failure != nil || a.status.IsRunning() || c.logs.nodes.state(a.status.Node).slow) {
-					return true
-				}
+	for m := range c.membersOf(uid) {
+		for _, a := range m.attempts {
+			if !a.readingSince.IsZero() && (a.failure != nil || a.status.IsRunning() || c.logs.nodes.state(a.status.Node).slow) {
+				return true
 			}
 		}
 	}
@@ -48,11 +44,9 @@ func (c *Capturer) Struggles(uid types.UID) bool {
 func (c *Capturer) Has(uid types.UID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.runs[uid]; r != nil {
-		for m := range r.members {
-			if m.written < m.version {
-				return true
-			}
+	for m := range c.membersOf(uid) {
+		if m.written < m.version {
+			return true
 		}
 	}
 	return c.parts.has(uid)
@@ -100,11 +94,9 @@ func (c *Capturer) AddTo(ctx context.Context, draft *archive.Draft, uid types.UI
 func (c *Capturer) Outdates(receipt Receipt) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.runs[receipt.run]; r != nil {
-		for m := range r.members {
-			if m.version > receipt.versions[m] {
-				return true
-			}
+	for m := range c.membersOf(receipt.run) {
+		if m.version > receipt.versions[m] {
+			return true
 		}
 	}
 	return false

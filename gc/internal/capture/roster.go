@@ -56,6 +56,14 @@ func (x *roster) runFor(known witness.Run) *run {
 	return r
 }
 
+// membersOf is empty for a run that has nothing captured.
+func (x *roster) membersOf(uid types.UID) map[*member]struct{} {
+	if r := x.runs[uid]; r != nil {
+		return r.members
+	}
+	return nil
+}
+
 func (x *roster) addMember(ref witness.Reference) *member {
 	m := &member{Reference: ref, seenAt: time.Now(), changed: make(chan struct{})}
 	x.members[m.UID], x.undecided[m] = m, struct{}{}

@@ -41,8 +41,14 @@ func (t *Tracker) PresenceOf(resource, namespace string, uid types.UID) (Presenc
 
 // WorksIn is false for a namespace that --namespace or the config leaves out. The empty name stands for cluster-scoped objects.
 func (t *Tracker) WorksIn(namespace string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.worksIn(namespace)
+}
+
+func (t *Tracker) worksIn(namespace string) bool {
 	limited := t.options.Namespaces
-	return (len(limited) == 0 || slices.Contains(limited, namespace)) && !t.Judge().ExcludesNamespace(namespace)
+	return (len(limited) == 0 || slices.Contains(limited, namespace)) && !t.judge.ExcludesNamespace(namespace)
 }
 
 // NamespaceUID is empty for a Namespace that is gone, or has not been read.

@@ -116,7 +116,7 @@ func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) witness.PartsClaim {
 		doubt = doubt || !kind.ready()
 	}
 	switch {
-	case t.judge.Excludes(scope.Namespace) || len(t.options.Namespaces) > 0 && !slices.Contains(t.options.Namespaces, scope.Namespace):
+	case !t.worksIn(scope.Namespace):
 		return witness.OutOfScope
 	// Whether a rule has selected a Pod that is gone cannot be known after a restart, so that is assumed.
 	case doubt, e != nil && t.judge.Archives() && t.judge.NeedsRecord(e.object, t.teams.Namespace(scope.Namespace), true):
