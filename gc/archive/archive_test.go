@@ -107,7 +107,8 @@ func TestVersionOneStillOpens(t *testing.T) {
 	a := inDirectory(t, "testdata/version1")
 	scopes, err := a.Scopes(t.Context(), "default")
 	check(t, err)
-	runs, _, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
+	page, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
+	runs := page.Runs
 	check(t, err)
 	if len(runs) != 1 {
 		t.Fatalf("found %+v", runs)
@@ -120,6 +121,10 @@ func TestVersionOneStillOpens(t *testing.T) {
 	for _, manifest := range []*json.RawMessage{&want.Manifest, &run.Manifest} {
 		*manifest, err = json.Marshal(manifest) // This drops the layout.
 		check(t, err)
+	}
+	const uid = "d5043bdd-468d-4d9b-951b-6b4111ce9914"
+	want.Labels = map[string]string{ // They come from the manifest.
+		"batch.kubernetes.io/controller-uid": uid, "controller-uid": uid, "batch.kubernetes.io/job-name": "nightly", "job-name": "nightly",
 	}
 	equal(t, &want, run)
 	log, err := logOf(t, a, run, 2)
@@ -151,7 +156,8 @@ func TestNoNameLeadsOutside(t *testing.T) {
 			}
 		}
 		check(t, o.Close())
-		runs, _, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+		page, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+		runs := page.Runs
 		if check(t, err); len(runs) != 1 || runs[0].Name != name {
 			t.Errorf("%q: found %+v", name, runs)
 		}
@@ -168,7 +174,7 @@ func TestNoNameLeadsOutside(t *testing.T) {
 		}
 		return err
 	}))
-	equal(t, 2*len(names), len(files))
+	equal(t, 3*len(names), len(files))
 }
 
 func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
@@ -234,7 +240,8 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 		slices.SortFunc(want, func(a, b Identity) int { return strings.Compare(a.Key().position(), b.Key().position()) })
 		query := Query{Filter: filter, Scopes: []Scope{{"a", "uid"}, {"a-b", "uid"}}, Limit: 1 + random.IntN(9)}
 		for more := true; more; more = query.After != "" {
-			runs, next, err := a.Find(t.Context(), query)
+			page, err := a.Find(t.Context(), query)
+			runs, next := page.Runs, page.Next
 			if check(t, err); len(runs) > query.Limit || next != "" && len(runs) < query.Limit {
 				t.Fatalf("%+v: a page of %d", query, len(runs))
 			}

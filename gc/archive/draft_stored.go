@@ -21,6 +21,7 @@ func (d *Draft) Revise(stored *Stored) error {
 	damaged := stored.damaged
 	if stored.newest != nil {
 		s := &salvage{opened: stored.newest, isRevision: true}
+		d.record.Scheduler = s.record.Scheduler
 		d.addStored(s)
 		var events []Event
 		if s.members[eventsMember] != nil && s.took(s.decode(eventsMember, &events)) {

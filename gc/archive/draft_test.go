@@ -115,7 +115,8 @@ func copyOf(t *testing.T, testdata string) (*Archive, *Run) {
 	a := inDirectory(t, folder)
 	scopes, err := a.Scopes(t.Context(), "default")
 	check(t, err)
-	runs, _, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
+	page, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
+	runs := page.Runs
 	if check(t, err); len(runs) != 1 {
 		t.Fatalf("found %+v", runs)
 	}

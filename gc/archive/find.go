@@ -1,29 +1,20 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"slices"
-	"strings"
-	"sync"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
-// readsAtOnce bounds the requests of one search.
-const readsAtOnce = 8
-
-// Filter selects records. Empty fields select all, and Name needs a Resource.
-type Filter struct {
-	Resource, Name, Outcome string
-	UID                     string    // Its start is enough.
-	Since                   time.Time // It bounds the time of the finish.
-}
+const (
+	// readsAtOnce bounds the requests of one search.
+	readsAtOnce = 8
+	// mostWarnings are given with one page.
+	mostWarnings = 5
+)
 
 // Query is one page of a search.
 type Query struct {
@@ -31,134 +22,94 @@ type Query struct {
 	Scopes []Scope
 	Limit  int    // It must be above 0.
 	After  string // The last page returned it.
+	// Patience, if set, ends a page after about that long, though it may be short or empty.
+	Patience time.Duration
 	// Visible, if set, says whether the reader may see a resource in a namespace. It is called concurrently.
 	Visible func(namespace, resource string) bool
 }
 
-// position orders records, the newest first.
-func (k Key) position() string {
-	return strings.Join([]string{countdown(k.finish), k.resource, k.name, k.uid, k.scope.Namespace, k.scope.UID}, "_")
+func (q Query) shows(namespace, resource string) bool {
+	return q.Visible == nil || q.Visible(namespace, resource)
 }
 
-// Find returns the newest records first, without their lists of objects and containers, and where the next page starts,
-// if there may be one. A record that cannot be read comes with an Error, and hides no other.
-func (a *Archive) Find(ctx context.Context, query Query) (runs []Run, next string, err error) {
-	for next = query.After; len(runs) < query.Limit; {
-		wanted := query.Limit - len(runs)
-		keys, err := a.newestKeys(ctx, query, next, wanted+1) // One more key shows that there is another page.
-		if err != nil {
-			return nil, "", err
-		}
-		page, err := a.summaries(ctx, query, keys[:min(wanted, len(keys))])
-		if runs = append(runs, page...); err != nil || len(keys) <= wanted {
-			return runs, "", err
-		}
-		next = keys[wanted-1].position()
-	}
-	return runs, next, nil
+// Page is what one call of Find has found.
+type Page struct {
+	Runs []Run
+	// Next is where the next page starts, if there may be one.
+	Next string
+	// Warnings tell of records that cannot be read, and so may or may not match.
+	Warnings []string
 }
 
-func (a *Archive) newestKeys(ctx context.Context, query Query, after string, count int) (newest []Key, _ error) {
-	var mu sync.Mutex
-	searching, ctx := errgroup.WithContext(ctx)
-	searching.SetLimit(readsAtOnce)
-	for _, scope := range query.Scopes {
-		searching.Go(func() error {
-			keys, err := a.keysIn(ctx, query, scope, after, count)
-			mu.Lock()
-			defer mu.Unlock()
-			newest = firstKeys(append(newest, keys...), count)
-			return err
-		})
+// Find returns the newest records first, without their lists of objects and containers.
+// A record that cannot be read hides no other. It comes with an Error, or in the warnings if its key does not show that it matches.
+func (a *Archive) Find(ctx context.Context, query Query) (Page, error) {
+	const mostKeys = 1000 // A round asks for more keys than the one before, since those did not fill the page.
+	page, started := Page{Next: query.After}, time.Now()
+	hasEnough := func() bool {
+		return len(page.Runs) == query.Limit || query.Patience > 0 && time.Since(started) > query.Patience
 	}
-	err := searching.Wait()
-	return newest, err
-}
-
-func firstKeys(keys []Key, count int) []Key {
-	slices.SortFunc(keys, func(a, b Key) int {
-		if a.finish != b.finish { // This spares making their positions.
-			return cmp.Compare(b.finish, a.finish)
-		}
-		return cmp.Compare(a.position(), b.position())
-	})
-	return keys[:min(count, len(keys))]
-}
-
-func (a *Archive) keysIn(ctx context.Context, query Query, scope Scope, after string, count int) (keys []Key, _ error) {
-	options := store.ListOptions{}
-	if parts := strings.Split(after, "_"); len(parts) > 4 {
-		options.After = strings.Join(parts[:4], "_") // A position and a marker's name have this much in common.
-	}
-	if query.Resource == "" && query.Outcome == "" {
-		options.PageSize = count + 2 // One more shows that the last has no later revision.
-	}
-	all := a.byTime(ctx, scope, options, query.Since.Unix())
-	if query.Name != "" {
-		all = a.byName(ctx, scope, segment(query.Resource, longestResource), segment(query.Name, longestName)+"_")
-	}
-	for key, err := range all {
-		if err != nil {
-			return nil, err
-		}
-		if query.mayMatch(key) && key.position() > after {
-			keys = append(keys, key)
-		}
-		switch {
-		case query.Name == "" && len(keys) == count:
-			return keys, nil
-		case len(keys) > 2*count+100: // The runs of one name come oldest first.
-			keys = firstKeys(keys, count)
-		}
-	}
-	return keys, nil
-}
-
-// mayMatch judges by the key alone.
-func (q Query) mayMatch(key Key) bool {
-	shortened := strings.Contains(key.resource, "~")
-	return (q.Resource == "" || key.resource == segment(q.Resource, longestResource)) && key.finish >= q.Since.Unix() &&
-		(q.Outcome == "" || key.outcome == "" || key.outcome == q.Outcome) && strings.HasPrefix(key.uid, q.UID) &&
-		(q.Visible == nil || shortened || q.Visible(key.scope.Namespace, key.resource))
-}
-
-// byName gives the keys of one resource's records whose names start in a certain way. They have no outcome.
-func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix string) iter.Seq2[Key, error] {
-	return newestRevisions(func(yield func(Key, error) bool) {
-		for record, err := range a.store.List(ctx, scope.path(runsFolder)+"/"+resource, store.ListOptions{Prefix: prefix}) {
-			name, isZIP := strings.CutSuffix(record.Name, ".zip")
-			if key, ok := parseBaseName(scope, resource, name); (err != nil || ok && isZIP) && !yield(key, err) {
-				return
+	search := &keySearch{archive: a, query: query, test: query.indexTest()}
+	for count := query.Limit + 1; ; count = max(count, min(2*count, mostKeys)) { // One more key shows that there is another page.
+		keys, reached, err := search.next(ctx, page.Next, count)
+		for len(keys) > 0 && err == nil {
+			size := query.Limit - len(page.Runs)
+			if query.looksInside() && count > query.Limit+1 {
+				size = max(size, 4*readsAtOnce)
+			}
+			var taken int
+			taken, err = a.addSummaries(ctx, query, keys[:min(size, len(keys), 16*readsAtOnce)], &page)
+			if keys = keys[taken:]; err == nil && len(keys) > 0 && hasEnough() {
+				return page, nil
 			}
 		}
-	})
+		if page.Next = reached; err != nil {
+			return Page{}, err
+		}
+		if reached == "" || hasEnough() {
+			return page, nil
+		}
+	}
 }
 
-func (a *Archive) summaries(ctx context.Context, query Query, keys []Key) (runs []Run, _ error) {
+// addSummaries reads the records of some keys, and adds those that match until the page is full. It counts the keys that it has used.
+func (a *Archive) addSummaries(ctx context.Context, query Query, keys []candidate, page *Page) (taken int, _ error) {
 	found := make([]*Run, len(keys))
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.SetLimit(readsAtOnce)
 	for i, key := range keys {
 		reading.Go(func() (err error) {
-			found[i], err = a.summary(ctx, query, key)
+			found[i], err = a.summary(ctx, query, key.Key)
 			return err
 		})
 	}
 	if err := reading.Wait(); err != nil {
-		return nil, err
+		return 0, err
 	}
-	for _, run := range found {
-		if run != nil {
-			runs = append(runs, *run)
+	for ; taken < len(keys) && len(page.Runs) < query.Limit; taken++ {
+		switch run := found[taken]; {
+		case run == nil:
+		case run.Error == "" || keys[taken].isSure:
+			page.Runs = append(page.Runs, *run)
+		case len(page.Warnings) < mostWarnings:
+			page.Warnings = append(page.Warnings, fmt.Sprintf("%s/%s may match too, but %s", run.Resource, run.Name, run.Error))
 		}
+		page.Next = keys[taken].position()
 	}
-	return runs, nil
+	return taken, nil
 }
 
 // summary returns nil for a record that has expired, or that turns out not to match.
 func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, _ error) {
-	switch o, err := a.open(ctx, key); {
-	case errors.Is(err, ErrNotFound):
+	o, err := a.open(ctx, key)
+	if err == nil {
+		defer o.Close()
+		if err = o.addOrigin(); err == nil && query.Descendant != (Named{}) {
+			err = o.addUnlisted()
+		}
+	}
+	switch {
+	case errors.Is(err, ErrNotFound), err == nil && !query.matches(&o.record):
 		return nil, nil
 	case err != nil && ctx.Err() != nil:
 		return nil, err
@@ -169,11 +120,10 @@ func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, 
 		}
 		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.FinishedAt()}
 	default:
-		defer o.Close()
 		run = a.runOf(ctx, o)
 	}
-	visible := func(resource string) bool { return query.Visible == nil || query.Visible(run.Namespace, resource) }
-	if !visible(run.Resource) || query.Outcome != "" && run.Outcome != "" && run.Outcome != query.Outcome {
+	visible := func(resource string) bool { return query.shows(run.Namespace, resource) }
+	if !visible(run.Resource) || query.Descendant != (Named{}) && !visible(query.Descendant.Resource) {
 		return nil, nil
 	}
 	run.Restrict(visible)

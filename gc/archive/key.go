@@ -20,6 +20,7 @@ const (
 	longestName     = 100
 	longestResource = 70
 	longestUID      = 40
+	hashLength      = 17 // It ends a segment that was cut.
 
 	timeLayout = "20060102T150405Z"
 	// lastSecond is the end of the year 9999. Markers count down to it, since a bucket lists only in rising order.
@@ -42,7 +43,7 @@ func segment(text string, longest int) string {
 	if !plainSegment.MatchString(text) {
 		text = "x" + notPlain.ReplaceAllString(text, "-")
 	}
-	return text[:min(len(text), longest-len(hash))] + hash
+	return text[:min(len(text), longest-hashLength)] + hash
 }
 
 func isSegment(text string) bool { return len(text) <= longestName && anySegment.MatchString(text) }

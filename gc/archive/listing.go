@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
@@ -10,12 +11,25 @@ import (
 
 // Written gives the keys of a scope's records, the newest first, as far back as those that finished at oldest.
 func (a *Archive) Written(ctx context.Context, scope Scope, oldest time.Time) iter.Seq2[Key, error] {
-	return a.byTime(ctx, scope, store.ListOptions{}, oldest.Unix())
+	return a.markersIn(ctx, scope, byTimeFolder, store.ListOptions{}, oldest.Unix())
 }
 
-func (a *Archive) byTime(ctx context.Context, scope Scope, options store.ListOptions, oldest int64) iter.Seq2[Key, error] {
+// byName gives the keys of one resource's records whose names start in a certain way. They have no outcome.
+func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix string) iter.Seq2[Key, error] {
 	return newestRevisions(func(yield func(Key, error) bool) {
-		for marker, err := range a.store.List(ctx, scope.path(byTimeFolder), options) {
+		for record, err := range a.store.List(ctx, scope.path(runsFolder)+"/"+resource, store.ListOptions{Prefix: prefix}) {
+			name, isZIP := strings.CutSuffix(record.Name, ".zip")
+			if key, ok := parseBaseName(scope, resource, name); (err != nil || ok && isZIP) && !yield(key, err) {
+				return
+			}
+		}
+	})
+}
+
+func (a *Archive) markersIn(ctx context.Context, scope Scope, folder string, options store.ListOptions,
+	oldest int64) iter.Seq2[Key, error] {
+	return newestRevisions(func(yield func(Key, error) bool) {
+		for marker, err := range a.store.List(ctx, scope.path(folder), options) {
 			if err != nil {
 				yield(Key{}, err)
 				return

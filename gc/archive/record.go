@@ -52,11 +52,21 @@ type Record struct {
 	// Reason and Message are the object's own account of its end.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Labels is nil in a record that leaves them and its Scheduler to the manifest. Readers get both in either case.
+	Labels    map[string]string `json:"labels,omitzero"`
+	Scheduler *Scheduler        `json:"scheduler,omitempty"`
 
 	Objects    []Object    `json:"objects,omitempty"` // The object itself comes first, and then its descendants.
 	Containers []Container `json:"containers,omitempty"`
 	// Gaps say what the record lacks, and why.
 	Gaps []string `json:"gaps,omitempty"`
+}
+
+// Scheduler is the CronJob or the like that made a run. It is in the run's namespace.
+type Scheduler struct {
+	Resource string `json:"resource"`
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
 }
 
 // Object is an API object that has its manifest in the record.

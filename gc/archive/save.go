@@ -22,7 +22,7 @@ type Saved struct {
 	LostPods int
 }
 
-// Save writes the record and then its marker.
+// Save writes the record, and then marks it.
 func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 	w, err := d.write(false)
 	if err != nil {
@@ -37,7 +37,7 @@ func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 		}
 	}
 	if err == nil {
-		err = a.putConfirmed(ctx, key.markerPath(), store.Bytes(nil))
+		err = a.mark(ctx, key, &w.whole)
 	}
 	if err == nil && key.revision > 1 { // If someone has removed a revision, this one fills the hole, and readers would never take it.
 		var newest int
@@ -46,6 +46,16 @@ func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 		}
 	}
 	return Saved{d.record, w.out.Size(), max(0, w.lostPods-d.lostBefore)}, err
+}
+
+// mark writes the marker last, so that a record which counts as written is in the index too. The record is nil if it cannot be read.
+func (a *Archive) mark(ctx context.Context, key Key, r *Record) error {
+	if r != nil {
+		if err := a.writeIndex(ctx, key, r); err != nil {
+			return err
+		}
+	}
+	return a.putConfirmed(ctx, key.markerPath(), store.Bytes(nil))
 }
 
 // putConfirmed asks the store for the file's size afterwards, since a success may come from a proxy, or from a file that was there before.

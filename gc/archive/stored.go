@@ -1,13 +1,12 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
 
 // mostRevisions bounds the search for them, since a store that is broken could claim to have every file.
@@ -57,6 +56,7 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 		return nil, err
 	}
 	s := &Stored{revisions: revisions}
+	var record *Record
 	switch s.newest, err = a.open(ctx, key.withRevision(revisions)); {
 	case errors.Is(err, ErrNotFound), errors.Is(err, ErrDamaged):
 		s.damaged = errors.Is(err, ErrDamaged)
@@ -66,14 +66,14 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 	case err != nil:
 		return nil, err
 	default:
-		if err = s.newest.addUnlisted(); err != nil && !errors.Is(err, ErrDamaged) {
+		if err = cmp.Or(s.newest.addUnlisted(), s.newest.addOrigin()); err != nil && !errors.Is(err, ErrDamaged) {
 			s.Close()
 			return nil, err
 		}
-		s.key, s.damaged = s.newest.key, err != nil || s.newest.key.revision < revisions
+		s.key, s.damaged, record = s.newest.key, err != nil || s.newest.key.revision < revisions, &s.newest.record
 	}
 	if _, err = a.store.Stat(ctx, s.key.markerPath()); errors.Is(err, ErrNotFound) {
-		err = a.putConfirmed(ctx, s.key.markerPath(), store.Bytes(nil))
+		err = a.mark(ctx, s.key, record)
 	}
 	if err != nil {
 		s.Close()

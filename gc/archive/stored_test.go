@@ -132,7 +132,8 @@ func TestARunWhoseOutcomeChangedIsListedOnce(t *testing.T) {
 	a, id := withRevisions(t, 1)
 	id.Outcome = "failed"
 	revise(t, a, id, addLate)
-	runs, _, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+	page, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+	runs := page.Runs
 	if check(t, err); len(runs) != 1 || runs[0].Outcome != "failed" {
 		t.Errorf("found %+v", runs)
 	}

@@ -33,6 +33,8 @@ type writer struct {
 	taken map[string]string // It has the UID of the object that each member, or folder of logs, was named after.
 	// lostPods counts those that the record lacks, or whose log went with them.
 	lostPods int
+	// whole is the record before its lists were cut to fit.
+	whole Record
 }
 
 // write may be called once for a draft. A part has no gaps, and says nothing of the logs that it lacks. The caller must close out.
@@ -54,6 +56,7 @@ func (d *Draft) write(isPart bool) (*writer, error) {
 	if !isPart {
 		w.addGaps(missing)
 	}
+	w.whole = d.record
 	w.fitLists()
 	w.addJSON(recordMember, d.record) // It goes last, so that one read brings it with the ZIP's directory.
 	if err := cmp.Or(d.err, w.zip.Close()); err != nil {
@@ -129,6 +132,7 @@ func (w *writer) writeManifest(about *draftObject) {
 	if r := &w.record; about.UID == r.UID {
 		r.APIVersion, r.Kind, r.CreatedAt = obj.GetAPIVersion(), obj.GetKind(), obj.GetCreationTimestamp().UTC()
 		r.Reason, r.Message = accountOf(obj)
+		r.readOrigin(obj)
 	}
 	about.File = w.nameFor("manifests/"+segment(about.Resource, longestResource), about.Name, about.UID) + ".json"
 	w.addJSON(about.File, obj.Object)

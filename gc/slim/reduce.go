@@ -23,7 +23,7 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	objectLabels, annotations, owners := obj.GetLabels(), obj.GetAnnotations(), obj.GetOwnerReferences()
 	status, err := kind.Evaluate(obj)
 	soleOwner := len(owners) == 1
-	detached := readDetachedOwner(kind, annotations, owners)
+	detached := readDetachedOwner(kind.Resource, annotations, owners)
 	if detached != nil {
 		owners = append(slices.Clip(owners), *detached)
 	}
@@ -77,7 +77,7 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		reduced.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
 	}
 	if f.Guards.ChildOf == "" {
-		reduced.parent = interned.Make(readScheduler(kind, objectLabels, owners, detached != nil))
+		reduced.parent = interned.Make(readScheduler(kind.Resource, objectLabels, owners, detached != nil))
 	}
 	for i, ref := range owners {
 		if i == 0 || ref.Controller != nil && *ref.Controller {

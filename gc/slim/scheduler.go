@@ -41,18 +41,27 @@ func (o *Object) IsRunOf(s *team.Scheduler) bool {
 	return s != nil && made.SchedulerRef == s.SchedulerRef && (made.UID == "" || s.UID == "" || made.UID == s.UID) // a file may lack UIDs
 }
 
-// schedulerOfRuns returns the kind of scheduler that a reference names, provided that it makes runs of that kind.
-func schedulerOfRuns(kind *kinds.Kind, ref metav1.OwnerReference) *kinds.Scheduler {
-	if s := kinds.SchedulerOf(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()); s != nil && s.Runs == kind.Resource {
+// SchedulerOf is Scheduler for an object that has not been reduced.
+func SchedulerOf(resource string, obj metav1.Object) team.SchedulerRef {
+	owners := obj.GetOwnerReferences()
+	if detached := readDetachedOwner(resource, obj.GetAnnotations(), owners); detached != nil {
+		owners = append(slices.Clip(owners), *detached)
+	}
+	return readScheduler(resource, obj.GetLabels(), owners, false).SchedulerRef
+}
+
+// schedulerOfRuns returns the kind of scheduler that a reference names, provided that it makes runs of that resource.
+func schedulerOfRuns(resource string, ref metav1.OwnerReference) *kinds.Scheduler {
+	if s := kinds.SchedulerOf(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()); s != nil && s.Runs == resource {
 		return s
 	}
 	return nil
 }
 
 // readScheduler finds the scheduler that made an object. With detached, the last of the owners is from OwnerAnnotation.
-func readScheduler(kind *kinds.Kind, objectLabels map[string]string, owners []metav1.OwnerReference, detached bool) Parent {
+func readScheduler(resource string, objectLabels map[string]string, owners []metav1.OwnerReference, detached bool) Parent {
 	for _, ref := range owners {
-		switch s := schedulerOfRuns(kind, ref); {
+		switch s := schedulerOfRuns(resource, ref); {
 		case s == nil:
 		case s.Label != "":
 			return Parent{SchedulerRef: team.SchedulerRef{Kind: s, Name: cmp.Or(objectLabels[s.Label], ref.Name)}}
@@ -61,7 +70,7 @@ func readScheduler(kind *kinds.Kind, objectLabels map[string]string, owners []me
 		}
 	}
 	for _, s := range kinds.Schedulers() {
-		if s.Runs == kind.Resource && s.Label != "" && objectLabels[s.Label] != "" {
+		if s.Runs == resource && s.Label != "" && objectLabels[s.Label] != "" {
 			return Parent{SchedulerRef: team.SchedulerRef{Kind: s, Name: objectLabels[s.Label]}}
 		}
 	}
@@ -70,16 +79,16 @@ func readScheduler(kind *kinds.Kind, objectLabels map[string]string, owners []me
 
 // readDetachedOwner disregards text that is no JSON object, which is someone's own use of the key.
 // Any other reference than a scheduler's becomes one of an unknown owner, which keeps the object.
-func readDetachedOwner(kind *kinds.Kind, annotations map[string]string, owners []metav1.OwnerReference) *metav1.OwnerReference {
+func readDetachedOwner(resource string, annotations map[string]string, owners []metav1.OwnerReference) *metav1.OwnerReference {
 	text := annotations[marks.OwnerAnnotation]
 	if !strings.HasPrefix(text, "{") || slices.ContainsFunc(owners, func(ref metav1.OwnerReference) bool {
-		return ref.Controller != nil && *ref.Controller || schedulerOfRuns(kind, ref) != nil
+		return ref.Controller != nil && *ref.Controller || schedulerOfRuns(resource, ref) != nil
 	}) {
 		return nil
 	}
 	var ref metav1.OwnerReference
 	err := json.Unmarshal([]byte(text), &ref)
-	if s := schedulerOfRuns(kind, ref); err != nil || s == nil || s.Label != "" || ref.Name == "" || ref.UID == "" {
+	if s := schedulerOfRuns(resource, ref); err != nil || s == nil || s.Label != "" || ref.Name == "" || ref.UID == "" {
 		return &metav1.OwnerReference{Kind: "thing that its annotation " + marks.OwnerAnnotation + " does not name properly"}
 	}
 	ref.BlockOwnerDeletion = nil // setting it can need a right on the owner
