@@ -69,11 +69,6 @@ linters:
           <<: *ours
           files: ["**/gc/ttl/*.go", "!$test"]
           allow: [*kinds, *words]
-        archive:
-          <<: *ours
-          files: ["**/gc/archive/*.go", "!$test"]
-          allow: [&store github.com/ttlgc/ttlgc/gc/archive/internal/store$, &scratch github.com/ttlgc/ttlgc/gc/internal/scratch$,
-            &census github.com/ttlgc/ttlgc/gc/archive/internal/census$, &mask github.com/ttlgc/ttlgc/gc/archive/mask$]
         marks:
           <<: *ours
           files: ["**/gc/marks/*.go", "!$test"]
@@ -83,6 +78,21 @@ linters:
           files: ["**/gc/config/*.go", "!$test"]
           allow: [&shorthash github.com/ttlgc/ttlgc/gc/internal/shorthash$, *kinds, *words,
             &yamlfile github.com/ttlgc/ttlgc/gc/config/internal/yamlfile$, *ttl, &marks github.com/ttlgc/ttlgc/gc/marks$]
+        team:
+          <<: *ours
+          files: ["**/gc/team/*.go", "!$test"]
+          allow: [&interned github.com/ttlgc/ttlgc/gc/internal/interned$, *shorthash, *kinds, *words, *ttl, *marks,
+            &config github.com/ttlgc/ttlgc/gc/config$]
+        slim:
+          <<: *ours
+          files: ["**/gc/slim/*.go", "!$test"]
+          allow: [*interned, *kinds, *words, *ttl, *marks, *config, &team github.com/ttlgc/ttlgc/gc/team$]
+        archive:
+          <<: *ours
+          files: ["**/gc/archive/*.go", "!$test"]
+          allow: [&store github.com/ttlgc/ttlgc/gc/archive/internal/store$, &scratch github.com/ttlgc/ttlgc/gc/internal/scratch$,
+            &census github.com/ttlgc/ttlgc/gc/archive/internal/census$, &mask github.com/ttlgc/ttlgc/gc/archive/mask$,
+            &slim github.com/ttlgc/ttlgc/gc/slim$]
         informers:
           <<: *ours
           files: ["**/informers/*.go", "!$test"]
@@ -100,27 +110,18 @@ linters:
           <<: *ours
           files: ["**/gc/internal/pacer/*.go", "!$test"]
           allow: [*apierr, &timers github.com/ttlgc/ttlgc/gc/internal/timers$, *informers]
-        team:
-          <<: *ours
-          files: ["**/gc/team/*.go", "!$test"]
-          allow: [&interned github.com/ttlgc/ttlgc/gc/internal/interned$, *shorthash, *kinds, *words, *ttl, *marks,
-            &config github.com/ttlgc/ttlgc/gc/config$]
-        slim:
-          <<: *ours
-          files: ["**/gc/slim/*.go", "!$test"]
-          allow: [*interned, *kinds, *words, *ttl, *marks, *config, &team github.com/ttlgc/ttlgc/gc/team$]
         teamapi:
           <<: *ours
           files: ["**/gc/team/teamapi/*.go", "!$test"]
-          allow: [*config, *informers, *team]
+          allow: [*config, *team, *informers]
         grace:
           <<: *ours
           files: ["**/gc/grace/*.go", "!$test"]
-          allow: [*shorthash, *words, *ttl, *marks, *config, *team, &slim github.com/ttlgc/ttlgc/gc/slim$]
+          allow: [*shorthash, *words, *ttl, *marks, *config, *team, *slim]
         witness:
           <<: *ours
           files: ["**/gc/internal/witness/*.go", "!$test"]
-          allow: [&metrics github.com/ttlgc/ttlgc/metrics$, &archive github.com/ttlgc/ttlgc/gc/archive$, *informers, *slim]
+          allow: [&metrics github.com/ttlgc/ttlgc/metrics$, *slim, &archive github.com/ttlgc/ttlgc/gc/archive$, *informers]
         ranking:
           <<: *ours
           files: ["**/gc/ranking/*.go", "!$test"]
@@ -136,7 +137,7 @@ linters:
         capture:
           <<: *ours
           files: ["**/gc/internal/capture/*.go", "!$test"]
-          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *archive, *informers, *slim,
+          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *slim, *archive, *informers,
             &witness github.com/ttlgc/ttlgc/gc/internal/witness$, &verdict github.com/ttlgc/ttlgc/gc/verdict$]
         fixtures:
           <<: *ours
@@ -145,22 +146,22 @@ linters:
         teams:
           <<: *ours
           files: ["**/gc/internal/teams/*.go", "!$test"]
-          allow: [*apierr, *workqueue, *marks, *config, *informers, &events github.com/ttlgc/ttlgc/gc/internal/events$,
-            &feed github.com/ttlgc/ttlgc/gc/internal/feed$, *team, &teamapi github.com/ttlgc/ttlgc/gc/team/teamapi$, *grace,
+          allow: [*apierr, *workqueue, *marks, *config, *team, *informers, &events github.com/ttlgc/ttlgc/gc/internal/events$,
+            &feed github.com/ttlgc/ttlgc/gc/internal/feed$, &teamapi github.com/ttlgc/ttlgc/gc/team/teamapi$, *grace,
             &feedback github.com/ttlgc/ttlgc/gc/feedback$, *verdict]
         tracker:
           <<: *ours
           files: ["**/gc/internal/tracker/*.go", "!$test"]
-          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *archive, *marks, *config, *informers, *events, *feed, *team, *slim, *grace,
+          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *archive, *informers, *events, *feed, *grace,
             *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
         fresh:
           <<: *ours
           files: ["**/gc/internal/fresh/*.go", "!$test"]
-          allow: [*informers, *team, *slim, *teamapi, *ranking, *verdict, &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
+          allow: [*team, *slim, *informers, *teamapi, *ranking, *verdict, &tracker github.com/ttlgc/ttlgc/gc/internal/tracker$]
         sweep:
           <<: *ours
           files: ["**/gc/internal/sweep/*.go", "!$test"]
-          allow: [*kinds, *marks, *informers, &pacer github.com/ttlgc/ttlgc/gc/internal/pacer$, *slim, *verdict, *tracker]
+          allow: [*kinds, *marks, *slim, *informers, &pacer github.com/ttlgc/ttlgc/gc/internal/pacer$, *verdict, *tracker]
         task:
           <<: *ours
           files: ["**/gc/internal/task/*.go", "!$test"]
@@ -168,17 +169,17 @@ linters:
         watches:
           <<: *ours
           files: ["**/gc/internal/watches/*.go", "!$test"]
-          allow: [*apierr, *timers, *kinds, *metrics, *config, *informers, *team, *teamapi, *tracker]
+          allow: [*apierr, *timers, *kinds, *metrics, *config, *team, *informers, *teamapi, *tracker]
         saver:
           <<: *ours
           files: ["**/gc/internal/saver/*.go", "!$test"]
-          allow: [*apierr, *timers, *kinds, *metrics, *archive, *marks, *informers, *team, *witness, *verdict,
+          allow: [*apierr, *timers, *kinds, *metrics, *marks, *team, *archive, *informers, *witness, *verdict,
             &capture github.com/ttlgc/ttlgc/gc/internal/capture$, *tracker, &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$,
             &task github.com/ttlgc/ttlgc/gc/internal/task$]
         gc:
           <<: *ours
           files: ["**/gc/*.go", "!$test"]
-          allow: [*apierr, *kinds, *metrics, *ttl, *archive, *marks, *config, *informers, *events, *pacer, *slim, *grace, *verdict, *teams,
+          allow: [*apierr, *kinds, *metrics, *ttl, *marks, *config, *slim, *archive, *informers, *events, *pacer, *grace, *verdict, *teams,
             *tracker, *fresh, &sweep github.com/ttlgc/ttlgc/gc/internal/sweep$, *task, &watches github.com/ttlgc/ttlgc/gc/internal/watches$,
             &saver github.com/ttlgc/ttlgc/gc/internal/saver$]
         escape:
@@ -210,21 +211,21 @@ linters:
         cli:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/cli/*.go", "!$test"]
-          allow: [*words, *escape]
+          allow: [*words, *ttl, *escape]
         cluster:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/cluster/*.go", "!$test"]
-          allow: [*kinds, *marks, *config, *informers, *slim, *grace, *verdict, *status,
+          allow: [*kinds, *marks, *config, *slim, *informers, *grace, *verdict, *status,
             &cli github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli$]
         records:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/records/*.go", "!$test"]
-          allow: [*kinds, *ttl, *archive, *informers, *verdict, *escape, *attempts, *archiveapi, *cli,
+          allow: [*kinds, *archive, *informers, *verdict, *archiveapi, *cli,
             &cluster github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster$]
         snapshot:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/snapshot/*.go", "!$test"]
-          allow: [*marks, *config, *informers, *team, *slim, *teamapi, *ranking, *feedback, *verdict, *cli, *cluster]
+          allow: [*marks, *config, *team, *slim, *informers, *teamapi, *ranking, *feedback, *verdict, *cli, *cluster]
         wait:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/wait/*.go", "!$test"]
@@ -232,7 +233,8 @@ linters:
         plugintest:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plugintest/*.go", "!$test"]
-          allow: [*config, *informers, *team, *verdict, *cli, *cluster, &snapshot github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot$]
+          allow: [*config, *team, *archive, *informers, *verdict, *cli, *cluster,
+            &snapshot github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot$]
         view:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/view/*.go", "!$test"]
@@ -240,23 +242,32 @@ linters:
         edit:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/edit/*.go", "!$test"]
-          allow: [*kinds, *ttl, *marks, *config, *informers, *team, *slim, *grace, *feedback, *verdict, *cli, *cluster, *snapshot,
+          allow: [*kinds, *ttl, *marks, *config, *team, *slim, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot,
             &view github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view$]
+        history:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/history/*.go", "!$test"]
+          allow: [*kinds, *ttl, *archive, *attempts, *cli, *cluster, &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$]
         inspect:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/inspect/*.go", "!$test"]
-          allow: [*kinds, *ttl, *marks, *config, *informers, *team, *slim, *verdict, *escape, *archiveapi, *status, *cli, *cluster,
-            &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$, *snapshot, *view]
+          allow: [*kinds, *ttl, *marks, *config, *team, *slim, *archive, *informers, *verdict, *escape, *archiveapi, *status, *cli,
+            *cluster, *records, *snapshot, *view, &history github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history$]
         plan:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plan/*.go", "!$test"]
-          allow: [*ttl, *marks, *config, *informers, *team, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
+          allow: [*ttl, *marks, *config, *team, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
+        logs:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/logs/*.go", "!$test"]
+          allow: [*kinds, *archive, *informers, *verdict, *escape, *attempts, *cli, *cluster, *records]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]
-          allow: [*escape, *cli, *cluster, *records, &wait github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait$,
-            &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$, &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$,
-            &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$]
+          allow: [*escape, *cli, *cluster, &wait github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait$,
+            &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$, *history,
+            &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$, &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$,
+            &logs github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs$]
     lll:
       line-length: 140
       tab-width: 4

@@ -16,9 +16,10 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan"
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait"
 )
 
@@ -60,8 +61,12 @@ func newRootCommand(streams *cli.Streams) *cobra.Command {
 	conn := cluster.NewConnection(streams, "ttlgc-plugin/"+version)
 	conn.AddFlags(root)
 	root.AddCommand(slices.Concat(
-		inspect.Commands(streams, conn), plan.Commands(streams, conn), edit.Commands(streams, conn),
-		records.Commands(streams, conn), wait.Commands(streams, conn),
+		inspect.Commands(streams, conn),
+		plan.Commands(streams, conn),
+		edit.Commands(streams, conn),
+		history.Commands(streams, conn),
+		logs.Commands(streams, conn),
+		wait.Commands(streams, conn),
 	)...)
 	return root
 }

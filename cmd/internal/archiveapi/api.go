@@ -2,6 +2,8 @@
 package archiveapi
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -24,7 +26,13 @@ const (
 	OutcomeField  = "spec.outcome"
 	UIDField      = "spec.uid" // Its start is enough.
 
-	SinceParameter     = "finishedSince" // It takes an RFC 3339 time.
+	SchedulerResourceField  = "spec.scheduler.resource"
+	SchedulerNameField      = "spec.scheduler.name"
+	DescendantResourceField = "spec.objects.resource"
+	DescendantNameField     = "spec.objects.name"
+
+	SinceParameter     = "finishedSince" // It takes an RFC 3339 time, and so does the next.
+	BeforeParameter    = "finishedBefore"
 	PodParameter       = "pod"
 	ContainerParameter = "container"
 	PreviousParameter  = "previous"
@@ -34,6 +42,9 @@ const (
 
 // LargestPage is how many records a list gives at most, whatever its limit.
 const LargestPage = 500
+
+// PagePatience is how long a page is searched for before it is given as it is.
+const PagePatience = 3 * time.Second
 
 // Record is one run. Its name is the run's ID.
 type Record struct {

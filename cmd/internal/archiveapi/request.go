@@ -136,13 +136,14 @@ func (r *request) list(ctx context.Context, w http.ResponseWriter) error {
 		// A right on the whole cluster spares a question for each namespace.
 		return r.rights.mayRead(r.namespace, resource) || r.rights.mayRead(namespace, resource)
 	}
-	runs, next, err := r.records.Find(ctx, query)
+	query.Patience = PagePatience
+	found, err := r.records.Find(ctx, query)
 	if err = cmp.Or(err, r.rights.err()); err != nil {
 		return err
 	}
 	page := List{TypeMeta: typeOf(Resource().Kind + "List"), Items: []Record{}}
-	page.Continue = base64.RawURLEncoding.EncodeToString([]byte(next))
-	for _, run := range runs {
+	page.Continue = base64.RawURLEncoding.EncodeToString([]byte(found.Next))
+	for _, run := range found.Runs {
 		page.Items = append(page.Items, recordOf(run))
 	}
 	if !writeAsTable(w, r.http, page) {

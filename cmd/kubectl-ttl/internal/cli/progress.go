@@ -22,10 +22,16 @@ func (s *Streams) StartProgress() *Progress {
 
 // Step counts one object of a resource.
 func (p *Progress) Step(resource string) {
-	p.read++
-	if p.terminal != nil && p.read%500 == 0 {
+	if p.read++; p.read%500 == 0 {
+		p.Showf("Read %d objects, now %s", p.read, resource)
+	}
+}
+
+// Showf replaces the line of progress. The text must fit a terminal's width, and hold nothing from a record.
+func (p *Progress) Showf(format string, args ...any) {
+	if p.terminal != nil {
 		p.shown = true
-		fmt.Fprintf(p.terminal, "\r\033[KRead %d objects, now %s", p.read, resource)
+		fmt.Fprintf(p.terminal, "\r\033[K"+format, args...)
 	}
 }
 

@@ -1,13 +1,12 @@
-package records
+package history
 
 import (
 	"fmt"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -19,7 +18,7 @@ func PrintRecord(streams *cli.Streams, run *archive.Run, now time.Time, details 
 	if run.Namespace != "" {
 		where = " in " + run.Namespace
 	}
-	streams.Printf("%s%s: %s %s", recordName(run), where, run.Outcome, cli.Relative(run.FinishedAt, now))
+	streams.Printf("%s%s: %s %s", records.Name(run), where, run.Outcome, cli.Relative(run.FinishedAt, now))
 	streams.Printf("  It was created at %s, and %s at %s. Its UID is %s.",
 		cli.Timestamp(run.CreatedAt), strings.Replace(run.Outcome, string(kinds.Cancelled), "was cancelled", 1),
 		cli.Timestamp(run.FinishedAt), run.UID)
@@ -54,14 +53,6 @@ func PrintRecord(streams *cli.Streams, run *archive.Run, now time.Time, details 
 		streams.Printf("    %s %s %s, %s %s: %s%s",
 			cli.Timestamp(event.At), event.Type, event.Reason, event.Kind, event.Name, event.Message, repeats)
 	}
-}
-
-// recordName is the object's name as kubectl prints it.
-func recordName(run *archive.Run) string {
-	if run.Kind == "" {
-		return run.Resource + "/" + run.Name
-	}
-	return strings.TrimSuffix(strings.ToLower(run.Kind)+"."+schema.ParseGroupResource(run.Resource).Group, ".") + "/" + run.Name
 }
 
 // DescribeDeletion says in a sentence when and why ttlgc deleted a run, or that it has not.

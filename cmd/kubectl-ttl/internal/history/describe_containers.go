@@ -1,4 +1,4 @@
-package records
+package history
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
@@ -29,7 +30,7 @@ func describeContainers(all []archive.Container) (lines []string) {
 	for _, pod := range pods {
 		name, fate := "Pod "+pod.name, ""
 		if namesakes[pod.name] > 1 {
-			name += fmt.Sprintf(" (UID %.*s)", shortUID, pod.uid)
+			name += fmt.Sprintf(" (UID %.*s)", records.ShortUID, pod.uid)
 		}
 		for _, c := range byPod[pod] {
 			fate = cmp.Or(fate, strings.Trim(c.PodReason+": "+c.PodMessage, ": "))

@@ -1,27 +1,13 @@
-package records
+package history
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"sigs.k8s.io/yaml"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
 )
-
-// containersFrom reads one on each line, as the inside of a YAML map. Unless that says otherwise, it is main of Pod p.
-func containersFrom(t *testing.T, lines string) (all []archive.Container) {
-	t.Helper()
-	for line := range strings.Lines(strings.TrimSpace(lines)) {
-		c := archive.Container{Pod: "p", Name: "main", Log: archive.Log{State: archive.Complete}}
-		if err := yaml.UnmarshalStrict([]byte("{"+strings.TrimSpace(line)+"}"), &c); err != nil {
-			t.Fatal(err)
-		}
-		all = append(all, c)
-	}
-	return all
-}
 
 func TestHowContainersAreTold(t *testing.T) {
 	for name, c := range map[string]struct{ containers, want string }{
@@ -62,7 +48,7 @@ Sidecar proxy of Pod p was stopped with its Pod, as a sidecar is, and exited wit
 Container main of Pod p was stopped by its Pod's deletion, and exited with 137. Its log is complete.`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := describeContainers(containersFrom(t, c.containers))
+			got := describeContainers(plugintest.Containers(t, c.containers))
 			if diff := cmp.Diff(strings.Split(strings.TrimSpace(c.want), "\n"), got); diff != "" {
 				t.Error(diff)
 			}

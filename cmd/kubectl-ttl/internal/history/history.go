@@ -1,4 +1,4 @@
-package records
+package history
 
 import (
 	"context"
@@ -11,24 +11,21 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
 type historyOptions struct {
 	streams *cli.Streams
 	conn    *cluster.Connection
-	archive *Reader
+	archive *records.Reader
 
-	selection      cluster.Selection
-	format         cli.Format
-	since, outcome string
-	limit          int
+	format cli.Format
+	limit  int
 }
 
 func newHistoryCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
-	o := &historyOptions{streams: streams, conn: conn, archive: NewReader(streams, conn)}
+	o := &historyOptions{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
 		Use:   "history [KIND[/NAME]]",
 		Short: "List the records of finished jobs, deleted or not, the newest first",
@@ -43,33 +40,22 @@ func newHistoryCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Co
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	o.archive.AddFlags(cmd)
+	o.archive.AddFilters(cmd)
+	o.archive.AddAllNamespaces(cmd)
 	o.format.AddFlag(cmd, "wide", "json", "yaml")
-	cmd.Flags().BoolVarP(&o.selection.AllNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
-	cmd.Flags().StringVar(&o.since, "since", "", "Only what finished within this `duration`, such as 24h, or since this date or time")
-	cmd.Flags().StringVar(&o.outcome, "outcome", "", "Only this `outcome`: "+strings.Join(cli.AsStrings(kinds.Outcomes()), ", "))
 	cmd.Flags().IntVar(&o.limit, "limit", 50, "Show at most this `number` of records, or with 0 all")
 	return cmd
 }
 
 func (o *historyOptions) run(ctx context.Context, args []string) error {
-	const all = 1 << 30
-	var flagged archive.Filter
-	if err := o.readFlags(&flagged); err != nil {
-		return err
+	if o.limit < 0 {
+		return errors.New("--limit cannot be negative")
 	}
-	source, judge, err := o.archive.openSource(ctx)
+	search, err := o.archive.Search(ctx, args)
 	if err != nil {
 		return err
 	}
-	filter, err := o.archive.recordFilter(judge, args)
-	if err != nil {
-		return err
-	}
-	filter.Since, filter.Outcome = flagged.Since, flagged.Outcome
-	if o.limit == 0 {
-		o.limit = all
-	}
-	runs, more, err := source.find(ctx, o.archive.recordNamespace(judge, o.selection, filter.Resource), filter, o.limit)
+	runs, more, err := search.List(ctx, o.limit)
 	if err != nil {
 		return err
 	}
@@ -92,33 +78,13 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	return err
 }
 
-func (o *historyOptions) readFlags(filter *archive.Filter) (err error) {
-	if o.limit < 0 {
-		return errors.New("--limit cannot be negative")
-	}
-	if filter.Outcome = strings.ToLower(o.outcome); o.outcome != "" {
-		if err := cli.OneOf("--outcome", cli.AsStrings(kinds.Outcomes()), filter.Outcome); err != nil {
-			return err
-		}
-	}
-	if o.since == "" {
-		return nil
-	}
-	if within, err := ttl.ParseDuration(o.since); err == nil {
-		filter.Since = o.conn.Now.Add(-within)
-	} else if filter.Since, err = cli.ParseMoment(o.since); err != nil {
-		return fmt.Errorf("--since: %w, nor a duration such as 24h or 7d", err)
-	}
-	return nil
-}
-
 func (o *historyOptions) printTable(runs []archive.Run) error {
 	t := cli.NewTable(o.streams.Out)
 	row := func(cells ...any) {
 		if o.format != "wide" {
 			cells = cells[:len(cells)-3]
 		}
-		if !o.selection.AllNamespaces {
+		if !o.archive.Selection.AllNamespaces {
 			cells = cells[1:]
 		}
 		t.Row(cells...)
@@ -135,7 +101,7 @@ func (o *historyOptions) printTable(runs []archive.Run) error {
 		if o.format != "wide" {
 			uid = fmt.Sprintf("%.8s", uid)
 		}
-		row(run.Namespace, recordName(&run), run.Outcome, cli.Relative(run.FinishedAt, o.conn.Now), took,
+		row(run.Namespace, records.Name(&run), run.Outcome, cli.Relative(run.FinishedAt, o.conn.Now), took,
 			run.DescribeCause(), run.DescribeLogs(),
 			deleted, uid, cli.Timestamp(run.FinishedAt), deletedBy, fmt.Sprintf("%.100s", run.Message))
 	}

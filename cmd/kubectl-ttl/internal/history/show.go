@@ -1,4 +1,4 @@
-package records
+package history
 
 import (
 	"context"
@@ -8,18 +8,19 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 )
 
 type showOptions struct {
 	streams *cli.Streams
 	conn    *cluster.Connection
-	archive *Reader
+	archive *records.Reader
 
 	format cli.Format
 }
 
 func newShowCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
-	o := &showOptions{streams: streams, conn: conn, archive: NewReader(streams, conn)}
+	o := &showOptions{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
 		Use:   "show KIND/NAME",
 		Short: "Say what happened to a job, from its record",
@@ -31,12 +32,17 @@ func newShowCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	o.archive.AddFlags(cmd)
+	o.archive.AddFilters(cmd)
 	o.format.AddFlag(cmd, "yaml", "json", "record")
 	return cmd
 }
 
 func (o *showOptions) run(ctx context.Context, args []string) error {
-	run, err := o.archive.RecordOf(ctx, cluster.Selection{}, args)
+	search, err := o.archive.SearchOne(ctx, args)
+	if err != nil {
+		return err
+	}
+	run, err := search.Newest(ctx)
 	switch {
 	case err != nil:
 		return err

@@ -10,8 +10,9 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
+	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -24,7 +25,12 @@ func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, l
 	if len(references) != 1 || references[0].Name == "" || !isGone && !o.archive.IsDirect() {
 		return liveErr
 	}
-	run, err := o.archive.RecordOf(ctx, o.selection, args)
+	var run *archive.Run
+	o.archive.Selection = o.selection
+	search, err := o.archive.Search(ctx, args)
+	if err == nil {
+		run, err = search.Newest(ctx)
+	}
 	switch {
 	case !isGone && o.archive.ClusterGone == nil:
 		return liveErr
@@ -34,12 +40,12 @@ func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, l
 		o.streams.Warnf("the cluster cannot be reached, so this is from the archive alone: %v", o.archive.ClusterGone)
 	}
 	if !o.format.Structured() {
-		records.PrintRecord(o.streams, run, o.conn.Now, false)
+		history.PrintRecord(o.streams, run, o.conn.Now, false)
 		return nil
 	}
 	gone := view.Item{
 		Resource: run.Resource, Namespace: run.Namespace, Name: run.Name, State: stateGone, Archive: true,
-		Outcome: kinds.Outcome(run.Outcome), FinishedAt: cli.Timestamp(run.FinishedAt), Message: escape.Line(records.DescribeDeletion(run)),
+		Outcome: kinds.Outcome(run.Outcome), FinishedAt: cli.Timestamp(run.FinishedAt), Message: escape.Line(history.DescribeDeletion(run)),
 	}
 	if note := run.Deletion; note != nil {
 		gone.TTL, gone.Source, gone.Rule = note.TTL, ttl.Source(note.Source), note.Rule

@@ -1,4 +1,4 @@
-package records
+package logs
 
 import (
 	"bufio"
@@ -32,7 +32,7 @@ type liveObject struct {
 // liveRun returns nil if the run is gone or cannot be read, and otherwise also the containers of its Pods.
 func (o *logsOptions) liveRun(ctx context.Context, judge *verdict.Judge, namespace string,
 	filter archive.Filter) (*liveObject, []liveAttempt) {
-	if o.archive.ClusterGone != nil || o.archive.namespaceUID != "" || len(judge.KnownKinds().Of(filter.Resource)) == 0 {
+	if o.archive.ClusterGone != nil || o.archive.NamespaceUID != "" || len(judge.KnownKinds().Of(filter.Resource)) == 0 {
 		return nil, nil
 	}
 	kind, err := o.conn.ServedKind(judge.KnownKinds(), filter.Resource)

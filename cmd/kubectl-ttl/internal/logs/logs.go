@@ -1,4 +1,4 @@
-package records
+package logs
 
 import (
 	"context"
@@ -12,23 +12,24 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
 type logsOptions struct {
 	streams *cli.Streams
 	conn    *cluster.Connection
-	archive *Reader
+	archive *records.Reader
 
 	choice attempts.Choice
 	tail   int
 
-	source recordSource
+	source records.Source
 	record *archive.Run // It is nil if the run has no record.
 }
 
 func newLogsCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
-	o := &logsOptions{streams: streams, conn: conn, archive: NewReader(streams, conn)}
+	o := &logsOptions{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
 		Use:   "logs KIND/NAME",
 		Short: "Print what a job's containers printed, from its Pods or from its record",
@@ -43,7 +44,6 @@ func newLogsCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 
   # The first try of a container that was restarted
   kubectl ttl logs job/nightly --attempt 1`,
-		ValidArgsFunction: conn.CompleteObjects(&cluster.Selection{}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("attempt") && (o.choice.Attempt < 1 || o.choice.Previous) {
 				return errors.New("--attempt takes a number from 1 on, and does not go with --previous")
@@ -56,6 +56,7 @@ func newLogsCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 		},
 	}
 	o.archive.AddFlags(cmd)
+	o.archive.AddFilters(cmd)
 	cmd.Flags().StringVar(&o.choice.Pod, "pod", "", "Only the Pod of this `name`, or of this UID or its first eight characters")
 	cmd.Flags().StringVarP(&o.choice.Container, "container", "c", "", "Only the containers of this `name`")
 	cmd.Flags().BoolVarP(&o.choice.Previous, "previous", "p", false, "The attempt before each container's last")
@@ -93,7 +94,7 @@ func (o *logsOptions) printChosen(ctx context.Context, all []containerLogs) erro
 func (o *logsOptions) choose(all []containerLogs) (chosen []containerLogs) {
 	choice := o.choice
 	named := slices.ContainsFunc(all, func(logs containerLogs) bool { return logs[0].Pod == choice.Pod })
-	if !named && len(choice.Pod) >= shortUID {
+	if !named && len(choice.Pod) >= records.ShortUID {
 		choice.Pod, choice.PodUID = "", choice.Pod
 	}
 	for _, logs := range all {
@@ -130,24 +131,22 @@ func (o *logsOptions) mentionEarlier(chosen []containerLogs) {
 
 // gather lists the containers of the live Pods, and those of the record of the same run.
 func (o *logsOptions) gather(ctx context.Context, args []string) ([]containerLogs, error) {
-	source, judge, archiveErr := o.archive.openSource(ctx)
-	if judge == nil {
-		return nil, archiveErr
-	}
-	filter, err := o.archive.recordFilter(judge, args)
-	if err == nil && filter.Name == "" {
-		err = errOneObject
-	}
+	search, err := o.archive.SearchOne(ctx, args)
 	if err != nil {
 		return nil, err
 	}
-	namespace := o.archive.recordNamespace(judge, cluster.Selection{}, filter.Resource)
-	live, logs := o.liveRun(ctx, judge, namespace, filter)
+	filter := &search.Filter
+	var live *liveObject
+	var logs []liveAttempt
+	if search.NamesOne() {
+		live, logs = o.liveRun(ctx, search.Judge, search.Namespace, *filter)
+	}
 	if live != nil {
 		filter.UID, filter.Since = live.uid, live.finishedAt // This rules out earlier runs of the name, and earlier tries.
 	}
-	if o.source = source; archiveErr == nil && (live == nil || live.finished) {
-		o.record, archiveErr = o.archive.newestRecord(ctx, source, namespace, filter)
+	var archiveErr error
+	if o.source = search.Source; live == nil || live.finished {
+		o.record, archiveErr = search.Newest(ctx)
 	}
 	if o.record == nil {
 		if len(logs) == 0 && live != nil {

@@ -1,4 +1,4 @@
-package records
+package logs
 
 import (
 	"cmp"
@@ -7,12 +7,10 @@ import (
 	"strings"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/informers"
 )
-
-// shortUID is how many characters of a UID are shown, and are enough to choose by.
-const shortUID = 8
 
 // attemptLog is the log of one attempt, which the cluster, the record or both may have.
 type attemptLog struct {
@@ -122,7 +120,7 @@ func (logs containerLogs) label() {
 			l.which = fmt.Sprint("attempt ", l.Attempt)
 		}
 		if severalPods {
-			l.which += fmt.Sprintf(" of Pod %.*s", shortUID, l.PodUID)
+			l.which += fmt.Sprintf(" of Pod %.*s", records.ShortUID, l.PodUID)
 		}
 	}
 }

@@ -1,9 +1,10 @@
-package records
+package logs
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
 	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
@@ -28,10 +29,10 @@ func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
 			"p/main (previous of Pod old) saved; p/main live"},
 	} {
 		record := &archive.Run{Record: archive.Record{
-			Containers: containersFrom(t, c.saved), Objects: []archive.Object{{Resource: "pods", Name: "p", UID: "old"}},
+			Containers: plugintest.Containers(t, c.saved), Objects: []archive.Object{{Resource: "pods", Name: "p", UID: "old"}},
 		}}
 		var live []liveAttempt
-		for _, one := range containersFrom(t, c.live) {
+		for _, one := range plugintest.Containers(t, c.live) {
 			live = append(live, liveAttempt{Container: one})
 			if one.PodUID == "" {
 				live[len(live)-1].PodUID = "old"

@@ -1,4 +1,4 @@
-package records
+package logs
 
 import (
 	"cmp"
@@ -83,7 +83,7 @@ func (o *logsOptions) print(ctx context.Context, out io.Writer, logs containerLo
 		if l.Log.State != archive.Complete {
 			o.streams.Warnf("%s: %s", l, l.Log.Why)
 		}
-		err = o.source.copyLog(ctx, lines, o.record, *l.saved)
+		err = o.source.CopyLog(ctx, lines, o.record, *l.saved)
 	}
 	return errors.Join(err, lines.Close())
 }

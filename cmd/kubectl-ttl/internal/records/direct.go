@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -18,16 +18,15 @@ import (
 type directRecords struct {
 	reader *Reader
 	store  *archive.Archive
-	logs   *archive.Logs // These are of the one record that a command reads. The end of the process closes them.
+	directLogs
 }
 
-func (d *directRecords) find(ctx context.Context, namespace string, filter archive.Filter, limit int) ([]archive.Run, bool, error) {
-	scopes, err := d.scopes(ctx, namespace, filter)
-	if err != nil {
-		return nil, false, d.failed(err)
+func (d *directRecords) find(ctx context.Context, namespace string, query archive.Query) (page archive.Page, err error) {
+	if query.Scopes, err = d.scopes(ctx, namespace, query.Filter); err == nil {
+		query.Patience = archiveapi.PagePatience
+		page, err = d.store.Find(ctx, query)
 	}
-	runs, next, err := d.store.Find(ctx, archive.Query{Filter: filter, Scopes: scopes, Limit: limit})
-	return runs, next != "", d.failed(err)
+	return page, d.failed(err)
 }
 
 func (d *directRecords) failed(err error) error {
@@ -52,9 +51,9 @@ func (d *directRecords) scopes(ctx context.Context, namespace string, filter arc
 		if err != nil {
 			return nil, err
 		}
-		uid := cmp.Or(d.reader.namespaceUID, present[name], "all")
+		uid := cmp.Or(d.reader.NamespaceUID, present[name], "all")
 		chosen := slices.DeleteFunc(slices.Clone(all), func(scope archive.Scope) bool { return uid != "all" && scope.UID != uid })
-		if len(chosen) < len(all) && d.reader.namespaceUID == "" {
+		if len(chosen) < len(all) && d.reader.NamespaceUID == "" {
 			d.reader.streams.Warnf("an earlier Namespace named %s has records too; --namespace-uid=all shows them", name)
 		}
 		scopes = append(scopes, chosen...)
@@ -78,19 +77,7 @@ func (d *directRecords) presentUIDs(ctx context.Context, namespace string) map[s
 	return uids
 }
 
-func (d *directRecords) get(ctx context.Context, run archive.Run) (*archive.Run, error) {
+func (d *directRecords) Get(ctx context.Context, run archive.Run) (*archive.Run, error) {
 	whole, err := d.store.Get(ctx, run.Scope(), run.ID)
 	return whole, d.failed(err)
-}
-
-func (d *directRecords) copyLog(ctx context.Context, out io.Writer, run *archive.Run, c archive.Container) (err error) {
-	if d.logs == nil {
-		if d.logs, err = d.store.OpenLogs(ctx, run.Scope(), run.ID); err != nil {
-			return d.failed(err)
-		}
-	}
-	if d.logs.Record().Revision != run.Revision { // The same file may now hold another attempt.
-		return errors.New("its record has just got a new revision; try again")
-	}
-	return d.logs.Copy(out, c)
 }

@@ -1,19 +1,44 @@
-// Package records has the commands that read the archive: history, show and logs. A Reader finds the records, through the cluster's API
-// or directly in the store.
+// Package records is the way to the archive for every command that reads it. A Reader has their flags, and makes a Search of them and
+// the arguments. That goes through the cluster's API, or directly to the store.
 package records
 
 import (
-	"github.com/spf13/cobra"
+	"context"
+	"strings"
 
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
-// Commands returns the commands of this family.
-func Commands(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
-	return []*cobra.Command{
-		newHistoryCommand(streams, conn),
-		newShowCommand(streams, conn),
-		newLogsCommand(streams, conn),
+// Source is a way to the archive.
+type Source interface {
+	// Get returns the whole of a record that a search has found.
+	Get(ctx context.Context, run archive.Run) (*archive.Run, error)
+	logSource
+
+	// find takes a query's Filter, Limit and After. An empty namespace means all.
+	find(ctx context.Context, namespace string, query archive.Query) (archive.Page, error)
+}
+
+// ShortUID is how many characters of a UID are shown, and are enough to choose by.
+const ShortUID = 8
+
+// Name is that of a record's object, as kubectl prints it.
+func Name(run *archive.Run) string { return ObjectName(run.Resource, run.Kind, run.Name) }
+
+// SchedulerName is Name for the scheduler that made a run. It is empty if none did.
+func SchedulerName(run *archive.Run) string {
+	if run.Scheduler == nil {
+		return ""
 	}
+	return ObjectName(run.Scheduler.Resource, run.Scheduler.Kind, run.Scheduler.Name)
+}
+
+// ObjectName writes KIND/NAME as kubectl does, or with the resource if the kind is unknown.
+func ObjectName(resource, kind, name string) string {
+	if kind == "" {
+		return resource + "/" + name
+	}
+	return strings.TrimSuffix(strings.ToLower(kind)+"."+schema.ParseGroupResource(resource).Group, ".") + "/" + name
 }

@@ -1,0 +1,122 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+)
+
+// ErrNoRecord says that a search for one run has found none.
+var ErrNoRecord = errors.New("the archive has no record of it")
+
+// Search is what a command line asks of the archive. A copy with another Filter is a search too.
+type Search struct {
+	Source
+	Judge     *verdict.Judge
+	Namespace string // It is empty for all.
+	// Filter gets a Descendant in place of its name once a search has found that no run has that name.
+	Filter archive.Filter
+
+	reader *Reader
+}
+
+// NamesOne reports whether the search is for one name, and not for a prefix or a scheduler.
+func (s *Search) NamesOne() bool {
+	_, isOpen := archive.Named{Name: s.Filter.Name}.Prefix()
+	return !isOpen
+}
+
+// Pages gives up to limit records to each, or with 0 all, the newest first. It reports whether there may be more.
+// An error from each ends it.
+func (s *Search) Pages(ctx context.Context, limit int, each func([]archive.Run) error) (more bool, _ error) {
+	found, more, err := s.pages(ctx, limit, each)
+	if found > 0 || err != nil || s.Filter.Name == "" {
+		return more, err
+	}
+	byName, f := *s, &s.Filter
+	byName.Filter = archive.Filter{Resource: f.Resource, Name: f.Name}
+	if found, _, err = byName.pages(ctx, 1, func([]archive.Run) error { return nil }); found > 0 || err != nil {
+		return false, err // Runs have that name, and the other filters have ruled them out.
+	}
+	f.Descendant, f.Resource, f.Name = archive.Named{Resource: f.Resource, Name: f.Name}, "", ""
+	_, more, err = s.pages(ctx, limit, each)
+	return more, err
+}
+
+func (s *Search) pages(ctx context.Context, limit int, each func([]archive.Run) error) (found int, more bool, _ error) {
+	if s.reader.unavailable != nil {
+		return 0, false, s.reader.unavailable
+	}
+	progress, started := s.reader.streams.StartProgress(), time.Now()
+	defer progress.Clear()
+	for query := (archive.Query{Filter: s.Filter}); ; {
+		if query.Limit = archiveapi.LargestPage; limit > 0 {
+			query.Limit = min(query.Limit, limit-found)
+		}
+		page, err := s.find(ctx, s.Namespace, query)
+		progress.Clear()
+		for _, warning := range page.Warnings {
+			s.reader.streams.Warnf("%s", warning)
+		}
+		if found += len(page.Runs); err == nil && len(page.Runs) > 0 {
+			err = each(page.Runs)
+		}
+		if query.After = page.Next; err != nil || page.Next == "" || limit > 0 && found >= limit {
+			return found, page.Next != "", err
+		}
+		progress.Showf("Searching the archive: %s in %s", cli.Count(found, "record"), time.Since(started).Round(time.Second))
+	}
+}
+
+// List is Pages for a caller that wants all at once.
+func (s *Search) List(ctx context.Context, limit int) (runs []archive.Run, more bool, err error) {
+	more, err = s.Pages(ctx, limit, func(page []archive.Run) error {
+		runs = append(runs, page...)
+		return nil
+	})
+	return runs, more, err
+}
+
+// Newest returns the whole record of the latest run that matches.
+func (s *Search) Newest(ctx context.Context) (*archive.Run, error) {
+	asked := s.String()
+	runs, more, err := s.List(ctx, 1)
+	switch f := s.Filter; {
+	case err != nil:
+		return nil, err
+	case len(runs) == 0:
+		return nil, fmt.Errorf("%s: %w", asked, ErrNoRecord)
+	case more && s.NamesOne() && f.Labels == nil && f.Outcome == "": // Otherwise the next may not match.
+		s.reader.streams.Warnf(
+			"this is the newest of several records of %s; `kubectl ttl history %s/%[1]s` lists them, and --uid picks one", f.Name, f.Resource)
+	}
+	return s.Get(ctx, runs[0])
+}
+
+// String says what is looked for, with each time as it was understood.
+func (s *Search) String() string {
+	f := s.Filter
+	named := cmp.Or(f.Scheduler, f.Descendant, archive.Named{Resource: cmp.Or(f.Resource, "any run"), Name: f.Name})
+	parts := []string{strings.TrimSuffix(named.Resource+"/"+named.Name, "/") + " in " + cmp.Or(s.Namespace, "the cluster")}
+	if f.Labels != nil {
+		parts = append(parts, "with the labels "+f.Labels.String())
+	}
+	if f.Outcome != "" {
+		parts = append(parts, "with the outcome "+f.Outcome)
+	}
+	if !f.Since.IsZero() {
+		parts = append(parts, "since "+cli.Date(f.Since))
+	}
+	if !f.Before.IsZero() {
+		parts = append(parts, "before "+cli.Date(f.Before))
+	}
+	return strings.Join(parts, ", ")
+}
