@@ -261,13 +261,26 @@ linters:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/logs/*.go", "!$test"]
           allow: [*kinds, *archive, *informers, *verdict, *escape, *attempts, *cli, *cluster, *records]
+        diff:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/diff/*.go", "!$test"]
+          allow: [*cli, *cluster]
+        forget:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/forget/*.go", "!$test"]
+          allow: [*cli, *cluster]
+        rerun:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/rerun/*.go", "!$test"]
+          allow: [*cli, *cluster]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]
           allow: [*escape, *cli, *cluster, &wait github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait$,
             &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$, *history,
             &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$, &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$,
-            &logs github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs$]
+            &logs github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs$, &diff github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/diff$,
+            &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$]
     lll:
       line-length: 140
       tab-width: 4

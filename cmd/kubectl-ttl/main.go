@@ -15,11 +15,14 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/diff"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait"
 )
 
@@ -66,6 +69,9 @@ func newRootCommand(streams *cli.Streams) *cobra.Command {
 		edit.Commands(streams, conn),
 		history.Commands(streams, conn),
 		logs.Commands(streams, conn),
+		diff.Commands(streams, conn),
+		rerun.Commands(streams, conn),
+		forget.Commands(streams, conn),
 		wait.Commands(streams, conn),
 	)...)
 	return root

@@ -11,7 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// Resource is archive.ttlgc.dev/v1's one resource. It has the subresource log.
+// Resource is archive.ttlgc.dev/v1's one resource.
 func Resource() informers.Resource {
 	return informers.Resource{
 		GroupVersionResource: schema.GroupVersionResource{Group: "archive.ttlgc.dev", Version: "v1", Resource: "records"},
@@ -19,7 +19,13 @@ func Resource() informers.Resource {
 	}
 }
 
-// These are the fields that a list can select by, and the parameters of a list and of a log beyond the usual ones.
+// These are the subresources of a record.
+const (
+	LogSubresource    = "log"
+	ForgetSubresource = "forget"
+)
+
+// These are the fields that a list can select by, and the parameters of a list beyond the usual ones.
 const (
 	ResourceField = "spec.resource"
 	NameField     = "spec.name"
@@ -31,13 +37,8 @@ const (
 	DescendantResourceField = "spec.objects.resource"
 	DescendantNameField     = "spec.objects.name"
 
-	SinceParameter     = "finishedSince" // It takes an RFC 3339 time, and so does the next.
-	BeforeParameter    = "finishedBefore"
-	PodParameter       = "pod"
-	ContainerParameter = "container"
-	PreviousParameter  = "previous"
-	AttemptParameter   = "attempt"
-	PodUIDParameter    = "podUID" // Its start is enough.
+	SinceParameter  = "finishedSince" // It takes an RFC 3339 time, and so does the next.
+	BeforeParameter = "finishedBefore"
 )
 
 // LargestPage is how many records a list gives at most, whatever its limit.

@@ -15,6 +15,15 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
+// These parameters choose a log.
+const (
+	PodParameter       = "pod"
+	ContainerParameter = "container"
+	PreviousParameter  = "previous"
+	AttemptParameter   = "attempt"
+	PodUIDParameter    = "podUID" // Its start is enough.
+)
+
 func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
 	scope, err := r.scopeOfRecord(ctx)
 	podLogs := attributes("get", r.namespace, informers.Pods().Resource)

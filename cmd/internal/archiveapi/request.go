@@ -28,10 +28,7 @@ type request struct {
 // requireRecords repeats the API server's own check, so that nothing rests on the way by which a request came.
 func (r *request) requireRecords(verb string) error {
 	asked := attributes(verb, r.namespace, Resource().GroupResource().String())
-	asked.Version, asked.Name = Resource().Version, r.id
-	if r.route.log {
-		asked.Subresource = "log"
-	}
+	asked.Version, asked.Name, asked.Subresource = Resource().Version, r.id, r.subresource
 	return r.rights.require(r.rights.allowed(asked), r.id, r.namespace, verb+" records")
 }
 

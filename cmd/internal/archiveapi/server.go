@@ -77,7 +77,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, metav1.APIResourceList{
 			TypeMeta: coreType("APIResourceList"), GroupVersion: version.GroupVersion, APIResources: []metav1.APIResource{
 				{Name: api.Resource, SingularName: "record", Kind: api.Kind, Namespaced: true, Verbs: []string{"get", "list"}},
-				{Name: api.Resource + "/log", Kind: api.Kind, Namespaced: true, Verbs: []string{"get"}},
+				{Name: api.Resource + "/" + LogSubresource, Kind: api.Kind, Namespaced: true, Verbs: []string{"get"}},
+				{Name: api.Resource + "/" + ForgetSubresource, Kind: api.Kind, Namespaced: true, Verbs: []string{"create"}},
 			},
 		})
 	default:
@@ -89,8 +90,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // route is what a path asks for. An empty namespace is the whole cluster for a list, and otherwise a cluster-scoped object.
 type route struct {
-	namespace, id string
-	log           bool
+	namespace, id, subresource string
 }
 
 func parseRoute(path string) (to route, valid bool) {
@@ -104,8 +104,18 @@ func parseRoute(path string) (to route, valid bool) {
 		_, isID := archive.ResourceOf(parts[1])
 		to.id, valid = parts[1], valid && isID
 	}
-	to.log = len(parts) == 3 && parts[2] == "log"
-	return to, valid && parts[0] == Resource().Resource && (len(parts) < 3 || to.log)
+	if len(parts) > 2 {
+		to.subresource = strings.Join(parts[2:], "/")
+		valid = valid && (to.subresource == LogSubresource || to.subresource == ForgetSubresource)
+	}
+	return to, valid && parts[0] == Resource().Resource
+}
+
+func (to route) method() string {
+	if to.subresource == ForgetSubresource {
+		return http.MethodPost
+	}
+	return http.MethodGet
 }
 
 func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path string) error {
@@ -118,11 +128,11 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 		s.log.Debug("refused a connection", zap.String("from", r.RemoteAddr), zap.Error(err))
 		return apierrors.NewUnauthorized("records are served only through the API server")
 	}
-	if r.Method != http.MethodGet {
+	if r.Method != to.method() {
 		return apierrors.NewMethodNotSupported(Resource().GroupResource(), r.Method)
 	}
 	timeout := requestTimeout
-	if to.log {
+	if to.subresource == LogSubresource {
 		timeout = logTimeout
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
@@ -136,8 +146,12 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 	defer release()
 	request := &request{Server: s, route: to, http: r, rights: newRights(ctx, s.reviews, who)}
 	switch {
-	case to.log:
+	case to.subresource == LogSubresource:
 		return request.copyLog(ctx, w)
+	case to.subresource == ForgetSubresource:
+		return request.forget(ctx, w)
+	case to.id != "" && r.URL.Query().Has(ManifestsParameter):
+		return request.copyManifests(ctx, w)
 	case to.id != "":
 		return request.get(ctx, w)
 	}

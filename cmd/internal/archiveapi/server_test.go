@@ -13,7 +13,7 @@ func TestRoutes(t *testing.T) {
 	const id = "jobs.batch_nightly_20300101T120000Z_1a2b3c4d"
 	for path, want := range map[string]route{
 		"records": {}, "namespaces/a/records": {namespace: "a"}, "records/" + id: {id: id},
-		"namespaces/a/records/" + id + "/log": {"a", id, true},
+		"namespaces/a/records/" + id + "/log": {"a", id, "log"},
 	} {
 		if got, valid := parseRoute("/apis/archive.ttlgc.dev/v1/" + path); !valid || got != want {
 			t.Errorf("%s: got %+v, %t", path, got, valid)

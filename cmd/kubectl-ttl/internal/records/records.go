@@ -16,6 +16,8 @@ type Source interface {
 	// Get returns the whole of a record that a search has found.
 	Get(ctx context.Context, run archive.Run) (*archive.Run, error)
 	logSource
+	manifestSource
+	forgetter
 
 	// find takes a query's Filter, Limit and After. An empty namespace means all.
 	find(ctx context.Context, namespace string, query archive.Query) (archive.Page, error)

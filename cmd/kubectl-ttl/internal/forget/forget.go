@@ -1,0 +1,12 @@
+// Package forget has the command that removes a record.
+package forget
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+)
+
+// Commands returns the commands of this family.
+func Commands(*cli.Streams, *cluster.Connection) []*cobra.Command { return nil }

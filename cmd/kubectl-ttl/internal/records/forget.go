@@ -1,0 +1,4 @@
+package records
+
+// forgetter removes records.
+type forgetter interface{}

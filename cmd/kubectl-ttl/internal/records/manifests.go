@@ -1,0 +1,4 @@
+package records
+
+// manifestSource reads the manifests of a record's descendants.
+type manifestSource interface{}

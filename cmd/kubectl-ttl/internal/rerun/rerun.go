@@ -1,0 +1,12 @@
+// Package rerun has the command that creates a new run from a record.
+package rerun
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+)
+
+// Commands returns the commands of this family.
+func Commands(*cli.Streams, *cluster.Connection) []*cobra.Command { return nil }
