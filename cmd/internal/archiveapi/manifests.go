@@ -1,15 +1,121 @@
 package archiveapi
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
-// ManifestsParameter makes a get of a record give manifests of its objects instead.
+// ManifestsParameter makes a get of a record give the manifests of its descendants instead.
 const ManifestsParameter = "manifests"
 
-func (r *request) copyManifests(context.Context, http.ResponseWriter) error {
-	return apierrors.NewMethodNotSupported(Resource().GroupResource(), r.http.Method)
+const manifestListKind = "ManifestList"
+
+// ErrNewRevision says that a record is no longer the one that its reader has.
+var ErrNewRevision = errors.New("its record has just got a new revision; try again")
+
+// copyManifests streams one JSON object, which is not valid until its last byte has come.
+func (r *request) copyManifests(ctx context.Context, w http.ResponseWriter) error {
+	scope, err := r.scopeOfRecord(ctx)
+	if err != nil {
+		return err
+	}
+	manifests, err := r.records.OpenManifests(ctx, scope, r.id)
+	if err != nil {
+		return r.asStatus(err)
+	}
+	defer manifests.Close()
+	record, visible := manifests.Record(), map[string]bool{}
+	for _, obj := range record.Objects {
+		visible[obj.Resource] = r.rights.mayRead(r.namespace, obj.Resource)
+	}
+	if err := r.requireKind(record.Resource); err != nil { // This also fails if any question above went unanswered.
+		return err
+	}
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	err = writeManifests(w, record.Revision, func(each func(archive.Manifest) error) error {
+		return manifests.Each(func(resource string) bool { return visible[resource] }, each)
+	})
+	if err != nil {
+		if r.http.Context().Err() == nil {
+			r.log.Warn("cannot serve a record's manifests", zap.String("path", r.http.URL.Path), zap.Error(err))
+		}
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+func writeManifests(w io.Writer, revision int, all func(each func(archive.Manifest) error) error) error {
+	const bufferBytes = 32 << 10
+	out := bufio.NewWriterSize(w, bufferBytes) // It keeps its first error, which the next Encode or Flush returns.
+	_, _ = fmt.Fprintf(out, `{"kind":%q,"apiVersion":%q,"revision":%d,"items":[`, manifestListKind, Resource().GroupVersion(), revision)
+	encoder, separator := json.NewEncoder(out), "\n"
+	err := all(func(manifest archive.Manifest) error {
+		_, _ = out.WriteString(separator)
+		separator = ","
+		return encoder.Encode(manifest)
+	})
+	if err != nil {
+		return err
+	}
+	_, _ = out.WriteString("]}\n")
+	return out.Flush()
+}
+
+// ReadManifests gives each manifest of such a reply to each, and fails unless the reply is whole and of that revision.
+func ReadManifests(reply io.Reader, revision int, each func(archive.Manifest) error) error {
+	decoder := json.NewDecoder(reply)
+	broken := func(err error) error {
+		return fmt.Errorf("the API's reply broke off, and the log of ttlgc-archive may have the cause: %w", cmp.Or(err, io.ErrUnexpectedEOF))
+	}
+	if _, err := decoder.Token(); err != nil {
+		return broken(err)
+	}
+	head := map[string]string{}
+	for {
+		token, err := decoder.Token()
+		field, isField := token.(string)
+		if err != nil || !isField {
+			return broken(err)
+		}
+		if field == "items" {
+			break
+		}
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return broken(err)
+		}
+		if head[field] = string(value); field == "kind" && head[field] != `"`+manifestListKind+`"` {
+			return errors.New("the cluster's API for records is too old to serve the manifests of descendants; upgrade ttlgc, or give --archive")
+		}
+	}
+	if head["revision"] != fmt.Sprint(revision) {
+		return ErrNewRevision
+	}
+	if token, err := decoder.Token(); token != json.Delim('[') {
+		return broken(err)
+	}
+	for decoder.More() {
+		var manifest archive.Manifest
+		if err := decoder.Decode(&manifest); err != nil {
+			return broken(err)
+		}
+		if err := each(manifest); err != nil {
+			return err
+		}
+	}
+	if token, err := decoder.Token(); token != json.Delim(']') {
+		return broken(err)
+	}
+	return nil
 }

@@ -1,0 +1,48 @@
+package archiveapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
+)
+
+func TestManifestsComeWholeOrFail(t *testing.T) {
+	sent := []archive.Manifest{
+		{Object: archive.Object{Resource: "jobs.batch", Name: "a"}, Content: json.RawMessage(`{"items":[1]}`)},
+		{Object: archive.Object{Resource: "pods", Name: "b"}, Content: json.RawMessage(`{"kind":"Pod"}`)},
+	}
+	var reply bytes.Buffer
+	if err := writeManifests(&reply, 2, func(each func(archive.Manifest) error) error {
+		return errors.Join(each(sent[0]), each(sent[1]))
+	}); err != nil || !json.Valid(reply.Bytes()) {
+		t.Fatalf("%v: %s", err, &reply)
+	}
+	read := func(reply string, revision int) (got []archive.Manifest, _ error) {
+		err := ReadManifests(strings.NewReader(reply), revision, func(manifest archive.Manifest) error {
+			got = append(got, manifest)
+			return nil
+		})
+		return got, err
+	}
+	if got, err := read(reply.String(), 2); err != nil || !cmp.Equal(sent, got) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for length := range reply.Len() - len("}\n") {
+		if _, err := read(reply.String()[:length], 2); err == nil || !strings.Contains(err.Error(), "broke off") {
+			t.Fatalf("the first %d bytes gave %v", length, err)
+		}
+	}
+	if _, err := read(reply.String(), 0); !errors.Is(err, ErrNewRevision) {
+		t.Errorf("another revision gave %v", err)
+	}
+	record, _ := json.Marshal(recordOf(archive.Run{}))
+	if _, err := read(string(record), 0); err == nil || !strings.Contains(err.Error(), "too old") {
+		t.Errorf("a server that disregards the parameter gave %v", err)
+	}
+}

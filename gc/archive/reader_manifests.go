@@ -1,0 +1,52 @@
+package archive
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// Manifest is one of a run's descendants, as it was saved.
+type Manifest struct {
+	Object
+	Content json.RawMessage `json:"manifest"`
+}
+
+// Manifests reads the manifests of one record's descendants. It must be closed.
+type Manifests struct{ opened *opened }
+
+// OpenManifests reads a record's table of contents.
+func (a *Archive) OpenManifests(ctx context.Context, scope Scope, id string) (*Manifests, error) {
+	o, err := a.openID(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.addUnlisted(); err != nil {
+		_ = o.Close()
+		return nil, err
+	}
+	return &Manifests{o}, nil
+}
+
+// Record lists every object, however many there are.
+func (m *Manifests) Record() Record { return m.opened.record }
+
+// Close ends the reading.
+func (m *Manifests) Close() error { return m.opened.Close() }
+
+// Each gives the descendants of the visible resources to each, one at a time. An error from each ends it.
+// They come in the order of the ZIP, so a bucket sends them all in one reply.
+func (m *Manifests) Each(visible func(resource string) bool, each func(Manifest) error) error {
+	for _, obj := range m.opened.record.Objects[1:] {
+		if !visible(obj.Resource) {
+			continue
+		}
+		content, err := m.opened.read(obj.File)
+		if err != nil {
+			return m.opened.damaged(err)
+		}
+		if err := each(Manifest{obj, content}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
