@@ -157,7 +157,7 @@ func testReading(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 		newest := e.Kubectl("ttl logs -n team job/twice", direct)
 		e.Contains(newest.Out+newest.ErrOut, "second-try", "--uid")
 		e.Contains(e.Kubectl("ttl logs -n team job/twice", direct, "--uid", string(older.GetUID())[:8]).Out, "first-try")
-		e.Try("ttl history --since yesterday", direct).Fails(1, "such as 24h")
+		e.Try("ttl history --since 1/2/2030", direct).Fails(1, "ambiguous")
 	})
 	e.Run("a damaged record hides no other", func() {
 		key := s.KeysOf(between, "runs")[0]

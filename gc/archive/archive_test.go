@@ -3,13 +3,10 @@ package archive
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -208,53 +205,6 @@ func TestAWriteNeverReplacesARecord(t *testing.T) {
 	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
 	check(t, err)
 	equal(t, []string{"first"}, run.Gaps)
-}
-
-func TestPagesAgreeWithSorting(t *testing.T) {
-	a, random := inDirectory(t, t.TempDir()), rand.New(rand.NewPCG(31, 32))
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	var all []Identity
-	for i := range 60 {
-		all = append(all, Identity{
-			pick("pods", "jobs.batch"), pick("a", "a-b"), "uid", pick("x", "x-1", "x.y"), fmt.Sprint("u", i), pick("succeeded", "failed"),
-			noon.Add(time.Duration(random.IntN(8)) * time.Hour),
-		})
-		for revision := range 1 + i%3*(i%7) {
-			save(t, a, all[i], func(d *Draft) { d.record.Revision = revision + 1 })
-		}
-	}
-	check(t, a.store.Remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
-	for range 60 {
-		filter := Filter{Resource: pick("", "pods"), Outcome: pick("", "failed"),
-			Since: noon.Add(time.Duration(random.IntN(5)) * time.Hour)}
-		if filter.Resource != "" {
-			filter.Name = pick("", "x")
-		}
-		var want, got []Identity
-		for _, id := range all[1:] {
-			if strings.HasPrefix(id.Resource, filter.Resource) && strings.HasPrefix(id.Outcome, filter.Outcome) &&
-				(filter.Name == "" || id.Name == filter.Name) && !id.FinishedAt.Before(filter.Since) {
-				want = append(want, id)
-			}
-		}
-		slices.SortFunc(want, func(a, b Identity) int { return strings.Compare(a.Key().position(), b.Key().position()) })
-		query := Query{Filter: filter, Scopes: []Scope{{"a", "uid"}, {"a-b", "uid"}}, Limit: 1 + random.IntN(9)}
-		for more := true; more; more = query.After != "" {
-			page, err := a.Find(t.Context(), query)
-			runs, next := page.Runs, page.Next
-			if check(t, err); len(runs) > query.Limit || next != "" && len(runs) < query.Limit {
-				t.Fatalf("%+v: a page of %d", query, len(runs))
-			}
-			for _, run := range runs {
-				got = append(got, run.Identity)
-			}
-			query.After = next
-		}
-		equal(t, want, got)
-		if !slices.IsSortedFunc(got, func(a, b Identity) int { return b.FinishedAt.Compare(a.FinishedAt) }) {
-			t.Errorf("%+v: not the newest first", query)
-		}
-	}
 }
 
 func TestTheCheckWarnsOfRefusalsThatMatter(t *testing.T) {

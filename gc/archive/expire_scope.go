@@ -38,7 +38,7 @@ func (s *scopeExpiry) run(ctx context.Context) error {
 // consider puts a run in the batch if its time has come, or else notes that its object has gone.
 func (s *scopeExpiry) consider(ctx context.Context, run storedRun) error {
 	for _, revision := range run.revisions {
-		s.seen.add(run.key.withRevision(revision))
+		s.seen.add(s.scope, run.key.withRevision(revision).indexKey())
 	}
 	noted := len(run.notes) > 0
 	if (noted || s.namespaceGone) && !s.isOld(run.written) {
@@ -87,7 +87,7 @@ func (s *scopeExpiry) subjectOf(ctx context.Context, run storedRun) (Subject, er
 	return subject, nil
 }
 
-// removeBatch takes the markers first, so that none is left for a record that is gone. It takes the notes last,
+// removeBatch takes the markers and the index first, so that none is left for a record that is gone. It takes the notes last,
 // so that the next round finishes what this one leaves half done. The last batch also takes old markers that have no record.
 func (s *scopeExpiry) removeBatch(ctx context.Context, last bool) error {
 	doomed := make(map[Key]bool, len(s.batch))
@@ -103,12 +103,15 @@ func (s *scopeExpiry) removeBatch(ctx context.Context, last bool) error {
 		switch run.outcome = ""; {
 		case ours && doomed[run]:
 			doomed[run], err = s.removeFile(ctx, key.markerPath())
-		case ours && last && s.isOld(marker.Written) && !s.seen.mayHave(key):
+		case ours && last && s.isOld(marker.Written) && !s.seen.mayHave(s.scope, key.indexKey()):
 			err = s.removeIfOrphan(ctx, key)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if err := s.removeFromIndex(ctx, doomed, last); err != nil {
+		return err
 	}
 	for _, run := range s.batch {
 		if doomed[run.key] {
@@ -161,18 +164,17 @@ type seenRecords struct {
 	bits [1 << 20]byte
 }
 
-func (s *seenRecords) place(key Key) (*byte, byte) {
-	key.outcome = ""
-	hash := maphash.Comparable(s.seed, key)
+func (s *seenRecords) place(scope Scope, key indexKey) (*byte, byte) {
+	hash := maphash.Comparable(s.seed, scope) ^ maphash.Comparable(s.seed, key)
 	return &s.bits[hash/8%uint64(len(s.bits))], 1 << (hash % 8)
 }
 
-func (s *seenRecords) add(key Key) {
-	at, bit := s.place(key)
+func (s *seenRecords) add(scope Scope, key indexKey) {
+	at, bit := s.place(scope, key)
 	*at |= bit
 }
 
-func (s *seenRecords) mayHave(key Key) bool {
-	at, bit := s.place(key)
+func (s *seenRecords) mayHave(scope Scope, key indexKey) bool {
+	at, bit := s.place(scope, key)
 	return *at&bit != 0
 }

@@ -167,7 +167,7 @@ func (a *Archive) withEntries(ctx context.Context, scope Scope, keys iter.Seq2[K
 			if err == nil && countdown(key.finish) != second { // Within one second, the two lists are in different orders.
 				clear(entries)
 				second = countdown(key.finish)
-				for more := true; more && err == nil && ahead.Name[:min(len(second), len(ahead.Name))] <= second; ahead, err, more = next() {
+				for more := true; more && err == nil && ahead.Name < second+"~"; ahead, err, more = next() {
 					if e, valid := parseIndexEntry(ahead.Name); valid && e.finish == key.finish {
 						entries[e.indexKey] = append(entries[e.indexKey], e)
 					}

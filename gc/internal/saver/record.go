@@ -149,6 +149,7 @@ func (s *Saver) write(ctx context.Context, draft *archive.Draft, run finishedRun
 		return false, err
 	}
 	s.storeWorks() // Only a write shows that, since a store that is full still answers reads.
+	s.indexing.ask(saved.Scope())
 	var logs []string
 	for _, container := range saved.Containers {
 		logs = append(logs, string(container.Log.State))

@@ -61,6 +61,7 @@ type Saver struct {
 	recorder   *recorder
 	capturer   *capture.Capturer
 	departures departures
+	indexing   indexing
 	checked    atomic.Bool // The store has been tried once, which creates a directory.
 	deletions  chan deletionNote
 	listing    sync.Map // the namespaces whose records are being listed
@@ -85,7 +86,7 @@ func (s *Saver) Run(ctx context.Context) {
 	for range noteWorkers {
 		running.Go(func() { s.writeDeletionNotes(ctx) })
 	}
-	for _, run := range []func(context.Context){s.runChecks, s.capturer.Run, s.runDepartures, s.runExpiry} {
+	for _, run := range []func(context.Context){s.runChecks, s.capturer.Run, s.runDepartures, s.runExpiry, s.runIndexing} {
 		running.Go(func() { run(ctx) })
 	}
 	s.runSaves(ctx)

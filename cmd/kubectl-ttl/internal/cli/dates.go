@@ -19,6 +19,9 @@ func Date(t time.Time) string {
 	return t.Local().Format("Mon 2006-01-02 15:04:05 MST")
 }
 
+// ShortDate is Date without the seconds, for a table.
+func ShortDate(t time.Time) string { return t.Local().Format("Mon 2006-01-02 15:04 MST") }
+
 var (
 	agoPattern   = regexp.MustCompile(`^(\d{1,6}|an?) ?(second|sec|minute|min|hour|hr|day|week|month|year)s?( ago)?$`)
 	clockPattern = regexp.MustCompile(`(?:^|[ t])(?:at )?(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?|\d{1,2} ?[ap]m)$`)

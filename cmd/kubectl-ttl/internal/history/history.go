@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
 
+	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
@@ -29,14 +32,22 @@ func newHistoryCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Co
 	cmd := &cobra.Command{
 		Use:   "history [KIND[/NAME]]",
 		Short: "List the records of finished jobs, deleted or not, the newest first",
+		Long: "List the records of finished jobs, deleted or not, the newest first.\n" +
+			"KIND/NAME is a run, its scheduler, or one of its descendants. A name that ends in * stands for all that start so.",
 		Example: `  # What ran in this namespace?
   kubectl ttl history
 
-  # The failures of the last day, everywhere
-  kubectl ttl history -A --since 24h --outcome failed
+  # A CronJob's runs of one day
+  kubectl ttl history cronjob/nightly --since 'last tuesday' --before wednesday
 
-  # Every run of one name, straight from the store
-  kubectl ttl history job/nightly --archive s3://bucket/prefix`,
+  # The run that a Pod was of
+  kubectl ttl history pod/nightly-29871360-x7k2p
+
+  # One team's failures of the last day, everywhere
+  kubectl ttl history -A -l team=data --since 24h --outcome failed
+
+  # Every run whose name starts so, straight from the store
+  kubectl ttl history 'job/load-*' --archive s3://bucket/prefix`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	o.archive.AddFlags(cmd)
@@ -55,6 +66,7 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	asked := search.String()
 	runs, more, err := search.List(ctx, o.limit)
 	if err != nil {
 		return err
@@ -68,7 +80,7 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	case o.format.Structured():
 		err = o.format.Write(o.streams.Out, map[string][]archive.Run{"items": append([]archive.Run{}, runs...)})
 	case len(runs) == 0:
-		fmt.Fprintln(o.streams.ErrOut, "No records found.")
+		fmt.Fprintln(o.streams.ErrOut, escape.Line("No records found for "+asked+"."))
 	default:
 		err = o.printTable(runs)
 	}
@@ -78,32 +90,57 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	return err
 }
 
+// column is one of the table's. It is left out unless it is shown.
+type column struct {
+	heading string
+	shown   bool
+	cell    func(*archive.Run) string
+}
+
 func (o *historyOptions) printTable(runs []archive.Run) error {
-	t := cli.NewTable(o.streams.Out)
-	row := func(cells ...any) {
-		if o.format != "wide" {
-			cells = cells[:len(cells)-3]
-		}
-		if !o.archive.Selection.AllNamespaces {
-			cells = cells[1:]
+	wide, uidLength := o.format == "wide", records.ShortUID
+	if wide {
+		uidLength = 100
+	}
+	scheduled := slices.ContainsFunc(runs, func(run archive.Run) bool { return run.Scheduler != nil })
+	columns := slices.DeleteFunc([]column{
+		{"NAMESPACE", o.archive.Selection.AllNamespaces, func(run *archive.Run) string { return run.Namespace }},
+		{"NAME", true, records.Name},
+		{"OUTCOME", true, func(run *archive.Run) string { return run.Outcome }},
+		{"FINISHED", true, func(run *archive.Run) string { return cli.ShortDate(run.FinishedAt) }},
+		{"TOOK", true, took},
+		{"CAUSE", true, (*archive.Run).DescribeCause},
+		{"SCHEDULER", scheduled || wide, records.SchedulerName},
+		{"LOGS", true, (*archive.Run).DescribeLogs},
+		{"DELETED", true, func(run *archive.Run) string { return cli.Relative(deletionOf(run).At, o.conn.Now) }},
+		{"UID", true, func(run *archive.Run) string { return fmt.Sprintf("%.*s", uidLength, run.UID) }},
+		{"FINISHED AT", wide, func(run *archive.Run) string { return cli.Timestamp(run.FinishedAt) }},
+		{"DELETED BY", wide, func(run *archive.Run) string {
+			return strings.Trim(deletionOf(run).Source+":"+deletionOf(run).Rule, ":")
+		}},
+		{"MESSAGE", wide, func(run *archive.Run) string { return fmt.Sprintf("%.100s", run.Message) }},
+	}, func(c column) bool { return !c.shown })
+	t, cells := cli.NewTable(o.streams.Out), make([]any, len(columns))
+	for i, c := range columns {
+		cells[i] = c.heading
+	}
+	t.Row(cells...)
+	for _, run := range runs {
+		for i, c := range columns {
+			cells[i] = c.cell(&run)
 		}
 		t.Row(cells...)
 	}
-	row("NAMESPACE", "NAME", "OUTCOME", "FINISHED", "TOOK", "CAUSE", "LOGS", "DELETED", "UID", "FINISHED AT", "DELETED BY", "MESSAGE")
-	for _, run := range runs {
-		took, deleted, deletedBy, uid := "", "", "", run.UID
-		if !run.CreatedAt.IsZero() && !run.FinishedAt.Before(run.CreatedAt) {
-			took = duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))
-		}
-		if note := run.Deletion; note != nil {
-			deleted, deletedBy = cli.Relative(note.At, o.conn.Now), strings.TrimSuffix(note.Source+":"+note.Rule, ":")
-		}
-		if o.format != "wide" {
-			uid = fmt.Sprintf("%.8s", uid)
-		}
-		row(run.Namespace, records.Name(&run), run.Outcome, cli.Relative(run.FinishedAt, o.conn.Now), took,
-			run.DescribeCause(), run.DescribeLogs(),
-			deleted, uid, cli.Timestamp(run.FinishedAt), deletedBy, fmt.Sprintf("%.100s", run.Message))
-	}
 	return t.Flush()
+}
+
+func took(run *archive.Run) string {
+	if run.CreatedAt.IsZero() || run.FinishedAt.Before(run.CreatedAt) {
+		return ""
+	}
+	return duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))
+}
+
+func deletionOf(run *archive.Run) archive.Deletion {
+	return ptr.Deref(run.Deletion, archive.Deletion{})
 }

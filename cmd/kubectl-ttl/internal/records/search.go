@@ -95,8 +95,8 @@ func (s *Search) Newest(ctx context.Context) (*archive.Run, error) {
 	case len(runs) == 0:
 		return nil, fmt.Errorf("%s: %w", asked, ErrNoRecord)
 	case more && s.NamesOne() && f.Labels == nil && f.Outcome == "": // Otherwise the next may not match.
-		s.reader.streams.Warnf(
-			"this is the newest of several records of %s; `kubectl ttl history %s/%[1]s` lists them, and --uid picks one", f.Name, f.Resource)
+		s.reader.streams.Warnf("this is the newest of several records of %s; `kubectl ttl history %s/%[1]s` lists them, "+
+			"and --uid picks one", f.Name, f.Resource)
 	}
 	return s.Get(ctx, runs[0])
 }
@@ -104,7 +104,7 @@ func (s *Search) Newest(ctx context.Context) (*archive.Run, error) {
 // String says what is looked for, with each time as it was understood.
 func (s *Search) String() string {
 	f := s.Filter
-	named := cmp.Or(f.Scheduler, f.Descendant, archive.Named{Resource: cmp.Or(f.Resource, "any run"), Name: f.Name})
+	named := cmp.Or(f.Scheduler, f.Descendant, archive.Named{Resource: cmp.Or(f.Resource, "runs"), Name: f.Name})
 	parts := []string{strings.TrimSuffix(named.Resource+"/"+named.Name, "/") + " in " + cmp.Or(s.Namespace, "the cluster")}
 	if f.Labels != nil {
 		parts = append(parts, "with the labels "+f.Labels.String())

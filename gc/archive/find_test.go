@@ -1,0 +1,307 @@
+package archive
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+)
+
+const cronJobs = "cronjobs.batch"
+
+// madeRun is what a test knows of a record.
+type madeRun struct {
+	Identity
+	labels       map[string]string
+	cronJob, pod string
+}
+
+func (r madeRun) save(t *testing.T, a *Archive, revision int) {
+	t.Helper()
+	obj, pod, draft := &unstructured.Unstructured{}, &unstructured.Unstructured{}, NewDraft(r.Identity, Contents{}, noon)
+	defer draft.Discard()
+	obj.SetName(r.Name)
+	obj.SetUID(types.UID(r.UID))
+	obj.SetLabels(r.labels)
+	if r.cronJob != "" {
+		obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "CronJob", Name: r.cronJob}})
+	}
+	draft.AddObject(r.Resource, obj, true)
+	if r.pod != "" {
+		pod.SetName(r.pod)
+		pod.SetUID("of-the-pod")
+		draft.AddObject(podResource, pod, true)
+	}
+	draft.record.Revision = revision
+	_, err := a.Save(t.Context(), draft)
+	check(t, err)
+}
+
+// isSelectedBy shares no code with the search.
+func (r madeRun) isSelectedBy(f Filter) bool {
+	like := func(pattern, name string) bool {
+		matched, _ := filepath.Match(pattern, name)
+		return matched || pattern == ""
+	}
+	return like(f.Resource, r.Resource) && like(f.Name, r.Name) && like(f.Outcome, r.Outcome) &&
+		!r.FinishedAt.Before(f.Since) && (f.Before.IsZero() || r.FinishedAt.Before(f.Before)) && f.Labels.Matches(labels.Set(r.labels)) &&
+		(f.Scheduler.Resource == "" || r.cronJob != "" && r.Resource == jobResource && like(f.Scheduler.Name, r.cronJob)) &&
+		(f.Descendant.Resource == "" || r.pod != "" && like(f.Descendant.Name, r.pod))
+}
+
+// unindex leaves a run as an older release would have written it.
+func unindex(t *testing.T, a *Archive, key Key) {
+	t.Helper()
+	files, err := a.indexFilesOf(t.Context(), key)
+	check(t, err)
+	for _, file := range files {
+		check(t, a.store.Remove(t.Context(), file))
+	}
+}
+
+func findAll(t *testing.T, a *Archive, query Query) (found []Identity, warnings []string) {
+	t.Helper()
+	for more := true; more; more = query.After != "" {
+		page, err := a.Find(t.Context(), query)
+		if check(t, err); len(page.Runs) > query.Limit || page.Next != "" && query.Patience == 0 && len(page.Runs) < query.Limit {
+			t.Fatalf("%+v: a page of %d", query, len(page.Runs))
+		}
+		for _, run := range page.Runs {
+			found = append(found, run.Identity)
+		}
+		query.After, warnings = page.Next, append(warnings, page.Warnings...)
+	}
+	return found, warnings
+}
+
+func TestPagesAgreeWithSorting(t *testing.T) {
+	a, random := inDirectory(t, t.TempDir()), rand.New(rand.NewPCG(31, 32))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	hour := func(most int) time.Time { return noon.Add(time.Duration(random.IntN(most)) * time.Hour) }
+	long, scopes := strings.Repeat("x", 120), []Scope{{"a", "uid"}, {"a-b", "uid"}}
+	var all []madeRun
+	for i := range 70 {
+		run := madeRun{Identity{
+			pick(podResource, jobResource, jobResource), pick("a", "a-b"), "uid", pick("x", "x-1", "x.y", "y", long+"a", long+"b"),
+			fmt.Sprint("u", i), pick("succeeded", "failed"), hour(8),
+		}, map[string]string{pick("team", "app"): pick("a", "b", "")}, pick("", "night", "nightly"), pick("", "p", "p-1", "q")}
+		for revision := range 1 + i%3*(i%5) {
+			run.save(t, a, revision+1)
+		}
+		if all = append(all, run); i%3 == 0 {
+			unindex(t, a, run.Key())
+		}
+	}
+	check(t, a.store.Remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
+	all = all[1:]
+	slices.SortFunc(all, func(a, b madeRun) int { return strings.Compare(a.Key().position(), b.Key().position()) })
+	for round := range 200 {
+		if round == 100 {
+			for _, scope := range scopes {
+				_, err := a.Index(t.Context(), scope, always)
+				check(t, err)
+			}
+		}
+		filter := Filter{Resource: pick("", podResource, jobResource), Outcome: pick("", "", "failed"), Since: hour(3)}
+		filter.Labels, _ = labels.Parse(pick("", "", "", "team=a", "team", "!team", "app in (a,b)", "team!=a", "team=,!app"))
+		switch pick("", "name", "scheduler", "descendant") {
+		case "name":
+			filter.Resource, filter.Name = jobResource, pick("x", "x*", "x-*", "*", long+"a", long+"*", long+"b*")
+		case "scheduler":
+			filter.Scheduler = Named{cronJobs, pick("", "night", "nightly", "night*", "day")}
+		case "descendant":
+			filter.Descendant = Named{podResource, pick("p", "p*", "q", "x")}
+		}
+		if random.IntN(2) == 0 {
+			filter.Before = hour(6).Add(3 * time.Hour)
+		}
+		var want []Identity
+		for _, run := range all {
+			if run.isSelectedBy(filter) {
+				want = append(want, run.Identity)
+			}
+		}
+		got, _ := findAll(t, a, Query{Filter: filter, Scopes: scopes, Limit: 1 + random.IntN(9), Patience: time.Duration(random.IntN(2))})
+		if !slices.Equal(want, got) {
+			t.Fatalf("round %d, %+v:\ngot  %v\nwant %v", round, filter, got, want)
+		}
+	}
+}
+
+// countingStore counts the records that are opened.
+type countingStore struct {
+	store.Store
+	opened atomic.Int64
+}
+
+func (s *countingStore) Open(ctx context.Context, key string) (store.File, error) {
+	if strings.HasSuffix(key, ".zip") {
+		s.opened.Add(1)
+	}
+	return s.Store.Open(ctx, key)
+}
+
+func numberedRuns(t *testing.T, a *Archive, count int) (all []madeRun) {
+	t.Helper()
+	for i := range count {
+		n := fmt.Sprint(i)
+		run := madeRun{identity("run-" + n), map[string]string{"n": n}, "cron-" + n, "pod-" + n}
+		run.FinishedAt = noon.Add(time.Duration(i/3) * time.Second)
+		run.save(t, a, 1)
+		all = append(all, run)
+	}
+	return all
+}
+
+func TestTheIndexSparesOpeningRecords(t *testing.T) {
+	a := inDirectory(t, t.TempDir())
+	all, counting := numberedRuns(t, a, 30), &countingStore{Store: a.store}
+	scope := all[0].Scope()
+	a.store = counting
+	opens := func(want int64) {
+		t.Helper()
+		for _, filter := range []Filter{
+			{Labels: labels.Set{"n": "7"}.AsSelector()}, {Scheduler: Named{cronJobs, "cron-7"}}, {Descendant: Named{podResource, "pod-7"}},
+		} {
+			counting.opened.Store(0)
+			found, _ := findAll(t, a, Query{Filter: filter, Scopes: []Scope{scope}, Limit: 50})
+			equal(t, []Identity{all[7].Identity}, found)
+			equal(t, want, counting.opened.Load())
+		}
+	}
+	index := func(want int) {
+		t.Helper()
+		added, err := a.Index(t.Context(), scope, always)
+		check(t, err)
+		equal(t, want, added)
+	}
+	opens(1)
+	for _, run := range all[5:10] {
+		unindex(t, a, run.Key())
+	}
+	opens(5)
+	index(5)
+	index(0)
+	opens(1)
+
+	// After a rollback, an older release adds records to an index that calls itself complete.
+	all[7].FinishedAt, all[7].UID, all[7].cronJob = afternoon, "later", "cron-8"
+	all[7].save(t, a, 1)
+	unindex(t, a, all[7].Key())
+	found, _ := findAll(t, a, Query{Filter: Filter{Scheduler: Named{cronJobs, "cron-8"}}, Scopes: []Scope{scope}, Limit: 50})
+	equal(t, []Identity{all[7].Identity, all[8].Identity}, found)
+}
+
+func TestARecordThatCannotBeReadIsNotPassedOverInSilence(t *testing.T) {
+	root := t.TempDir()
+	a := inDirectory(t, root)
+	all := numberedRuns(t, a, 3)
+	query := Query{Scopes: []Scope{all[0].Scope()}, Limit: 9}
+	_, err := a.Index(t.Context(), all[0].Scope(), always)
+	check(t, err)
+	check(t, os.WriteFile(filepath.Join(root, all[1].Key().recordPath()), []byte("no ZIP"), 0o600))
+
+	query.Filter = Filter{Scheduler: Named{cronJobs, "cron-1"}}
+	found, _ := findAll(t, a, query)
+	equal(t, []Identity{all[1].Identity}, found)
+
+	query.Filter = Filter{Labels: labels.Set{"n": "1"}.AsSelector()}
+	found, warnings := findAll(t, a, query)
+	if len(found) > 0 || len(warnings) != 1 || !strings.HasPrefix(warnings[0], "jobs.batch/run-1 may match too") {
+		t.Errorf("got %v and %q", found, warnings)
+	}
+}
+
+func TestADescendantIsFoundOnlyByThoseWhoMaySeeIt(t *testing.T) {
+	a := inDirectory(t, t.TempDir())
+	run := numberedRuns(t, a, 1)[0]
+	found, _ := findAll(t, a, Query{
+		Filter: Filter{Descendant: Named{podResource, run.pod}}, Scopes: []Scope{run.Scope()}, Limit: 9,
+		Visible: func(_, resource string) bool { return resource != podResource },
+	})
+	equal(t, 0, len(found))
+}
+
+func TestAReleasedRecordIsFoundByWhatItsManifestSays(t *testing.T) {
+	a := inDirectory(t, "testdata/version1")
+	scopes, err := a.Scopes(t.Context(), "default")
+	check(t, err)
+	for want, filters := range [][]Filter{
+		{{Labels: labels.Set{"job-name": "daily"}.AsSelector()}, {Scheduler: Named{cronJobs, "nightly"}}},
+		{{Labels: labels.Set{"job-name": "nightly"}.AsSelector()}, {Descendant: Named{podResource, "nightly-pod"}}},
+	} {
+		for _, filter := range filters {
+			found, _ := findAll(t, a, Query{Filter: filter, Scopes: scopes, Limit: 9})
+			equal(t, want, len(found))
+		}
+	}
+}
+
+func TestARevisionKeepsTheSchedulerOfARunThatWasOrphaned(t *testing.T) {
+	a := inDirectory(t, t.TempDir())
+	run := numberedRuns(t, a, 1)[0]
+	stored, err := a.Look(t.Context(), run.Key())
+	check(t, err)
+	defer stored.Close()
+	save(t, a, run.Identity, func(d *Draft) { check(t, d.Revise(stored)) })
+	revised, err := a.Get(t.Context(), run.Scope(), run.Key().id())
+	check(t, err)
+	equal(t, []any{2, &Scheduler{cronJobs, "CronJob", "cron-0"}}, []any{revised.Revision, revised.Scheduler})
+}
+
+// Entries are stored, so the same words must give the same name for good.
+func TestAnIndexEntryIsAsTheManualSays(t *testing.T) {
+	id := identity("a")
+	entry := indexEntryOf(id.Key(), &Record{
+		Identity: id, Labels: map[string]string{"team": "data"}, Scheduler: &Scheduler{Resource: cronJobs, Name: "nightly"},
+		Objects: []Object{{Resource: jobResource, Name: "a", UID: id.UID}, {Resource: podResource, Name: "a-1"}},
+	})
+	equal(t, "251508801599_uid-a_1_aiuaeabmkkeyiarq_ocaaeaeriiaabiaa", entry.name())
+	longest := indexEntry{indexKey{0, strings.Repeat("u", longestUID), mostRevisions}, make(bloom, largestBloom), make(bloom, largestBloom)}
+	if len(longest.name()) > 255 {
+		t.Errorf("a name can have %d bytes", len(longest.name()))
+	}
+}
+
+func TestExpiryTakesTheIndexWithTheRecords(t *testing.T) {
+	w := newWorld(t)
+	all := numberedRuns(t, w.Archive, 3)
+	deleted, removedByAnother, kept := all[0], all[1], all[2]
+	deleted.save(t, w.Archive, 2)
+	_, err := w.Index(t.Context(), kept.Scope(), always)
+	check(t, err)
+	w.write(longAgo, deleted.Key().deletionPath())
+	check(t, w.store.Remove(t.Context(), removedByAnother.Key().recordPath()))
+	dateAll := func() {
+		check(t, fs.WalkDir(os.DirFS(w.root), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				w.write(longAgo, path)
+			}
+			return err
+		}))
+	}
+	dateAll()
+	ofKept, err := w.indexFilesOf(t.Context(), kept.Key())
+	check(t, err)
+	equal(t, 2, len(ofKept))
+	w.existing = []string{kept.UID}
+	w.round(1, ofKept, w.record(kept.Key(), longAgo), []string{kept.Scope().path(indexFolder) + "/" + indexedNote})
+
+	w.absent = []string{kept.Namespace}
+	w.write(longAgo, kept.Scope().path(deletedFolder)+"/"+namespaceGone)
+	w.round(1)
+}
