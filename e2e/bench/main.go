@@ -43,7 +43,7 @@ func main() {
 		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
 		{"policies", policyCost}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-hung", archiveHungNodes},
-		{"archive-backlog", archiveBacklog},
+		{"archive-backlog", archiveBacklog}, {"archive-read", archiveRead}, {"archive-large", archiveLarge},
 	}
 	scenarios = append(scenarios, treeScenarios()...)
 	var names []string

@@ -30,6 +30,30 @@ func (c *Cluster) Helm(ctx context.Context, args ...string) ([]byte, error) {
 	return output, nil
 }
 
+// InstallArchiveAPI creates the chart's API for the records at a URL, and nothing else of the chart. It then runs it.
+func (c *Cluster) InstallArchiveAPI(ctx context.Context, url string) (*ArchiveAPI, error) {
+	values := "--set=archive.api.enabled=true,archive.logs=true"
+	if strings.HasPrefix(url, "file:") {
+		values += ",archive.volume.emptyDir.medium="
+	}
+	manifests, err := c.Helm(ctx, "template", "ttlgc", Tool("E2E_ROOT", "deploy", "helm", "ttlgc"),
+		"--show-only=templates/archive-api.yaml", "--show-only=templates/archive-api-rbac.yaml",
+		`--set-json=config.rules=[{"resources": ["jobs"], "archive": true}]`, values, "--set-literal=archive.url="+url)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := Decode(manifests)
+	for _, obj := range objects {
+		if err == nil {
+			_, err = c.Create(ctx, obj)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.RunArchiveAPI(ctx)
+}
+
 // RunArchiveAPI stands in for the kubelet and the Service of the chart's Deployment ttlgc-archive, which must be there.
 // It runs that Deployment's command line under its ServiceAccount, and returns once the API server offers the API.
 func (c *Cluster) RunArchiveAPI(ctx context.Context) (*ArchiveAPI, error) {
@@ -71,8 +95,8 @@ func (c *Cluster) RunArchiveAPI(ctx context.Context) (*ArchiveAPI, error) {
 		}
 	}
 	return api, api.Await(ctx, func() bool {
-		const anyRecords = "/apis/archive.ttlgc.dev/v1/namespaces/never-was/records"
-		reply, _ := c.Typed.Discovery().RESTClient().Get().AbsPath(anyRecords).MaxRetries(0).DoRaw(ctx)
+		const anyRecord = "/apis/archive.ttlgc.dev/v1/namespaces/never-was/records/pods_a_20300101T000000Z_a"
+		reply, _ := c.Typed.Discovery().RESTClient().Get().AbsPath(anyRecord).MaxRetries(0).DoRaw(ctx)
 		return strings.Contains(string(reply), `namespaces \"never-was\" not found`) &&
 			c.Kubectl(ctx, "api-resources", "--api-group=archive.ttlgc.dev").Run() == nil
 	})
