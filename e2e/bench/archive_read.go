@@ -37,8 +37,8 @@ func inServedArena(ctx context.Context, b *bench, play func(*servedArena) error)
 	})
 }
 
-// timePlugin fails unless the plugin ends with that status, and prints so many lines with a text.
-func (a *servedArena) timePlugin(ctx context.Context, line string, status, lines int, text string) (seconds float64, _ error) {
+// timePlugin fails unless the plugin succeeds, and prints so many lines with a text.
+func (a *servedArena) timePlugin(ctx context.Context, line string, lines int, text string) (seconds float64, _ error) {
 	command, complaint := a.Command(ctx, cluster.Tool("E2E_BIN", "kubectl-ttl"), strings.Fields(line)...), &bytes.Buffer{}
 	command.Stderr = complaint
 	started := time.Now()
@@ -47,9 +47,11 @@ func (a *servedArena) timePlugin(ctx context.Context, line string, status, lines
 	for one := range strings.Lines(string(output)) {
 		found += min(1, strings.Count(one, text))
 	}
-	if got := command.ProcessState.ExitCode(); got != status || found != lines {
-		return 0, fmt.Errorf("kubectl ttl %s printed %d lines with %q, not %d, and ended with %d (%w): %s",
-			line, found, text, lines, got, err, complaint)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("kubectl ttl %s: %w: %s", line, err, complaint)
+	case found != lines:
+		return 0, fmt.Errorf("kubectl ttl %s printed %d lines with %q, and not %d: %.1000s%s", line, found, text, lines, output, complaint)
 	}
 	return seconds, nil
 }
@@ -79,21 +81,21 @@ func archiveRead(ctx context.Context, b *bench) error {
 		}
 		report(0, time.Since(started).Seconds(), "writing %d records into one namespace, s", records)
 		for _, search := range []struct {
-			line, about   string
-			status, lines int
-			text          string
+			line, about string
+			lines       int
+			text        string
 		}{
-			{"history", "the first page", 0, min(firstPage, records), "succeeded"},
-			{"history cronjob/rare", "10 runs over the whole time", 0, rareRuns, "succeeded"},
-			{"history -l shard=7", "one run in twenty", 0, min(firstPage, (records+12)/20), "succeeded"},
-			{"history -l shard=none", "no run", 0, 0, "succeeded"},
-			{"history pod/never-was", "no run", 0, 0, "succeeded"},
-			{fmt.Sprint("grep ", needle, " --limit ", searched), "10 KB logs", 0, 1, needle},
+			{"history", "the first page", min(firstPage, records), "succeeded"},
+			{"history cronjob/rare", "10 runs over the whole time", rareRuns, "succeeded"},
+			{"history -l shard=7", "one run in twenty", min(firstPage, (records+12)/20), "succeeded"},
+			{"history -l shard=none", "no run", 0, "succeeded"},
+			{"history pod/never-was", "no run", 0, "succeeded"},
+			{fmt.Sprint("grep ", needle, " --limit ", searched), "10 KB logs", 1, needle},
 		} {
 			var times [3]float64
 			for i := range times {
 				var err error
-				if times[i], err = a.timePlugin(ctx, search.line+" -n many", search.status, search.lines, search.text); err != nil {
+				if times[i], err = a.timePlugin(ctx, search.line+" -n many", search.lines, search.text); err != nil {
 					return err
 				}
 			}
@@ -122,7 +124,7 @@ func (a *servedArena) readLarge(ctx context.Context, b *bench) error {
 	started := time.Now()
 	for range lists {
 		listing.Go(func() error {
-			_, err := a.timePlugin(ctx, "history -n large", 0, records, fmt.Sprint(pods, " complete"))
+			_, err := a.timePlugin(ctx, "history -n large -o wide", records, fmt.Sprint(pods, " complete"))
 			return err
 		})
 	}
@@ -149,7 +151,7 @@ func (a *servedArena) compareLogs(ctx context.Context, pods []int) error {
 		var before, after time.Duration
 		before, err = cpuTime(a.api.PID())
 		for try := 0; try < repeats && err == nil; try++ {
-			_, err = a.timePlugin(ctx, fmt.Sprint("logs -n logs job/pods-", i), 0, max(1, pods[i]), text)
+			_, err = a.timePlugin(ctx, fmt.Sprint("logs -n logs job/pods-", i), max(1, pods[i]), text)
 		}
 		if err == nil {
 			after, err = cpuTime(a.api.PID())

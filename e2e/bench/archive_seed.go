@@ -56,7 +56,9 @@ func (s *seeder) fill(ctx context.Context, a *arena, namespace string, count int
 	saving, saveCtx := errgroup.WithContext(ctx)
 	saving.SetLimit(8)
 	for i := 0; i < count && saveCtx.Err() == nil; i++ {
-		saving.Go(func() error { return s.save(saveCtx, scope, describe(i), s.newest.Add(-time.Duration(i)*30*time.Second)) })
+		saving.Go(func() error {
+			return s.save(saveCtx, scope, describe(i), s.newest.Add(-time.Duration(i)*30*time.Second))
+		})
 	}
 	if err := saving.Wait(); err != nil {
 		return err

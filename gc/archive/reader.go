@@ -2,13 +2,18 @@ package archive
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
@@ -25,6 +30,9 @@ type opened struct {
 	path    string
 	members map[string]*zip.File
 	record  Record
+
+	share                      *Share // It is nil outside a Budget.
+	directoryRoom, contentRoom *lease
 }
 
 func (o *opened) damaged(err error) error {
@@ -40,19 +48,22 @@ func (a *Archive) openZIP(ctx context.Context, path string) (*opened, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &opened{File: content, path: path, members: map[string]*zip.File{}}
-	directory, err := zip.NewReader(content, content.Size())
-	if err == nil {
-		for _, member := range directory.File {
-			o.members[member.Name] = member
-		}
-		err = o.decode(recordMember, &o.record)
+	o := &opened{File: content, path: path}
+	directory, err := o.readDirectory(ctx)
+	if err != nil {
+		_ = o.Close()
+		return nil, err
 	}
+	o.members = make(map[string]*zip.File, len(directory.File))
+	for _, member := range directory.File {
+		o.members[member.Name] = member
+	}
+	err = o.decode(recordMember, &o.record)
 	if err == nil && o.record.FormatVersion != formatVersion {
 		err = fmt.Errorf("it is in version %d of the format, and this program reads version %d", o.record.FormatVersion, formatVersion)
 	}
 	if err != nil {
-		_ = content.Close()
+		_ = o.Close()
 		return nil, o.damaged(err)
 	}
 	return o, nil
@@ -100,37 +111,49 @@ func (o *opened) member(name string) (io.ReadCloser, error) {
 	return nil, fmt.Errorf("its member %.300q: %w", name, fs.ErrNotExist)
 }
 
-// read gives a whole member of JSON.
-func (o *opened) read(name string) ([]byte, error) {
+// withJSON opens a member of JSON for use. The ZIP's reader fails for one that is longer than it claims.
+func (o *opened) withJSON(name string, use func(member io.Reader, size int) error) error {
 	member, err := o.member(name)
-	if err != nil {
-		return nil, err
-	}
-	defer member.Close()
-	text, err := io.ReadAll(io.LimitReader(member, largestJSON+1))
-	if err == nil && len(text) > largestJSON {
-		err = errTooLarge
-	}
-	if err != nil {
-		return nil, fmt.Errorf("its member %.300q: %w", name, err)
-	}
-	return text, nil
-}
-
-func (o *opened) decode(name string, into any) error {
-	text, err := o.read(name)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(text, into); err != nil {
+	defer member.Close()
+	if size := o.members[name].UncompressedSize64; size > largestJSON {
+		err = errTooLarge
+	} else {
+		err = use(member, int(size))
+	}
+	if err != nil {
 		return fmt.Errorf("its member %.300q: %w", name, err)
 	}
 	return nil
 }
 
+// read gives a whole member of JSON.
+func (o *opened) read(name string) ([]byte, error) {
+	var text bytes.Buffer
+	err := o.withJSON(name, func(member io.Reader, size int) error {
+		text.Grow(size + bytes.MinRead)
+		_, err := text.ReadFrom(member)
+		return err
+	})
+	return text.Bytes(), err
+}
+
+// decode does as encoding/json, but does not hold the text, which is larger than what it says.
+func (o *opened) decode(name string, into any) error {
+	return o.withJSON(name, func(member io.Reader, _ int) error {
+		return jsonv2.UnmarshalRead(member, into, jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+	})
+}
+
 // addUnlisted makes the record's lists whole.
 func (o *opened) addUnlisted() error {
+	var size uint64
 	for number := 1; o.members[unlistedMember(number)] != nil; number++ {
+		if size += o.members[unlistedMember(number)].UncompressedSize64; o.share != nil && size > largestUnlisted {
+			return ErrTooLarge
+		}
 		var more unlisted
 		if err := o.decode(unlistedMember(number), &more); err != nil {
 			return o.damaged(err)
@@ -158,6 +181,12 @@ func ResourceOf(id string) (resource string, valid bool) {
 	resource, rest, _ := strings.Cut(id, "_")
 	_, valid = parseBaseName(Scope{}, resource, rest)
 	return resource, valid
+}
+
+// Resources lists those of which a scope has records, as ResourceOf gives them.
+func (a *Archive) Resources(ctx context.Context, scope Scope) ([]string, error) {
+	names, err := a.store.Folders(ctx, scope.path(runsFolder))
+	return slices.DeleteFunc(names, func(name string) bool { return !isSegment(name) }), err
 }
 
 func (a *Archive) openID(ctx context.Context, scope Scope, id string) (*opened, error) {
@@ -196,5 +225,6 @@ func (a *Archive) Get(ctx context.Context, scope Scope, id string) (*Run, error)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, o.damaged(err)
 	}
+	o.keepContents()
 	return run, nil
 }

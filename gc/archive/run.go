@@ -47,6 +47,19 @@ func (r *Run) Restrict(visible func(resource string) bool) {
 	r.summarize()
 }
 
+// summarySize is about the bytes of memory that a run takes without its lists. Nothing but the API server bounds its labels.
+func (r *Run) summarySize() int {
+	const fixed, perString = 1 << 10, 32
+	size := fixed + len(r.Reason) + len(r.Message) + len(r.Cause)
+	for key, value := range r.Labels {
+		size += len(key) + len(value) + 2*perString
+	}
+	for _, gap := range r.Gaps {
+		size += len(gap) + perString
+	}
+	return size
+}
+
 func (r *Run) summarize() {
 	r.Cause, r.Logs = r.Reason, nil
 	lastFailed := false // An earlier attempt's failure is the cause only if no last attempt has failed.

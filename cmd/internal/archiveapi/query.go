@@ -4,65 +4,138 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"net/http"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
-// parseQuery reads the parameters of a list.
-func parseQuery(r *http.Request) (query archive.Query, _ error) {
-	given := r.URL.Query()
-	bad := func(format string, args ...any) (archive.Query, error) {
-		return query, apierrors.NewBadRequest(fmt.Sprintf(format, args...))
-	}
+// listQuery is what the parameters of a list ask for.
+type listQuery struct {
+	archive.Query
+	isWhole bool
+	// metadata has the terms on a record's own name and namespace.
+	metadata       fields.Requirements
+	selectsNothing bool
+	// toolsLabel is a label that the selector requires, and that no record's metadata has.
+	toolsLabel string
+}
+
+func badRequest(format string, args ...any) error {
+	return apierrors.NewBadRequest(fmt.Sprintf(format, args...))
+}
+
+func parseQuery(given url.Values) (q listQuery, _ error) {
 	if watch := given.Get("watch"); watch != "" && watch != "false" && watch != "0" {
-		return query, apierrors.NewMethodNotSupported(Resource().GroupResource(), "watch")
-	}
-	var err error
-	if query.Labels, err = labels.Parse(given.Get("labelSelector")); err != nil {
-		return bad("%v", err)
+		return q, apierrors.NewMethodNotSupported(Resource().GroupResource(), "watch")
 	}
 	limit, err := strconv.Atoi(cmp.Or(given.Get("limit"), "0"))
-	if query.Limit = min(cmp.Or(limit, LargestPage), LargestPage); err != nil || limit < 0 {
-		return bad("limit is not a whole number")
+	if q.Limit, q.isWhole = min(cmp.Or(limit, LargestPage), LargestPage), limit == 0; err != nil || limit < 0 {
+		return q, badRequest("limit is not a whole number")
 	}
 	after, err := base64.RawURLEncoding.DecodeString(given.Get("continue"))
-	if query.After = string(after); err != nil {
-		return bad("continue is not what an earlier page gave")
+	if q.After = string(after); err != nil {
+		return q, badRequest("continue is not what an earlier page gave")
 	}
-	for name, moment := range timesOf(&query.Filter) {
+	for name, moment := range timesOf(&q.Filter) {
 		if *moment, err = time.Parse(time.RFC3339, given.Get(name)); err != nil && given.Get(name) != "" {
-			return bad("%s is not an RFC 3339 time", name)
+			return q, badRequest("%s is not an RFC 3339 time, such as 2030-01-31T14:00:00Z", name)
 		}
 	}
-	selector, err := fields.ParseSelector(given.Get("fieldSelector"))
+	if err := cmp.Or(q.parseLabels(given), q.parseFields(given.Get("fieldSelector"))); err != nil {
+		return q, err
+	}
+	return q, q.checkFields()
+}
+
+func (q *listQuery) parseLabels(given url.Values) error {
+	public, err := labels.Parse(given.Get("labelSelector"))
 	if err != nil {
-		return bad("%v", err)
+		return badRequest("labelSelector: %v", err)
 	}
-	selectable := fieldsOf(&query.Filter)
+	all, err := labels.Parse(given.Get(RunLabelsParameter))
+	if err != nil {
+		return badRequest("%s: %v", RunLabelsParameter, err)
+	}
+	q.Labels, q.toolsLabel = bothSelectors(all, public)
+	q.selectsNothing = q.toolsLabel != ""
+	return nil
+}
+
+func (q *listQuery) parseFields(text string) error {
+	selector, err := fields.ParseSelector(text)
+	if err != nil {
+		return badRequest("fieldSelector: %v", err)
+	}
+	selectable := fieldsOf(&q.Filter)
 	for _, term := range selector.Requirements() {
-		if selectable[term.Field] == nil || term.Operator == selection.NotEquals {
-			return bad("records are selected with = on the fields %s, %s, %s and %s", ResourceField, NameField, OutcomeField, UIDField)
+		switch field, isEqual := selectable[term.Field], term.Operator != selection.NotEquals; {
+		case term.Field == IDField || term.Field == NamespaceField:
+			if q.metadata = append(q.metadata, term); term.Field == IDField && isEqual {
+				_, isID := archive.ResourceOf(term.Value)
+				q.ID, q.selectsNothing = term.Value, q.selectsNothing || !isID
+			}
+		case field == nil:
+			return badRequest("records cannot be selected by %q, only by %s and %s",
+				term.Field, strings.Join(slices.Sorted(maps.Keys(selectable)), ", "), NamespaceField)
+		case !isEqual:
+			return badRequest("%s takes = but not !=", term.Field)
+		case term.Value == "":
+			return badRequest("%s needs a value", term.Field)
+		case *field != "" && *field != term.Value:
+			return badRequest("%s is given two values", term.Field)
+		default:
+			*field = term.Value
 		}
-		*selectable[term.Field] = term.Value
 	}
-	if query.Name != "" && query.Resource == "" {
-		return bad("%s needs %s too, such as jobs.batch", NameField, ResourceField)
+	return nil
+}
+
+func (q *listQuery) checkFields() error {
+	for _, pair := range []struct {
+		archive.Named
+		nameField, resourceField, example string
+	}{
+		{archive.Named{Resource: q.Resource, Name: q.Name}, NameField, ResourceField, "jobs.batch"},
+		{q.Scheduler, SchedulerNameField, SchedulerResourceField, "cronjobs.batch"},
+		{q.Descendant, DescendantNameField, DescendantResourceField, "pods"},
+	} {
+		switch start, _ := pair.Prefix(); {
+		case pair.Name != "" && pair.Resource == "":
+			return badRequest("%s needs %s too, such as %s", pair.nameField, pair.resourceField, pair.example)
+		case strings.Contains(start, "*"):
+			return badRequest("%s can have one *, at its end", pair.nameField)
+		case pair.Resource != "" && len(validation.IsDNS1123Subdomain(pair.Resource)) > 0:
+			return badRequest("%s takes a resource with its group, in lower case, such as %s", pair.resourceField, pair.example)
+		}
 	}
-	return query, nil
+	if q.Outcome != "" && !slices.Contains(kinds.Outcomes(), kinds.Outcome(q.Outcome)) {
+		return badRequest("%s takes one of %v", OutcomeField, kinds.Outcomes())
+	}
+	return nil
+}
+
+// admits reports whether a value of metadata.name or metadata.namespace is selected.
+func (q *listQuery) admits(field, value string) bool {
+	return !slices.ContainsFunc(q.metadata, func(term fields.Requirement) bool {
+		return term.Field == field && (term.Value == value) == (term.Operator == selection.NotEquals)
+	})
 }
 
 func fieldsOf(f *archive.Filter) map[string]*string {
 	return map[string]*string{
-		ResourceField: &f.Resource, NameField: &f.Name, OutcomeField: &f.Outcome, UIDField: &f.UID,
+		IDField: &f.ID, ResourceField: &f.Resource, NameField: &f.Name, OutcomeField: &f.Outcome, UIDField: &f.UID,
 		SchedulerResourceField: &f.Scheduler.Resource, SchedulerNameField: &f.Scheduler.Name,
 		DescendantResourceField: &f.Descendant.Resource, DescendantNameField: &f.Descendant.Name,
 	}
@@ -87,7 +160,7 @@ func Parameters(query archive.Query) url.Values {
 		}
 	}
 	if query.Labels != nil {
-		given.Set("labelSelector", query.Labels.String())
+		given.Set(RunLabelsParameter, query.Labels.String())
 	}
 	return given
 }

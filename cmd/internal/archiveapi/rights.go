@@ -1,8 +1,8 @@
 package archiveapi
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -72,6 +72,14 @@ func (r *rights) require(allowed bool, id, namespace, what string) error {
 	if err := r.err(); err != nil || allowed {
 		return err
 	}
-	return apierrors.NewForbidden(Resource().GroupResource(), id,
-		fmt.Errorf("user %q may not %s in %s", r.who.User, what, cmp.Or(namespace, "the whole cluster")))
+	return apierrors.NewForbidden(Resource().GroupResource(), id, errors.New(r.lacks(what, namespace)))
+}
+
+// lacks names a right so that its holder can ask for it.
+func (r *rights) lacks(what, namespace string) string {
+	role := "a Role in that namespace"
+	if namespace == "" {
+		namespace, role = "the whole cluster", "a ClusterRole"
+	}
+	return fmt.Sprintf("user %q may not %s in %s; an administrator can grant that with %s", r.who.User, what, namespace, role)
 }

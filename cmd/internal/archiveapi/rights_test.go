@@ -13,6 +13,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
 // answers is a reviewer whose questions read "USER VERB RESOURCE.GROUP in NAMESPACE".
@@ -105,7 +107,7 @@ func TestARefusalComesBeforeAnythingIsRead(t *testing.T) {
 		"reviews are unavailable": {proxy, id, &answers{failure: errors.New("refused")}, http.StatusServiceUnavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &Server{reviews: c.reviews, log: zap.NewNop(), slots: newSlots()}
+			s := &Server{reviews: c.reviews, log: zap.NewNop(), slots: newSlots(), budget: archive.NewBudget()}
 			s.proxy.Update(trusting(authority, nil))
 			request, reply := requestWith(c.from), httptest.NewRecorder()
 			request.URL.Path += c.path

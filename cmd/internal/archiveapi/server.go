@@ -24,6 +24,8 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	logTimeout     = 5 * time.Minute
+	// wholeListTimeout ends a list without a limit just before the API server would.
+	wholeListTimeout = 58 * time.Second
 )
 
 // Server answers the API's requests, and only reads. While an APIService is unavailable no Namespace finishes its deletion,
@@ -35,6 +37,7 @@ type Server struct {
 	log     *zap.Logger
 	proxy   frontProxy
 	slots   *slots
+	budget  *archive.Budget
 }
 
 // NewServer returns a server that refuses every request for records until Run has read whom to trust.
@@ -51,7 +54,7 @@ func NewServer(records *archive.Archive, connection *rest.Config, log *zap.Logge
 	}
 	return &Server{
 		records: records, client: client, reviews: authorization.SubjectAccessReviews(),
-		log: log, proxy: frontProxy{log: log}, slots: newSlots(),
+		log: log, proxy: frontProxy{log: log}, slots: newSlots(), budget: archive.NewBudget(),
 	}, nil
 }
 
@@ -81,9 +84,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				{Name: api.Resource + "/" + ForgetSubresource, Kind: api.Kind, Namespaced: true, Verbs: []string{"create"}},
 			},
 		})
+	case "/openapi/v2":
+		writeJSON(w, http.StatusOK, openAPIv2())
+	case "/openapi/v3":
+		writeJSON(w, http.StatusOK, openAPIv3Index())
+	case openAPIv3Path():
+		writeJSON(w, http.StatusOK, openAPIv3())
 	default:
-		if err := s.serveRecords(w, r, path); err != nil {
-			s.writeError(w, r, err)
+		out := &reply{ResponseWriter: w}
+		if err := s.serveRecords(out, r, path); err != nil {
+			s.writeError(out, r, err)
 		}
 	}
 }
@@ -118,7 +128,7 @@ func (to route) method() string {
 	return http.MethodGet
 }
 
-func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path string) error {
+func (s *Server) serveRecords(w *reply, r *http.Request, path string) error {
 	to, valid := parseRoute(path)
 	if !valid {
 		return apierrors.NewNotFound(Resource().GroupResource(), to.id)
@@ -132,8 +142,20 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 		return apierrors.NewMethodNotSupported(Resource().GroupResource(), r.Method)
 	}
 	timeout := requestTimeout
+	var query listQuery
+	if to.id == "" {
+		if query, err = parseQuery(r.URL.Query()); err != nil {
+			return err
+		}
+		// Tools that prune send such a list for each resource, and stop at an error. It shows nothing, so it need wait for nothing.
+		if query.selectsNothing {
+			return writeEmptyList(w, r, query)
+		}
+	}
 	if to.subresource == LogSubresource {
 		timeout = logTimeout
+	} else if query.isWhole {
+		timeout = wholeListTimeout
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
@@ -144,6 +166,9 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 		return err
 	}
 	defer release()
+	ctx, share := s.budget.Share(ctx)
+	defer share.Release()
+	defer w.breakIfSlow(share.IsInTheWay)()
 	request := &request{Server: s, route: to, http: r, rights: newRights(ctx, s.reviews, who)}
 	switch {
 	case to.subresource == LogSubresource:
@@ -155,15 +180,30 @@ func (s *Server) serveRecords(w http.ResponseWriter, r *http.Request, path strin
 	case to.id != "":
 		return request.get(ctx, w)
 	}
-	return request.list(ctx, w)
+	return request.list(ctx, w, query)
 }
 
-// writeError keeps the store's own errors from the caller, since they name its address.
-func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
+// writeError breaks off a reply that has started, so that it cannot pass for a whole one.
+func (s *Server) writeError(w *reply, r *http.Request, err error) {
+	if w.hasStarted {
+		if r.Context().Err() == nil {
+			s.log.Warn("broke off a reply", zap.String("path", r.URL.Path), zap.Error(err))
+		}
+		panic(http.ErrAbortHandler)
+	}
+	status := s.statusOf(r, err)
+	if status.Code == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, int(status.Code), status)
+}
+
+// statusOf keeps the store's own errors from the caller, since they name its address.
+func (s *Server) statusOf(r *http.Request, err error) metav1.Status {
 	failure, isStatus := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case isStatus:
-	case errors.Is(err, archive.ErrDamaged):
+	case errors.Is(err, archive.ErrDamaged), errors.Is(err, archive.ErrTooLarge):
 		failure = apierrors.NewInternalError(err)
 		failure.ErrStatus.Message = err.Error()
 	default:
@@ -174,10 +214,7 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	status := failure.Status()
 	status.TypeMeta = coreType("Status")
-	if status.Code == http.StatusTooManyRequests {
-		w.Header().Set("Retry-After", "1")
-	}
-	writeJSON(w, int(status.Code), status)
+	return status
 }
 
 func coreType(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
@@ -55,6 +57,14 @@ func decodeReply(result rest.Result, into any) error {
 	return json.Unmarshal(body, into)
 }
 
+const olderAPI = "the cluster's API for records is older than this plugin"
+
+// isBeyondLevelZero is true for a filter that a server without a Level would refuse, disregard, or take for something else.
+func isBeyondLevelZero(f archive.Filter) bool {
+	return strings.HasSuffix(f.Name, "*") || !f.Before.IsZero() || f.Labels != nil ||
+		f.ID != "" || f.Scheduler != archive.Named{} || f.Descendant != archive.Named{}
+}
+
 func (api servedRecords) find(ctx context.Context, namespace string, query archive.Query) (page archive.Page, _ error) {
 	request := api.client.Request(http.MethodGet, archiveapi.Resource(), namespace)
 	for name, values := range archiveapi.Parameters(query) {
@@ -62,13 +72,23 @@ func (api servedRecords) find(ctx context.Context, namespace string, query archi
 	}
 	var list archiveapi.List
 	result := request.Do(ctx)
-	if err := decodeReply(result, &list); err != nil {
+	switch err := decodeReply(result, &list); {
+	case apierrors.IsBadRequest(err) && isBeyondLevelZero(query.Filter):
+		return page, fmt.Errorf("%w\nThe cluster's API for records may be older than this plugin", err)
+	case err != nil:
 		return page, err
+	case list.Level < archiveapi.Level && isBeyondLevelZero(query.Filter):
+		return page, errors.New(olderAPI + " and cannot do this search; upgrade ttlgc, or give --archive")
+	case list.Level < archiveapi.Level && query.After == "":
+		page.Warnings = []string{olderAPI + ", so it gives no labels and no schedulers, and does not say which records you may not read"}
 	}
 	for _, record := range list.Items {
 		page.Runs = append(page.Runs, record.Spec)
 	}
 	for _, warning := range result.Warnings() {
+		if strings.HasPrefix(warning.Text, archiveapi.NoNamespace) {
+			return page, errors.New(warning.Text)
+		}
 		page.Warnings = append(page.Warnings, warning.Text)
 	}
 	page.Next = list.Continue
