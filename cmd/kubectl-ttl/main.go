@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,8 +38,10 @@ func main() {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	if err := root.Execute(); err != nil {
-		for line := range strings.SplitSeq("error: "+err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, escape.Line(line))
+		if !errors.Is(err, cli.ErrQuiet) {
+			for line := range strings.SplitSeq("error: "+err.Error(), "\n") {
+				fmt.Fprintln(os.Stderr, escape.Line(line))
+			}
 		}
 		os.Exit(cli.ExitStatus(err))
 	}

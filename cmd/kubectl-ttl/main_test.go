@@ -55,6 +55,19 @@ func (endlessZeros) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func TestGrepEndsWithStatusTwoOnAnyError(t *testing.T) {
+	for line, want := range map[string]string{
+		"grep": "give a PATTERN", "grep a(": "missing closing )", `grep (a)\1`: "RE2", "grep a --nonsense": "See 'kubectl ttl grep --help'",
+		"grep a -C x": "invalid argument", "grep a -C -1": "cannot be negative", "grep a --limit -1": "cannot be negative",
+		"grep a --outcome lost": "is not one of", "grep a job/b job/c": "give one kind",
+	} {
+		_, err := runPlugin(nil, strings.Fields(line)...)
+		if err == nil || !strings.Contains(err.Error(), want) || cli.ExitStatus(err) != 2 {
+			t.Errorf("%s: got %v and the status %d, want %q", line, err, cli.ExitStatus(err), want)
+		}
+	}
+}
+
 func TestExplainOffline(t *testing.T) {
 	const running = "---\n{apiVersion: batch/v1, kind: Job, metadata: {name: a}}"
 	const finished = `{apiVersion: batch/v1, kind: Job, metadata: {name: a, annotations: {ttlgc.dev/ttl: 1d%s}},

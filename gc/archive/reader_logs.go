@@ -37,11 +37,14 @@ func (l *Logs) Copy(out io.Writer, c Container) error {
 	}
 	defer member.Close()
 	source := &watchedReader{Reader: member}
-	if _, err = io.Copy(out, source); source.err != nil {
+	if err = copyAll(out, source); source.err != nil {
 		return l.opened.damaged(source.err)
 	}
 	return err
 }
+
+// IsOff reports whether a log is unavailable because the daemon was not told to save any.
+func (l Log) IsOff() bool { return l.Why == logsAreOff }
 
 // watchedReader tells a failure to read from one to write.
 type watchedReader struct {

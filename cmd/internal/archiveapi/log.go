@@ -28,11 +28,15 @@ func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
 	scope, err := r.scopeOfRecord(ctx)
 	podLogs := attributes("get", r.namespace, informers.Pods().Resource)
 	podLogs.Subresource = "log"
-	if err == nil {
-		err = cmp.Or(r.rights.require(r.rights.allowed(podLogs), r.id, r.namespace, "get pods/log"), r.requireKind(podLogs.Resource))
+	if err == nil { // These refusals name no record, since they hold for all.
+		err = cmp.Or(r.rights.require(r.rights.allowed(podLogs), "", r.namespace, "get pods/log"),
+			r.about("").requireKind(podLogs.Resource))
 	}
 	if err != nil {
 		return err
+	}
+	if r.http.URL.Query().Get(ContainerParameter) == manyContainers {
+		return r.streamLogs(ctx, w, scope)
 	}
 	logs, err := r.records.OpenLogs(ctx, scope, r.id)
 	if err != nil {

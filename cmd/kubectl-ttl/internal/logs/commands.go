@@ -12,5 +12,6 @@ import (
 func Commands(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
 	return []*cobra.Command{
 		newLogsCommand(streams, conn),
+		newGrepCommand(streams, conn),
 	}
 }

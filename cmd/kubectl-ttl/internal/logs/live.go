@@ -3,53 +3,44 @@ package logs
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
-// liveObject is a run that is still in the cluster.
-type liveObject struct {
-	uid        string
-	finished   bool
-	finishedAt time.Time
-}
-
-// liveRun returns nil if the run is gone or cannot be read, and otherwise also the containers of its Pods.
-func (o *logsOptions) liveRun(ctx context.Context, judge *verdict.Judge, namespace string,
-	filter archive.Filter) (*liveObject, []liveAttempt) {
-	if o.archive.ClusterGone != nil || o.archive.NamespaceUID != "" || len(judge.KnownKinds().Of(filter.Resource)) == 0 {
-		return nil, nil
+// liveAttempts gives the containers of the Pods beneath the members of a run that are named. The error is the first that has hidden any.
+func (o *logsOptions) liveAttempts(ctx context.Context, search *records.Search, line lineage, named archive.Named) ([]liveAttempt, error) {
+	if search.NamesOne() && named.Matches(line[0].resource(), line[0].name) {
+		line = line[:1]
 	}
-	kind, err := o.conn.ServedKind(judge.KnownKinds(), filter.Resource)
-	if err != nil {
-		return nil, nil
-	}
-	obj, _, err := o.conn.Client.Get(ctx, kind.API, namespace, filter.Name)
-	if err != nil || !strings.HasPrefix(string(obj.GetUID()), filter.UID) {
-		return nil, nil
-	}
-	status, _ := kind.Definition.Evaluate(kinds.NewObject(obj))
 	var logs []liveAttempt
-	for _, name := range o.podsOf(ctx, judge, kind, obj) {
+	names, failure := o.podsOf(ctx, search.Judge, line, named)
+	for _, name := range names {
 		var pod corev1.Pod
 		whole, err := o.conn.Client.GetWhole(ctx, informers.Pods(), name.Namespace, name.Name)
-		if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &pod) != nil {
-			continue // The record may have it.
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &pod)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			failure = cmp.Or(failure, err)
 		}
 		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 		for _, container := range archive.ContainersOf(&pod) {
@@ -57,56 +48,92 @@ func (o *logsOptions) liveRun(ctx context.Context, judge *verdict.Judge, namespa
 			logs = append(logs, liveAttempt{container, pod.Namespace, restarts && !finished})
 		}
 	}
-	return &liveObject{string(obj.GetUID()), status.Outcome != "", status.FinishedAt}, logs
+	return logs, failure
 }
 
-// podsOf follows owner references through the kinds that the user may list, and returns the Pods by age.
-func (o *logsOptions) podsOf(ctx context.Context, judge *verdict.Judge, kind cluster.ServedKind,
-	top metav1.Object) (names []types.NamespacedName) {
-	type member struct {
-		types.NamespacedName
-		uid     types.UID
-		created time.Time
-		isPod   bool
+// member is an object of a live run.
+type member struct {
+	types.NamespacedName
+	resource string
+	uid      types.UID
+	created  time.Time
+}
+
+// family has the children of each object.
+type family map[types.UID][]member
+
+// beneath gives some members and all their descendants, each once.
+func (f family) beneath(roots []member) (tree []member) {
+	seen := map[types.UID]bool{} // An object can have several owners, and references can form a cycle.
+	for i := 0; i < len(roots); i++ {
+		if one := roots[i]; !seen[one.uid] {
+			seen[one.uid], tree, roots = true, append(tree, one), append(roots, f[one.uid]...)
+		}
 	}
-	memberOf := func(obj metav1.Object, api informers.Resource) member {
-		name := types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
-		return member{name, obj.GetUID(), obj.GetCreationTimestamp().Time, api == informers.Pods()}
-	}
-	childrenOf := map[types.UID][]member{}
-	for _, t := range o.conn.EveryKind(judge.WatchingAll(), top.GetNamespace()) {
-		if ownsOnlyPods := kind.Definition.Resource == kinds.JobResource || kind.API == informers.Pods(); ownsOnlyPods &&
-			t.API != informers.Pods() {
+	return tree
+}
+
+// familyOf lists the kinds that a run may own. It is no failure that the user may not list some, unless no Pod is found.
+func (o *logsOptions) familyOf(ctx context.Context, judge *verdict.Judge, run *liveObject) (_ family, refused []string, failure error) {
+	children := family{}
+	for _, t := range o.conn.EveryKind(judge.WatchingAll(), run.namespace) {
+		if run.kind.API == informers.Pods() || run.resource() == kinds.JobResource && t.API != informers.Pods() {
 			continue
 		}
 		query := informers.Query{Resource: t.API, Namespace: t.Namespace, Fields: informers.SelectFields(nil)}
-		_, _ = o.conn.Client.List(ctx, query, func(obj metav1.Object) {
+		_, err := o.conn.Client.List(ctx, query, func(obj metav1.Object) {
+			name := types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 			for _, owner := range obj.GetOwnerReferences() {
-				childrenOf[owner.UID] = append(childrenOf[owner.UID], memberOf(obj, t.API))
+				child := member{name, t.Definition.Resource, obj.GetUID(), obj.GetCreationTimestamp().Time}
+				children[owner.UID] = append(children[owner.UID], child)
 			}
 		})
+		if apierrors.IsForbidden(err) && t.API != informers.Pods() {
+			refused = append(refused, t.Definition.Resource)
+		} else {
+			failure = cmp.Or(failure, err)
+		}
 	}
-	tree := []member{memberOf(top, kind.API)}
-	for i := 0; i < len(tree); i++ {
-		tree = append(tree, childrenOf[tree[i].uid]...)
-		delete(childrenOf, tree[i].uid) // References can form a cycle.
+	return children, refused, failure
+}
+
+// podsOf follows owner references, and returns the Pods by age.
+func (o *logsOptions) podsOf(ctx context.Context, judge *verdict.Judge, line lineage,
+	named archive.Named) (names []types.NamespacedName, _ error) {
+	children, refused, failure := o.familyOf(ctx, judge, line.run())
+	var known []member
+	for _, obj := range line {
+		known = append(known, member{types.NamespacedName{Namespace: obj.namespace, Name: obj.name}, obj.resource(), obj.uid, obj.created})
 	}
+	tree := children.beneath(slices.DeleteFunc(children.beneath(known), func(one member) bool {
+		return !named.Matches(one.resource, one.Name)
+	}))
 	slices.SortStableFunc(tree, func(a, b member) int { return a.created.Compare(b.created) })
 	for _, one := range tree {
 		wanted := one.Name == o.choice.Pod || strings.HasPrefix(string(one.uid), o.choice.Pod)
-		if one.isPod && wanted && !slices.Contains(names, one.NamespacedName) {
+		if one.resource == informers.Pods().Resource && wanted {
 			names = append(names, one.NamespacedName)
 		}
 	}
-	return names
+	if len(names) == 0 && len(refused) > 0 && failure == nil {
+		failure = fmt.Errorf("you may not list %s, through which it may own some", strings.Join(refused, ", "))
+	}
+	return names, failure
 }
+
+// spareLines are asked of the kubelet beyond --tail, since it counts each 16 KiB of a long line as one.
+const spareLines = 256
 
 // openLive returns no stream and no error for a log that is empty.
 func (o *logsOptions) openLive(ctx context.Context, l liveAttempt) (io.ReadCloser, error) {
 	if l.Log.State == archive.Unavailable {
 		return nil, errors.New(l.Log.Why)
 	}
-	log, err := o.conn.Client.OpenLog(ctx, l.namespace, l.Pod, corev1.PodLogOptions{Container: l.Name, Previous: l.Previous})
+	options := corev1.PodLogOptions{Container: l.Name, Previous: l.Previous}
+	if o.tail >= 0 {
+		options.TailLines = new(int64(min(o.tail, math.MaxInt32)) + spareLines)
+	}
+	log, err := o.conn.Client.OpenLog(ctx, l.namespace, l.Pod, options)
 	if err != nil {
 		return nil, err
 	}

@@ -26,18 +26,25 @@ type logsOptions struct {
 
 	source records.Source
 	record *archive.Run // It is nil if the run has no record.
+	saved  *records.SavedLogs
 }
 
 func newLogsCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
 	o := &logsOptions{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
-		Use:   "logs KIND/NAME",
+		Use:   "logs [KIND[/NAME]]",
 		Short: "Print what a job's containers printed, from its Pods or from its record",
 		Long: "Print what a job's containers printed: from its Pods while they exist, and otherwise from its record.\n" +
+			"It takes a run, a scheduler such as cronjob/NAME, a name that ends in *, or only filters, and then the newest run.\n" +
+			"For a descendant, such as pod/NAME, it prints only the logs beneath that.\n" +
 			"It prints each container's last attempt, or an earlier one if the last has left nothing.\n" +
 			"Several logs get a heading each. On a terminal, control characters are escaped.",
 		Example: `  # Every container of every Pod
   kubectl ttl logs job/nightly
+
+  # The last failure of a CronJob, and a Pod that an alert has named
+  kubectl ttl logs cronjob/nightly --outcome failed
+  kubectl ttl logs pod/nightly-29301120-x7k2p
 
   # The end of one container's
   kubectl ttl logs workflow/etl --pod etl-load-1234 -c main --tail 50
@@ -70,6 +77,11 @@ func (o *logsOptions) printChosen(ctx context.Context, all []containerLogs) erro
 	if len(chosen) == 0 {
 		return o.nothingChosen(all)
 	}
+	if o.record != nil {
+		o.saved = records.NewSavedLogs(o.source, o.record, o.tail)
+		defer o.saved.Close()
+		chosen = inSavedOrder(chosen, o.saved.Want)
+	}
 	out := cli.EscapeOnTerminal(o.streams.Out)
 	defer out.Close()
 	var failures []error
@@ -81,6 +93,9 @@ func (o *logsOptions) printChosen(ctx context.Context, all []containerLogs) erro
 			o.streams.Warnf("%s: %v", logs[len(logs)-1], err)
 		case err != nil:
 			failures = append(failures, fmt.Errorf("%s: %w", logs[len(logs)-1], err))
+		}
+		if o.saved != nil && o.saved.IsBroken() {
+			return errors.Join(failures...)
 		}
 	}
 	o.mentionEarlier(chosen)
@@ -135,32 +150,52 @@ func (o *logsOptions) gather(ctx context.Context, args []string) ([]containerLog
 	if err != nil {
 		return nil, err
 	}
-	filter := &search.Filter
-	var live *liveObject
-	var logs []liveAttempt
-	if search.NamesOne() {
-		live, logs = o.liveRun(ctx, search.Judge, search.Namespace, *filter)
+	picked, err := o.pick(ctx, search)
+	if err != nil {
+		return nil, err
 	}
-	if live != nil {
-		filter.UID, filter.Since = live.uid, live.finishedAt // This rules out earlier runs of the name, and earlier tries.
+	run, part := picked.summary(), archive.Named{Resource: search.Filter.Resource, Name: search.Filter.Name}
+	subject, isPart := part.Resource+"/"+part.Name, part.Name != "" && !part.Matches(run.Resource, run.Name)
+	if o.sayWhich(search, picked, isPart); !isPart {
+		subject, part = run.Resource+"/"+run.Name, archive.Named{}
 	}
-	var archiveErr error
-	if o.source = search.Source; live == nil || live.finished {
-		o.record, archiveErr = search.Newest(ctx)
+	var live []liveAttempt
+	var hidden error
+	if picked.live != nil {
+		live, hidden = o.liveAttempts(ctx, search, picked.live, part)
 	}
-	if o.record == nil {
-		if len(logs) == 0 && live != nil {
-			return nil, errors.Join(fmt.Errorf("%s/%s has no Pods that you can read", filter.Resource, filter.Name), archiveErr)
+	o.source, o.record = search.Source, picked.record
+	switch {
+	case o.record == nil && len(live) == 0:
+		return nil, errors.Join(fmt.Errorf("%s has no Pods that you can read", subject), hidden, picked.noRecord)
+	case o.record == nil && hidden != nil:
+		o.streams.Warnf("some Pods may be missing: %v", hidden)
+	case o.record != nil && isPart:
+		record, err := o.narrow(ctx, part)
+		if err != nil {
+			return nil, err
 		}
-		if len(logs) == 0 {
-			return nil, archiveErr
-		}
+		return mergeLogs(record, live), nil
 	}
-	return mergeLogs(o.record, logs), nil
+	return mergeLogs(o.record, live), nil
+}
+
+// narrow gives a copy of the record with only the containers beneath some descendants.
+func (o *logsOptions) narrow(ctx context.Context, part archive.Named) (*archive.Run, error) {
+	pods, err := records.PodsBeneath(ctx, o.source, o.record, part)
+	if pods.Unplaced > 0 {
+		o.streams.Warnf("the record does not say who owned %s; the logs of the whole run include those", cli.Count(pods.Unplaced, "Pod"))
+	}
+	record := *o.record
+	record.Containers = slices.DeleteFunc(slices.Clone(record.Containers), func(c archive.Container) bool { return !pods.Has(c) })
+	return &record, err
 }
 
 func (o *logsOptions) nothingChosen(all []containerLogs) error {
 	const shown = 20
+	if len(all) == 0 && len(o.record.Containers) > 0 {
+		return errors.New(strings.Join(append([]string{"the run's record has no containers beneath it"}, o.record.Gaps...), "; "))
+	}
 	if len(all) == 0 {
 		return errors.New(strings.Join(append([]string{"its record has no containers"}, o.record.Gaps...), "; "))
 	}

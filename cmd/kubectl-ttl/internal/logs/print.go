@@ -14,6 +14,23 @@ import (
 
 var errNoLog = errors.New("there is no log")
 
+// inSavedOrder sorts the logs to print so that one pass through the record brings them. They are in that order already, unless a Pod
+// was made again under its name. Of each container, only the latest saved log that has any text can come to be printed.
+func inSavedOrder(chosen []containerLogs, want func(archive.Container) (place int)) []containerLogs {
+	place, places := 0, map[*attemptLog]int{}
+	for _, logs := range chosen {
+		for _, l := range slices.Backward(logs) {
+			if l.saved != nil && l.Log.State != archive.Unavailable && l.Log.Bytes > 0 {
+				place = want(*l.saved)
+				break
+			}
+		}
+		places[&logs[0]] = place
+	}
+	slices.SortStableFunc(chosen, func(a, b containerLogs) int { return places[&a[0]] - places[&b[0]] })
+	return chosen
+}
+
 // openLog is a log that has been found in the cluster, or else in the record.
 type openLog struct {
 	attemptLog
@@ -83,7 +100,9 @@ func (o *logsOptions) print(ctx context.Context, out io.Writer, logs containerLo
 		if l.Log.State != archive.Complete {
 			o.streams.Warnf("%s: %s", l, l.Log.Why)
 		}
-		err = o.source.CopyLog(ctx, lines, o.record, *l.saved)
+		if !l.empty {
+			err = o.saved.Copy(ctx, lines, *l.saved)
+		}
 	}
 	return errors.Join(err, lines.Close())
 }

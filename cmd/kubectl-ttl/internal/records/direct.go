@@ -18,7 +18,6 @@ import (
 type directRecords struct {
 	reader *Reader
 	store  *archive.Archive
-	directLogs
 }
 
 func (d *directRecords) find(ctx context.Context, namespace string, query archive.Query) (page archive.Page, err error) {

@@ -5,47 +5,121 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
-// logSource reads the logs of a record.
+// logSource reads the logs of records.
 type logSource interface {
+	// CopyLog opens the record for one log. SavedLogs and Search.EachLog are for many.
 	CopyLog(ctx context.Context, out io.Writer, run *archive.Run, c archive.Container) error
+
+	// readLogs is archive.ReadLogs.
+	readLogs(ctx context.Context, query archive.LogQuery, each func(archive.LogPiece) error) error
 }
 
-type directLogs struct {
-	logs *archive.Logs // These are of the one record that a command reads. The end of the process closes them.
+func copyLog(ctx context.Context, source logSource, out io.Writer, run *archive.Run, c archive.Container) error {
+	logs := NewSavedLogs(source, run, -1)
+	defer logs.Close()
+	logs.Want(c)
+	return logs.Copy(ctx, out, c)
 }
 
-func (d *directRecords) CopyLog(ctx context.Context, out io.Writer, run *archive.Run, c archive.Container) (err error) {
-	if d.logs == nil {
-		if d.logs, err = d.store.OpenLogs(ctx, run.Scope(), run.ID); err != nil {
-			return d.failed(err)
-		}
-	}
-	if d.logs.Record().Revision != run.Revision { // The same file may now hold another attempt.
-		return errors.New("its record has just got a new revision; try again")
-	}
-	return d.logs.Copy(out, c)
+func (d *directRecords) CopyLog(ctx context.Context, out io.Writer, run *archive.Run, c archive.Container) error {
+	return copyLog(ctx, d, out, run, c)
 }
 
 func (api servedRecords) CopyLog(ctx context.Context, out io.Writer, run *archive.Run, c archive.Container) error {
-	request := api.request(run).SubResource("log").Param(archiveapi.PodParameter, c.Pod).Param(archiveapi.ContainerParameter, c.Name).
-		Param(archiveapi.PreviousParameter, strconv.FormatBool(c.Previous))
-	if c.Attempt != 0 {
-		request.Param(archiveapi.AttemptParameter, strconv.Itoa(c.Attempt)).Param(archiveapi.PodUIDParameter, c.PodUID)
+	return copyLog(ctx, api, out, run, c)
+}
+
+func (d *directRecords) readLogs(ctx context.Context, query archive.LogQuery, each func(archive.LogPiece) error) error {
+	return d.store.ReadLogs(ctx, query, func(piece archive.LogPiece) error {
+		piece.Err = d.failed(piece.Err)
+		return each(piece)
+	})
+}
+
+func (api servedRecords) readLogs(ctx context.Context, query archive.LogQuery, each func(archive.LogPiece) error) error {
+	return readResuming(query, each, func(rest archive.LogQuery, each func(archive.LogPiece) error) error {
+		return api.askForLogs(ctx, rest, each)
+	})
+}
+
+// askForLogs makes one request. If that is refused for the sake of its first record, it gives only the end of that one.
+func (api servedRecords) askForLogs(ctx context.Context, query archive.LogQuery, each func(archive.LogPiece) error) error {
+	request := api.client.Request(http.MethodGet, archiveapi.Resource(), query.Scope.Namespace).Name(query.IDs[0]).
+		SubResource(archiveapi.LogSubresource)
+	for name, values := range archiveapi.LogParameters(query) {
+		for _, value := range values {
+			request.Param(name, value)
+		}
 	}
-	log, err := request.Stream(ctx)
-	if err != nil {
+	reply, err := request.Stream(ctx)
+	switch refusal, _ := errors.AsType[*apierrors.StatusError](err); {
+	case err == nil:
+		defer reply.Close()
+		return archiveapi.ReadLogs(reply, query, each)
+	case apierrors.IsBadRequest(err):
+		return fmt.Errorf("the cluster's API for records is too old to serve many logs; upgrade ttlgc, or give --archive (%w)", err)
+	case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
 		return err
+	case refusal != nil && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Name == query.IDs[0]:
+		query.IDs = query.IDs[:1]
 	}
-	defer log.Close()
-	copied, err := io.Copy(out, log)
-	if err == nil && copied != c.Log.Bytes { // The API server can end a broken reply as if it were whole.
-		err = fmt.Errorf("only %d of its %d bytes came", copied, c.Log.Bytes)
+	for _, id := range query.IDs {
+		if err := each(archive.LogPiece{Step: archive.RecordEnds, ID: id, Err: err}); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
+}
+
+// readResuming asks again for the rest of a reply that broke off, for as long as each brings something new.
+// The server ends a reply after some minutes, and a reader at a pager takes longer.
+func readResuming(query archive.LogQuery, each func(archive.LogPiece) error,
+	ask func(archive.LogQuery, func(archive.LogPiece) error) error) error {
+	var inRecord, inLog bool
+	var revision, given int // given counts the bytes of the present log that each has had.
+	for len(query.IDs) > 0 {
+		repeated, advanced := given, false
+		err := ask(query, func(piece archive.LogPiece) error {
+			switch piece.Step {
+			case archive.RecordBegins:
+				if inRecord && piece.Revision != revision {
+					return archiveapi.ErrNewRevision
+				}
+				if inRecord {
+					return nil
+				}
+				inRecord, revision = true, piece.Revision
+			case archive.LogBegins:
+				if inLog {
+					return nil
+				}
+				inLog, query.From = true, piece.Place
+			case archive.LogText:
+				skipped := min(repeated, len(piece.Text))
+				if repeated, piece.Text = repeated-skipped, piece.Text[skipped:]; len(piece.Text) == 0 {
+					return nil
+				}
+				given += len(piece.Text)
+			case archive.LogEnds:
+				inLog, given, repeated, query.From = false, 0, 0, query.From+1
+			case archive.RecordEnds:
+				inRecord, inLog, given, repeated = false, false, 0, 0
+				query.IDs, query.Places, query.From = query.IDs[1:], nil, 0
+			}
+			advanced = true
+			return each(piece)
+		})
+		if !advanced || err != nil && !errors.Is(err, archiveapi.ErrCutShort) {
+			return err
+		}
+	}
+	return nil
 }
