@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -12,6 +13,8 @@ import (
 const (
 	// readsAtOnce bounds the requests of one search.
 	readsAtOnce = 8
+	// mostPageBytes ends a page early, since a tenant can give each run a megabyte of labels.
+	mostPageBytes = 4 << 20
 	// mostWarnings are given with one page.
 	mostWarnings = 5
 )
@@ -41,62 +44,76 @@ type Page struct {
 	Warnings []string
 }
 
-// Find returns the newest records first, without their lists of objects and containers.
+// Find returns the newest records first, without their lists of objects and containers. A page of large ones may be short.
 // A record that cannot be read hides no other. It comes with an Error, or in the warnings if its key does not show that it matches.
 func (a *Archive) Find(ctx context.Context, query Query) (Page, error) {
 	const mostKeys = 1000 // A round asks for more keys than the one before, since those did not fill the page.
-	page, started := Page{Next: query.After}, time.Now()
-	hasEnough := func() bool {
-		return len(page.Runs) == query.Limit || query.Patience > 0 && time.Since(started) > query.Patience
-	}
+	page := &pageDraft{Page: Page{Next: query.After}, archive: a, query: query, started: time.Now()}
 	search := &keySearch{archive: a, query: query, test: query.indexTest()}
 	for count := query.Limit + 1; ; count = max(count, min(2*count, mostKeys)) { // One more key shows that there is another page.
 		keys, reached, err := search.next(ctx, page.Next, count)
 		for len(keys) > 0 && err == nil {
-			size := query.Limit - len(page.Runs)
-			if query.looksInside() && count > query.Limit+1 {
-				size = max(size, 4*readsAtOnce)
-			}
-			var taken int
-			taken, err = a.addSummaries(ctx, query, keys[:min(size, len(keys), 16*readsAtOnce)], &page)
-			if keys = keys[taken:]; err == nil && len(keys) > 0 && hasEnough() {
-				return page, nil
+			var used int
+			used, err = page.add(ctx, keys)
+			if keys = keys[used:]; err == nil && len(keys) > 0 && page.isDone() {
+				return page.Page, nil
 			}
 		}
 		if page.Next = reached; err != nil {
 			return Page{}, err
 		}
-		if reached == "" || hasEnough() {
-			return page, nil
+		if reached == "" || page.isDone() {
+			return page.Page, nil
 		}
 	}
 }
 
-// addSummaries reads the records of some keys, and adds those that match until the page is full. It counts the keys that it has used.
-func (a *Archive) addSummaries(ctx context.Context, query Query, keys []candidate, page *Page) (taken int, _ error) {
-	found := make([]*Run, len(keys))
+// pageDraft is a page that is being filled.
+type pageDraft struct {
+	Page
+	archive *Archive
+	query   Query
+	started time.Time
+	misses  int          // It counts the records that were opened in vain.
+	bytes   atomic.Int64 // It is about the memory of the runs.
+}
+
+func (p *pageDraft) isDone() bool {
+	isLate := p.query.Patience > 0 && time.Since(p.started) > p.query.Patience
+	return isLate || len(p.Runs) == p.query.Limit || p.bytes.Load() > mostPageBytes
+}
+
+// add reads the records of the first keys, and adds those that match until the page is full. It counts the keys that it has used.
+// It reads no more than the page lacks, until some have not matched.
+func (p *pageDraft) add(ctx context.Context, keys []candidate) (used int, _ error) {
+	found := make([]*Run, min(len(keys), max(p.query.Limit-len(p.Runs), p.misses), 16*readsAtOnce))
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.SetLimit(readsAtOnce)
-	for i, key := range keys {
+	read := 0
+	for ; read < len(found) && (read == 0 || p.bytes.Load() <= mostPageBytes); read++ {
+		run, key := &found[read], keys[read].Key
 		reading.Go(func() (err error) {
-			found[i], err = a.summary(ctx, query, key.Key)
+			if *run, err = p.archive.summary(ctx, p.query, key); *run != nil {
+				p.bytes.Add(int64((*run).summarySize()))
+			}
 			return err
 		})
 	}
 	if err := reading.Wait(); err != nil {
 		return 0, err
 	}
-	for ; taken < len(keys) && len(page.Runs) < query.Limit; taken++ {
-		switch run := found[taken]; {
+	for ; used < read && len(p.Runs) < p.query.Limit; used++ {
+		switch run := found[used]; {
 		case run == nil:
-		case run.Error == "" || keys[taken].isSure:
-			page.Runs = append(page.Runs, *run)
-		case len(page.Warnings) < mostWarnings:
-			page.Warnings = append(page.Warnings, fmt.Sprintf("%s/%s may match too, but %s", run.Resource, run.Name, run.Error))
+			p.misses++
+		case run.Error == "" || keys[used].isSure:
+			p.Runs = append(p.Runs, *run)
+		case len(p.Warnings) < mostWarnings:
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s/%s may match too, but %s", run.Resource, run.Name, run.Error))
 		}
-		page.Next = keys[taken].position()
+		p.Next = keys[used].position()
 	}
-	return taken, nil
+	return used, nil
 }
 
 // summary returns nil for a record that has expired, or that turns out not to match.
@@ -115,7 +132,7 @@ func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, 
 		return nil, err
 	case err != nil:
 		run = &Run{ID: key.id(), Error: err.Error()}
-		if !errors.Is(err, ErrDamaged) { // The store's own words may hold its address.
+		if !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrTooLarge) { // The store's own words may hold its address.
 			run.Error = "the record cannot be read now: " + key.recordPath() + ": " + Cause(err)
 		}
 		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.FinishedAt()}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -271,6 +272,7 @@ func TestAnIndexEntryIsAsTheManualSays(t *testing.T) {
 		Objects: []Object{{Resource: jobResource, Name: "a", UID: id.UID}, {Resource: podResource, Name: "a-1"}},
 	})
 	equal(t, "251508801599_uid-a_1_aiuaeabmkkeyiarq_ocaaeaeriiaabiaa", entry.name())
+	equal(t, "by-scheduler/cronjobs.batch_nightly", schedulerFolder(cronJobs, "nightly"))
 	longest := indexEntry{indexKey{0, strings.Repeat("u", longestUID), mostRevisions}, make(bloom, largestBloom), make(bloom, largestBloom)}
 	if len(longest.name()) > 255 {
 		t.Errorf("a name can have %d bytes", len(longest.name()))
@@ -304,4 +306,64 @@ func TestExpiryTakesTheIndexWithTheRecords(t *testing.T) {
 	w.absent = []string{kept.Namespace}
 	w.write(longAgo, kept.Scope().path(deletedFolder)+"/"+namespaceGone)
 	w.round(1)
+}
+
+func TestAPageOfLargeRunsEndsEarly(t *testing.T) {
+	a, many := inDirectory(t, t.TempDir()), map[string]string{}
+	for i := range 3000 {
+		many[fmt.Sprint("label-", i)] = ""
+	}
+	const count = 40
+	for i := range count {
+		madeRun{Identity: identity(fmt.Sprint("run-", i)), labels: many}.save(t, a, 1)
+	}
+	query := Query{Scopes: []Scope{identity("").Scope()}, Limit: 500, Patience: time.Hour}
+	page, err := a.Find(t.Context(), query)
+	if check(t, err); len(page.Runs) == count {
+		t.Error("one page has them all")
+	}
+	found, _ := findAll(t, a, query)
+	equal(t, count, len(found))
+}
+
+// The lists by name and by time give way to each other, and a round ends among records that do not match.
+func TestALongSearchGoesOnWhereItStopped(t *testing.T) {
+	a := inDirectory(t, t.TempDir())
+	old := numberedRuns(t, a, 1)[0]
+	a.store = paddedStore{a.store, mostPassedOver + mostByName}
+	for _, filter := range []Filter{
+		{Resource: jobResource, Name: "run-*", Outcome: "succeeded"}, {Outcome: "succeeded", Labels: labels.Set{"n": "0"}.AsSelector()},
+	} {
+		query := Query{Filter: filter, Scopes: []Scope{old.Scope()}, Limit: 5, Patience: time.Nanosecond}
+		first, err := a.Find(t.Context(), query)
+		if check(t, err); len(first.Runs) > 0 || first.Next == "" {
+			t.Errorf("%+v: the first page is %+v", filter, first)
+		}
+		found, _ := findAll(t, a, query)
+		equal(t, []Identity{old.Identity}, found)
+	}
+}
+
+// paddedStore lists so many newer runs that have failed before those that it has.
+type paddedStore struct {
+	store.Store
+	count int
+}
+
+func (s paddedStore) List(ctx context.Context, folder string, options store.ListOptions) iter.Seq2[store.Listed, error] {
+	return func(yield func(store.Listed, error) bool) {
+		id := identity("run-")
+		id.Outcome = "failed"
+		for i := s.count; i > 0 && !strings.HasSuffix(folder, indexFolder); i-- {
+			id.FinishedAt = afternoon.Add(time.Duration(i) * time.Second)
+			name := id.Key().baseName() + ".zip"
+			if strings.HasSuffix(folder, byTimeFolder) {
+				name = id.Key().markerName()
+			}
+			if name > options.After && !yield(store.Listed{Name: name}, nil) {
+				return
+			}
+		}
+		s.Store.List(ctx, folder, options)(yield)
+	}
 }
