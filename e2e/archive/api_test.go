@@ -162,6 +162,7 @@ func TestArchiveAPI(t *testing.T) {
 		allow("{apiGroups: [''], resources: [pods/log], verbs: [get]}", "get", "pods --subresource=log")
 		e.Contains(e.Kubectl(log).Out, "output of nightly-pod/main")
 	})
+	e.Run("it follows the conventions that tools count on", func() { testConventions(e, s) })
 	e.Run("only the front proxy is believed", func() {
 		stranger, key, err := certutil.GenerateSelfSignedCertKey(cluster.FrontProxyName, nil, nil)
 		e.Must(err)
@@ -216,10 +217,9 @@ func TestArchiveAPI(t *testing.T) {
 	e.Run("a Namespace that is created again has no records", func() {
 		e.Namespace("team", "")
 		e.Equal(0, len(harness.ArchivedNames(e, "-n team")))
-		e.Equal([]string{"private"}, harness.ArchivedNames(e, "-A"))
+		e.Equal([]string{"private"}, harness.ArchivedNames(e, "-A -l !tier"))
 		e.Try("get --raw "+record).Fails(1, "not found")
 	})
-	e.Run("it follows the conventions that tools count on", func() { testConventions(e, s) })
 	e.Run("any attempt can be read", func() { testReadingAttempts(e, kubelet, s) })
 	e.Run("it follows a renewed certificate, and a change of the front proxy's name", func() {
 		renewed := sign(e, apiHost)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -43,6 +45,7 @@ func (s *samples) newSeeder(url string) (*seeder, error) {
 	records, err := archive.Open(url)
 	pod := workload.Parse(string(s.pod))
 	pod.Object["status"] = ordinaryPod(sampleName).Exited(0, "Completed").Object().Object["status"]
+	err = errors.Join(err, unstructured.SetNestedField(pod.Object, "node", "spec", "nodeName"))
 	return &seeder{records, workload.Parse(string(s.job)), pod, time.Now().Add(-time.Hour)}, err
 }
 
