@@ -124,6 +124,7 @@ properties:
           enabled: {type: boolean}
           replicas: {type: integer, minimum: 1}
           credentialsSecret: {type: string}
+          readOnlyVolume: {type: boolean}
           serviceAccountAnnotations:
             type: object
             additionalProperties: {type: string}

@@ -69,7 +69,7 @@ func (a *Archive) SavePart(ctx context.Context, d *Draft, objectUID string, last
 	}
 	defer w.out.Close()
 	p := Part{Scope: d.record.Scope(), RunUID: d.record.UID, ObjectUID: objectUID, Last: last, Written: time.Unix(0, time.Now().UnixNano())}
-	return p, a.putConfirmed(ctx, p.path(), w.out.Section(0, w.out.Size()))
+	return p, a.unlessForgotten(ctx, d.record.Key(), func() error { return a.putConfirmed(ctx, p.path(), w.out.Section(0, w.out.Size())) })
 }
 
 // NamespacesWithParts lists those that may have any. Cluster-scoped runs are under the empty name.

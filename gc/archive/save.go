@@ -22,7 +22,7 @@ type Saved struct {
 	LostPods int
 }
 
-// Save writes the record, and then marks it.
+// Save writes the record, and then marks it. Like each other write, it can give ErrForgotten.
 func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 	w, err := d.write(false)
 	if err != nil {
@@ -30,7 +30,12 @@ func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 	}
 	defer w.out.Close()
 	key := d.record.Key().withRevision(max(1, d.record.Revision))
-	err = a.putConfirmed(ctx, key.recordPath(), w.out.Section(0, w.out.Size()))
+	err = a.unlessForgotten(ctx, key, func() error { return a.putRevision(ctx, key, w) })
+	return Saved{d.record, w.out.Size(), max(0, w.lostPods-d.lostBefore)}, err
+}
+
+func (a *Archive) putRevision(ctx context.Context, key Key, w *writer) error {
+	err := a.putConfirmed(ctx, key.recordPath(), w.out.Section(0, w.out.Size()))
 	if errors.Is(err, errNotKept) {
 		if other, unread := a.openRevision(ctx, key); unread == nil {
 			_, err = other.Close(), ErrOvertaken
@@ -45,7 +50,7 @@ func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
 			err = ErrOvertaken
 		}
 	}
-	return Saved{d.record, w.out.Size(), max(0, w.lostPods-d.lostBefore)}, err
+	return err
 }
 
 // mark writes the marker last, so that a record which counts as written is in the index too. The record is nil if it cannot be read.
@@ -76,5 +81,5 @@ func (a *Archive) NoteDeletion(ctx context.Context, key Key, note Deletion) erro
 	if err != nil {
 		return err
 	}
-	return a.store.Put(ctx, key.deletionPath(), store.Bytes(append(text, '\n')))
+	return a.unlessForgotten(ctx, key, func() error { return a.store.Put(ctx, key.deletionPath(), store.Bytes(append(text, '\n'))) })
 }

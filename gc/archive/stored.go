@@ -43,6 +43,7 @@ func (a *Archive) listedRevisions(ctx context.Context, key Key) (int, error) {
 }
 
 // Look reads the newest revision of a run's record, and writes its marker if a crash came between the two.
+// It gives ErrForgotten for one that a failure or a crash has left of a forgotten run.
 func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 	const soonestExpiry = time.Hour
 	revisions, err := a.countRevisions(ctx, key, 0)
@@ -51,6 +52,9 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 		if revisions, err = a.listedRevisions(ctx, key); IsNoBucket(err) {
 			err = nil
 		}
+	}
+	if err == nil && revisions > 0 {
+		err = a.heedTombstone(ctx, key)
 	}
 	if err != nil {
 		return nil, err
@@ -73,7 +77,7 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 		s.key, s.damaged, record = s.newest.key, err != nil || s.newest.key.revision < revisions, &s.newest.record
 	}
 	if _, err = a.store.Stat(ctx, s.key.markerPath()); errors.Is(err, ErrNotFound) {
-		err = a.mark(ctx, s.key, record)
+		err = a.unlessForgotten(ctx, s.key, func() error { return a.mark(ctx, s.key, record) })
 	}
 	if err != nil {
 		s.Close()
@@ -119,6 +123,7 @@ func (s *Stored) Close() {
 }
 
 // Has reports whether a record counts as written: its newest revision can be opened, and has its marker.
+// It is also true of a run that has been forgotten, since that needs none.
 // It takes few requests, so after a false it is for Look to say what there is.
 func (a *Archive) Has(ctx context.Context, key Key) (bool, error) {
 	revisions, err := a.countRevisions(ctx, key, 1)
@@ -130,12 +135,12 @@ func (a *Archive) Has(ctx context.Context, key Key) (bool, error) {
 	case err == nil:
 		_ = o.Close()
 	case errors.Is(err, ErrNotFound), errors.Is(err, ErrDamaged):
-		return false, nil
+		return a.isForgotten(ctx, key)
 	case !errors.Is(err, ErrFrozen):
 		return false, err
 	}
 	if _, err = a.store.Stat(ctx, key.markerPath()); errors.Is(err, ErrNotFound) {
-		return false, nil
+		return a.isForgotten(ctx, key)
 	}
 	return err == nil, err
 }

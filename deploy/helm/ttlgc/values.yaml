@@ -66,9 +66,11 @@ archive:
   api:
     enabled: false
     replicas: 2
-    # For keys that can only read. Each defaults to the daemon's.
+    # Each defaults to the daemon's. With keys that can only read, `kubectl ttl forget` needs direct access to the store.
     credentialsSecret: ""
     serviceAccountAnnotations: {}
+    # The same holds if the API mounts archive.volume read-only:
+    # readOnlyVolume: true
     # By default the chart makes a certificate for ten years, and keeps it across upgrades.
     tls:
       # An existing Secret with tls.crt and tls.key for ttlgc-archive.NAMESPACE.svc, and with ca.crt unless caBundle has that in PEM form.

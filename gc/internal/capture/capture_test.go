@@ -15,6 +15,25 @@ import (
 	"github.com/ttlgc/ttlgc/informers"
 )
 
+func TestAForgottenRun(t *testing.T) {
+	play(t, "what was only in memory is dropped, and is no failure", func(w *world) {
+		w.running("stored", "one\n").exit(1).finish().show().remove().show()
+		w.pass(time.Second)
+		w.wantParts(1)
+		w.running("waiting", "two\n").exit(1).finish().show()
+		w.pass(time.Second)
+		id := w.jobRun().Identity
+		_, err := w.Store.Forget(w.t.Context(), id.Scope(), id.RecordID(), archive.ForgetOptions{UID: id.UID})
+		w.check(err)
+		w.pass(time.Minute)
+		w.wantParts(0)
+		w.wantNothingHeld()
+		if failures := w.storeFailures(); failures > 0 {
+			w.t.Errorf("it has counted %d failures of the store", failures)
+		}
+	})
+}
+
 func TestLeadership(t *testing.T) {
 	play(t, "a new process finds the parts, and the Pods that ended meanwhile", func(w *world) {
 		gone := w.running("gone", "one\n").exit(1).finish().show().remove().show()

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -196,6 +197,18 @@ func (c *Capturer) Forget(uid types.UID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.forget(uid)
+}
+
+// Forgotten drops a run of which a write has given archive.ErrForgotten. It takes that error.
+func (c *Capturer) Forgotten(run archive.Identity, err error) {
+	c.Forget(types.UID(run.UID))
+	log := c.Logger.With(zap.String("resource", run.Resource), zap.String("namespace", run.Namespace), zap.String("name", run.Name),
+		zap.String("uid", run.UID))
+	if errors.Is(err, archive.ErrRemains) {
+		log.Error("cannot erase a forgotten run; if it has a record again, repeat `kubectl ttl forget`", zap.Error(err))
+	} else {
+		log.Info("not saved, since it has been forgotten")
+	}
 }
 
 func (c *Capturer) forget(uid types.UID) {

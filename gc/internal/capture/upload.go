@@ -122,7 +122,9 @@ func (c *Capturer) upload(ctx context.Context, m *member) {
 	if err == nil {
 		part, err = c.savePart(ctx, known, draft, h)
 	}
-	if err != nil && ctx.Err() == nil {
+	if errors.Is(err, archive.ErrForgotten) {
+		c.Forgotten(known.Identity, err)
+	} else if err != nil && ctx.Err() == nil {
 		c.Logger.Debug("cannot write what was captured", zap.String("namespace", m.Namespace), zap.String("name", m.Name), zap.Error(err))
 	}
 	if c.endUpload(h, part, err) {
@@ -147,7 +149,7 @@ func (c *Capturer) readOwner(ctx context.Context, run witness.Run, owner witness
 func (c *Capturer) savePart(ctx context.Context, run witness.Run, draft *archive.Draft, h *holding) (archive.Part, error) {
 	part, err := c.Store.SavePart(ctx, draft, string(h.ref.UID), h.closed)
 	var failedAt time.Time
-	if err != nil {
+	if err != nil && !errors.Is(err, archive.ErrForgotten) {
 		failedAt = time.Now()
 		run.Metrics.SavingFailed(metrics.CauseStore)
 	}

@@ -2,6 +2,7 @@ package saver
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -72,7 +73,7 @@ func (s *Saver) writeDeletionNotes(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case one := <-s.deletions:
-			if err := s.options.Store.NoteDeletion(ctx, one.key, one.note); err != nil {
+			if err := s.options.Store.NoteDeletion(ctx, one.key, one.note); err != nil && !errors.Is(err, archive.ErrForgotten) {
 				s.Logger.Debug("cannot note a deletion in the archive", zap.Error(err))
 			}
 		}

@@ -47,6 +47,9 @@ func (s *Saver) saveRun(ctx context.Context, run finishedRun) (tracker.Result, e
 	_, ofStore := errors.AsType[storeFailure](err)
 	switch {
 	case err == nil || ctx.Err() != nil || errors.Is(err, errNoLastState):
+	case errors.Is(err, archive.ErrForgotten):
+		s.capturer.Forgotten(run.Identity, err)
+		return tracker.Result{Saved: true}, nil
 	case errors.Is(err, archive.ErrOvertaken):
 		return tracker.Result{Retry: true}, nil
 	case ofStore:

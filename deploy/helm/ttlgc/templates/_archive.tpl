@@ -4,11 +4,12 @@
 {{- end }}
 {{- end }}
 
+{{/* The API, which passes readOnly, writes only to forget a record. */}}
 {{- define "ttlgc.storeMounts" -}}
 {{- $archive := .root.Values.archive }}
 {{- if hasPrefix "file:" $archive.url }}
 {{- $_ := required "archive.volume is needed for a file: URL, or records would go with the Pod" (empty $archive.volume | ternary "" "given") }}
-- {name: archive, mountPath: {{ (urlParse $archive.url).path | quote }}, readOnly: {{ .readOnly }}}
+- {name: archive, mountPath: {{ (urlParse $archive.url).path | quote }}, readOnly: {{ and .readOnly ($archive.api.readOnlyVolume | default false) }}}
 {{- end }}
 {{- if $archive.caConfigMap }}
 - {name: store-ca, mountPath: /etc/ttlgc/store, readOnly: true}

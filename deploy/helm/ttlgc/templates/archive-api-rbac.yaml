@@ -60,4 +60,17 @@ rules:
   - apiGroups: [archive.ttlgc.dev]
     resources: [records/log]
     verbs: [get]
+---
+# The server also asks whether the caller may delete the record's kind.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ttlgc.archive.forget
+  labels:
+    {{- include "ttlgc.apiLabels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [archive.ttlgc.dev]
+    resources: [records/forget]
+    verbs: [create]
 {{- end }}

@@ -191,6 +191,9 @@ func (b *bucket) entries(ctx context.Context, folder string, options ListOptions
 }
 
 func (b *bucket) List(ctx context.Context, folder string, options ListOptions) iter.Seq2[Listed, error] {
+	if options.WithHidden {
+		return b.listWithHidden(ctx, folder, options)
+	}
 	return func(yield func(Listed, error) bool) {
 		for one, err := range b.entries(ctx, folder, options) {
 			// In a bucket with versions, SeaweedFS also gives the name that the list was to start after.

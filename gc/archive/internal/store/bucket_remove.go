@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,9 +11,18 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-// Remove erases every version of a file, since in a bucket that keeps them a plain delete only hides it.
-// A file that is locked stays in sight, so that it is found and erased once the lock has ended.
+// Remove hides a file whose versions it may not erase.
 func (b *bucket) Remove(ctx context.Context, key string) error {
+	err := b.Erase(ctx, key)
+	if errors.Is(err, ErrNotErased) {
+		return cmp.Or(b.delete(ctx, key, ""), err)
+	}
+	return err
+}
+
+// Erase takes every version of a file, since in a bucket that keeps them a plain delete only hides it.
+// A file that is locked stays in sight, so that it is found and erased once the lock has ended.
+func (b *bucket) Erase(ctx context.Context, key string) error {
 	if !b.transport.versioned.Load() {
 		if err := b.delete(ctx, key, ""); err != nil || !b.transport.versioned.Load() {
 			return err
@@ -25,9 +35,6 @@ func (b *bucket) Remove(ctx context.Context, key string) error {
 	case status == http.StatusNotImplemented: // Some stores give a version's ID, and keep no versions.
 		return b.delete(ctx, key, "")
 	case status == http.StatusForbidden:
-		if err := b.delete(ctx, key, ""); err != nil {
-			return err
-		}
 		return ErrNotErased.with(replyOf(err))
 	}
 	return err
@@ -57,15 +64,23 @@ func (b *bucket) isLocked(ctx context.Context, key, version string) bool {
 	return err == nil && (until.After(time.Now()) || info.Metadata.Get("X-Amz-Object-Lock-Legal-Hold") == "ON")
 }
 
-func (b *bucket) eraseVersions(ctx context.Context, key string) error {
-	var versions []string
+// versionsOf gives the newest first.
+func (b *bucket) versionsOf(ctx context.Context, key string) (versions []string, _ error) {
 	for object, err := range b.objects(ctx, minio.ListObjectsOptions{Prefix: b.prefix + key, WithVersions: true}) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if object.Key == b.prefix+key {
 			versions = append(versions, object.VersionID)
 		}
+	}
+	return versions, nil
+}
+
+func (b *bucket) eraseVersions(ctx context.Context, key string) error {
+	versions, err := b.versionsOf(ctx, key)
+	if err != nil {
+		return err
 	}
 	// The oldest goes first, or a failure could bring it back into sight.
 	for _, version := range slices.Backward(versions) {

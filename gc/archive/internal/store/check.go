@@ -18,7 +18,8 @@ const (
 
 	errLosesWrites cause = "the store accepts a file, and then does not give it back as it was written: see to any cache or proxy before it"
 	errBadLists    cause = "the store's lists lack a file that it has just taken, so records could not be found: use another store"
-	errIgnores     cause = "the store accepts a delete, and keeps the file"
+	// ErrIgnored says that a file is still there after its removal.
+	ErrIgnored cause = "the store accepts a delete, and keeps the file"
 )
 
 // Checker checks one store again and again. Its zero value is ready, and it is safe for concurrent use.
@@ -73,7 +74,7 @@ func (c *Checker) Check(ctx context.Context, s Store, folder, secondKey string) 
 // IsRefusal is true for the failure of a removal in a store that otherwise works.
 func IsRefusal(err error) bool {
 	switch known, _ := errors.AsType[cause](err); known {
-	case errMayNotDelete, errAnonymous, errPermissions, ErrLocked, ErrNotErased, errIgnores:
+	case errMayNotDelete, errAnonymous, errPermissions, ErrLocked, ErrNotErased, ErrIgnored:
 		return true
 	default:
 		return statusOf(err) == http.StatusMethodNotAllowed
@@ -127,7 +128,7 @@ func removeProbe(ctx context.Context, s Store, key string) error {
 	}
 	switch _, err := s.Stat(ctx, key); {
 	case err == nil:
-		return errIgnores
+		return ErrIgnored
 	case errors.Is(err, ErrNotFound):
 		return nil
 	default:

@@ -21,7 +21,7 @@ const (
 	ErrFull cause = "the store is full: give it more room, or remove old records"
 	// ErrLocked comes from a removal, and may hold for that file alone.
 	ErrLocked cause = "the bucket's Object Lock forbids removing a file until its retention ends"
-	// ErrNotErased comes from a removal after which the file can no longer be seen.
+	// ErrNotErased says that a file's versions may not be erased. After Remove, the file can no longer be seen.
 	ErrNotErased cause = "the bucket has versions, so a removed file is only hidden: to erase it, grant s3:ListBucketVersions and " +
 		"s3:DeleteObjectVersion, or let a lifecycle rule expire noncurrent versions"
 

@@ -38,6 +38,10 @@ type Store interface {
 	Folders(ctx context.Context, folder string) ([]string, error)
 	// Remove erases a file. It succeeds if there is none.
 	Remove(ctx context.Context, key string) error
+	// Erase is Remove, but leaves a file in sight if it could only hide it.
+	Erase(ctx context.Context, key string) error
+	// MayErase fails if Erase is bound to for one of the files, as far as that can be known. It leaves them as they are.
+	MayErase(ctx context.Context, keys []string) error
 	// prepare makes the store ready for writing, and removes what a crash has left.
 	prepare(ctx context.Context) error
 	// warnings says what the calls so far have shown to be amiss, though they worked.
@@ -62,6 +66,8 @@ type ListOptions struct {
 	Prefix, After string // Both apply to the files' names.
 	PageSize      int    // It is a hint, and 0 means the largest.
 	WithTimes     bool
+	// WithHidden adds the files of which a bucket has only earlier versions. The list is then in no order.
+	WithHidden bool
 }
 
 // Listed is a file in a list.

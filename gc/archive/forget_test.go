@@ -1,0 +1,250 @@
+package archive
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+)
+
+// filesBeneath leaves out the tombstones.
+func filesBeneath(t *testing.T, root string) (files []string) {
+	t.Helper()
+	check(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, tombstonePrefix) {
+			files = append(files, path)
+		}
+		return err
+	}))
+	return files
+}
+
+var ofNightly = Named{"cronjobs.batch", "nightly"}
+
+// saveEveryKindOfFile gives a run some revisions, a scheduler, both notes and a part.
+func saveEveryKindOfFile(t *testing.T, a *Archive, id Identity, revisions int) {
+	t.Helper()
+	for revision := 1; revision <= revisions; revision++ {
+		save(t, a, id, func(d *Draft) {
+			d.record.Revision, d.record.Scheduler = revision, &Scheduler{ofNightly.Resource, "CronJob", ofNightly.Name}
+		})
+	}
+	check(t, a.NoteDeletion(t.Context(), id.Key(), Deletion{At: noon}))
+	check(t, a.store.Put(t.Context(), (&storedRun{key: id.Key()}).notePath(goneExtension), store.Bytes(nil)))
+	partOf(t, a, id, "a", withLogs, func(d *Draft) { addLog(d, attemptOf("a", 1, 0), "text") })
+}
+
+func forgetRun(t *testing.T, a *Archive, id Identity) (Removal, error) {
+	return a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{})
+}
+
+func TestForgetTakesAllOfOneObjectAndNothingElse(t *testing.T) {
+	for name, change := range map[string]func(*Identity){
+		"plain":          func(*Identity) {},
+		"a long name":    func(id *Identity) { id.Name = strings.Repeat("n", 200) },
+		"cluster-scoped": func(id *Identity) { id.Namespace, id.NamespaceUID = "", "" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			root, id := t.TempDir(), identity("x")
+			a := inDirectory(t, root)
+			id.UID = "12345678-a"
+			change(&id)
+			for _, differ := range []func(*Identity){
+				func(other *Identity) { other.UID = "87654321" },
+				func(other *Identity) { other.UID, other.FinishedAt = id.UID+"b", noon.Add(time.Second) },
+				func(other *Identity) { other.UID, other.Name = "longer", id.Name+"-2" },
+				func(other *Identity) { other.Namespace, other.NamespaceUID = "ci", "earlier" },
+				func(other *Identity) { other.Namespace, other.NamespaceUID = "elsewhere", "ns-uid" },
+			} {
+				other := id
+				differ(&other)
+				saveEveryKindOfFile(t, a, other, 1)
+			}
+			others, retried := filesBeneath(t, root), id
+			retried.FinishedAt, retried.Outcome = noon.Add(time.Hour), "failed"
+			saveEveryKindOfFile(t, a, id, 11)
+			saveEveryKindOfFile(t, a, retried, 1)
+			check(t, os.WriteFile(filepath.Join(root, retried.Key().recordPath()), []byte("damaged"), 0o600))
+			all := filesBeneath(t, root)
+
+			want := Removal{UID: id.UID, Parts: 2}
+			want.Records = []RemovedRecord{{id.RecordID(), noon, 11}, {retried.RecordID(), retried.FinishedAt, 1}}
+			got, err := a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{DryRun: true})
+			check(t, err)
+			equal(t, want, got)
+			equal(t, all, filesBeneath(t, root))
+			forgotten, err := a.isForgotten(t.Context(), id.Key())
+			check(t, err)
+			equal(t, false, forgotten)
+
+			got, err = forgetRun(t, a, retried)
+			check(t, err)
+			want.Begun = true
+			equal(t, want, got)
+			equal(t, others, filesBeneath(t, root))
+			_, err = forgetRun(t, a, id)
+			is(t, err, ErrNotFound)
+		})
+	}
+}
+
+func TestForgetARunThatHasOnlyParts(t *testing.T) {
+	root, id := t.TempDir(), identity("x")
+	a := inDirectory(t, root)
+	id.Outcome, id.FinishedAt = "", time.Time{}
+	partOf(t, a, id, "a", withLogs, func(*Draft) {})
+	otherKind := id
+	otherKind.Resource = podResource
+	_, err := a.Forget(t.Context(), id.Scope(), otherKind.RecordID(), ForgetOptions{UID: id.UID})
+	is(t, err, ErrNotFound)
+	_, err = a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{UID: "another"})
+	is(t, err, ErrNotFound)
+	removal, err := a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{UID: id.UID})
+	check(t, err)
+	equal(t, 1, removal.Parts)
+	equal(t, []string(nil), filesBeneath(t, root))
+}
+
+// meddledStore calls a function before each write and each erasure, and fails if that does.
+type meddledStore struct {
+	store.Store
+	put, erase func(key string) error
+}
+
+func (s meddledStore) Put(ctx context.Context, key string, content *io.SectionReader) error {
+	if s.put != nil {
+		if err := s.put(key); err != nil {
+			return err
+		}
+	}
+	return s.Store.Put(ctx, key, content)
+}
+
+func (s meddledStore) Erase(ctx context.Context, key string) error {
+	if s.erase != nil {
+		if err := s.erase(key); err != nil {
+			return err
+		}
+	}
+	return s.Store.Erase(ctx, key)
+}
+
+func TestForgetFailsAtEachFileAndIsFinished(t *testing.T) {
+	for failing := int32(1); ; failing++ {
+		root, id := t.TempDir(), identity("x")
+		a := inDirectory(t, root)
+		saveEveryKindOfFile(t, a, id, 2)
+		_, err := a.Index(t.Context(), id.Scope(), func() bool { return true })
+		check(t, err)
+		var calls atomic.Int32
+		removal, err := forgetRun(t, &Archive{store: meddledStore{Store: a.store, erase: func(string) error {
+			if calls.Add(1) >= failing {
+				return store.ErrLocked
+			}
+			return nil
+		}}}, id)
+		if err == nil {
+			equal(t, int32(12), failing) // It has 11 files.
+			return
+		}
+		is(t, err, store.ErrLocked)
+		equal(t, true, removal.Begun)
+		for _, filter := range []Filter{{}, {Resource: id.Resource, Name: id.Name}, {Scheduler: ofNightly}} {
+			page, err := a.Find(t.Context(), Query{Filter: filter, Scopes: []Scope{id.Scope()}, Limit: 2})
+			check(t, err)
+			equal(t, 1, len(page.Runs))
+		}
+		_, err = forgetRun(t, a, id)
+		check(t, err)
+		equal(t, []string{id.Scope().path(indexFolder) + "/" + indexedNote}, filesBeneath(t, root))
+	}
+}
+
+type keepingStore struct{ store.Store }
+
+func (keepingStore) Erase(context.Context, string) error { return nil }
+
+func TestForgetDoesNotBelieveAStoreThatKeepsFiles(t *testing.T) {
+	a, id := inDirectory(t, t.TempDir()), identity("x")
+	save(t, a, id, nil)
+	_, err := forgetRun(t, &Archive{store: keepingStore{a.store}}, id)
+	is(t, err, store.ErrIgnored)
+}
+
+// The run is forgotten just before each of a writer's files in turn.
+func TestNoWriterBringsAForgottenRunBack(t *testing.T) {
+	id := identity("x")
+	for name, write := range map[string]func(*Archive) error{
+		"a revision": func(a *Archive) error {
+			d := draftOf(t, id, withLogs)
+			d.record.Revision = 2
+			_, err := a.Save(t.Context(), d)
+			return err
+		},
+		"a part": func(a *Archive) error {
+			_, err := a.SavePart(t.Context(), draftOf(t, id, withLogs), "pod", true)
+			return err
+		},
+		"a note": func(a *Archive) error { return a.NoteDeletion(t.Context(), id.Key(), Deletion{}) },
+		"a missing marker": func(a *Archive) error {
+			check(t, a.store.Remove(t.Context(), id.Key().markerPath()))
+			_, err := a.Look(t.Context(), id.Key())
+			return err
+		},
+	} {
+		for before := 1; ; before++ {
+			root, puts := t.TempDir(), 0
+			a := inDirectory(t, root)
+			save(t, a, id, nil)
+			err := write(&Archive{store: meddledStore{Store: a.store, put: func(string) (err error) {
+				if puts++; puts == before {
+					_, err = forgetRun(t, a, id)
+				}
+				return err
+			}}})
+			if puts < before {
+				break
+			}
+			is(t, err, ErrForgotten)
+			if left := filesBeneath(t, root); len(left) > 0 {
+				t.Errorf("%s, before file %d: %v stay", name, before, left)
+			}
+		}
+	}
+}
+
+func TestAForgottenRunNeedsNoRecordAndGetsNone(t *testing.T) {
+	root, id := t.TempDir(), identity("x")
+	a := inDirectory(t, root)
+	save(t, a, id, nil)
+	zip := filepath.Join(root, id.Key().recordPath())
+	content, err := os.ReadFile(zip)
+	check(t, err)
+	_, err = forgetRun(t, a, id)
+	check(t, err)
+	has, err := a.Has(t.Context(), id.Key())
+	check(t, err)
+	equal(t, true, has)
+
+	retried := id
+	retried.FinishedAt = noon.Add(time.Hour)
+	_, err = (&Archive{store: meddledStore{Store: a.store, put: func(string) error { return errBusy }}}).
+		Save(t.Context(), draftOf(t, retried, withLogs))
+	is(t, err, ErrForgotten)
+
+	check(t, os.WriteFile(zip, content, 0o600)) // A writer has crashed before it could look.
+	locked := &Archive{store: meddledStore{Store: a.store, erase: func(string) error { return store.ErrLocked }}}
+	_, err = locked.Look(t.Context(), id.Key())
+	is(t, err, ErrRemains)
+	_, err = a.Look(t.Context(), id.Key())
+	is(t, err, ErrForgotten)
+	equal(t, false, slices.Contains(filesBeneath(t, root), id.Key().recordPath()))
+}
