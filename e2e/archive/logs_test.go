@@ -85,6 +85,7 @@ func TestLogsAndGrep(t *testing.T) {
 		prints("logs cronjob/nightly", "nightly-3-pod", "job.batch/nightly-3 (not finished, ")
 		prints("logs pod/nightly-*", "nightly-3-pod")
 		prints("logs cronjob/nightly --since 1d", "nightly-2-pod", "job.batch/nightly-3 has not finished")
+		prints("grep output cronjob/nightly", "nightly-2-pod nightly-1-pod", "job.batch/nightly-3 has not finished")
 		e.SetStatus(job, b.Object())
 		prints("logs cronjob/nightly", "nightly-3-pod", "job.batch/nightly-3 (succeeded ")
 	})

@@ -189,20 +189,25 @@ func (a *Archive) Resources(ctx context.Context, scope Scope) ([]string, error) 
 	return slices.DeleteFunc(names, func(name string) bool { return !isSegment(name) }), err
 }
 
-func (a *Archive) openID(ctx context.Context, scope Scope, id string) (*opened, error) {
+func (a *Archive) keyOfID(ctx context.Context, scope Scope, id string) (Key, error) {
 	resource, valid := ResourceOf(id)
 	if !valid {
-		return nil, ErrNotFound
+		return Key{}, ErrNotFound
 	}
 	for key, err := range a.byName(ctx, scope, resource, strings.TrimPrefix(id, resource+"_")) {
-		if err != nil {
-			return nil, err
-		}
-		if key.id() == id {
-			return a.open(ctx, key)
+		if err != nil || key.id() == id {
+			return key, err
 		}
 	}
-	return nil, ErrNotFound
+	return Key{}, ErrNotFound
+}
+
+func (a *Archive) openID(ctx context.Context, scope Scope, id string) (*opened, error) {
+	key, err := a.keyOfID(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	return a.open(ctx, key)
 }
 
 // Get returns all of a record but its logs and its descendants' manifests.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"math/big"
-	"strings"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
@@ -104,19 +103,6 @@ func (a *Archive) fetch(ctx context.Context, scope Scope, id string, admit func(
 		}
 	}
 	return f
-}
-
-func (a *Archive) keyOfID(ctx context.Context, scope Scope, id string) (Key, error) {
-	resource, valid := ResourceOf(id)
-	if !valid {
-		return Key{}, ErrNotFound
-	}
-	for key, err := range a.byName(ctx, scope, resource, strings.TrimPrefix(id, resource+"_")) {
-		if err != nil || key.id() == id {
-			return key, err
-		}
-	}
-	return Key{}, ErrNotFound
 }
 
 func (f *fetched) Open(ctx context.Context, path string) (store.File, error) {

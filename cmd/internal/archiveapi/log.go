@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 
@@ -52,21 +51,7 @@ func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
 	}
 	w.Header().Set("Content-Type", "text/plain")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	out := &countingWriter{Writer: w}
-	if err = logs.Copy(out, container); err != nil && out.bytes > 0 {
-		panic(http.ErrAbortHandler) // This breaks the reply, so that half a log cannot pass for a whole one.
-	}
-	return err
-}
-
-type countingWriter struct {
-	io.Writer
-	bytes int
-}
-
-func (w *countingWriter) Write(data []byte) (int, error) {
-	w.bytes += len(data)
-	return w.Writer.Write(data)
+	return logs.Copy(w, container)
 }
 
 // chooseContainer needs only as many parameters as leave one.

@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 
-	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -101,10 +100,10 @@ func (r *request) streamLogs(ctx context.Context, w http.ResponseWriter, scope a
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	encoder, ended := json.NewEncoder(w), 0
-	err = r.records.ReadLogs(ctx, query, func(piece archive.LogPiece) error {
+	return r.records.ReadLogs(ctx, query, func(piece archive.LogPiece) error {
 		frame := logFrame{LogPiece: piece, Bytes: uint32(len(piece.Text))} //nolint:gosec // A piece has about 1 MiB at most.
 		if piece.Err != nil {
-			frame.Status = new(r.about(query.IDs[ended]).statusFor(piece.Err))
+			frame.Status = new(r.statusOf(r.http, r.about(query.IDs[ended]).asStatus(piece.Err)))
 		}
 		if err := encoder.Encode(frame); err != nil {
 			return err
@@ -116,22 +115,6 @@ func (r *request) streamLogs(ctx context.Context, w http.ResponseWriter, scope a
 		_, err := w.Write(piece.Text)
 		return err
 	})
-	if err != nil {
-		panic(http.ErrAbortHandler)
-	}
-	return nil
-}
-
-// statusFor keeps the store's own errors from the caller, since they name its address.
-func (r *request) statusFor(err error) metav1.Status {
-	if failure, isStatus := errors.AsType[*apierrors.StatusError](r.asStatus(err)); isStatus {
-		return failure.Status()
-	}
-	if errors.Is(err, archive.ErrDamaged) {
-		return metav1.Status{Code: http.StatusInternalServerError, Message: err.Error()}
-	}
-	r.log.Warn("cannot serve a record's logs", zap.String("record", r.id), zap.Error(err))
-	return apierrors.NewServiceUnavailable("it cannot be read just now; the log of ttlgc-archive has the cause").Status()
 }
 
 // about is the same request for another record of the namespace.

@@ -80,7 +80,7 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	case o.format.Structured():
 		err = o.format.Write(o.streams.Out, map[string][]archive.Run{"items": append([]archive.Run{}, runs...)})
 	case len(runs) == 0:
-		fmt.Fprintln(o.streams.ErrOut, escape.Line("No records found for "+asked+"."))
+		fmt.Fprintln(o.streams.ErrOut, escape.Line("No records found for "+asked+search.Caveat()+"."))
 	default:
 		err = o.printTable(runs)
 	}

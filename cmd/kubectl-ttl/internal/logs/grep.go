@@ -25,6 +25,7 @@ const (
 
 type grepOptions struct {
 	streams *cli.Streams
+	conn    *cluster.Connection
 	archive *records.Reader
 
 	ignoreCase     bool
@@ -32,7 +33,7 @@ type grepOptions struct {
 }
 
 func newGrepCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
-	o := &grepOptions{streams: streams, archive: records.NewReader(streams, conn)}
+	o := &grepOptions{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
 		Use:   "grep PATTERN [KIND[/NAME]]",
 		Short: "Search the saved logs of finished jobs, the newest first",
@@ -115,19 +116,35 @@ func (o *grepOptions) run(ctx context.Context, args []string) (matched bool, _ e
 		lines:   newMatcher(pattern, o.context, o.streams.Out),
 		origins: origins{withNamespace: o.archive.Selection.AllNamespaces, filter: search.Filter, seen: map[string]bool{}},
 	}
-	asked := search.String()
-	more, warned, err := search.EagerPages(ctx, o.limit, func(runs []archive.Run) error { return g.searchRuns(ctx, runs) })
-	g.progress.Clear()
-	if g.tally.runs == 0 && err == nil && !warned {
-		if len(args) > 2 || len(args) == 2 && strings.Contains(args[1], "/") { // To grep, too, a missing file is an error.
-			return false, fmt.Errorf("%s: the archive has no record to search; `kubectl ttl logs` reads a run that has none yet", asked)
+	asked, isNamed := search.String(), search.Filter.Name != "" || search.Filter.Scheduler.Name != ""
+	if search.Eager = true; isNamed {
+		o.heedLiveRuns(ctx, search)
+	}
+	more, err := search.Pages(ctx, o.limit, func(runs []archive.Run) error { return g.searchRuns(ctx, runs) })
+	if g.tally.runs == 0 && err == nil {
+		none := fmt.Errorf("%s: the archive has no record to search%s", asked, search.Caveat())
+		if isNamed || search.Doubted() { // To grep, too, a missing file is an error.
+			return false, none
 		}
-		o.streams.Warnf("%s: the archive has no record to search", asked)
+		o.streams.Warnf("%v", none)
 	}
 	for _, warning := range g.tally.warnings(more && err == nil) {
 		o.streams.Warnf("%s", warning)
 	}
-	return g.lines.matched, errors.Join(err, g.tally.err(warned))
+	if err == nil && search.Doubted() {
+		err = errors.New("it has searched only among the runs that could be read")
+	}
+	return g.lines.matched, errors.Join(g.tally.err(), err)
+}
+
+// heedLiveRuns tells a user who may expect it that a run which goes on is not searched.
+func (o *grepOptions) heedLiveRuns(ctx context.Context, search *records.Search) {
+	candidates := newLiveRuns(o.streams, o.conn, o.archive, search).candidates(ctx)
+	if running := sortOut(candidates, search.Filter).running; running != nil && !running.run().unread {
+		search.OnlyRuns = len(running) == 1
+		o.streams.Warnf("%s has not finished, so it has no record to search; `kubectl ttl logs` reads it",
+			records.Name(running.run().summary()))
+	}
 }
 
 // grep is one search through logs.

@@ -93,8 +93,7 @@ func (t *tally) warnings(hasMore bool) (all []string) {
 	return all
 }
 
-// err is told whether the search for runs has warned that it left some out.
-func (t *tally) err(warned bool) error {
+func (t *tally) err() error {
 	failures := slices.Clone(t.failures[:min(len(t.failures), mostFailures)])
 	if t.unreadRuns > 0 {
 		failures = append(failures, fmt.Errorf("%d of %s could not be searched", t.unreadRuns, cli.Count(t.runs, "run")))
@@ -102,11 +101,8 @@ func (t *tally) err(warned bool) error {
 	if t.unreadLogs > 0 {
 		failures = append(failures, fmt.Errorf("%s could not be searched to the end", cli.Count(t.unreadLogs, "log")))
 	}
-	if warned {
-		failures = append(failures, errors.New("runs that may match were left out, as the warnings say"))
-	}
-	if len(failures) == 0 && t.searched == 0 && t.off+t.unavailable > 0 {
-		return errors.New("none of the logs was saved, so nothing was searched")
+	if len(failures) == 0 && t.searched == 0 && t.runs > 0 {
+		return fmt.Errorf("nothing was searched, since the archive has no log of the %s", cli.Count(t.runs, "run"))
 	}
 	return errors.Join(failures...)
 }

@@ -113,16 +113,16 @@ func TestGrepSaysWhatItDidNotSearch(t *testing.T) {
 	add(`log: {state: unavailable, why: ttlgc runs without --archive-logs}
 		log: {state: unavailable, why: the container did not start}
 		log: {state: unavailable, why: its Node went}`)
-	if sum.addRun(run, nil); sum.err(false) == nil {
+	if sum.addRun(run, nil); sum.err() == nil {
 		t.Error("a search of no log passes for one that found nothing")
 	}
-	if add("log: {state: truncated} \n log: {state: truncated} \n log: {state: uncertain}"); sum.err(false) != nil || sum.err(true) == nil {
-		t.Errorf("got %v, and after a warning %v", sum.err(false), sum.err(true))
+	if add("log: {state: truncated} \n log: {state: truncated} \n log: {state: uncertain}"); sum.err() != nil {
+		t.Error(sum.err())
 	}
 	says(strings.Join(sum.warnings(true), "\n"),
 		"2 truncated logs; 1 uncertain log; 1 unavailable log; 1 log not saved", "1 record with gaps", "after the newest 1 run")
 	for range 3 {
 		sum.addRun(run, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no right")))
 	}
-	says(sum.err(false).Error(), "no right", "3 of 4 runs could not be searched")
+	says(sum.err().Error(), "no right", "3 of 4 runs could not be searched")
 }

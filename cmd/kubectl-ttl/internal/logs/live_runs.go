@@ -78,6 +78,11 @@ type lineage []*liveObject
 
 func (l lineage) run() *liveObject { return l[len(l)-1] }
 
+// hasRun reports whether any of some objects is a run itself.
+func hasRun(lines []lineage) bool {
+	return slices.ContainsFunc(lines, func(line lineage) bool { return len(line) == 1 })
+}
+
 // isMeant tests all of a filter that is not about the run's end, nor about the name that has led to the object.
 func (l lineage) isMeant(f archive.Filter) bool {
 	run := l.run()
@@ -103,6 +108,13 @@ type liveRuns struct {
 	isOff   bool // There is no cluster, or the search is in an earlier Namespace.
 
 	owners map[types.UID]*liveObject
+}
+
+func newLiveRuns(streams *cli.Streams, conn *cluster.Connection, reader *records.Reader, search *records.Search) *liveRuns {
+	return &liveRuns{
+		streams: streams, conn: conn, search: search, owners: map[types.UID]*liveObject{},
+		isOff: reader.ClusterGone != nil || reader.NamespaceUID != "",
+	}
 }
 
 func (r *liveRuns) kindOf(resource string) (cluster.ServedKind, bool) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
@@ -63,15 +61,13 @@ func isNewer(run, other *archive.Run) bool {
 
 // pick takes the newest run that the search means, whether or not it has finished or has a record.
 func (o *logsOptions) pick(ctx context.Context, search *records.Search) (picked pickedRun, err error) {
-	inCluster := &liveRuns{
-		streams: o.streams, conn: o.conn, search: search, owners: map[types.UID]*liveObject{},
-		isOff: o.archive.ClusterGone != nil || o.archive.NamespaceUID != "",
-	}
+	inCluster := newLiveRuns(o.streams, o.conn, o.archive, search)
 	candidates := inCluster.candidates(ctx)
 	live := sortOut(candidates, search.Filter)
+	search.OnlyRuns = hasRun(candidates) || search.NamesOne() && live.tooEarly != nil
 	switch {
 	case !search.NamesOne() || len(candidates) > 0 && live.finished == nil && live.running == nil:
-		picked, err = o.newestOfBoth(ctx, search, live, len(candidates) == 0 || len(candidates[0]) > 1 && live.tooEarly == nil)
+		picked, err = o.newestOfBoth(ctx, search, live)
 	case len(candidates) > 0:
 		picked.live = candidates[0]
 	default:
@@ -86,27 +82,26 @@ func (o *logsOptions) pick(ctx context.Context, search *records.Search) (picked 
 	if picked.live == nil {
 		picked.live = inCluster.of(ctx, picked.record)
 	} else if picked.record, picked.noRecord = recordOf(ctx, *search, picked.live); picked.noRecord != nil &&
-		!search.IsAbsence(picked.noRecord) {
+		!records.IsAbsence(picked.noRecord) {
 		o.streams.Warnf("the logs of any Pods that are gone are missing, since the record cannot be read: %v", picked.noRecord)
 	}
 	return picked, nil
 }
 
 // newestOfBoth gives either a live run or a record.
-func (o *logsOptions) newestOfBoth(ctx context.Context, search *records.Search, live newestLive,
-	amongDescendants bool) (picked pickedRun, _ error) {
+func (o *logsOptions) newestOfBoth(ctx context.Context, search *records.Search, live newestLive) (picked pickedRun, _ error) {
 	newer := *search
 	if picked.live = live.finished; live.finished != nil { // The archive need not look further back.
 		newer.Filter.Since = live.finished.run().summary().FinishedAt
 	} else if live.running != nil {
 		newer.Filter.Since = live.running.run().created
 	}
-	switch record, err := newer.First(ctx, amongDescendants); {
+	switch record, _, err := newer.First(ctx); {
 	case err == nil && (picked.live == nil || !isNewer(picked.summary(), record)):
 		picked = pickedRun{record: record}
 	case err != nil && live.finished == nil && live.running == nil:
 		return picked, err
-	case err != nil && !search.IsAbsence(err):
+	case err != nil && !records.IsAbsence(err):
 		o.streams.Warnf("cannot tell whether the archive has a newer run: %v", err)
 	}
 	if live.running != nil && (picked.live == nil && picked.record == nil || isNewer(live.running.run().summary(), picked.summary())) {
@@ -121,13 +116,14 @@ func (o *logsOptions) newestOfBoth(ctx context.Context, search *records.Search, 
 
 // recordOf looks only under the names of a live object's owners and its own, which is quick. A run that goes on has no record yet.
 func recordOf(ctx context.Context, search records.Search, line lineage) (_ *archive.Run, err error) {
+	search.OnlyRuns = true
 	for i := len(line) - 1; i >= 0; i-- {
 		obj := line[i]
 		if obj.Outcome == "" && !obj.unread {
 			continue
 		}
 		search.Filter = archive.Filter{Resource: obj.resource(), Name: obj.name, UID: string(obj.uid), Since: obj.earliestRecord()}
-		found, failure := search.First(ctx, false)
+		found, _, failure := search.First(ctx)
 		if failure == nil {
 			return search.Get(ctx, *found)
 		}

@@ -17,6 +17,8 @@ import (
 // ErrNoRecord says that a search for one run has found none.
 var ErrNoRecord = errors.New("the archive has no record of it")
 
+const firstEagerPage = 10
+
 // Search is what a command line asks of the archive. A copy with another Filter is a search too.
 type Search struct {
 	Source
@@ -24,8 +26,24 @@ type Search struct {
 	Namespace string // It is empty for all.
 	// Filter gets a Descendant in place of its name once a search has found that no run has that name.
 	Filter archive.Filter
+	// OnlyRuns spares the search among descendants, which can take long, for a caller who knows that the name is a run's.
+	OnlyRuns bool
+	// Eager makes the first pages small, for a caller that works on each as it comes.
+	Eager bool
 
-	reader *Reader
+	reader  *Reader
+	doubted bool
+}
+
+// Doubted reports whether a warning has said that records were left out, for lack of a right or because they cannot be read.
+func (s *Search) Doubted() bool { return s.doubted }
+
+// Caveat goes after any words that say that nothing was found.
+func (s *Search) Caveat() string {
+	if s.doubted {
+		return " among those that could be read"
+	}
+	return ""
 }
 
 // NamesOne reports whether the search is for one name, and not for a prefix or a scheduler.
@@ -38,7 +56,7 @@ func (s *Search) NamesOne() bool {
 // An error from each ends it.
 func (s *Search) Pages(ctx context.Context, limit int, each func([]archive.Run) error) (more bool, _ error) {
 	found, more, err := s.pages(ctx, limit, each)
-	if found > 0 || err != nil || s.Filter.Name == "" {
+	if found > 0 || err != nil || s.Filter.Name == "" || s.OnlyRuns {
 		return more, err
 	}
 	byName, f := *s, &s.Filter
@@ -61,10 +79,14 @@ func (s *Search) pages(ctx context.Context, limit int, each func([]archive.Run) 
 		if query.Limit = archiveapi.LargestPage; limit > 0 {
 			query.Limit = min(query.Limit, limit-found)
 		}
+		if s.Eager {
+			query.Limit = min(query.Limit, firstEagerPage+3*found)
+		}
 		page, err := s.find(ctx, s.Namespace, query)
 		progress.Clear()
 		for _, warning := range page.Warnings {
 			s.reader.streams.Warnf("%s", warning)
+			s.doubted = true
 		}
 		if found += len(page.Runs); err == nil && len(page.Runs) > 0 {
 			err = each(page.Runs)
@@ -85,21 +107,34 @@ func (s *Search) List(ctx context.Context, limit int) (runs []archive.Run, more 
 	return runs, more, err
 }
 
-// Newest returns the whole record of the latest run that matches.
-func (s *Search) Newest(ctx context.Context) (*archive.Run, error) {
+// First returns the summary of the latest run that matches, and whether there may be more.
+func (s *Search) First(ctx context.Context) (_ *archive.Run, more bool, _ error) {
 	asked := s.String()
 	runs, more, err := s.List(ctx, 1)
-	switch f := s.Filter; {
-	case err != nil:
+	if err == nil && len(runs) == 0 {
+		err = fmt.Errorf("%s: %w%s", asked, ErrNoRecord, s.Caveat())
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	return &runs[0], more, nil
+}
+
+// Newest returns the whole record of the latest run that matches.
+func (s *Search) Newest(ctx context.Context) (*archive.Run, error) {
+	run, more, err := s.First(ctx)
+	if err != nil {
 		return nil, err
-	case len(runs) == 0:
-		return nil, fmt.Errorf("%s: %w", asked, ErrNoRecord)
-	case more && s.NamesOne() && f.Labels == nil && f.Outcome == "": // Otherwise the next may not match.
+	}
+	if f := s.Filter; more && s.NamesOne() && f.Labels == nil && f.Outcome == "" { // Otherwise the next may not match.
 		s.reader.streams.Warnf("this is the newest of several records of %s; `kubectl ttl history %s/%[1]s` lists them, "+
 			"and --uid picks one", f.Name, f.Resource)
 	}
-	return s.Get(ctx, runs[0])
+	return s.Get(ctx, *run)
 }
+
+// IsAbsence reports whether a search's error means no more than that there is no record, or no archive.
+func IsAbsence(err error) bool { return errors.Is(err, ErrNoRecord) || errors.Is(err, errNotServed) }
 
 // String says what is looked for, with each time as it was understood.
 func (s *Search) String() string {

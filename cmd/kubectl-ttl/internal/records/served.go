@@ -33,6 +33,9 @@ func (r *Reader) openThroughCluster(ctx context.Context) error {
 	return err
 }
 
+var errNotServed = errors.New("this cluster does not serve records. Its administrator can turn that on with the chart's values " +
+	"archive.url and archive.api.enabled; with access to the store, give --archive URL instead")
+
 // requireAPI discovers the group apart, so that no other command waits for it.
 func requireAPI(ctx context.Context, client *informers.Client) error {
 	discovered, err := client.Discover(ctx, []string{archiveapi.Resource().Group})
@@ -43,8 +46,7 @@ func requireAPI(ctx context.Context, client *informers.Client) error {
 	case err != nil:
 		return fmt.Errorf("the cluster's API for records is installed, but does not answer: %w", err)
 	case !served:
-		return errors.New("this cluster does not serve records. Its administrator can turn that on with the chart's values " +
-			"archive.url and archive.api.enabled; with access to the store, give --archive URL instead")
+		return errNotServed
 	}
 	return nil
 }
