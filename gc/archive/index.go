@@ -246,7 +246,7 @@ func (a *Archive) Index(ctx context.Context, scope Scope, proceed func() bool) (
 			added++
 		case errors.Is(err, ErrFrozen):
 			whole = false
-		case !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDamaged):
+		case !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrForgotten):
 			return added, err
 		}
 	}
@@ -265,5 +265,5 @@ func (a *Archive) addToIndex(ctx context.Context, key Key) error {
 	if err := cmp.Or(o.addUnlisted(), o.addOrigin()); err != nil {
 		return err
 	}
-	return a.writeIndex(ctx, key, &o.record)
+	return a.unlessForgotten(ctx, key, func() error { return a.writeIndex(ctx, key, &o.record) })
 }
