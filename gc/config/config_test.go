@@ -179,6 +179,9 @@ type schemaNode struct {
 
 func (n *schemaNode) check(t *testing.T, path string, goType reflect.Type) {
 	t.Helper()
+	if goType.Kind() == reflect.Pointer {
+		goType = goType.Elem()
+	}
 	want := map[reflect.Kind]string{
 		reflect.Struct: "object", reflect.Slice: "array", reflect.String: "string", reflect.Bool: "boolean",
 		reflect.Int: "integer", reflect.Float64: "number",

@@ -20,7 +20,9 @@ func (c *Config) withFingerprints() *Config {
 		var text strings.Builder
 		fmt.Fprintf(&text, "%v %v %q %t", c.WatchedByKind, c.SafeOwners, c.file.GitOpsLabels, c.Archives()) // fmt sorts map keys
 		for _, kind := range c.known.Of(resource) {
-			fmt.Fprintf(&text, " %#v", kind.Definition)
+			definition := kind.Definition
+			definition.Rerun = nil
+			fmt.Fprintf(&text, " %#v", definition)
 		}
 		for _, r := range c.RulesByResource[resource] {
 			fmt.Fprintf(&text, " %q %q %q %q", r.Spec.Namespaces, r.Spec.Selector, r.Spec.WaitFor, r.Spec.GroupBy)

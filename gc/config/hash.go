@@ -33,6 +33,8 @@ func valuesByKey(value reflect.Value) map[string]string {
 	for i, key := range yamlfile.Keys(value.Type()) {
 		switch field := value.Field(i); {
 		case field.IsZero(), field.Kind() == reflect.Slice && field.Len() == 0:
+		case field.Kind() == reflect.Pointer:
+			values[key] = fmt.Sprintf("%q", valuesByKey(field.Elem()))
 		case field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Struct:
 			for _, element := range field.Seq2() {
 				values[key] += fmt.Sprintf("%q", valuesByKey(element))

@@ -8,6 +8,22 @@
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  rerun:
+    # The hostname of an Indexed Job's Pod ends in its index.
+    longestName: 57
+    marks:
+      [controller-uid, job-name, batch.kubernetes.io/*, cronjob.kubernetes.io/instantiate, scaledjob.keda.sh/*, apps.kruise.io/scheduled-at]
+    drop: [spec.suspend]
+    cases:
+      - when: '!coalesce(self.spec.manualSelector, false)'
+        drop:
+          - spec.selector
+          - spec.template.metadata.labels[controller-uid]
+          - spec.template.metadata.labels[job-name]
+          - spec.template.metadata.labels[batch.kubernetes.io/controller-uid]
+          - spec.template.metadata.labels[batch.kubernetes.io/job-name]
+      - when: '"jobset.sigs.k8s.io/jobset-name" in self.metadata.labels'
+        refuse: it was a part of a JobSet, and its Pods would pass for that one's
 
 - resource: pods
   kind: Pod
@@ -25,6 +41,40 @@
         self.status.ephemeralContainerStatuses.map(c, latest(c.state.terminated.finishedAt)),
         self.status.conditions.map(c, latest(c.lastTransitionTime)),
         size(ends) > 0 && ends.all(end, end != null) ? dyn(null) : lastWrite()))
+  rerun:
+    # Admission, the scheduler and the network's plugins write all of these, and will do so again.
+    marks:
+      - cni.projectcalico.org/podIP*
+      - cni.projectcalico.org/containerID
+      - k8s.v1.cni.cncf.io/network*-status
+      - k8s.ovn.org/pod-networks
+      - vpc.amazonaws.com/pod-eni
+      - openshift.io/scc
+      - kubernetes.io/limit-ranger
+      - topology.kubernetes.io/*
+      - kueue.x-k8s.io/managed
+      - kueue.x-k8s.io/role-hash
+    drop:
+      - spec.nodeName
+      - spec.ephemeralContainers
+      - spec.priority
+      - spec.preemptionPolicy
+      - spec.overhead
+      - spec.volumes[name=kube-api-access-*]
+      - spec.*[*].volumeMounts[name=kube-api-access-*]
+    cases:
+      - when: self.metadata.annotations["scheduling.k8s.io/group-name"] == "podgroup-" + self.metadata.uid
+        drop: ["metadata.annotations[scheduling.k8s.io/group-name]"]
+      - when: self.spec.nodeName != "" && self.spec.volumes.exists(v, has(v.hostPath))
+        warn: it mounts a path of its Node, and may now get another Node
+      - when: self.metadata.ownerReferences.exists(owner, coalesce(owner.controller, false))
+        refuse: a controller made it, and could take a copy for one of its own Pods
+      - when: >-
+          self.metadata.labels.exists(key, key in [
+            "batch.kubernetes.io/controller-uid", "controller-uid", "pod-template-hash", "controller-revision-hash",
+            "workflows.argoproj.io/workflow", "tekton.dev/taskRun", "volcano.sh/job-name", "training.kubeflow.org/job-name",
+            "ray.io/cluster", "spark-role", "kueue.x-k8s.io/pod-group-name", "airflow-worker", "kubernetes_pod_operator"])
+        refuse: its labels say that it was a part of a larger run, which could take a copy for one of its own Pods
 
 - resource: jobs.batch.volcano.sh
   kind: Job
@@ -36,6 +86,11 @@
   cancelled: self.status.state.phase == "Terminated"
   finishedAt: self.status.state.lastTransitionTime
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  rerun:
+    longestName: 40
+    marks: [volcano.sh/createdByJob*, volcano.sh/cronjob-scheduled-timestamp]
+    # The controller notes here the claim that it made for the first run.
+    drop: ["spec.volumes[volumeClaim=*].volumeClaimName"]
 
 - resource: jobsets.jobset.x-k8s.io
   kind: JobSet
@@ -45,6 +100,15 @@
   failed: self.status.terminalState == "Failed" || condition("Failed")
   finishedAt: conditionTime("Completed", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  rerun:
+    longestName: 30
+    drop: [spec.suspend]
+    cases:
+      # The subdomain names a Service that selects the Pods of one JobSet. It defaults to the JobSet's name.
+      - when: self.spec.network.subdomain == self.metadata.name
+        drop: [spec.network.subdomain]
+      - when: self.spec.network.subdomain != "" && self.spec.network.subdomain != self.metadata.name
+        warn: its Pods cannot find each other while the first run's Service, which spec.network.subdomain names, is still there
 
 - resource: workflows.argoproj.io
   kind: Workflow
@@ -71,6 +135,25 @@
   # Deleting before the archive is written loses the record.
   waitFor: coalesce(self.metadata.labels["workflows.argoproj.io/workflow-archiving-status"]) != "Pending"
   scratchVolumes: true
+  rerun:
+    # As with `argo resubmit`, controller-instanceid stays, and so does scheduled-time, which steps read as workflow.scheduledTime.
+    marks:
+      - workflows.argoproj.io/completed
+      - workflows.argoproj.io/phase
+      - workflows.argoproj.io/workflow-archiving-status
+      - workflows.argoproj.io/creator*
+      - workflows.argoproj.io/actor*
+      - workflows.argoproj.io/action
+      - workflows.argoproj.io/cron-workflow
+      - workflows.argoproj.io/resubmitted-from-workflow
+      - workflows.argoproj.io/pod-name-format
+      - workflows.argoproj.io/trace-id
+      - workflows.argoproj.io/span-id
+    drop: [spec.shutdown, spec.suspend]
+    cases:
+      # Older releases terminate a Workflow so.
+      - when: self.spec.activeDeadlineSeconds == 0
+        drop: [spec.activeDeadlineSeconds]
 
 - &tekton
   resource: pipelineruns.tekton.dev
@@ -87,6 +170,29 @@
     coalesce(self.status.completionTime,
       self.status.conditions.filter(c, c.type == "Succeeded")[0].lastTransitionTime)
   scratchVolumes: true
+  rerun:
+    # With their marks, Chains would not sign the new run, and Results would file it as the first.
+    marks:
+      - tekton.dev/*
+      - pipeline.tekton.dev/release
+      - triggers.tekton.dev/triggers-eventid
+      - chains.tekton.dev/sign*
+      - chains.tekton.dev/payload-*
+      - chains.tekton.dev/cert-*
+      - chains.tekton.dev/chain-*
+      - chains.tekton.dev/retries
+      - chains.tekton.dev/transparency
+      - results.tekton.dev/result
+      - results.tekton.dev/record
+      - results.tekton.dev/log
+      - results.tekton.dev/stored
+      - results.tekton.dev/childReadyForDeletion
+    drop: [spec.status, spec.statusMessage]
+    cases:
+      - when: '"tekton.dev/pipelineRun" in self.metadata.labels'
+        refuse: it was a part of a PipelineRun, which gave it its workspaces and parameters
+      - when: '"pipelinesascode.tekton.dev/state" in self.metadata.labels'
+        refuse: Pipelines as Code made it, with a Git token and a check that are that run's alone; comment /retest on the change instead
 
 - <<: *tekton
   resource: taskruns.tekton.dev
@@ -103,6 +209,10 @@
   finishedAt: coalesce(self.status.completionTime, conditionTime("Succeeded", "Failed"))
   # The operator ignores its TTL while the job is suspended.
   ttlSeconds: "coalesce(self.spec.runPolicy.suspend, false) ? null : self.spec.runPolicy.ttlSecondsAfterFinished"
+  rerun: &kubeflowRerun
+    longestName: 48
+    # With the same rendezvous ID, its workers would join those of the first run.
+    drop: [spec.runPolicy.suspend, spec.elasticPolicy.rdzvId]
 
 - {<<: *kubeflow, resource: tfjobs.kubeflow.org, kind: TFJob}
 - {<<: *kubeflow, resource: xgboostjobs.kubeflow.org, kind: XGBoostJob}
@@ -117,6 +227,7 @@
   succeeded: condition("Succeeded") && self.status.completionTime != null
   failed: condition("Failed") && self.status.completionTime != null
   finishedAt: self.status.completionTime
+  rerun: *kubeflowRerun
 
 - {<<: *kubeflow, resource: mpijobs.kubeflow.org, kind: MPIJob}
 
@@ -126,6 +237,10 @@
   succeeded: condition("Complete")
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
+  rerun:
+    longestName: 30
+    marks: [kueue.x-k8s.io/trainjob-override-idx]
+    drop: [spec.suspend, "spec.runtimePatches[manager=kueue.x-k8s.io/*]", "spec.runtimePatches[*].time"]
 
 - resource: sparkapplications.sparkoperator.k8s.io
   kind: SparkApplication
@@ -136,6 +251,16 @@
   failed: self.status.applicationState.state == "FAILED"
   finishedAt: coalesce(self.status.terminationTime, lastWrite())
   ttlSeconds: "self.spec.timeToLiveSeconds < 0 ? 0 : self.spec.timeToLiveSeconds"
+  rerun:
+    longestName: 50
+    marks: [sparkoperator.k8s.io/scheduled-app-name]
+    # Fixed names would collide with the first run's Pods.
+    drop:
+      - spec.suspend
+      - spec.driver.podName
+      - spec.sparkConf[spark.app.id]
+      - spec.sparkConf[spark.kubernetes.driver.pod.name]
+      - spec.sparkConf[spark.kubernetes.executor.podNamePrefix]
 
 - resource: rayjobs.ray.io
   kind: RayJob
@@ -148,6 +273,20 @@
     self.status.jobDeploymentStatus == "Complete" && self.status.jobStatus == "FAILED"
   cancelled: self.status.jobDeploymentStatus == "Complete" && self.status.jobStatus == "STOPPED"
   finishedAt: self.status.endTime
+  rerun:
+    longestName: 47
+    marks: [ray.io/cronjob-*]
+    # A cluster that has seen the ID would give the first run's result, and run nothing.
+    drop: [spec.suspend, spec.jobId]
+    cases:
+      - when: self.spec.submissionMode == "InteractiveMode"
+        refuse: its work was submitted from outside, so a copy would start a cluster and wait
+      - when: >-
+          self.spec.rayClusterSpec.gcsFaultToleranceOptions.externalStorageNamespace != "" ||
+          "ray.io/external-storage-namespace" in self.metadata.annotations
+        refuse: its cluster keeps its state under a fixed name in Redis, so a copy would take over the first run's
+      - when: self.spec.rayClusterSpec.headGroupSpec.headService.metadata.name != ""
+        warn: its head Service has a fixed name, which is taken while the first run's cluster is still there
 
 - resource: broadcastjobs.apps.kruise.io
   kind: BroadcastJob
@@ -160,3 +299,6 @@
     (condition("Failed") || condition("Complete") && self.status.failed > 0)
   finishedAt: self.status.completionTime
   ttlSeconds: self.spec.completionPolicy.ttlSecondsAfterFinished
+  rerun:
+    marks: [apps.kruise.io/scheduled-at]
+    drop: [spec.paused, "spec.template.metadata.labels[broadcastjob-*]"]

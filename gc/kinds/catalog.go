@@ -42,7 +42,7 @@ func compileEmbedded(file []byte, optional bool) Catalog {
 	}
 	var catalog Catalog
 	for _, def := range definitions {
-		kind := Compile(def, func(key string, err error) { panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err)) })
+		kind := compileVerdicts(def, func(key string, err error) { panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err)) })
 		kind.optional = optional
 		catalog = append(catalog, kind)
 	}

@@ -39,6 +39,8 @@ type Definition struct {
 	WaitFor    string   `yaml:"waitFor"`
 	// ScratchVolumes says that the PersistentVolumeClaims which its objects own hold nothing worth keeping.
 	ScratchVolumes bool `yaml:"scratchVolumes"`
+	// Rerun is nil if the definition does not say how to run an object again. No verdict reads it.
+	Rerun *Rerun `yaml:"rerun"`
 }
 
 // Kind is a compiled Definition. It is safe for concurrent use.
@@ -62,6 +64,14 @@ type outcomeTest struct {
 // Compile checks a definition and passes each fault to report, with the key it is under.
 // The result is only usable if nothing was reported.
 func Compile(def Definition, report func(key string, err error)) *Kind {
+	if def.Rerun != nil {
+		def.Rerun.compile(report)
+	}
+	return compileVerdicts(def, report)
+}
+
+// compileVerdicts leaves out the key rerun, which would slow each start for the sake of one command.
+func compileVerdicts(def Definition, report func(key string, err error)) *Kind {
 	kind := &Kind{Definition: def}
 	kind.validate(report)
 	optional := func(key, source string, want resultType) *expression {

@@ -23,6 +23,12 @@
   # The default is -1, for none.
   ttlSeconds: >-
     cel.bind(millis, self.spec.applicationTolerations.ttlAfterStopMillis, millis > 0 ? dyn((int(millis) + 999) / 1000) : null)
+  rerun:
+    longestName: 40
+    drop:
+      - spec.sparkConf[spark.app.id]
+      - spec.sparkConf[spark.kubernetes.driver.pod.name]
+      - spec.sparkConf[spark.kubernetes.executor.podNamePrefix]
 
 - resource: buildruns.shipwright.io
   kind: BuildRun
@@ -39,6 +45,12 @@
         ? coalesce(self.spec.retention.ttlAfterSucceeded, self.status.buildSpec.retention.ttlAfterSucceeded)
         : coalesce(self.spec.retention.ttlAfterFailed, self.status.buildSpec.retention.ttlAfterFailed),
       ttl == null ? null : dyn(duration(ttl).getSeconds()))
+  rerun:
+    marks: [build.shipwright.io/name, build.shipwright.io/generation]
+    drop: [spec.state]
+    cases:
+      - when: self.spec.source.type == "Local" || self.spec.sources.exists(source, source.type == "LocalCopy")
+        refuse: its source was uploaded from someone's machine, so a copy would wait for that
 
 - resource: builds.build.openshift.io
   kind: Build
@@ -48,6 +60,9 @@
   failed: self.status.phase == "Failed" || self.status.phase == "Error"
   cancelled: self.status.phase == "Cancelled"
   finishedAt: self.status.completionTimestamp
+  rerun:
+    cases:
+      - refuse: OpenShift numbers a BuildConfig's builds and orders them itself; use `oc start-build`
 
 - resource: daskjobs.kubernetes.dask.org
   kind: DaskJob
@@ -55,6 +70,9 @@
   succeeded: self.status.jobStatus == "Successful"
   failed: self.status.jobStatus == "Failed"
   finishedAt: self.status.endTime
+  rerun:
+    cases:
+      - refuse: the Service in its spec selects the scheduler by the job's name, so under a new name the workers would not find theirs
 
 - resource: appwrappers.workload.codeflare.dev
   kind: AppWrapper
@@ -63,3 +81,6 @@
   succeeded: self.status.phase == "Succeeded" && !condition("QuotaReserved")
   failed: self.status.phase == "Failed" && !condition("QuotaReserved")
   finishedAt: latest(self.status.conditions.filter(c, c.type == "QuotaReserved").map(c, c.lastTransitionTime))
+  rerun:
+    cases:
+      - refuse: the objects that it wraps have names of their own, which would collide with those of the first run

@@ -33,6 +33,9 @@ func Decode(node *yaml.Node, target reflect.Value, path string, found *Problems)
 		if kind != reflect.Slice && kind != reflect.String {
 			found.Addf(path, "has no value")
 		}
+	case kind == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		Decode(node, target.Elem(), path, found)
 	case kind == reflect.Struct && node.Kind == yaml.MappingNode:
 		decodeMapping(node, target, path, map[string]bool{}, found)
 	case kind == reflect.Struct:
