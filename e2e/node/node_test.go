@@ -44,6 +44,7 @@ func TestNode(t *testing.T) {
 		n.ParallelCase("success-policy", siblingOfASuccess)
 		n.ParallelCase("early-step", earlyStep)
 		n.ParallelCase("no-history", cronJobsWithoutHistory)
+		n.ParallelCase("rerun", aDeletedJobRunsAgain)
 		n.ParallelCase("jobset", jobsUnderAJobSet)
 		n.ParallelCase("deployment", deploymentsPodsAreNoRuns)
 		n.ParallelCase("bare-pods", barePodsEndOnce)
