@@ -20,7 +20,7 @@ import (
 const serveCommand = "serve-archive"
 
 const serveUsage = `ttlgc serve-archive serves the aggregated API archive.ttlgc.dev/v1, through which tenants read
-their records with nothing but a kubeconfig. It only reads.
+their records with nothing but a kubeconfig. It writes only to forget a run.
 
 Usage:
   ttlgc serve-archive --archive URL --tls-cert-file FILE --tls-private-key-file FILE [flags]

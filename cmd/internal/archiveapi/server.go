@@ -28,7 +28,7 @@ const (
 	wholeListTimeout = 58 * time.Second
 )
 
-// Server answers the API's requests, and only reads. While an APIService is unavailable no Namespace finishes its deletion,
+// Server answers the API's requests. While an APIService is unavailable no Namespace finishes its deletion,
 // so discovery and the probes depend on nothing, and wait behind no other request.
 type Server struct {
 	records *archive.Archive
@@ -81,7 +81,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			TypeMeta: coreType("APIResourceList"), GroupVersion: version.GroupVersion, APIResources: []metav1.APIResource{
 				{Name: api.Resource, SingularName: "record", Kind: api.Kind, Namespaced: true, Verbs: []string{"get", "list"}},
 				{Name: api.Resource + "/" + LogSubresource, Kind: api.Kind, Namespaced: true, Verbs: []string{"get"}},
-				{Name: api.Resource + "/" + ForgetSubresource, Kind: api.Kind, Namespaced: true, Verbs: []string{"create"}},
+				{Name: api.Resource + "/" + ForgetSubresource, Kind: RemovalKind, Namespaced: true, Verbs: []string{"create"}},
 			},
 		})
 	case "/openapi/v2":
