@@ -142,7 +142,7 @@ func (o *options) report(run *archive.Run, result *unstructured.Unstructured) er
 		o.sayf("%s would be created (dry run)", name)
 	}
 	if run.Scheduler != nil {
-		o.sayf("It does not belong to %s, whose concurrency policy, history limits and TTL do not apply to it.", records.SchedulerName(run))
+		o.sayf("It does not belong to %s, which may start a run beside it.", records.SchedulerName(run))
 	}
 	if created := target(run, result.GetName()); o.dryRun == forReal {
 		if run.Resource == kinds.JobResource || run.Resource == kinds.PodResource {
