@@ -91,7 +91,7 @@ func TestLogsAndGrep(t *testing.T) {
 	})
 	e.Run("grep goes from the newest to the oldest, and its lines lead to their logs", func() {
 		prints("grep -A output.*main", "eventful-pod eventful-pod nightly-2-pod between-pod nightly-1-pod set-a-pod set-b-pod")
-		prints("grep -i OUTPUT cronjob/nightly --limit 1", "nightly-2-pod", "left older ones unsearched")
+		prints("grep -i OUTPUT cronjob/nightly --limit 1", "nightly-2-pod", "older ones unsearched")
 		prints("grep output job/set-b", "set-b-pod")
 		prints("grep output pod/set-a-pod", "set-a-pod")
 		lines := strings.Split(ttl("grep -A -C 1 previous:.true|between").Succeeds().Out, "\n")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"time"
 
@@ -82,8 +83,10 @@ func newGrepCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 func compilePattern(text string, ignoreCase bool) (*regexp.Regexp, error) {
 	var patterns []string
 	for line := range strings.SplitSeq(text, "\n") {
-		if _, err := regexp.Compile(line); err != nil {
-			return nil, fmt.Errorf("%w\nThe pattern is in Go's syntax (RE2), where a backslash makes a sign such as ( or [ literal", err)
+		_, err := regexp.Compile(line)
+		if fault, isFault := errors.AsType[*syntax.Error](err); isFault {
+			return nil, fmt.Errorf("the pattern is not valid: %s: `%s`\n"+
+				"It is in Go's syntax (RE2), where a backslash makes a sign such as ( or [ literal", fault.Code, fault.Expr)
 		}
 		patterns = append(patterns, line)
 	}

@@ -87,7 +87,7 @@ func (t *tally) warnings(hasMore bool) (all []string) {
 		all = append(all, "some lines may be missing from the search: "+strings.Join(lacks, "; "))
 	}
 	if hasMore && t.oldest != nil {
-		all = append(all, fmt.Sprintf("the search ended after the newest %s, at %s, and left older ones unsearched; --limit 0 takes all",
+		all = append(all, fmt.Sprintf("it stopped after the newest %s, back to %s, and left any older ones unsearched; --limit 0 takes all",
 			cli.Count(t.runs, "run"), cli.Date(t.oldest.FinishedAt)))
 	}
 	return all

@@ -47,3 +47,23 @@ func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
 		}
 	}
 }
+
+func TestLogsArePrintedInTheOrderOfTheRecord(t *testing.T) {
+	record := &archive.Run{Record: archive.Record{Containers: plugintest.Containers(t, `
+		pod: reborn, previous: true, log: {bytes: 1, file: a}
+		pod: empty-at-last, previous: true, log: {bytes: 1, file: b}
+		pod: between, log: {bytes: 1, file: c}
+		pod: without, log: {state: unavailable}
+		pod: reborn, log: {bytes: 1, file: d}
+		pod: empty-at-last, log: {file: e}`)}}
+	var wanted, pods []string
+	for _, logs := range inSavedOrder(mergeLogs(record, nil), func(c archive.Container) int {
+		wanted = append(wanted, c.Log.File)
+		return int(c.Log.File[0])
+	}) {
+		pods = append(pods, logs[0].Pod)
+	}
+	if got := strings.Join(append(wanted, pods...), " "); got != "d b c empty-at-last between without reborn" {
+		t.Errorf("got %s", got)
+	}
+}
