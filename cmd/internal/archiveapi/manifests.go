@@ -76,7 +76,7 @@ func writeManifests(w io.Writer, revision int, all func(each func(archive.Manife
 func ReadManifests(reply io.Reader, revision int, each func(archive.Manifest) error) error {
 	decoder := json.NewDecoder(reply)
 	broken := func(err error) error {
-		return fmt.Errorf("the API's reply broke off, and the log of ttlgc-archive may have the cause: %w", cmp.Or(err, io.ErrUnexpectedEOF))
+		return fmt.Errorf("the API's reply broke off; the log of ttlgc-archive may say why: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 	}
 	if _, err := decoder.Token(); err != nil {
 		return broken(err)
@@ -96,7 +96,7 @@ func ReadManifests(reply io.Reader, revision int, each func(archive.Manifest) er
 			return broken(err)
 		}
 		if head[field] = string(value); field == "kind" && head[field] != `"`+manifestListKind+`"` {
-			return errors.New("the cluster's API for records is too old to serve the manifests of descendants; upgrade ttlgc, or give --archive")
+			return errors.New("the cluster's API for records is too old to serve descendants' manifests; upgrade it, or give --archive")
 		}
 	}
 	if head["revision"] != fmt.Sprint(revision) {

@@ -1,66 +1,119 @@
 package history
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/tasks"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
-// PrintRecord tells a record in sentences. With details it goes on to the containers and Events.
-func PrintRecord(streams *cli.Streams, run *archive.Run, now time.Time, details bool) {
-	where := ""
+// teller tells one record in sentences.
+type teller struct {
+	streams *cli.Streams
+	source  records.Source
+	run     *archive.Run
+	named   archive.Named // It is the descendant that the user asked for, if any.
+
+	tree     tasks.Tree
+	failures []archive.Failure
+	// told has the Pods that were told of at length, so that a shortened list keeps them.
+	told map[podID]bool
+}
+
+// tell starts with the cause of a failure, and ends with the containers and Events.
+func (t *teller) tell(ctx context.Context, now time.Time, presence string) {
+	t.told = map[podID]bool{}
+	t.tellHeadline(now)
+	if succeeded := t.run.Outcome == string(kinds.Succeeded); !succeeded || t.named.Resource != "" {
+		err := records.EachObject(ctx, t.source, t.run, func(resource string, manifest map[string]any) { t.tree.Add(resource, manifest) })
+		t.failures = t.run.Failures(&t.tree)
+		if err != nil {
+			t.say("What failed first cannot be told, since the manifests of its descendants cannot be read: %v.", err)
+			t.tree, t.failures = tasks.Tree{}, nil
+		} else if !succeeded {
+			t.tellCause(ctx)
+		}
+		t.tellNamed(ctx)
+		t.streams.Printf("")
+	}
+	t.tellRun(presence)
+	for _, gap := range t.run.Gaps {
+		t.say("Note: %s.", gap)
+	}
+	t.tellPods()
+	t.tellEvents()
+}
+
+// PrintSummary tells how a run ended and what became of it, and leaves the rest to show.
+func PrintSummary(ctx context.Context, streams *cli.Streams, conn *cluster.Connection, search *records.Search, clusterGone error,
+	run *archive.Run) {
+	t := &teller{streams: streams, run: run, named: search.Filter.Descendant}
+	t.tellHeadline(conn.Now)
+	t.tellRun(askCluster(ctx, conn, search, clusterGone, run))
+	t.say("`kubectl ttl show` and `kubectl ttl logs` have the rest.")
+}
+
+func (t *teller) say(format string, args ...any) { t.streams.Printf("  "+format, args...) }
+
+func (t *teller) tellHeadline(now time.Time) {
+	run, where := t.run, ""
 	if run.Namespace != "" {
 		where = " in " + run.Namespace
 	}
-	streams.Printf("%s%s: %s %s", records.Name(run), where, run.Outcome, cli.Relative(run.FinishedAt, now))
-	streams.Printf("  It was created at %s, and %s at %s. Its UID is %s.",
-		cli.Timestamp(run.CreatedAt), strings.Replace(run.Outcome, string(kinds.Cancelled), "was cancelled", 1),
-		cli.Timestamp(run.FinishedAt), run.UID)
-	if account := strings.Trim(run.Reason+": "+run.Message, ": "); account != "" {
-		streams.Printf("  It said: %s", account)
+	t.streams.Printf("%s%s: %s %s, at %s", records.Name(run), where, run.Outcome,
+		cli.Relative(run.FinishedAt, now), cli.Date(run.FinishedAt))
+	if t.named.Resource != "" {
+		t.say("This is the run that %s/%s was part of.", t.named.Resource, t.named.Name)
 	}
-	streams.Printf("  %s", DescribeDeletion(run))
+}
+
+func (t *teller) tellRun(presence string) {
+	run, made := t.run, "It was created"
+	if run.Scheduler != nil {
+		made = "It was made by " + records.SchedulerName(run)
+	}
+	if !run.CreatedAt.IsZero() {
+		made += " at " + cli.Date(run.CreatedAt)
+		if took := run.FinishedAt.Sub(run.CreatedAt); took >= 0 {
+			made += ", and took " + duration.HumanDuration(took)
+		}
+	}
+	t.say("%s. Its UID is %s.", made, run.UID)
+	if account := accountOf(run.Reason, run.Message); account != "" && !t.ledWithAccount() {
+		t.say("It said: %s", account)
+	}
+	t.say("%s", presence)
 	revision := ""
 	if run.Revision > 1 {
 		revision = fmt.Sprintf(" as revision %d", run.Revision)
 	}
-	streams.Printf("  Its record was saved at %s%s, with %s.",
-		cli.Timestamp(run.SavedAt), revision, cli.Count(len(run.Objects), "manifest"))
-	if !details {
-		streams.Printf("  `kubectl ttl show` and `kubectl ttl logs` have the rest.")
-		return
-	}
-	for _, gap := range run.Gaps {
-		streams.Printf("  Note: %s.", gap)
-	}
-	for _, line := range describeContainers(run.Containers) {
-		streams.Printf("  %s", line)
-	}
-	if len(run.Events) > 0 {
-		streams.Printf("  Its Events:")
-	}
-	for _, event := range run.Events {
-		repeats := ""
-		if event.Count > 1 {
-			repeats = fmt.Sprintf(" (%d times)", event.Count)
-		}
-		streams.Printf("    %s %s %s, %s %s: %s%s",
-			cli.Timestamp(event.At), event.Type, event.Reason, event.Kind, event.Name, event.Message, repeats)
-	}
+	t.say("Its record was saved at %s%s, with %s.", cli.Date(run.SavedAt), revision, cli.Count(len(run.Objects), "manifest"))
 }
 
-// DescribeDeletion says in a sentence when and why ttlgc deleted a run, or that it has not.
+func accountOf(reason, message string) string {
+	const longest = 2000
+	return shorten(strings.Trim(reason+": "+strings.TrimSpace(message), ": "), longest)
+}
+
+// DescribeDeletion says in a sentence when and why ttlgc deleted a run, or that it has not. It is for programs, so its time is in UTC.
 func DescribeDeletion(run *archive.Run) string {
-	note := run.Deletion
-	if note == nil {
+	if run.Deletion == nil {
 		return "ttlgc has noted no deletion, so it is still there, or something else has deleted it."
 	}
+	return describeNote(run.Deletion, cli.Timestamp)
+}
+
+func describeNote(note *archive.Deletion, date func(time.Time) string) string {
 	from := map[ttl.Source]string{
 		ttl.SourceObject: "its own annotation", ttl.SourceSpec: "its spec", ttl.SourceScheduler: "its scheduler's annotation",
 		ttl.SourcePolicy: "the RetentionPolicy's rule " + note.Rule, ttl.SourceNamespace: "its Namespace's annotation",
@@ -69,5 +122,5 @@ func DescribeDeletion(run *archive.Run) string {
 	if note.CappedBy != "" {
 		from += ", as cut by " + note.CappedBy
 	}
-	return fmt.Sprintf("ttlgc deleted it at %s, after a TTL of %s from %s.", cli.Timestamp(note.At), note.TTL, from)
+	return fmt.Sprintf("ttlgc deleted it at %s, after a TTL of %s from %s.", date(note.At), note.TTL, from)
 }

@@ -48,12 +48,7 @@ func describeContainers(all []archive.Container) (lines []string) {
 // describeAttempts takes those of one container in one Pod.
 func describeAttempts(group []archive.Container, pod string) (lines []string) {
 	last := group[len(group)-1]
-	who := "Container " + last.Name
-	if last.Sidecar {
-		who = "Sidecar " + last.Name
-	} else if last.Init {
-		who = "Init container " + last.Name
-	}
+	who := sortOf(last) + " " + last.Name
 	if last.Attempt <= 1 { // It ran once, or the record does not count.
 		for i, c := range group {
 			which := ""
@@ -85,6 +80,16 @@ func describeAttempts(group []archive.Container, pod string) (lines []string) {
 		group = group[alike:]
 	}
 	return lines
+}
+
+func sortOf(c archive.Container) string {
+	switch {
+	case c.Sidecar:
+		return "Sidecar"
+	case c.Init:
+		return "Init container"
+	}
+	return "Container"
 }
 
 func describeEnd(c archive.Container) string {

@@ -23,9 +23,12 @@ func newShowCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 	o := &showOptions{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
 		Use:   "show KIND/NAME",
-		Short: "Say what happened to a job, from its record",
-		Example: `  # How it ended, its containers and Events, and when it was deleted
-  kubectl ttl show job/nightly
+		Short: "Say what happened to a job, and what failed first, from its record",
+		Example: `  # Why did it last fail?
+  kubectl ttl show cronjob/nightly --outcome failed
+
+  # Which run was this Pod part of, and how did it end?
+  kubectl ttl show pod/nightly-29000000-k4w9d
 
   # Its manifest
   kubectl ttl show job/nightly -o yaml`,
@@ -51,7 +54,8 @@ func (o *showOptions) run(ctx context.Context, args []string) error {
 	case o.format.Structured():
 		return o.writeEscaped(o.format, run.Manifest)
 	}
-	PrintRecord(o.streams, run, o.conn.Now, true)
+	t := &teller{streams: o.streams, source: search.Source, run: run, named: search.Filter.Descendant}
+	t.tell(ctx, o.conn.Now, askCluster(ctx, o.conn, search, o.archive.ClusterGone, run))
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -28,6 +29,9 @@ func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, l
 	var run *archive.Run
 	o.archive.Selection = o.selection
 	search, err := o.archive.Search(ctx, args)
+	if err == nil && !search.NamesOne() { // A scheduler has no record of its own.
+		return liveErr
+	}
 	if err == nil {
 		run, err = search.Newest(ctx)
 	}
@@ -40,14 +44,19 @@ func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, l
 		o.streams.Warnf("the cluster cannot be reached, so this is from the archive alone: %v", o.archive.ClusterGone)
 	}
 	if !o.format.Structured() {
-		history.PrintRecord(o.streams, run, o.conn.Now, false)
+		history.PrintSummary(ctx, o.streams, o.conn, search, o.archive.ClusterGone, run)
 		return nil
 	}
 	gone := view.Item{
 		Resource: run.Resource, Namespace: run.Namespace, Name: run.Name, State: stateGone, Archive: true,
 		Outcome: kinds.Outcome(run.Outcome), FinishedAt: cli.Timestamp(run.FinishedAt), Message: escape.Line(history.DescribeDeletion(run)),
 	}
-	if note := run.Deletion; note != nil {
+	if named := search.Filter.Descendant; named.Name != "" { // The run's outcome and TTL are not its own.
+		gone = view.Item{
+			Resource: named.Resource, Namespace: run.Namespace, Name: named.Name, State: stateGone, Archive: true,
+			Message: escape.Line("It is in the record of " + records.Name(run) + "."),
+		}
+	} else if note := run.Deletion; note != nil {
 		gone.TTL, gone.Source, gone.Rule = note.TTL, ttl.Source(note.Source), note.Rule
 	}
 	return o.format.Write(o.streams.Out, map[string][]view.Item{"items": {gone}})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
@@ -36,6 +37,25 @@ func (api servedRecords) Manifests(ctx context.Context, run *archive.Run, each f
 	}
 	defer reply.Close()
 	return archiveapi.ReadManifests(reply, run.Revision, each)
+}
+
+// EachObject gives the run's own object to each, and then its descendants, decoded.
+func EachObject(ctx context.Context, source Source, run *archive.Run, each func(resource string, manifest map[string]any)) error {
+	decode := func(manifest archive.Manifest) error {
+		var fields map[string]any
+		if err := kjson.UnmarshalCaseSensitivePreserveInts(manifest.Content, &fields); err != nil {
+			return fmt.Errorf("%w: the manifest of %s: %w", archive.ErrDamaged, manifest.Name, err)
+		}
+		each(manifest.Resource, fields)
+		return nil
+	}
+	if err := decode(archive.Manifest{Object: archive.Object{Resource: run.Resource, Name: run.Name}, Content: run.Manifest}); err != nil {
+		return err
+	}
+	if len(run.Objects) <= 1 {
+		return nil
+	}
+	return source.Manifests(ctx, run, decode)
 }
 
 // Pods are some of a run's.

@@ -1,0 +1,259 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
+	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/tasks"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+)
+
+// mostListed bounds the lines on other failures, and the descendants that a prefix names.
+const mostListed = 5
+
+// first returns nil if all that went wrong was made good.
+func (t *teller) first() *archive.Failure {
+	if len(t.failures) == 0 || t.failures[0].Weight == archive.MadeGood || t.run.Outcome == string(kinds.Succeeded) {
+		return nil
+	}
+	return &t.failures[0]
+}
+
+// ledWithAccount reports whether the run's own words are the best cause that there is, and so come first.
+func (t *teller) ledWithAccount() bool {
+	if len(t.tree.Members) == 0 || t.run.Outcome == string(kinds.Succeeded) {
+		return false
+	}
+	first := t.first()
+	return first == nil || first.Weight == archive.Incidental || tasks.IsDeadline(t.run.Reason)
+}
+
+func (t *teller) tellCause(ctx context.Context) {
+	first := t.first()
+	if account := accountOf(t.run.Reason, t.run.Message); account != "" && t.ledWithAccount() {
+		t.say("It said: %s", account)
+	}
+	switch {
+	case first != nil:
+		t.tellFailure(ctx, *first, headingOf(*first))
+	case len(t.run.Containers) == 0:
+		t.say("The record shows no Pod of it.")
+	default:
+		t.say("The record shows no Pod that failed for good.")
+	}
+	if first == nil {
+		t.tellWarning(t.run.UID)
+	}
+	t.tellOthers(first)
+	if len(t.run.Gaps) > 0 {
+		t.say("This goes only by what the record shows. The notes below say what it lacks.")
+	}
+	if cause := t.run.CauseAmong(t.failures); t.run.Cause != cause && t.run.Cause != t.run.Outcome && t.run.Cause != t.run.Reason {
+		t.say("`history` has %q for it, since it goes by the exit codes alone for this record.", t.run.Cause)
+	}
+}
+
+func headingOf(f archive.Failure) string {
+	switch {
+	case f.TimedOut:
+		return "Ran out of time"
+	case f.Weight == archive.Incidental:
+		return "Unfinished at its end"
+	case f.Kind == archive.Interrupted:
+		return "Stopped first"
+	}
+	return "Failed first"
+}
+
+// tellFailure says where, why, and what the log ends with.
+func (t *teller) tellFailure(ctx context.Context, f archive.Failure, heading string) {
+	t.say("%s: %s.", heading, placeOf(f))
+	if f.TimedOut {
+		t.say("The deadline passed at %s.", cli.Date(f.At))
+	}
+	c := f.Container
+	if c == nil {
+		t.say("The record shows no Pod of it that failed.")
+		t.tellWitness(f)
+		t.tellWarning(f.Witness.UID)
+		return
+	}
+	t.told[podOf(*c)] = true
+	t.say("%s", whyOf(f))
+	facts := f.Pod.Pod.Containers[c.Name]
+	if facts.MemoryLimit != "" {
+		t.say("Its memory limit was %s.", facts.MemoryLimit)
+	}
+	if facts.Message != "" && !c.Previous && f.Kind != archive.Disrupted {
+		t.say("Its status said: %s", accountOf("", facts.Message))
+	}
+	t.tellWitness(f)
+	if c.NeverRan() {
+		t.tellWarning(f.Pod.UID)
+		return
+	}
+	t.tellLog(ctx, *c)
+}
+
+func placeOf(f archive.Failure) string {
+	parts := []string{f.Task.String()}
+	if c := f.Container; c != nil {
+		container := strings.ToLower(sortOf(*c)) + " " + c.Name
+		if step := f.Pod.Pod.Containers[c.Name].Step; step != "" {
+			parts = append(parts, "step "+step)
+		}
+		if c.Attempt > 1 || c.Previous && c.Attempt == 1 {
+			container += fmt.Sprint(", attempt ", c.Attempt)
+		}
+		if parts = append(parts, "Pod "+c.Pod); c.Node != "" {
+			parts = append(parts, container+", on Node "+c.Node)
+		}
+	} else if f.Witness.Kind != "" {
+		parts = append(parts, f.Witness.Kind+" "+f.Witness.Name)
+	}
+	return cmp.Or(strings.TrimPrefix(strings.Join(parts, ", "), ", "), "its entrypoint")
+}
+
+func whyOf(f archive.Failure) string {
+	c, at := *f.Container, ""
+	if moment := cmp.Or(c.FinishedAt, f.Pod.Pod.DisruptedAt); !moment.IsZero() {
+		at = " at " + cli.Date(moment)
+	}
+	switch {
+	case f.Kind == archive.Disrupted:
+		return fmt.Sprintf("The whole Pod was ended%s: %s", at, accountOf(c.PodReason, c.PodMessage))
+	case c.Node == "" && c.NeverRan():
+		return strings.TrimSuffix("It was never scheduled. "+accountOf("", f.Pod.Pod.Unscheduled), " ")
+	case f.Kind == archive.Blocked:
+		return fmt.Sprintf("It could not start (%s).", c.Reason)
+	case c.NeverRan():
+		return "It had not started yet."
+	case c.IsRunning() && !c.Previous:
+		return "It was still running."
+	case f.Kind == archive.Interrupted && c.Reason != archive.Stopped && c.ExitCode != nil:
+		return fmt.Sprintf("It was told to stop, and exited with %d%s.", *c.ExitCode, at)
+	}
+	return fmt.Sprintf("It %s%s.", describeEnd(c), at)
+}
+
+// tellWitness leaves out an Argo step's words where they only repeat the exit code.
+func (t *teller) tellWitness(f archive.Failure) {
+	if w := f.Witness; w != nil && w.Reason+w.Message != "" && (f.Container == nil || !strings.Contains(w.Message, "(exit code ")) {
+		t.say("The %s said: %s", cmp.Or(w.Kind, "step"), accountOf(w.Reason, w.Message))
+	}
+}
+
+// tellWarning gives an object's last one, which often is all that says why it got no further.
+func (t *teller) tellWarning(uid string) {
+	for _, event := range slices.Backward(t.run.Events) {
+		if event.UID == uid && event.Type == corev1.EventTypeWarning && event.Reason != t.run.Reason {
+			t.say("Its last warning was: %s", accountOf(event.Reason, event.Message))
+			return
+		}
+	}
+}
+
+// tellOthers counts the rest by their role and their end.
+func (t *teller) tellOthers(first *archive.Failure) {
+	type group struct{ role, end string }
+	var order []group
+	members := map[group][]archive.Failure{}
+	for i, f := range t.failures {
+		if first != nil && i == 0 {
+			continue
+		}
+		key := group{f.Role, endOf(f)}
+		if members[key] = append(members[key], f); len(members[key]) == 1 {
+			order = append(order, key)
+		}
+	}
+	if len(order) > 0 {
+		t.say("Besides:")
+	}
+	for _, key := range order[:min(len(order), mostListed)] {
+		one, who := members[key][0], cli.Count(len(members[key]), "task")
+		switch {
+		case one.Pod != nil && len(members[key]) == 1:
+			who = "Pod " + one.Pod.Name
+		case one.Pod != nil:
+			who = fmt.Sprintf("Pod %s and %d more", one.Pod.Name, len(members[key])-1)
+		}
+		t.say("  %s: %s", strings.TrimPrefix(key.role+", "+who, ", "), key.end)
+	}
+	if len(order) > mostListed {
+		t.say("  and %s", cli.Count(len(order)-mostListed, "more such line"))
+	}
+}
+
+func endOf(f archive.Failure) string {
+	end := f.Brief()
+	switch {
+	case f.TimedOut:
+	case f.Kind == archive.Waiting:
+		end = "had not started"
+	case f.Kind == archive.Interrupted:
+		end = "stopped, or still running"
+	case f.Kind == archive.Reported:
+		end = cmp.Or(end, "failed")
+	}
+	if f.Weight == archive.MadeGood {
+		end += ", which was made good or tolerated"
+	}
+	return end
+}
+
+// tellNamed tells of the descendants that the user asked for.
+func (t *teller) tellNamed(ctx context.Context) {
+	if t.named.Resource == "" || len(t.tree.Members) == 0 {
+		return
+	}
+	var named []*tasks.Member
+	for _, m := range t.tree.Members[1:] {
+		if m.Resource != "" && t.named.Matches(m.Resource, m.Name) {
+			named = append(named, m)
+		}
+	}
+	for _, f := range t.failures { // The record may have only a Pod's containers.
+		if f.Pod != nil && f.Pod.Resource == "" && t.named.Matches("pods", f.Pod.Name) {
+			named = append(named, f.Pod)
+		}
+	}
+	for _, m := range named[:min(len(named), mostListed)] {
+		t.streams.Printf("")
+		t.tellMember(ctx, m)
+	}
+	if len(named) > mostListed {
+		t.say("That name fits %s.", cli.Count(len(named)-mostListed, "more descendant"))
+	}
+}
+
+func (t *teller) tellMember(ctx context.Context, m *tasks.Member) {
+	name := records.ObjectName(cmp.Or(m.Resource, "pods"), m.Kind, m.Name)
+	withTask := strings.TrimSuffix(name+" ("+m.Task.String()+")", " ()")
+	if m.Pod != nil {
+		t.told[podID{m.Name, m.UID}] = true
+	}
+	i := slices.IndexFunc(t.failures, func(f archive.Failure) bool {
+		return f.Pod == m || f.Witness == m || m.Pod == nil && f.Pod != nil && slices.Contains(slices.Collect(t.tree.Above(f.Pod)), m)
+	})
+	switch {
+	case m.State == tasks.Succeeded:
+		t.say("%s succeeded.", withTask)
+	case i < 0:
+		t.say("The record shows no failure of %s.", withTask)
+	case i == 0 && t.first() != nil:
+		t.say("The above is of %s.", name)
+	case t.failures[i].Weight == archive.MadeGood:
+		t.tellFailure(ctx, t.failures[i], "In "+name+", but made good or tolerated")
+	default:
+		t.tellFailure(ctx, t.failures[i], "In "+name)
+	}
+}
