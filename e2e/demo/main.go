@@ -56,7 +56,7 @@ func run(ctx context.Context, keep bool) error {
 	fmt.Printf("export KUBECONFIG=%s\nexport PATH=%s:%s:$PATH\n", c.Kubeconfig, cluster.Tool("E2E_BIN"), cluster.Tool("E2E_K8S_BIN"))
 	fmt.Printf("kubectl annotate job no-ttl ttlgc.dev/ttl=10s\nkubectl ttl list -A\ncurl %s/metrics\n\n", d.daemon.URL)
 	fmt.Printf("As the team, "+
-		"with nothing but its own kubeconfig:\nexport KUBECONFIG=%s\nkubectl ttl logs job/load-orders\nkubectl get records\n\n", d.tenant)
+		"with nothing but its own kubeconfig:\nexport KUBECONFIG=%s\nkubectl ttl logs cronjob/nightly\nkubectl get records\n\n", d.tenant)
 	for ctx.Err() == nil && !d.daemon.Exited() {
 		d.printDeletions()
 		time.Sleep(200 * time.Millisecond)
@@ -105,7 +105,7 @@ func (d *demo) play(ctx context.Context) error {
 	if err := d.helpThemselves(ctx); err != nil {
 		return err
 	}
-	if err := d.readARecord(ctx); err != nil {
+	if err := d.findOutWhy(ctx); err != nil {
 		return err
 	}
 	heading("What is left")

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -12,65 +12,82 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
 
-const failureLog = `reading 3 files from the landing zone
-loading orders-0412.csv: 48,210 rows
-loading orders-0413.csv
-error: row 17,204 has 11 columns, and the schema has 12
-`
+// night is one run of the CronJob. Its image has the same tag each night.
+type night struct {
+	job, pod, state, digest, log string
+	exitCode                     int
+	reason                       string
+	ago                          time.Duration
+}
+
+func nights() []night {
+	const start = "loading orders-0412.csv: 48,210 rows\n"
+	return []night{
+		{"nightly-29871", "nightly-29871-b4n8q", "succeeded", strings.Repeat("5d41402a", 8),
+			start + "done\n", 0, "Completed", 24 * time.Hour},
+		{"nightly-29872", "nightly-29872-k4w9d", "failed", strings.Repeat("9e107d9d", 8),
+			start + "error: row 17,204 has 11 columns, and the schema has 12\n", 1, "Error", 0},
+	}
+}
 
 func (d *demo) archiveURL() string { return "file://" + filepath.Join(d.Dir, "archive") }
 
-// readARecord has a failed Job deleted, and then shows its log.
-func (d *demo) readARecord(ctx context.Context) error {
-	heading("A Job fails and is deleted. Where did it go, and what did it print?")
-	if err := d.serveArchive(ctx); err != nil {
+// findOutWhy has a CronJob's failed run deleted, and then finds, explains and compares it with only the team's kubeconfig.
+func (d *demo) findOutWhy(ctx context.Context) error {
+	heading("A CronJob's run fails and is deleted. Why did it fail, and what had changed?")
+	_, apiErr := d.InstallArchiveAPI(ctx, d.archiveURL())
+	if err := errors.Join(apiErr, d.StartKubelet(ctx, "node-1", serveLog)); err != nil {
 		return err
 	}
-	if err := d.StartKubelet(ctx, "node-1", func(w http.ResponseWriter, _ cluster.LogRequest) { fmt.Fprint(w, failureLog) }); err != nil {
-		return err
+	cronJob := workload.CronJob("nightly", "", `schedule: "0 2 * * *"`)
+	cronJob.SetNamespace(teamNamespace)
+	cronJob, err := d.Create(ctx, cronJob)
+	var job *cluster.Object
+	for _, n := range nights() {
+		if err == nil {
+			job, err = d.runNight(ctx, cronJob, n)
+		}
 	}
-	b := workload.Job("load-orders").In(teamNamespace).TTL("2s").FixedStart()
-	job, err := d.Create(ctx, b.State("running").Object())
+	if err == nil {
+		err = d.awaitGone(ctx, job)
+	}
 	if err != nil {
 		return err
 	}
-	pod := workload.New("Pod", "load-orders-k4w9d").In(teamNamespace).State("failed").At(time.Now()).OnNode("node-1").Exited(1, "Error")
-	if _, err := d.Create(ctx, pod.OwnedBy(job).Object()); err != nil {
-		return err
-	}
-	if _, err := d.SetStatus(ctx, job, b.State("failed").At(time.Now()).Object()); err != nil {
-		return err
-	}
-	if err := d.awaitGone(ctx, job); err != nil {
-		return err
-	}
-	err = d.daemon.Await(ctx, func() bool {
-		shown, _ := d.Kubectl(ctx, "ttl", "show", "job/load-orders", "--kubeconfig="+d.tenant).Output()
-		return strings.Contains(string(shown), "ttlgc deleted it")
+	err = d.daemon.Await(ctx, func() bool { // The note of a deletion is written after it.
+		listed, _ := d.Kubectl(ctx, "ttl", "history", "cronjob/nightly", "-o=json", "--kubeconfig="+d.tenant).Output()
+		return strings.Contains(string(listed), `"deletion"`) && strings.Contains(string(listed), `"succeeded"`)
 	})
 	if err != nil {
 		return err
 	}
-	return d.kubectlAs(ctx, d.tenant, "ttl history", "ttl show job/load-orders", "ttl logs job/load-orders")
+	return d.kubectlAs(ctx, d.tenant, "ttl history cronjob/nightly", "ttl show cronjob/nightly", "ttl diff cronjob/nightly")
 }
 
-// serveArchive installs the chart's API for records, so that the team needs no access to the directory.
-func (d *demo) serveArchive(ctx context.Context) error {
-	manifests, err := d.Helm(ctx, "template", "ttlgc", cluster.Tool("E2E_ROOT", "deploy", "helm", "ttlgc"),
-		"--show-only=templates/archive-api.yaml", "--show-only=templates/archive-api-rbac.yaml",
-		`--set-json=config.rules=[{"resources": ["jobs"], "archive": true}]`,
-		"--set=archive.api.enabled=true,archive.logs=true,archive.volume.emptyDir.medium=", "--set-literal=archive.url="+d.archiveURL())
-	if err != nil {
-		return err
-	}
-	objects, err := cluster.Decode(manifests)
-	for _, obj := range objects {
-		if err == nil {
-			_, err = d.Create(ctx, obj)
+func serveLog(w http.ResponseWriter, request cluster.LogRequest) {
+	for _, n := range nights() {
+		if n.pod == request.Pod {
+			request.Answer(w, []byte(n.log))
 		}
 	}
-	if err == nil {
-		_, err = d.RunArchiveAPI(ctx)
+}
+
+// runNight leaves a Job and its Pod as their controllers would.
+func (d *demo) runNight(ctx context.Context, cronJob *cluster.Object, n night) (*cluster.Object, error) {
+	const containers = "containers: [{name: main, image: example.com/load-orders:latest}]"
+	end := time.Now().Add(-n.ago)
+	b := workload.Job(n.job).In(teamNamespace).OwnedBy(cronJob).TTL("7d,failed=2s").FixedStart().
+		With("spec: {template: {spec: {%s}}}", containers)
+	job, err := d.Create(ctx, b.State("running").Object())
+	if err != nil {
+		return nil, err
 	}
-	return err
+	pod := workload.New("Pod", n.pod).In(teamNamespace).OwnedBy(job).State(n.state).At(end).OnNode("node-1").
+		With("spec: {%s}", containers).
+		With(`status: {containerStatuses: [{name: main, image: i, imageID: "example.com/load-orders@sha256:%s",
+  ready: false, restartCount: 0, state: {terminated: {exitCode: %d, reason: %s, finishedAt: $END}}}]}`, n.digest, n.exitCode, n.reason)
+	if _, err := d.Create(ctx, pod.Object()); err != nil {
+		return nil, err
+	}
+	return d.SetStatus(ctx, job, b.State(n.state).At(end).Object())
 }
