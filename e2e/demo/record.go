@@ -39,7 +39,7 @@ func (d *demo) findOutWhy(ctx context.Context) error {
 	if err := errors.Join(apiErr, d.StartKubelet(ctx, "node-1", serveLog)); err != nil {
 		return err
 	}
-	cronJob := workload.CronJob("nightly", "", `schedule: "0 2 * * *"`)
+	cronJob := workload.CronJob("nightly", "", `schedule: "0 2 * * *", successfulJobsHistoryLimit: 10`)
 	cronJob.SetNamespace(teamNamespace)
 	cronJob, err := d.Create(ctx, cronJob)
 	var job *cluster.Object

@@ -62,6 +62,9 @@ func (p *judgedPod) failure() (best Failure, failed bool) {
 		}
 		rest = rest[count:]
 	}
+	if best.Kind == Disrupted { // Its weight has only served to choose the container.
+		best.Weight = Decisive
+	}
 	return best, failed
 }
 

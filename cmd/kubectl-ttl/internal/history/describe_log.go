@@ -26,7 +26,7 @@ func (t *teller) tellLog(ctx context.Context, c archive.Container) {
 		if c.Log.State == archive.Unavailable {
 			t.say("Its log is %s.", describeLog(c.Log))
 		} else {
-			t.say("Its log is empty.")
+			t.say("The record has an empty log for it.")
 		}
 		other, found := t.otherAttempt(c)
 		if !found {

@@ -1,6 +1,10 @@
 package history
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -94,6 +98,10 @@ func jobStories() map[string]story {
 			with(pod("p", index(1), "main "+end(137, "ContainerStatusUnknown", 0)),
 				"phase:", "reason: Evicted, message: low on disk, phase:"),
 		}, "Evicted", []string{"Failed first: index 1, Pod p", "The whole Pod was ended: Evicted: low on disk", "!137"}},
+		"a Pod that was preempted before it started": {[]string{job, pod("peer", index(0), "main "+exit(1, 30)),
+			with(pod("p", index(1), "main state: {waiting: {reason: ContainerCreating}}"), "phase:",
+				`conditions: [{type: DisruptionTarget, status: "True", reason: PreemptionByScheduler, lastTransitionTime: T3}], phase:`),
+		}, "PreemptionByScheduler", []string{"Failed first: index 1, Pod p"}},
 		"a deadline, whose signal is answered with an error": {[]string{late, pod("p", "", "main "+exit(7, 60))},
 			"DeadlineExceeded", []string{"It said: DeadlineExceeded", "Ran out of time: Pod p",
 				"told to stop", "| p/main#1", "!Failed first"}},
@@ -261,4 +269,17 @@ func TestShowReadsARecordOfTheFirstVersion(t *testing.T) {
 		t.Fatal(err)
 	}
 	plugintest.Says(t, run(t, store, "show --outcome failed -n default"), "Failed first: Pod", "exited with", "    | ")
+}
+
+func TestShowReadsPackedNodes(t *testing.T) {
+	var packed bytes.Buffer
+	out := gzip.NewWriter(&packed)
+	_, err := out.Write([]byte(`{"a": {"name": "run.load", "type": "Pod", "phase": "Error", "message": "over quota"}}`))
+	if err = errors.Join(err, out.Close()); err != nil {
+		t.Fatal(err)
+	}
+	store := plugintest.NewStore(t)
+	store.Save("failed", fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: run},
+		status: {compressedNodes: %q}}`, base64.StdEncoding.EncodeToString(packed.Bytes())))
+	plugintest.Says(t, run(t, store, "show workflow/run"), "Failed first: step load", "over quota")
 }
