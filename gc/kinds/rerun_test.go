@@ -56,7 +56,8 @@ func TestStrip(t *testing.T) {
 		"a CronJob's Job": {JobResource, `metadata: {labels: {app.kubernetes.io/managed-by: me, <<job-name: a, controller-uid: u>>},
 			annotations: {<<batch.kubernetes.io/cronjob-scheduled-timestamp: x>>}},
 			spec: {<<selector: {matchLabels: {controller-uid: u}}, suspend: true,>> manualSelector: false, template: {metadata: {labels: {
-				app: a, <<job-name: a, controller-uid: u, batch.kubernetes.io/job-name: a, batch.kubernetes.io/controller-uid: u>>}}}}`, ""},
+				app: a, <<job-name: a, controller-uid: u,
+				batch.kubernetes.io/job-name: a, batch.kubernetes.io/controller-uid: u>>}}}}`, ""},
 		"a manual selector": {JobResource,
 			`spec: {manualSelector: true, selector: {matchLabels: {controller-uid: u}},
 			template: {metadata: {labels: {controller-uid: u}}}}`, ""},
