@@ -19,7 +19,8 @@ type ownersSource struct {
 func (s ownersSource) Manifests(_ context.Context, _ *archive.Run, each func(archive.Manifest) error) error {
 	for _, row := range s.rows {
 		content := fmt.Appendf(nil, `{"metadata": {"ownerReferences": [{"uid": %q}]}}`, row[2])
-		if err := each(archive.Manifest{Object: archive.Object{Resource: row[0], Name: row[1], UID: row[1]}, Content: content}); err != nil {
+		obj := archive.Object{Resource: row[0], Name: row[1], UID: row[1]}
+		if err := each(archive.Manifest{Object: obj, Content: content}); err != nil {
 			return err
 		}
 	}
