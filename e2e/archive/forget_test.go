@@ -203,7 +203,7 @@ func (f *forgetting) testBarePost() {
 func (f *forgetting) testOnlyParts() {
 	job := f.Create(workload.Job("busy").In("team").State("running"))
 	f.Create(harness.PodOnNode("busy-next").In("team").State("running").OwnedBy(job))
-	f.Remove(f.Create(harness.PodOnNode("busy-first").In("team").OwnedBy(job)))
+	f.Remove(f.Create(harness.PodOnNode("busy-first").In("team").At(time.Now()).OwnedBy(job)))
 	f.Eventually("it has a part", func() bool { return len(f.store.Parts(job)) > 0 })
 	f.Contains(f.tenant("ttl forget pod/busy-next --yes").Succeeds().Out, "of a record to come", "whole run's record", "forgotten")
 	f.Equal(true, f.optedOut(job))
@@ -321,7 +321,9 @@ func (f *forgetting) testChoice() {
 	f.Equal([]bool{false, false, true}, []bool{left("uid-2nd"), left("uid-3rd"), left("uid-earlier")})
 
 	f.Contains(forget("workflow/retried").Succeeds().Out, "has finished 2 times")
-	f.Contains(forget("job/a").Succeeds().Out, "its own record goes too")
+	both := forget("job/a").Succeeds().Out
+	f.Contains(both, "its own record goes too")
+	f.Equal([]string{"(UID uid-a-1)", "(UID uid-owne)"}, regexp.MustCompile(`\(UID .*\)`).FindAllString(both, -1))
 	f.Contains(forget("pod/b-1").Succeeds().Out, "whole run's record")
 	f.Equal([]bool{false, false, true, false, false},
 		[]bool{left("uid-retried"), left("uid-a-1"), left("uid-namesake"), left("uid-b-1"), left("uid-owner-")})

@@ -96,7 +96,11 @@ func (o *options) addUnrecorded(ctx context.Context, chosen *selection) error {
 	}
 	named, err := o.get(ctx, f.Resource, o.search.Namespace, f.Name)
 	live := named
-	if named != nil && chosen.byUID[string(named.GetUID())] == nil {
+	if named != nil {
+		if recorded := chosen.byUID[string(named.GetUID())]; recorded != nil {
+			recorded.Name = named.GetName() // A record that cannot be read gives only the start of a long one.
+			return nil
+		}
 		live, err = o.runOf(ctx, named)
 	}
 	if err != nil {

@@ -73,16 +73,17 @@ func (o *options) run(ctx context.Context, args []string) (err error) {
 	if err := o.confirm(subjects); err != nil {
 		return err
 	}
-	var failures []error
-	for _, one := range subjects {
+	// The named runs go last, so that after a failure the same command finds all that is left.
+	for i, one := range slices.Backward(subjects) {
 		if err := o.forget(ctx, one); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", one, err))
+			if i > 0 {
+				err = fmt.Errorf("%w\nit stopped there, with %s to go", err, cli.Count(i, "more run"))
+			}
+			return fmt.Errorf("%s: %w", one, err)
 		}
 	}
-	if len(failures) < len(subjects) {
-		o.advise(subjects)
-	}
-	return errors.Join(failures...)
+	o.advise(subjects)
+	return nil
 }
 
 // prepare changes nothing. An object that is opted out can be deleted with no record, so none is while any removal is bound to fail.
