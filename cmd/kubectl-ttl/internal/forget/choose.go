@@ -65,7 +65,7 @@ func (o *options) choose(ctx context.Context) ([]*subject, error) {
 		}
 	}
 	if len(chosen.subjects) == 0 {
-		return nil, fmt.Errorf("%s: %w", asked, records.ErrNoRecord)
+		return nil, fmt.Errorf("%s: %w%s", asked, records.ErrNoRecord, o.search.Caveat())
 	}
 	if err := o.refuseSeveral(asked, chosen.subjects); err != nil {
 		return nil, err
@@ -221,8 +221,9 @@ func startOf(run *archive.Run) time.Time {
 
 func (o *options) find(ctx context.Context, filter archive.Filter) ([]archive.Run, error) {
 	search := *o.search
-	search.Filter = filter
-	return search.Exactly(ctx)
+	search.Filter, search.OnlyRuns = filter, true
+	runs, _, err := search.List(ctx, 0)
+	return runs, err
 }
 
 // whole gives a run as it is if it has no record that can be read.

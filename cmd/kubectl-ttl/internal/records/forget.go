@@ -29,15 +29,6 @@ func (s *Search) RequireForget(ctx context.Context) error {
 	return s.requireForget(ctx)
 }
 
-// Exactly lists all that the Filter matches, and never takes its name for a descendant's.
-func (s *Search) Exactly(ctx context.Context) (runs []archive.Run, err error) {
-	_, _, err = s.pages(ctx, 0, func(page []archive.Run) error {
-		runs = append(runs, page...)
-		return nil
-	})
-	return runs, err
-}
-
 func (*directRecords) requireForget(context.Context) error { return nil }
 
 func (d *directRecords) Forget(ctx context.Context, run *archive.Run, dryRun bool) (archive.Removal, error) {
