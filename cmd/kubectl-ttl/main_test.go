@@ -13,7 +13,7 @@ import (
 func runPlugin(in io.Reader, args ...string) (string, error) {
 	var out strings.Builder
 	root := newRootCommand(cli.NewStreams(in, &out, io.Discard))
-	root.SetArgs(append(args, "--kubeconfig", os.DevNull))
+	root.SetArgs(append(args, "--kubeconfig", os.DevNull, "--server", "://")) // The default is a real address.
 	err := root.Execute()
 	return out.String(), err
 }

@@ -24,7 +24,9 @@ type Process struct {
 // environment holds nothing of the user's, so that no program can find their cluster.
 func (c *Cluster) environment(extra ...string) []string {
 	path := Tool("E2E_BIN") + string(os.PathListSeparator) + Tool("E2E_K8S_BIN") + string(os.PathListSeparator) + os.Getenv("PATH")
-	return append([]string{"HOME=" + c.Dir, "PATH=" + path, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}, extra...)
+	// Given an empty kubeconfig, client-go would try localhost:8080, which may be the user's. It cannot dial this address.
+	const noServer = "KUBERNETES_MASTER=://"
+	return append([]string{"HOME=" + c.Dir, "PATH=" + path, noServer, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}, extra...)
 }
 
 // Command prepares a short-lived program, such as kubectl, to run as the administrator.
