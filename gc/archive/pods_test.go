@@ -25,7 +25,7 @@ func TestWhatAStatusSaysOfItsAttempts(t *testing.T) {
 			"2 previous 3 Error; 3 Running", "exit 3, Error"},
 		"CrashLoopBackOff": {"", "", "restartCount: 1, state: " + backOff + ", lastState: " + failed, "2 3 Error", "exit 3, Error"},
 		"an image that never came": {"", "", "state: {waiting: {reason: ErrImagePull}}",
-			"1 ErrImagePull (the container did not start)", ""},
+			"1 ErrImagePull (the container did not start)", "ErrImagePull"},
 		"an eviction that loses the container": {"", "reason: Evicted,", "restartCount: 1, state: " + lost + ", lastState: " + lost,
 			"1 ContainerStatusUnknown", "Evicted"},
 		"and the Pod's deletion after it": {deletedAt(30), "reason: Evicted,", "restartCount: 1, state: " + lost + ", lastState: " + lost,

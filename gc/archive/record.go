@@ -52,6 +52,8 @@ type Record struct {
 	// Reason and Message are the object's own account of its end.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// FirstFailure is the cause in a few words. It is set only if the manifests show another than the containers do.
+	FirstFailure string `json:"firstFailure,omitempty"`
 	// Labels is nil in a record that leaves them and its Scheduler to the manifest. Readers get both in either case.
 	Labels    map[string]string `json:"labels,omitzero"`
 	Scheduler *Scheduler        `json:"scheduler,omitempty"`

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	batchv1 "k8s.io/api/batch/v1"
 )
 
 // Run is a record as readers get it.
@@ -33,7 +31,8 @@ func (r *Run) Restrict(visible func(resource string) bool) {
 		}
 		return slices.Contains(hidden, obj.Resource)
 	})
-	if len(r.Containers) > 0 && !visible("pods") {
+	containers := len(r.Containers)
+	if containers > 0 && !visible("pods") {
 		r.Containers = nil
 	}
 	shown := map[string]bool{}
@@ -41,6 +40,9 @@ func (r *Run) Restrict(visible func(resource string) bool) {
 		shown[obj.UID] = true
 	}
 	r.Events = slices.DeleteFunc(r.Events, func(event Event) bool { return !shown[event.UID] })
+	if len(hidden) > 0 || len(r.Containers) < containers {
+		r.FirstFailure = "" // It may tell of what is hidden.
+	}
 	if len(hidden) > 0 {
 		r.Gaps = append(r.Gaps, "you may not read "+strings.Join(hidden, " or ")+" here, so those are left out")
 	}
@@ -61,18 +63,14 @@ func (r *Run) summarySize() int {
 }
 
 func (r *Run) summarize() {
-	r.Cause, r.Logs = r.Reason, nil
-	lastFailed := false // An earlier attempt's failure is the cause only if no last attempt has failed.
+	if r.Cause, r.Logs = r.FirstFailure, nil; r.Cause == "" {
+		r.Cause = r.causeByContainers()
+	}
 	for _, c := range r.Containers {
 		if r.Logs == nil {
 			r.Logs = map[LogState]int{}
 		}
 		r.Logs[c.Log.State]++
-		// After a deadline, a container's exit code is only its answer to being told to stop.
-		if cause := c.failure(); cause != "" && r.Outcome != "succeeded" && r.Reason != batchv1.JobReasonDeadlineExceeded &&
-			(!c.Previous || !lastFailed) {
-			r.Cause, lastFailed = cause, !c.Previous
-		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/ttlgc/ttlgc/gc/archive/tasks"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
@@ -35,6 +36,7 @@ type writer struct {
 	lostPods int
 	// whole is the record before its lists were cut to fit.
 	whole Record
+	tree  tasks.Tree // It stays empty for a success.
 }
 
 // write may be called once for a draft. A part has no gaps, and says nothing of the logs that it lacks. The caller must close out.
@@ -55,6 +57,7 @@ func (d *Draft) write(isPart bool) (*writer, error) {
 	}
 	if !isPart {
 		w.addGaps(missing)
+		d.record.FirstFailure = d.record.causeByManifests(&w.tree)
 	}
 	w.whole = d.record
 	w.fitLists()
@@ -129,6 +132,9 @@ func (w *writer) writeManifest(about *draftObject) {
 	}
 	w.census.Add(about.Resource, obj)
 	w.masker.Manifest(obj.Object)
+	if w.record.Outcome != "succeeded" {
+		w.tree.Add(about.Resource, obj.Object)
+	}
 	if r := &w.record; about.UID == r.UID {
 		r.APIVersion, r.Kind, r.CreatedAt = obj.GetAPIVersion(), obj.GetKind(), obj.GetCreationTimestamp().UTC()
 		r.Reason, r.Message = accountOf(obj)

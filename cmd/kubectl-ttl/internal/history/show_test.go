@@ -198,7 +198,8 @@ func TestShowLeadsWithTheCause(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				store := plugintest.NewStore(t)
 				store.Save("failed", c.manifests...)
-				plugintest.Says(t, run(t, store, "show --outcome failed"), c.says...)
+				plugintest.Says(t, run(t, store, "show --outcome failed"), append(c.says, "!`history` has")...)
+				plugintest.Says(t, run(t, store, "history -o json"), fmt.Sprintf(`"cause": %q`, c.cause))
 			})
 		}
 	}
