@@ -44,9 +44,13 @@ linters:
         workqueue:
           <<: *ours
           files: ["**/gc/internal/workqueue/*.go", "!$test"]
+        fieldpath:
+          <<: *ours
+          files: ["**/gc/kinds/fieldpath/*.go", "!$test"]
         kinds:
           <<: *ours
           files: ["**/gc/kinds/*.go", "!$test"]
+          allow: [&fieldpath github.com/ttlgc/ttlgc/gc/kinds/fieldpath$]
         words:
           <<: *ours
           files: ["**/gc/words/*.go", "!$test"]
@@ -87,12 +91,16 @@ linters:
           <<: *ours
           files: ["**/gc/slim/*.go", "!$test"]
           allow: [*interned, *kinds, *words, *ttl, *marks, *config, &team github.com/ttlgc/ttlgc/gc/team$]
+        tasks:
+          <<: *ours
+          files: ["**/gc/archive/tasks/*.go", "!$test"]
+          allow: [*argo]
         archive:
           <<: *ours
           files: ["**/gc/archive/*.go", "!$test"]
           allow: [&store github.com/ttlgc/ttlgc/gc/archive/internal/store$, &scratch github.com/ttlgc/ttlgc/gc/internal/scratch$,
             &census github.com/ttlgc/ttlgc/gc/archive/internal/census$, &mask github.com/ttlgc/ttlgc/gc/archive/mask$,
-            &slim github.com/ttlgc/ttlgc/gc/slim$]
+            &slim github.com/ttlgc/ttlgc/gc/slim$, &tasks github.com/ttlgc/ttlgc/gc/archive/tasks$]
         informers:
           <<: *ours
           files: ["**/informers/*.go", "!$test"]
@@ -230,11 +238,16 @@ linters:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/wait/*.go", "!$test"]
           allow: [*kinds, *informers, *verdict, *cli, *cluster]
+        archivetest:
+          <<: *ours
+          files: ["**/gc/archive/archivetest/*.go", "!$test"]
+          allow: [*scratch, *archive]
         plugintest:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plugintest/*.go", "!$test"]
           allow: [*config, *team, *archive, *informers, *verdict, *cli, *cluster,
-            &snapshot github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot$]
+            &snapshot github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot$,
+            &archivetest github.com/ttlgc/ttlgc/gc/archive/archivetest$]
         view:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/view/*.go", "!$test"]
@@ -247,7 +260,8 @@ linters:
         history:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/history/*.go", "!$test"]
-          allow: [*kinds, *ttl, *archive, *attempts, *cli, *cluster, &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$]
+          allow: [*kinds, *ttl, *tasks, *archive, *informers, *escape, *attempts, *cli, *cluster,
+            &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$]
         inspect:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/inspect/*.go", "!$test"]
@@ -260,19 +274,19 @@ linters:
         logs:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/logs/*.go", "!$test"]
-          allow: [*kinds, *archive, *informers, *verdict, *escape, *attempts, *cli, *cluster, *records]
+          allow: [*kinds, *words, *slim, *archive, *informers, *verdict, *escape, *attempts, *cli, *cluster, *records]
         diff:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/diff/*.go", "!$test"]
-          allow: [*cli, *cluster]
+          allow: [*kinds, *mask, *marks, *tasks, *archive, *cli, *cluster, *records]
         forget:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/forget/*.go", "!$test"]
-          allow: [*cli, *cluster]
+          allow: [*marks, *archive, *informers, *verdict, *cli, *cluster, *records]
         rerun:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/rerun/*.go", "!$test"]
-          allow: [*cli, *cluster]
+          allow: [*fieldpath, *kinds, *words, *mask, *marks, *archive, *informers, *escape, *cli, *cluster, *records]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]
