@@ -98,7 +98,7 @@ SEED       ?= 1
 soak: $(CONTROL_PLANE) build ## churn Jobs under faults, and judge each deletion from etcd's log of changes
 	$(E2E) E2E_BIN='$(CURDIR)/bin' go -C e2e test -count=1 -timeout 3h -v -run '^TestSoak$$' ./soak -operations $(OPERATIONS) -seed $(SEED)
 
-bench: $(CONTROL_PLANE) $(WEED) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
+bench: $(CONTROL_PLANE) $(HELM) $(WEED) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
 	@go -C e2e build -o '$(TOOLS)/bench' ./bench
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/bench' $(BENCH)
 

@@ -39,7 +39,8 @@ Record:
         savedAt: {type: string, format: date-time, description: "When this revision was saved."}
         reason: {type: string, description: "The reason for its end that the run's status gives."}
         message: {type: string, description: "The message that goes with that reason."}
-        cause: {type: string, description: "Why the run failed, in a few words, from its containers or else its reason."}
+        firstFailure: {type: string, description: "The cause in a few words, if the manifests show another than the exit codes do."}
+        cause: {type: string, description: "Why the run failed, in a few words, from what failed first or else its reason."}
         error: {type: string, description: "Why the record cannot be read, if so. It then has little more than its name."}
         labels: {type: object, additionalProperties: {type: string}, description: "All of the run's labels."}
         logs: {type: object, additionalProperties: {type: integer}, description: "How many logs are in each state."}

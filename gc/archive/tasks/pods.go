@@ -64,9 +64,9 @@ func (t *Tree) readPod(m *Member, obj *unstructured.Unstructured) {
 		if node := t.byKey[key]; node != nil {
 			m.Task, m.parent = node.Task, key
 		}
-		pod.Slot = owner + m.Task.String()
+		pod.Slot = owner + m.String()
 	case markOf(manifest, "jobset.sigs.k8s.io/job-index") != "": // A restart makes new Jobs.
-		pod.Slot = m.Task.String()
+		pod.Slot = m.String()
 	case isTekton, markOf(manifest, "job-name") != "", markOf(manifest, "batch.kubernetes.io/job-name") != "":
 		pod.Slot = owner + m.Replica
 	default:

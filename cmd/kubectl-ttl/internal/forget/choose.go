@@ -90,8 +90,8 @@ func wholeRun(resource, name string, run *archive.Run) string {
 // addUnrecorded adds the run that has the name now, or has a descendant of that name. It may have only parts so far.
 func (o *options) addUnrecorded(ctx context.Context, chosen *selection) error {
 	f := o.search.Filter
-	if f.Outcome != "" || f.Labels != nil || !f.Since.IsZero() || !f.Before.IsZero() || o.archive.ClusterGone != nil ||
-		o.archive.NamespaceUID != "" {
+	isNarrowed := f.Outcome != "" || f.Labels != nil || !f.Since.IsZero() || !f.Before.IsZero()
+	if isElsewhere := o.archive.ClusterGone != nil || o.archive.NamespaceUID != ""; isNarrowed || isElsewhere {
 		return nil
 	}
 	named, err := o.get(ctx, f.Resource, o.search.Namespace, f.Name)

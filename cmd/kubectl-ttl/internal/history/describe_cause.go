@@ -104,7 +104,7 @@ func (t *teller) tellFailure(ctx context.Context, f archive.Failure, heading str
 }
 
 func placeOf(f archive.Failure) string {
-	parts := []string{f.Task.String()}
+	parts := []string{f.String()}
 	if c := f.Container; c != nil {
 		container := strings.ToLower(sortOf(*c)) + " " + c.Name
 		if step := f.Pod.Pod.Containers[c.Name].Step; step != "" {
@@ -237,7 +237,7 @@ func (t *teller) tellNamed(ctx context.Context) {
 
 func (t *teller) tellMember(ctx context.Context, m *tasks.Member) {
 	name := records.ObjectName(cmp.Or(m.Resource, "pods"), m.Kind, m.Name)
-	withTask := strings.TrimSuffix(name+" ("+m.Task.String()+")", " ()")
+	withTask := strings.TrimSuffix(name+" ("+m.String()+")", " ()")
 	if m.Pod != nil {
 		t.told[podID{m.Name, m.UID}] = true
 	}

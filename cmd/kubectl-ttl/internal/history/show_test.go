@@ -129,10 +129,10 @@ func operatorStories() map[string]story {
 	task := func(name string) string {
 		return "labels: {tekton.dev/taskRun: x, tekton.dev/pipelineTask: " + name + "}"
 	}
-	ended := func(status, reason string, second int) string {
-		return fmt.Sprintf("type: Succeeded, status: %q, reason: %s, message: so it was, lastTransitionTime: T%d", status, reason, second)
+	ended := func(reason string, second int) string {
+		return fmt.Sprintf("type: Succeeded, status: 'False', reason: %s, message: so it was, lastTransitionTime: T%d", reason, second)
 	}
-	pipeline := object("PipelineRun", "run", "", ended("False", "Failed", 90))
+	pipeline := object("PipelineRun", "run", "", ended("Failed", 90))
 	role := func(name string) string { return "labels: {training.kubeflow.org/replica-type: " + name + "}" }
 	return map[string]story{
 		"Argo: a retry, continueOn, and the wait container": {[]string{
@@ -156,16 +156,16 @@ func operatorStories() map[string]story {
 			pod("a", step("a", "run.a"), "main "+exit(143, 33)),
 		}, "DeadlineExceeded", []string{"Ran out of time: step a"}},
 		"Tekton: skipped steps, and a failure that is ignored": {[]string{pipeline,
-			object("TaskRun", "lint", task("lint"), ended("False", "FailureIgnored", 6)),
-			object("TaskRun", "build", task("build"), ended("False", "StepFailed", 21)),
+			object("TaskRun", "lint", task("lint"), ended("FailureIgnored", 6)),
+			object("TaskRun", "build", task("build"), ended("StepFailed", 21)),
 			ownedBy("lint", pod("lint-pod", task("lint"), "step-a "+exit(3, 5))),
 			ownedBy("build", pod("build-pod", task("build"),
 				"step-get "+exit(0, 10), "step-make "+exit(137, 20), "step-push "+exit(1, 20), "sidecar-db "+exit(2, 15))),
 		}, "exit 137, Error", []string{"task build, step make, Pod build-pod, container step-make", "The TaskRun said: StepFailed"}},
-		"Tekton: a task's timeout": {[]string{pipeline, object("TaskRun", "t", task("test"), ended("False", "TaskRunTimeout", 30)),
+		"Tekton: a task's timeout": {[]string{pipeline, object("TaskRun", "t", task("test"), ended("TaskRunTimeout", 30)),
 			ownedBy("t", pod("t-pod", task("test"), "step-a "+exit(0, 5), "step-b state: {running: {}}", "step-c state: {running: {}}")),
 		}, "TaskRunTimeout", []string{"Ran out of time: task test, step b", "| t-pod/step-b#1"}},
-		"Tekton: a task that got no Pod": {[]string{pipeline, object("TaskRun", "t", task("test"), ended("False", "CouldntGetTask", 3))},
+		"Tekton: a task that got no Pod": {[]string{pipeline, object("TaskRun", "t", task("test"), ended("CouldntGetTask", 3))},
 			"CouldntGetTask", []string{"Failed first: task test, TaskRun t.", "CouldntGetTask: so it was"}},
 		"JobSet: the last restart": {[]string{object("JobSet", "run", "", failed("ReachedMaxRestarts", 90)),
 			pod("w0", replica("workers", 0), "main "+exit(3, 5)), pod("w1", replica("workers", 1), "main "+exit(143, 20)),

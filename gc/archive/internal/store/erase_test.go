@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"io/fs"
 	"net/http"
 	"os"
@@ -40,7 +41,7 @@ func TestErasingIsRefusedBeforehandAndHidesNothing(t *testing.T) {
 			s := m.bucket(t, onLoopback)
 			err := s.MayErase(t.Context(), []string{"a/b"})
 			is(t, err, tc.want)
-			equal(t, tc.want == errMayNotDelete, IsReadOnly(err))
+			equal(t, errors.Is(tc.want, errMayNotDelete), IsReadOnly(err))
 			equal(t, false, strings.Contains(Cause(err), mockBucket))
 			is(t, s.Erase(t.Context(), "a/b"), tc.want)
 			_, visible := m.current("prod/a/b")
