@@ -95,12 +95,31 @@ linters:
           <<: *ours
           files: ["**/gc/archive/tasks/*.go", "!$test"]
           allow: [*argo]
+        budget:
+          <<: *ours
+          files: ["**/gc/archive/budget/*.go", "!$test"]
+        record:
+          <<: *ours
+          files: ["**/gc/archive/record/*.go", "!$test"]
+          allow: [&slim github.com/ttlgc/ttlgc/gc/slim$, &tasks github.com/ttlgc/ttlgc/gc/archive/tasks$]
+        recordzip:
+          <<: *ours
+          files: ["**/gc/archive/internal/recordzip/*.go", "!$test"]
+          allow: [&store github.com/ttlgc/ttlgc/gc/archive/internal/store$, &budget github.com/ttlgc/ttlgc/gc/archive/budget$,
+            &record github.com/ttlgc/ttlgc/gc/archive/record$]
+        segment:
+          <<: *ours
+          files: ["**/gc/archive/internal/segment/*.go", "!$test"]
+        draft:
+          <<: *ours
+          files: ["**/gc/archive/draft/*.go", "!$test"]
+          allow: [*store, &scratch github.com/ttlgc/ttlgc/gc/internal/scratch$, &census github.com/ttlgc/ttlgc/gc/archive/internal/census$,
+            &mask github.com/ttlgc/ttlgc/gc/archive/mask$, *tasks, *record,
+            &recordzip github.com/ttlgc/ttlgc/gc/archive/internal/recordzip$, &segment github.com/ttlgc/ttlgc/gc/archive/internal/segment$]
         archive:
           <<: *ours
           files: ["**/gc/archive/*.go", "!$test"]
-          allow: [&store github.com/ttlgc/ttlgc/gc/archive/internal/store$, &scratch github.com/ttlgc/ttlgc/gc/internal/scratch$,
-            &census github.com/ttlgc/ttlgc/gc/archive/internal/census$, &mask github.com/ttlgc/ttlgc/gc/archive/mask$,
-            &slim github.com/ttlgc/ttlgc/gc/slim$, &tasks github.com/ttlgc/ttlgc/gc/archive/tasks$]
+          allow: [*store, *budget, *record, *recordzip, *segment, &draft github.com/ttlgc/ttlgc/gc/archive/draft$]
         informers:
           <<: *ours
           files: ["**/informers/*.go", "!$test"]
@@ -129,7 +148,7 @@ linters:
         witness:
           <<: *ours
           files: ["**/gc/internal/witness/*.go", "!$test"]
-          allow: [&metrics github.com/ttlgc/ttlgc/metrics$, *slim, &archive github.com/ttlgc/ttlgc/gc/archive$, *informers]
+          allow: [&metrics github.com/ttlgc/ttlgc/metrics$, *slim, *record, *informers]
         ranking:
           <<: *ours
           files: ["**/gc/ranking/*.go", "!$test"]
@@ -145,8 +164,8 @@ linters:
         capture:
           <<: *ours
           files: ["**/gc/internal/capture/*.go", "!$test"]
-          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *slim, *archive, *informers,
-            &witness github.com/ttlgc/ttlgc/gc/internal/witness$, &verdict github.com/ttlgc/ttlgc/gc/verdict$]
+          allow: [*apierr, *scratch, *timers, *kinds, *metrics, *mask, *slim, *record, *draft, &archive github.com/ttlgc/ttlgc/gc/archive$,
+            *informers, &witness github.com/ttlgc/ttlgc/gc/internal/witness$, &verdict github.com/ttlgc/ttlgc/gc/verdict$]
         fixtures:
           <<: *ours
           files: ["**/gc/internal/fixtures/*.go", "!$test"]
@@ -160,8 +179,8 @@ linters:
         tracker:
           <<: *ours
           files: ["**/gc/internal/tracker/*.go", "!$test"]
-          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *archive, *informers, *events, *feed, *grace,
-            *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
+          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *record, *archive, *informers, *events, *feed,
+            *grace, *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
         fresh:
           <<: *ours
           files: ["**/gc/internal/fresh/*.go", "!$test"]
@@ -181,13 +200,13 @@ linters:
         saver:
           <<: *ours
           files: ["**/gc/internal/saver/*.go", "!$test"]
-          allow: [*apierr, *timers, *kinds, *metrics, *marks, *team, *archive, *informers, *witness, *verdict,
+          allow: [*apierr, *timers, *kinds, *metrics, *marks, *team, *record, *draft, *archive, *informers, *witness, *verdict,
             &capture github.com/ttlgc/ttlgc/gc/internal/capture$, *tracker, &fresh github.com/ttlgc/ttlgc/gc/internal/fresh$,
             &task github.com/ttlgc/ttlgc/gc/internal/task$]
         gc:
           <<: *ours
           files: ["**/gc/*.go", "!$test"]
-          allow: [*apierr, *kinds, *metrics, *ttl, *marks, *config, *slim, *archive, *informers, *events, *pacer, *grace, *verdict, *teams,
+          allow: [*apierr, *kinds, *metrics, *ttl, *marks, *config, *slim, *record, *informers, *events, *pacer, *grace, *verdict, *teams,
             *tracker, *fresh, &sweep github.com/ttlgc/ttlgc/gc/internal/sweep$, *task, &watches github.com/ttlgc/ttlgc/gc/internal/watches$,
             &saver github.com/ttlgc/ttlgc/gc/internal/saver$]
         escape:
@@ -196,11 +215,11 @@ linters:
         attempts:
           <<: *ours
           files: ["**/cmd/internal/attempts/*.go", "!$test"]
-          allow: [*archive]
+          allow: [*record]
         archiveapi:
           <<: *ours
           files: ["**/cmd/internal/archiveapi/*.go", "!$test"]
-          allow: [*kinds, *archive, *informers, &escape github.com/ttlgc/ttlgc/cmd/internal/escape$,
+          allow: [*kinds, *budget, *record, *archive, *informers, &escape github.com/ttlgc/ttlgc/cmd/internal/escape$,
             &attempts github.com/ttlgc/ttlgc/cmd/internal/attempts$]
         status:
           <<: *ours
@@ -214,8 +233,8 @@ linters:
         ttlgc:
           <<: *ours
           files: ["**/cmd/ttlgc/*.go", "!$test"]
-          allow: [*kinds, *metrics, *mask, *ttl, *archive, *informers, *gc, &archiveapi github.com/ttlgc/ttlgc/cmd/internal/archiveapi$,
-            &source github.com/ttlgc/ttlgc/cmd/ttlgc/internal/source$]
+          allow: [*kinds, *metrics, *mask, *ttl, *draft, *archive, *informers, *gc,
+            &archiveapi github.com/ttlgc/ttlgc/cmd/internal/archiveapi$, &source github.com/ttlgc/ttlgc/cmd/ttlgc/internal/source$]
         cli:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/cli/*.go", "!$test"]
@@ -228,7 +247,7 @@ linters:
         records:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/records/*.go", "!$test"]
-          allow: [*kinds, *archive, *informers, *verdict, *archiveapi, *cli,
+          allow: [*kinds, *record, *archive, *informers, *verdict, *archiveapi, *cli,
             &cluster github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster$]
         snapshot:
           <<: *ours
@@ -241,11 +260,11 @@ linters:
         archivetest:
           <<: *ours
           files: ["**/gc/archive/archivetest/*.go", "!$test"]
-          allow: [*scratch, *archive]
+          allow: [*scratch, *record, *draft]
         plugintest:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plugintest/*.go", "!$test"]
-          allow: [*config, *team, *archive, *informers, *verdict, *cli, *cluster,
+          allow: [*config, *team, *record, *draft, *archive, *informers, *verdict, *cli, *cluster,
             &snapshot github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot$,
             &archivetest github.com/ttlgc/ttlgc/gc/archive/archivetest$]
         view:
@@ -260,13 +279,13 @@ linters:
         history:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/history/*.go", "!$test"]
-          allow: [*kinds, *ttl, *tasks, *archive, *informers, *escape, *attempts, *cli, *cluster,
+          allow: [*kinds, *ttl, *tasks, *record, *archive, *informers, *escape, *attempts, *cli, *cluster,
             &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$]
         inspect:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/inspect/*.go", "!$test"]
-          allow: [*kinds, *ttl, *marks, *config, *team, *slim, *archive, *informers, *verdict, *escape, *archiveapi, *status, *cli,
-            *cluster, *records, *snapshot, *view, &history github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history$]
+          allow: [*kinds, *ttl, *marks, *config, *team, *slim, *record, *informers, *verdict, *escape, *archiveapi, *status, *cli, *cluster,
+            *records, *snapshot, *view, &history github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history$]
         plan:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plan/*.go", "!$test"]
@@ -274,19 +293,19 @@ linters:
         logs:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/logs/*.go", "!$test"]
-          allow: [*kinds, *words, *slim, *archive, *informers, *verdict, *escape, *attempts, *cli, *cluster, *records]
+          allow: [*kinds, *words, *slim, *record, *archive, *informers, *verdict, *escape, *attempts, *cli, *cluster, *records]
         diff:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/diff/*.go", "!$test"]
-          allow: [*kinds, *mask, *marks, *tasks, *archive, *cli, *cluster, *records]
+          allow: [*kinds, *mask, *marks, *tasks, *record, *archive, *cli, *cluster, *records]
         forget:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/forget/*.go", "!$test"]
-          allow: [*marks, *archive, *informers, *verdict, *cli, *cluster, *records]
+          allow: [*marks, *record, *archive, *informers, *verdict, *cli, *cluster, *records]
         rerun:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/rerun/*.go", "!$test"]
-          allow: [*fieldpath, *kinds, *words, *mask, *marks, *archive, *informers, *escape, *cli, *cluster, *records]
+          allow: [*fieldpath, *kinds, *words, *mask, *marks, *record, *informers, *escape, *cli, *cluster, *records]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -57,7 +57,7 @@ func vocabulary() metrics.Vocabulary {
 		AvertedReasons: append(asStrings(verdict.Reasons()),
 			avertedGone, avertedReplaced, avertedUnfinished, avertedTerminating, avertedExtended, avertedClock, avertedConflict,
 			avertedUnsaved),
-		LogStates:  asStrings(archive.LogStates()),
+		LogStates:  asStrings(record.LogStates()),
 		ErrorCodes: []string{"400", "403", "422", "429", "500", "503", codeTimeout, codeOther},
 	}
 }

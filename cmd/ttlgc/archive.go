@@ -11,6 +11,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
@@ -47,7 +48,7 @@ func (a *archiveFlags) parse(flags *pflag.FlagSet) error {
 	if err != nil {
 		errs = append(errs, fmt.Errorf("--archive: %w", err))
 	}
-	a.options = &gc.ArchiveOptions{Store: store, Contents: archive.Contents{Logs: a.logs, Mask: mask.Options{KeepEnv: a.keepEnv}}}
+	a.options = &gc.ArchiveOptions{Store: store, Contents: draft.Contents{Logs: a.logs, Mask: mask.Options{KeepEnv: a.keepEnv}}}
 	for _, text := range a.masks {
 		if pattern, err := compileMask(text); err != nil {
 			errs = append(errs, fmt.Errorf("--archive-mask %q: %w", text, err))

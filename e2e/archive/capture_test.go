@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // These tests need no root, so a stand-in serves the logs. Package node has what rests on how a kubelet behaves.
@@ -107,7 +107,7 @@ func testWhatGoesEarly(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 		r := s.Saved(job)
 		e.Equal("working\ngot SIGTERM\n", r.Members["logs/stopped/main.log"])
 		e.Equal(int32(3), *r.Containers[0].ExitCode)
-		e.Equal(archive.Complete, r.Containers[0].Log.State)
+		e.Equal(record.Complete, r.Containers[0].Log.State)
 	})
 	e.Run("a run that is deleted at its finish is saved, and one that is deleted before is not", func() {
 		d := s.Daemon()

@@ -12,26 +12,28 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/archivetest"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // saveWithPod writes a run's record as the daemon would, with one Pod whose image has that digest.
 func saveWithPod(e *harness.Env, url, resource string, run *cluster.Object, end time.Time, outcome, digest string, exitCode int) {
 	e.T.Helper()
-	draft := archive.NewDraft(archive.Identity{
+	d := draft.New(record.Identity{
 		Resource: resource, Namespace: "default", NamespaceUID: string(e.Get(workload.Namespace("default", "")).GetUID()),
 		Name: run.GetName(), UID: string(run.GetUID()), Outcome: outcome, FinishedAt: end,
-	}, archive.Contents{Logs: true, LogBytes: 1000}, time.Now())
-	defer draft.Discard()
-	draft.AddObject(resource, run, true)
+	}, draft.Contents{Logs: true, LogBytes: 1000}, time.Now())
+	defer d.Discard()
+	d.AddObject(resource, run, true)
 	pod := workload.New("Pod", run.GetName()+"-pod").State(outcome).OnNode("node").OwnedBy(run).With(`status: {containerStatuses: [{
   name: main, imageID: "task@sha256:%s", state: {terminated: {exitCode: %d, reason: Error}}}]}`, digest, exitCode).Object()
 	pod.SetUID(run.GetUID() + "-pod")
-	for _, c := range draft.AddObject("pods", pod, true) {
-		archivetest.AddLog(draft, c, fmt.Appendf(nil, "last words of %s\n", c.Pod))
+	for _, c := range d.AddObject("pods", pod, true) {
+		archivetest.AddLog(d, c, fmt.Appendf(nil, "last words of %s\n", c.Pod))
 	}
 	store, err := archive.Open(url)
 	e.Must(err)
-	_, err = store.Save(e.Ctx, draft)
+	_, err = store.Save(e.Ctx, d)
 	e.Must(err)
 }
 

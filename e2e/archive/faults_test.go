@@ -20,7 +20,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -252,7 +252,7 @@ func TestClusterFaultsWhileSaving(t *testing.T) {
 		e.Spared(job)
 		k.ByPod.Delete("cut-off")
 		e.Gone(job)
-		e.Equal(archive.Complete, s.Saved(job).Containers[0].Log.State)
+		e.Equal(record.Complete, s.Saved(job).Containers[0].Log.State)
 	})
 	e.Run("the kubelet's error is no log, and is not final", func() {
 		var asked atomic.Int64

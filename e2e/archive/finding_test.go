@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // The older records are written by the last release, if that is at hand. Each search is made through the API and on the store.
@@ -76,7 +76,7 @@ func TestFindingRuns(t *testing.T) {
 		history.Env = append(history.Env, "TZ=UTC")
 		e.Contains(harness.Squeezed(e.Exec(history).Succeeds().Out), "SCHEDULER", " cronjob.batch/nightly ",
 			"job.batch/by-hand failed "+today.AddDate(0, 0, -8).Format("Mon 2006-01-02")+" 03:00 UTC")
-		var list struct{ Items []archive.Run }
+		var list struct{ Items []record.Run }
 		e.Must(json.Unmarshal([]byte(e.Kubectl("ttl history cronjob/nightly -o json", ways[0]).Out), &list))
 		for _, run := range list.Items {
 			e.Equal("data nightly", run.Labels["owner"]+" "+run.Scheduler.Name)

@@ -21,6 +21,8 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // forgetting is the installed chart with its API, over a bucket with versions that a proxy stands before.
@@ -103,7 +105,7 @@ func (f *forgetting) interfere(meddle func(*http.Request) bool) {
 // saved makes a Job with a Pod, and gives the path of its record's subresource too.
 func (f *forgetting) saved(name string) (job *cluster.Object, post string) {
 	job = harness.FinishWithPods(f.Env, workload.Job(name).In("team").At(time.Now()), harness.PodOnNode(name+"-pod"))
-	return job, recordsAPI + "/namespaces/team/records/" + f.store.Saved(job).RecordID() + "/forget"
+	return job, recordsAPI + "/namespaces/team/records/" + archive.IDOf(f.store.Saved(job).Identity) + "/forget"
 }
 
 // versionsOf lists all that the bucket has of an object, hidden or not.
@@ -168,7 +170,7 @@ func (f *forgetting) testRights() {
 	f.Equal(false, f.optedOut(job))
 	f.Equal(1, len(f.store.KeysOf(job, "runs")))
 
-	f.record(f.store.URL, archive.Identity{Resource: "sweeps.example.com", Name: "wide", UID: "uid-wide", FinishedAt: time.Now()})
+	f.record(f.store.URL, record.Identity{Resource: "sweeps.example.com", Name: "wide", UID: "uid-wide", FinishedAt: time.Now()})
 	f.Kubectl("create -f /dev/null --raw", recordsAPI+"/records/"+
 		regexp.MustCompile(`sweeps[^"]+_uid-wide`).FindString(f.Kubectl("get --raw "+recordsAPI+"/records").Out)+"/forget")
 	f.Equal(false, strings.Contains(fmt.Sprint(f.store.Keys()), "uid-wide"))
@@ -233,7 +235,7 @@ func (f *forgetting) testRefusals() {
 }
 
 // record writes one as the daemon would. Each descendant is a Pod whose UID is made of its name.
-func (f *forgetting) record(location string, id archive.Identity, pods ...string) {
+func (f *forgetting) record(location string, id record.Identity, pods ...string) {
 	f.T.Helper()
 	local := harness.DirectoryStore(f.Env)
 	f.Must(os.MkdirAll(strings.TrimPrefix(local.URL, "file://"), 0o750))
@@ -241,17 +243,17 @@ func (f *forgetting) record(location string, id archive.Identity, pods ...string
 	a, err := archive.Open(local.URL)
 	f.Must(err)
 	id.Outcome = "failed"
-	draft := archive.NewDraft(id, archive.Contents{}, time.Now())
-	defer draft.Discard()
+	d := draft.New(id, draft.Contents{}, time.Now())
+	defer d.Discard()
 	add := func(resource, name, uid string) {
 		manifest := fmt.Sprintf("{apiVersion: v1, kind: Any, metadata: {name: %s, uid: %s}}", name, uid)
-		draft.AddObject(resource, workload.Parse(manifest), true)
+		d.AddObject(resource, workload.Parse(manifest), true)
 	}
 	add(id.Resource, id.Name, id.UID)
 	for _, pod := range pods {
 		add("pods", pod, "uid-"+pod)
 	}
-	_, err = a.Save(f.Ctx, draft)
+	_, err = a.Save(f.Ctx, d)
 	f.Must(err)
 	bucket, prefix, _ := strings.Cut(strings.Split(strings.TrimPrefix(location, "s3://"), "?")[0], "/")
 	for _, key := range local.Keys() {
@@ -265,8 +267,8 @@ func (f *forgetting) record(location string, id archive.Identity, pods ...string
 	}
 }
 
-func (f *forgetting) identity(resource, name, uid string, minute int) archive.Identity {
-	return archive.Identity{
+func (f *forgetting) identity(resource, name, uid string, minute int) record.Identity {
+	return record.Identity{
 		Resource: resource, Namespace: "default", NamespaceUID: string(f.Get(workload.Namespace("default", "")).GetUID()),
 		Name: name, UID: uid, FinishedAt: time.Date(2020, 1, 1, 0, minute, 0, 0, time.UTC),
 	}
@@ -300,7 +302,7 @@ func (f *forgetting) testChoice() {
 	left := func(uid string) bool { return strings.Contains(fmt.Sprint(s.Keys()), uid) }
 	earlier := f.identity("jobs.batch", "twice", "uid-earlier", 0)
 	earlier.NamespaceUID = "earlier"
-	for _, id := range []archive.Identity{
+	for _, id := range []record.Identity{
 		earlier, f.identity("jobs.batch", "twice", "uid-1st", 1), f.identity("jobs.batch", "twice", "uid-2nd", 2),
 		f.identity("jobs.batch", "twice-more", "uid-3rd", 3),
 		f.identity("workflows.argoproj.io", "retried", "uid-retried", 1), f.identity("workflows.argoproj.io", "retried", "uid-retried", 2),

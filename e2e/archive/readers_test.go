@@ -14,22 +14,22 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 // attemptWithLog is an entry of record.json with the text of its log. That is complete, unless the entry says otherwise.
 type attemptWithLog struct {
-	archive.Container
+	record.Container
 	text string
 }
 
 // writeRecordByHand follows docs/archive-format.md, so that readers are tested apart from the writer. It returns the record's ID.
 func writeRecordByHand(e *harness.Env, s harness.Store, job *cluster.Object, finish time.Time, all []attemptWithLog) string {
 	e.T.Helper()
-	record := archive.Record{
-		FormatVersion: 1, Kind: "Job", Objects: []archive.Object{{Resource: "jobs.batch", File: "manifests/job.json"}},
-		Identity: archive.Identity{
+	saved := record.Record{
+		FormatVersion: 1, Kind: "Job", Objects: []record.Object{{Resource: "jobs.batch", File: "manifests/job.json"}},
+		Identity: record.Identity{
 			Resource: "jobs.batch", Namespace: "default", NamespaceUID: string(e.Get(workload.Namespace("default", "")).GetUID()),
 			Name: job.GetName(), UID: string(job.GetUID()), Outcome: "succeeded", FinishedAt: finish,
 		},
@@ -44,26 +44,26 @@ func writeRecordByHand(e *harness.Env, s harness.Store, job *cluster.Object, fin
 	add("manifests/job.json", "{}")
 	for i, one := range all {
 		if one.Log.State == "" {
-			one.Log.State = archive.Complete
+			one.Log.State = record.Complete
 		}
-		if one.Log.State != archive.Unavailable {
+		if one.Log.State != record.Unavailable {
 			one.Log.File, one.Log.Bytes = fmt.Sprintf("logs/%d.log", i), int64(len(one.text))
 			add(one.Log.File, one.text)
 		}
-		record.Containers = append(record.Containers, one.Container)
+		saved.Containers = append(saved.Containers, one.Container)
 	}
-	text, err := json.Marshal(record)
+	text, err := json.Marshal(saved)
 	e.Must(err)
 	add("record.json", string(text))
 	e.Must(members.Close())
 
-	scope, name := "v1/default/"+record.NamespaceUID, record.Name+"_"+finish.Format("20060102T150405Z")
-	marker := fmt.Sprintf("%s/by-time/%012d_jobs.batch_%s_%s_succeeded", scope, 253402300799-finish.Unix(), record.Name, record.UID)
-	for key, data := range map[string][]byte{scope + "/runs/jobs.batch/" + name + "_" + record.UID + ".zip": content.Bytes(), marker: nil} {
+	scope, name := "v1/default/"+saved.NamespaceUID, saved.Name+"_"+finish.Format("20060102T150405Z")
+	marker := fmt.Sprintf("%s/by-time/%012d_jobs.batch_%s_%s_succeeded", scope, 253402300799-finish.Unix(), saved.Name, saved.UID)
+	for key, data := range map[string][]byte{scope + "/runs/jobs.batch/" + name + "_" + saved.UID + ".zip": content.Bytes(), marker: nil} {
 		e.Must(os.MkdirAll(filepath.Join(strings.TrimPrefix(s.URL, "file://"), filepath.Dir(key)), 0o700))
 		s.Write(key, data)
 	}
-	return "jobs.batch_" + name + "_" + record.UID[:8]
+	return "jobs.batch_" + name + "_" + saved.UID[:8]
 }
 
 // testReadingAttempts needs the archive's API, and a store that is a directory.
@@ -77,11 +77,11 @@ func testReadingAttempts(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	looping := e.Create(harness.PodOnNode("looping").OwnedBy(job).State("running").With("spec: {restartPolicy: OnFailure}"))
 	e.Create(harness.PodOnNode("replaced").OwnedBy(job))
 	attempt := func(pod, uid string, number int, previous bool, text string) attemptWithLog {
-		return attemptWithLog{archive.Container{Pod: pod, PodUID: uid, Name: "main", Attempt: number, Previous: previous}, text}
+		return attemptWithLog{record.Container{Pod: pod, PodUID: uid, Name: "main", Attempt: number, Previous: previous}, text}
 	}
 	rotated, unstarted := attempt("rotated", "d", 3, false, ""), attempt("unstarted", "e", 2, false, "")
-	rotated.Log = archive.Log{State: archive.Uncertain, Why: "it may have been rotated"}
-	unstarted.Log = archive.Log{State: archive.Unavailable, Why: "its Node went"}
+	rotated.Log = record.Log{State: record.Uncertain, Why: "it may have been rotated"}
+	unstarted.Log = record.Log{State: record.Unavailable, Why: "its Node went"}
 	ended := attempt("looping", string(looping.GetUID()), 1, false, "g1\n")
 	ended.ExitCode = new(int32)
 	id := writeRecordByHand(e, s, job, finish, []attemptWithLog{

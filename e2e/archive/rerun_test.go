@@ -16,6 +16,8 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
@@ -91,20 +93,20 @@ func (r rerunning) crd(kind workload.Kind) *cluster.Object {
 func (r rerunning) save(run *cluster.Object, pods ...*cluster.Object) string {
 	r.T.Helper()
 	resource := workload.KindOfObject(run).Resource()
-	id := archive.Identity{
+	id := record.Identity{
 		Resource: resource, Namespace: run.GetNamespace(), Name: run.GetName(), UID: string(run.GetUID()),
 		Outcome: "failed", FinishedAt: time.Now(),
 	}
 	if id.Namespace != "" {
 		id.NamespaceUID = string(r.Get(workload.Namespace(id.Namespace, "")).GetUID())
 	}
-	draft := archive.NewDraft(id, archive.Contents{}, time.Now())
-	defer draft.Discard()
-	draft.AddObject(resource, run.DeepCopy(), true)
+	d := draft.New(id, draft.Contents{}, time.Now())
+	defer d.Discard()
+	d.AddObject(resource, run.DeepCopy(), true)
 	for _, pod := range pods {
-		draft.AddObject(kinds.PodResource, pod, true)
+		d.AddObject(kinds.PodResource, pod, true)
 	}
-	_, err := r.store.Save(r.Ctx, draft)
+	_, err := r.store.Save(r.Ctx, d)
 	r.Must(err)
 	return resource + "/" + run.GetName()
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/archivetest"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // seeder writes the records of deleted Jobs with the daemon's own code, but with no API server in between.
@@ -55,7 +57,7 @@ func (s *seeder) fill(ctx context.Context, a *arena, namespace string, count int
 	if err != nil {
 		return err
 	}
-	scope := archive.Scope{Namespace: namespace, UID: string(created.GetUID())}
+	scope := record.Scope{Namespace: namespace, UID: string(created.GetUID())}
 	saving, saveCtx := errgroup.WithContext(ctx)
 	saving.SetLimit(8)
 	for i := 0; i < count && saveCtx.Err() == nil; i++ {
@@ -70,7 +72,7 @@ func (s *seeder) fill(ctx context.Context, a *arena, namespace string, count int
 	return err
 }
 
-func (s *seeder) save(ctx context.Context, scope archive.Scope, run seededRun, finish time.Time) error {
+func (s *seeder) save(ctx context.Context, scope record.Scope, run seededRun, finish time.Time) error {
 	copyOf := func(sample *cluster.Object, name string, owner *cluster.Object) *cluster.Object {
 		obj := sample.DeepCopy()
 		obj.SetNamespace(scope.Namespace)
@@ -86,21 +88,22 @@ func (s *seeder) save(ctx context.Context, scope archive.Scope, run seededRun, f
 	labels := job.GetLabels()
 	maps.Copy(labels, run.labels)
 	job.SetLabels(labels)
-	id := archive.Identity{
+	id := record.Identity{
 		Resource: "jobs.batch", Namespace: scope.Namespace, NamespaceUID: scope.UID, Name: run.name, UID: string(job.GetUID()),
 		Outcome: "succeeded", FinishedAt: finish,
 	}
-	draft := archive.NewDraft(id, archive.Contents{Logs: true, LogBytes: 1 << 20}, finish)
-	defer draft.Discard()
-	draft.AddObject(id.Resource, job, true)
+	d := draft.New(id, draft.Contents{Logs: true, LogBytes: 1 << 20}, finish)
+	defer d.Discard()
+	d.AddObject(id.Resource, job, true)
 	for i := range run.pods {
-		for _, c := range draft.AddObject("pods", copyOf(s.pod, fmt.Sprint(run.name, "-", i), job), true) {
-			archivetest.AddLog(draft, c, run.log)
+		for _, c := range d.AddObject("pods", copyOf(s.pod, fmt.Sprint(run.name, "-", i), job), true) {
+			archivetest.AddLog(d, c, run.log)
 		}
 	}
-	draft.AddEvents(nil)
-	if _, err := s.records.Save(ctx, draft); err != nil {
+	d.AddEvents(nil)
+	if _, err := s.records.Save(ctx, d); err != nil {
 		return err
 	}
-	return s.records.NoteDeletion(ctx, id.Key(), archive.Deletion{At: finish.Add(time.Minute), TTL: "1m", Source: "rule", Rule: "all"})
+	note := record.Deletion{At: finish.Add(time.Minute), TTL: "1m", Source: "rule", Rule: "all"}
+	return s.records.NoteDeletion(ctx, archive.KeyOf(id), note)
 }

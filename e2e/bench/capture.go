@@ -18,7 +18,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -225,7 +225,7 @@ func (a *archiveArena) reportKept(ctx context.Context, group stopping, pods int)
 	command := a.Kubectl(ctx, "ttl", "history", "--limit=0", "--output=json", "--namespace="+group.namespace, "--archive="+a.url)
 	command.Stderr = os.Stderr
 	output, err := command.Output()
-	var history struct{ Items []archive.Run }
+	var history struct{ Items []record.Run }
 	if err == nil {
 		err = json.Unmarshal(output, &history)
 	}
@@ -234,8 +234,8 @@ func (a *archiveArena) reportKept(ctx context.Context, group stopping, pods int)
 	}
 	var complete, partial int
 	for _, run := range history.Items {
-		complete += run.Logs[archive.Complete]
-		partial += run.Logs[archive.Uncertain] + run.Logs[archive.Truncated]
+		complete += run.Logs[record.Complete]
+		partial += run.Logs[record.Uncertain] + run.Logs[record.Truncated]
 	}
 	report(0, float64(complete+partial), "  logs kept, of %d Pods that stop after %s", pods, group.takes)
 	report(0, float64(complete), "    of those, known to be complete")

@@ -14,7 +14,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Store is a test's view of an archive, which goes through none of the product's code.
@@ -89,7 +89,7 @@ func (s Store) KeysOf(obj *cluster.Object, folder string) []string {
 
 // SavedRecord is a ZIP's members, and its record.json.
 type SavedRecord struct {
-	archive.Record
+	record.Record
 	Key     string
 	Members map[string]string
 }
@@ -137,7 +137,7 @@ func (s Store) Daemon(args ...string) *Daemon {
 // ArchivedNames returns the names of the runs that `kubectl ttl history` lists.
 func ArchivedNames(e *Env, line string, more ...string) (names []string) {
 	e.T.Helper()
-	var list struct{ Items []archive.Run }
+	var list struct{ Items []record.Run }
 	e.Must(json.Unmarshal([]byte(e.Kubectl("ttl history -o json "+line, more...).Out), &list))
 	for _, run := range list.Items {
 		names = append(names, run.Name)

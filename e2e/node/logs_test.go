@@ -18,7 +18,7 @@ import (
 // twentyFail runs twenty Jobs, of which two start at a time, and expects each to keep its last line and exit code.
 // Kubernetes deletes each one's Pod before the Job counts as finished.
 func twentyFail(n *harness.Node, exitCode int32, cause string,
-	describe func(name string, i int) workload.Builder, end func(*cluster.Object)) []record {
+	describe func(name string, i int) workload.Builder, end func(*cluster.Object)) []savedRun {
 	jobs := make([]*cluster.Object, 20)
 	for first := 0; first < len(jobs); first += 2 {
 		for i := first; i < first+2; i++ {
@@ -28,7 +28,7 @@ func twentyFail(n *harness.Node, exitCode int32, cause string,
 			end(job)
 		}
 	}
-	records := make([]record, len(jobs))
+	records := make([]savedRun, len(jobs))
 	var pod *corev1.Pod
 	for i, job := range jobs {
 		pod = n.Started(job.GetName() + "-")

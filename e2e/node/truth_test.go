@@ -11,7 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // The kubelet marks a Pod that it has stopped as Failed or Succeeded, just before the Pod goes. A finalizer draws that moment out.
@@ -62,10 +62,10 @@ func rotatedLog(n *harness.Node) {
 	n.OpenGate()
 	n.Ended("job-")
 	r := saved(n, job)
-	if len(r.Containers) != 1 || r.Containers[0].Log.State != archive.Uncertain || r.Containers[0].Log.Why == "" {
+	if len(r.Containers) != 1 || r.Containers[0].Log.State != record.Uncertain || r.Containers[0].Log.Why == "" {
 		r.failf("want one log, which is uncertain and says why")
 	}
-	n.Equal(map[archive.LogState]int{archive.Uncertain: 1}, history(n)[0].Logs)
+	n.Equal(map[record.LogState]int{record.Uncertain: 1}, history(n)[0].Logs)
 }
 
 // The run ends while its Pod waits for the next attempt.
@@ -118,8 +118,8 @@ func sidecarsEnd(n *harness.Node) {
 		pod := n.Ended(name)
 		r := saved(n, job)
 		r.keeps(pod.Name, exitCode)
-		i := slices.IndexFunc(r.Containers, func(c archive.Container) bool { return c.Name == "proxy" })
-		if i < 0 || !r.Containers[i].Sidecar || r.Containers[i].Reason != archive.Stopped {
+		i := slices.IndexFunc(r.Containers, func(c record.Container) bool { return c.Name == "proxy" })
+		if i < 0 || !r.Containers[i].Sidecar || r.Containers[i].Reason != record.Stopped {
 			r.failf("want a sidecar that was stopped")
 			continue
 		}

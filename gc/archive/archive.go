@@ -1,4 +1,4 @@
-// Package archive is the format of a deleted job's record: it writes records to a store, finds and reads them, and expires them.
+// Package archive keeps records in a store. It gives them their keys, and saves, finds, reads, expires and forgets them.
 // It knows nothing of the cluster. docs/archive-format.md describes the format.
 package archive
 

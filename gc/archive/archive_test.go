@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"archive/zip"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -15,10 +16,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/internal/scratch"
-
+	"github.com/ttlgc/ttlgc/gc/archive/archivetest"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
+
+const jobResource = "jobs.batch"
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
@@ -52,44 +56,38 @@ func inDirectory(t *testing.T, path string) *Archive {
 	return a
 }
 
-func identity(name string) Identity {
-	return Identity{"jobs.batch", "ci", "ns-uid", name, "uid-" + name, "succeeded", noon}
+func identity(name string) record.Identity {
+	return record.Identity{
+		Resource: jobResource, Namespace: "ci", NamespaceUID: "ns-uid", Name: name, UID: "uid-" + name,
+		Outcome: "succeeded", FinishedAt: noon,
+	}
 }
 
-var withLogs = Contents{Logs: true, LogBytes: 1000}
+var withLogs = draft.Contents{Logs: true, LogBytes: 1000}
 
-func draftOf(t *testing.T, id Identity, contents Contents) *Draft {
+func draftOf(t *testing.T, id record.Identity, contents draft.Contents) *draft.Draft {
 	t.Helper()
-	obj, draft := &unstructured.Unstructured{}, NewDraft(id, contents, noon)
-	t.Cleanup(draft.Discard)
+	obj, d := &unstructured.Unstructured{}, draft.New(id, contents, noon)
+	t.Cleanup(d.Discard)
 	obj.SetName(id.Name)
 	obj.SetUID(types.UID(id.UID))
-	draft.AddObject(id.Resource, obj, true)
-	return draft
+	d.AddObject(id.Resource, obj, true)
+	return d
 }
 
-func save(t *testing.T, a *Archive, id Identity, fill func(*Draft)) {
+func save(t *testing.T, a *Archive, id record.Identity, fill func(*draft.Draft)) {
 	t.Helper()
-	draft := draftOf(t, id, withLogs)
+	d := draftOf(t, id, withLogs)
 	if fill != nil {
-		fill(draft)
+		fill(d)
 	}
-	_, err := a.Save(t.Context(), draft)
+	_, err := a.Save(t.Context(), d)
 	check(t, err)
 }
 
-// addLog adds an attempt whose log is whole, unless c says otherwise.
-func addLog(d *Draft, c Container, text string) {
-	end := scratch.NewTail(TailLimit(d.LogBytes()), nil)
-	defer end.Close()
-	_, _ = end.Write([]byte(text))
-	if c.Log.State == "" {
-		c.Log.State = Complete
-	}
-	d.AddAttempt(c, end)
-}
+func addLog(d *draft.Draft, c record.Container, text string) { archivetest.AddLog(d, c, []byte(text)) }
 
-func logOf(t *testing.T, a *Archive, run *Run, index int) (string, error) {
+func logOf(t *testing.T, a *Archive, run *record.Run, index int) (string, error) {
 	t.Helper()
 	logs, err := a.OpenLogs(t.Context(), run.Scope(), run.ID)
 	check(t, err)
@@ -97,6 +95,16 @@ func logOf(t *testing.T, a *Archive, run *Run, index int) (string, error) {
 	var text strings.Builder
 	err = logs.Copy(&text, run.Containers[index])
 	return text.String(), err
+}
+
+func membersOf(t *testing.T, a *Archive, key Key) []*zip.File {
+	t.Helper()
+	file, err := a.store.Open(t.Context(), key.recordPath())
+	check(t, err)
+	defer file.Close()
+	directory, err := zip.NewReader(file, file.Size())
+	check(t, err)
+	return directory.File
 }
 
 // The files are in version 1 of the format, as users have it stored. They must never be changed or made again.
@@ -112,7 +120,7 @@ func TestVersionOneStillOpens(t *testing.T) {
 	}
 	run, err := a.Get(t.Context(), scopes[0], runs[0].ID)
 	check(t, err)
-	var want Run
+	var want record.Run
 	text, err := os.ReadFile("testdata/version1.json")
 	check(t, errors.Join(err, json.Unmarshal(text, &want)))
 	for _, manifest := range []*json.RawMessage{&want.Manifest, &run.Manifest} {
@@ -127,7 +135,7 @@ func TestVersionOneStillOpens(t *testing.T) {
 	log, err := logOf(t, a, run, 2)
 	check(t, err)
 	equal(t, "first line\noutput of nightly-pod/main, previous: false\n", log)
-	if found, err := a.Has(t.Context(), run.Key()); !found || err != nil {
+	if found, err := a.Has(t.Context(), KeyOf(run.Identity)); !found || err != nil {
 		t.Errorf("its key is no longer the same: %v", err)
 	}
 }
@@ -140,20 +148,22 @@ func TestNoNameLeadsOutside(t *testing.T) {
 	names := []string{"..", ".", "../../x", "/etc/passwd", "a/b", `a\b`, "a_b", "a_b_c", "%2e%2e", "A", "a\x00", "\xff", "x-", "-", "",
 		strings.Repeat("n", 253), strings.Repeat("n", 252) + "m", strings.Repeat("../", 99)}
 	for _, name := range names {
-		id := Identity{name, "ns" + name, name, name, name, "failed", noon}
-		save(t, a, id, func(d *Draft) { addLog(d, Container{Pod: name, Name: name}, name) })
-		o, err := a.open(t.Context(), id.Key())
+		id := record.Identity{
+			Resource: name, Namespace: "ns" + name, NamespaceUID: name, Name: name, UID: name, Outcome: "failed", FinishedAt: noon,
+		}
+		save(t, a, id, func(d *draft.Draft) { addLog(d, record.Container{Pod: name, Name: name}, name) })
+		o, err := a.open(t.Context(), KeyOf(id))
 		if name == "\xff" { // No API server allows it, and JSON cannot hold it.
 			continue
 		}
 		check(t, err)
-		for _, member := range o.members {
+		for _, member := range membersOf(t, a, KeyOf(id)) {
 			if !fs.ValidPath(member.Name) || strings.ContainsAny(member.Name, `\`) || len(filepath.Base(member.Name)) > 255 {
 				t.Errorf("%q gives the member %q", name, member.Name)
 			}
 		}
 		check(t, o.Close())
-		page, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+		page, err := a.Find(t.Context(), Query{Scopes: []record.Scope{id.Scope()}, Limit: 9})
 		runs := page.Runs
 		if check(t, err); len(runs) != 1 || runs[0].Name != name {
 			t.Errorf("%q: found %+v", name, runs)
@@ -177,19 +187,16 @@ func TestNoNameLeadsOutside(t *testing.T) {
 func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 	root, elsewhere := t.TempDir(), t.TempDir()
 	a, id := inDirectory(t, root), identity("x")
-	save(t, a, id, func(d *Draft) {
-		for _, file := range []string{"logs/../../../etc/passwd", "/etc/passwd", "record.json"} {
-			d.record.Containers = append(d.record.Containers, Container{Log: Log{State: Complete, File: file}})
-		}
-	})
-	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	save(t, a, id, nil)
+	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
 	check(t, err)
-	for i := range run.Containers {
+	for i, file := range []string{"logs/../../../etc/passwd", "/etc/passwd", "record.json"} {
+		run.Containers = append(run.Containers, record.Container{Log: record.Log{State: record.Complete, File: file}})
 		if text, err := logOf(t, a, run, i); text != "" || !errors.Is(err, ErrDamaged) {
 			t.Errorf("%s: %q, %v", run.Containers[i].Log.File, text, err)
 		}
 	}
-	path := filepath.Join(root, id.Key().recordPath())
+	path := filepath.Join(root, KeyOf(id).recordPath())
 	check(t, errors.Join(os.Rename(path, filepath.Join(elsewhere, "x.zip")), os.Symlink(filepath.Join(elsewhere, "x.zip"), path)))
 	if _, err := a.Get(t.Context(), id.Scope(), run.ID); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a link out of the store: %v", err)
@@ -198,11 +205,11 @@ func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 
 func TestAWriteNeverReplacesARecord(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
-	save(t, a, id, func(d *Draft) { d.AddGap("first") })
+	save(t, a, id, func(d *draft.Draft) { d.AddGap("first") })
 	if _, err := a.Save(t.Context(), draftOf(t, id, withLogs)); !errors.Is(err, ErrOvertaken) {
 		t.Errorf("the second writer got %v", err)
 	}
-	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
 	check(t, err)
 	equal(t, []string{"first"}, run.Gaps)
 }

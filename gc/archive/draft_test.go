@@ -7,30 +7,33 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
-func attemptOf(pod string, number int, exitCode int32) Container {
-	return Container{Pod: pod, PodUID: "uid-" + pod, Name: "main", Attempt: number, ExitCode: &exitCode}
+func attemptOf(pod string, number int, exitCode int32) record.Container {
+	return record.Container{Pod: pod, PodUID: "uid-" + pod, Name: "main", Attempt: number, ExitCode: &exitCode}
 }
 
 // revise saves the next revision, if that is any better, and returns the newest as readers get it.
-func revise(t *testing.T, a *Archive, id Identity, fill func(*Draft)) *Run {
+func revise(t *testing.T, a *Archive, id record.Identity, fill func(*draft.Draft)) *record.Run {
 	t.Helper()
-	stored, err := a.Look(t.Context(), id.Key())
+	stored, err := a.Look(t.Context(), KeyOf(id))
 	check(t, err)
 	defer stored.Close()
-	draft := draftOf(t, id, withLogs)
-	check(t, draft.Revise(stored))
-	if fill(draft); draft.Improves() {
-		_, err = a.Save(t.Context(), draft)
+	d := draftOf(t, id, withLogs)
+	check(t, stored.AddTo(d))
+	if fill(d); d.Improves() {
+		_, err = a.Save(t.Context(), d)
 		check(t, err)
 	}
-	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
 	check(t, err)
 	return run
 }
 
-func logsOf(t *testing.T, a *Archive, run *Run) (logs []string) {
+func logsOf(t *testing.T, a *Archive, run *record.Run) (logs []string) {
 	t.Helper()
 	for i, c := range run.Containers {
 		text := c.Log.Why
@@ -46,22 +49,22 @@ func logsOf(t *testing.T, a *Archive, run *Run) (logs []string) {
 
 func TestARevisionNeverHasLess(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
-	running := Container{Pod: "b", PodUID: "uid-b", Name: "main", Attempt: 1, Reason: stillRunning, Log: Log{State: Truncated, Open: true}}
-	revise(t, a, id, func(d *Draft) {
+	running := stillOpen("b")
+	revise(t, a, id, func(d *draft.Draft) {
 		addLog(d, attemptOf("a", 1, 0), "all of a")
 		addLog(d, running, "half")
-		d.AddEvents([]Event{{Reason: "Early", At: noon}})
+		d.AddEvents([]record.Event{{Reason: "Early", At: noon}})
 	})
-	run := revise(t, a, id, func(d *Draft) {
+	run := revise(t, a, id, func(d *draft.Draft) {
 		gone := attemptOf("a", 1, 0)
-		gone.Log = Log{State: Unavailable, Why: PodWasGone}
+		gone.Log = record.Log{State: record.Unavailable, Why: record.PodWasGone}
 		d.AddAttempt(gone, nil)
 		addLog(d, attemptOf("b", 1, 2), "half, and the rest")
-		d.AddEvents([]Event{{Reason: "Late", At: noon.Add(time.Hour)}})
+		d.AddEvents([]record.Event{{Reason: "Late", At: noon.Add(time.Hour)}})
 	})
 	equal(t, []string{"all of a", "half, and the rest"}, logsOf(t, a, run))
-	equal(t, "2 2 exit 2", fmt.Sprint(run.Revision, len(run.Events), " ", run.Containers[1].failure()))
-	same := revise(t, a, id, func(d *Draft) {
+	equal(t, "2 2 exit 2", fmt.Sprint(run.Revision, len(run.Events), " ", run.Containers[1].Failure()))
+	same := revise(t, a, id, func(d *draft.Draft) {
 		addLog(d, attemptOf("a", 1, 0), "all of a")
 		addLog(d, attemptOf("b", 1, 2), "")
 	})
@@ -70,13 +73,13 @@ func TestARevisionNeverHasLess(t *testing.T) {
 
 func TestTheFirstAndTheLastAttemptsAreKept(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
-	run := revise(t, a, id, func(d *Draft) {
+	run := revise(t, a, id, func(d *draft.Draft) {
 		for number := 14; number >= 1; number-- {
 			addLog(d, attemptOf("p", number, 1), fmt.Sprint(number))
 		}
 	})
 	equal(t, strings.Fields("1 6 7 8 9 10 11 12 13 14"), logsOf(t, a, run))
-	equal(t, 9, slices.IndexFunc(run.Containers, func(c Container) bool { return !c.Previous }))
+	equal(t, 9, slices.IndexFunc(run.Containers, func(c record.Container) bool { return !c.Previous }))
 	equal(t, "logs/p/main.previous.log", run.Containers[8].Log.File)
 	if gaps := fmt.Sprint(run.Gaps); !strings.Contains(gaps, "lacks 4 earlier attempts") {
 		t.Error(gaps)
@@ -85,7 +88,7 @@ func TestTheFirstAndTheLastAttemptsAreKept(t *testing.T) {
 
 func TestPodsOfOneNameKeepTheirOwnLogs(t *testing.T) {
 	a := inDirectory(t, t.TempDir())
-	run := revise(t, a, identity("x"), func(d *Draft) {
+	run := revise(t, a, identity("x"), func(d *draft.Draft) {
 		for _, uid := range []string{"first", "second"} {
 			c := attemptOf("worker-0", 1, 1)
 			c.PodUID = uid
@@ -97,18 +100,18 @@ func TestPodsOfOneNameKeepTheirOwnLogs(t *testing.T) {
 }
 
 func TestEventsOfAnySizeCanBeReadBack(t *testing.T) {
-	events := []Event{{Type: "Warning", Reason: "Oldest", At: noon.Add(-time.Hour)}}
+	events := []record.Event{{Type: "Warning", Reason: "Oldest", At: noon.Add(-time.Hour)}}
 	for i := range 3000 { // Each of these characters takes six in JSON.
-		events = append(events, Event{Type: "Normal", Reason: fmt.Sprint(i), Message: strings.Repeat("<", 1000), At: noon})
+		events = append(events, record.Event{Type: "Normal", Reason: fmt.Sprint(i), Message: strings.Repeat("<", 1000), At: noon})
 	}
-	run := revise(t, inDirectory(t, t.TempDir()), identity("x"), func(d *Draft) { d.AddEvents(events) })
+	run := revise(t, inDirectory(t, t.TempDir()), identity("x"), func(d *draft.Draft) { d.AddEvents(events) })
 	if len(run.Events) < 2000 || run.Events[0].Reason != "Oldest" || !strings.Contains(fmt.Sprint(run.Gaps), "Events were left out") {
 		t.Errorf("it has %d Events, and the gaps %q", len(run.Events), run.Gaps)
 	}
 }
 
 // copyOf lets a test write beside stored files, which must never be changed or made again.
-func copyOf(t *testing.T, testdata string) (*Archive, *Run) {
+func copyOf(t *testing.T, testdata string) (*Archive, *record.Run) {
 	t.Helper()
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, os.DirFS(testdata)))
@@ -128,7 +131,7 @@ func copyOf(t *testing.T, testdata string) (*Archive, *Run) {
 func TestARecordWithoutNumberedAttemptsIsRevisedWhole(t *testing.T) {
 	a, before := copyOf(t, "testdata/version1")
 	logs := logsOf(t, a, before)
-	after := revise(t, a, before.Identity, func(d *Draft) { addLog(d, attemptOf("late", 1, 0), "late") })
+	after := revise(t, a, before.Identity, func(d *draft.Draft) { addLog(d, attemptOf("late", 1, 0), "late") })
 	equal(t, append([]string{"late"}, logs...), logsOf(t, a, after))
 	equal(t, before.Events, after.Events)
 	equal(t, []int{2, 1, 2}, []int{after.Revision, after.Containers[2].Attempt, after.Containers[3].Attempt})
@@ -145,7 +148,7 @@ func TestRevisionsAndPartsStillOpen(t *testing.T) {
 		check(t, err)
 		parts = append(parts, part)
 	}
-	run = revise(t, a, identity("train"), func(d *Draft) { check(t, a.AddParts(t.Context(), d, parts)) })
+	run = revise(t, a, identity("train"), func(d *draft.Draft) { check(t, a.AddParts(t.Context(), d, parts)) })
 	equal(t, []string{"first line\noutput of unseen/main, previous: false\n", "it used (masked)\n"},
 		slices.Sorted(slices.Values(logsOf(t, a, run))))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Cluster answers for the objects that records are of. An error is doubt, which keeps.
@@ -15,7 +16,7 @@ type Cluster interface {
 	// Covers is false for a namespace that the daemon leaves alone, since another may be in charge there.
 	Covers(namespace string) bool
 	// HasNamespace reports whether that very Namespace is in the cluster.
-	HasNamespace(ctx context.Context, scope Scope) (bool, error)
+	HasNamespace(ctx context.Context, scope record.Scope) (bool, error)
 	// HasObject reports whether an object still exists, in a Namespace that does.
 	HasObject(ctx context.Context, object Subject) (bool, error)
 }
@@ -99,13 +100,13 @@ func (e *expiry) clearNamespace(ctx context.Context, namespace string) error {
 
 // clearScope treats a Namespace that is not in the cluster as one object, since it may be another cluster's under the same prefix.
 // Its records go together, once nothing has been written there for the whole time. A daemon that has it takes the note back.
-func (e *expiry) clearScope(ctx context.Context, scope Scope) error {
+func (e *expiry) clearScope(ctx context.Context, scope record.Scope) error {
 	present, err := e.cluster.HasNamespace(ctx, scope)
 	if err != nil {
 		e.doubt(err)
 		return nil
 	}
-	note := scope.path(deletedFolder) + "/" + namespaceGone
+	note := pathIn(scope, deletedFolder) + "/" + namespaceGone
 	notedAt, noted, err := e.namespaceNote(ctx, scope)
 	switch {
 	case err != nil:
@@ -136,8 +137,9 @@ func (e *expiry) clearScope(ctx context.Context, scope Scope) error {
 	return err
 }
 
-func (e *expiry) namespaceNote(ctx context.Context, scope Scope) (written time.Time, found bool, _ error) {
-	for one, err := range e.archive.store.List(ctx, scope.path(deletedFolder), store.ListOptions{Prefix: namespaceGone, WithTimes: true}) {
+func (e *expiry) namespaceNote(ctx context.Context, scope record.Scope) (written time.Time, found bool, _ error) {
+	options := store.ListOptions{Prefix: namespaceGone, WithTimes: true}
+	for one, err := range e.archive.store.List(ctx, pathIn(scope, deletedFolder), options) {
 		if err != nil || one.Name == namespaceGone {
 			return one.Written, err == nil, err
 		}
@@ -146,8 +148,8 @@ func (e *expiry) namespaceNote(ctx context.Context, scope Scope) (written time.T
 }
 
 // hasFile reports whether a scope has a file of a record whose time passes a test.
-func (e *expiry) hasFile(ctx context.Context, scope Scope, passes func(written time.Time) bool) (bool, error) {
-	for marker, err := range e.archive.store.List(ctx, scope.path(byTimeFolder), store.ListOptions{WithTimes: true}) {
+func (e *expiry) hasFile(ctx context.Context, scope record.Scope, passes func(written time.Time) bool) (bool, error) {
+	for marker, err := range e.archive.store.List(ctx, pathIn(scope, byTimeFolder), store.ListOptions{WithTimes: true}) {
 		if _, ours := parseMarker(scope, marker.Name); err != nil || ours && passes(marker.Written) {
 			return err == nil, err
 		}
@@ -168,7 +170,7 @@ func (e *expiry) doubt(err error) {
 	e.result.Doubt = cmp.Or(e.result.Doubt, err)
 }
 
-func (e *expiry) mayChange(scope Scope) error {
+func (e *expiry) mayChange(scope record.Scope) error {
 	if !e.proceed() || !e.cluster.Covers(scope.Namespace) { // The config may have changed within the round.
 		return errExpiryStopped
 	}
@@ -176,7 +178,7 @@ func (e *expiry) mayChange(scope Scope) error {
 }
 
 // noteGone writes an empty file, whose time then counts as that of the deletion.
-func (e *expiry) noteGone(ctx context.Context, scope Scope, key string) error {
+func (e *expiry) noteGone(ctx context.Context, scope record.Scope, key string) error {
 	if err := e.mayChange(scope); err != nil {
 		return err
 	}
@@ -189,7 +191,7 @@ func (e *expiry) noteGone(ctx context.Context, scope Scope, key string) error {
 }
 
 // remove returns no error for a refusal, which may hold for that file alone.
-func (e *expiry) remove(ctx context.Context, scope Scope, key string) (removed bool, _ error) {
+func (e *expiry) remove(ctx context.Context, scope record.Scope, key string) (removed bool, _ error) {
 	if err := e.mayChange(scope); err != nil {
 		return false, err
 	}

@@ -18,7 +18,7 @@ func (s *scopeExpiry) removeFromIndex(ctx context.Context, doomed map[Key]bool, 
 		return err
 	}
 	for _, folder := range append(folders, indexFolder) {
-		for file, err := range s.archive.store.List(ctx, s.scope.path(folder), store.ListOptions{WithTimes: last}) {
+		for file, err := range s.archive.store.List(ctx, pathIn(s.scope, folder), store.ListOptions{WithTimes: last}) {
 			if err != nil {
 				return err
 			}
@@ -29,7 +29,7 @@ func (s *scopeExpiry) removeFromIndex(ctx context.Context, doomed map[Key]bool, 
 			}
 			isOrphan := last && (s.namespaceGone || s.isOld(file.Written)) && !s.seen.mayHave(s.scope, entry.indexKey)
 			if ours && (goes[indexKey{entry.finish, entry.uid, 1}] || isOrphan) || file.Name == indexedNote && s.namespaceGone {
-				if _, err := s.removeFile(ctx, s.scope.path(folder)+"/"+file.Name); err != nil {
+				if _, err := s.removeFile(ctx, pathIn(s.scope, folder)+"/"+file.Name); err != nil {
 					return err
 				}
 			}

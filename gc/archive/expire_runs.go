@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -31,10 +32,10 @@ func (r *storedRun) notePath(extension string) string {
 }
 
 // storedRuns holds one run in memory at a time. It ends after an error.
-func (a *Archive) storedRuns(ctx context.Context, scope Scope) iter.Seq2[storedRun, error] {
+func (a *Archive) storedRuns(ctx context.Context, scope record.Scope) iter.Seq2[storedRun, error] {
 	return func(yield func(storedRun, error) bool) {
-		withRecords, recordsErr := a.store.Folders(ctx, scope.path(runsFolder))
-		withNotes, notesErr := a.store.Folders(ctx, scope.path(deletedFolder))
+		withRecords, recordsErr := a.store.Folders(ctx, pathIn(scope, runsFolder))
+		withNotes, notesErr := a.store.Folders(ctx, pathIn(scope, deletedFolder))
 		if err := cmp.Or(recordsErr, notesErr); err != nil {
 			yield(storedRun{}, err)
 			return
@@ -50,10 +51,10 @@ func (a *Archive) storedRuns(ctx context.Context, scope Scope) iter.Seq2[storedR
 }
 
 // storedRunsOf merges the lists of records and of notes, in which the files of one run then follow each other.
-func (a *Archive) storedRunsOf(ctx context.Context, scope Scope, resource string) iter.Seq2[storedRun, error] {
+func (a *Archive) storedRunsOf(ctx context.Context, scope record.Scope, resource string) iter.Seq2[storedRun, error] {
 	list := func(folder string, extensions ...string) iter.Seq2[store.Listed, error] {
 		return func(yield func(store.Listed, error) bool) {
-			for one, err := range a.store.List(ctx, scope.path(folder)+"/"+resource, store.ListOptions{WithTimes: true}) {
+			for one, err := range a.store.List(ctx, pathIn(scope, folder)+"/"+resource, store.ListOptions{WithTimes: true}) {
 				if (err != nil || slices.Contains(extensions, path.Ext(one.Name))) && !yield(one, err) {
 					return
 				}

@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // scopeExpiry is one round's work in one Namespace.
 type scopeExpiry struct {
 	*expiry
-	scope         Scope
+	scope         record.Scope
 	namespaceGone bool // So are all its objects, then.
 
 	batch      []storedRun // These runs are to be removed.
@@ -82,7 +83,7 @@ func (s *scopeExpiry) subjectOf(ctx context.Context, run storedRun) (Subject, er
 		return Subject{}, err
 	default:
 		defer o.Close()
-		subject.Resource, subject.Name, subject.UID = o.record.Resource, o.record.Name, o.record.UID
+		subject.Resource, subject.Name, subject.UID = o.Record.Resource, o.Record.Name, o.Record.UID
 	}
 	return subject, nil
 }
@@ -94,7 +95,7 @@ func (s *scopeExpiry) removeBatch(ctx context.Context, last bool) error {
 	for _, run := range s.batch {
 		doomed[run.key] = true
 	}
-	for marker, err := range s.archive.store.List(ctx, s.scope.path(byTimeFolder), store.ListOptions{WithTimes: last}) {
+	for marker, err := range s.archive.store.List(ctx, pathIn(s.scope, byTimeFolder), store.ListOptions{WithTimes: last}) {
 		if err != nil {
 			return err
 		}
@@ -164,17 +165,17 @@ type seenRecords struct {
 	bits [1 << 20]byte
 }
 
-func (s *seenRecords) place(scope Scope, key indexKey) (*byte, byte) {
+func (s *seenRecords) place(scope record.Scope, key indexKey) (*byte, byte) {
 	hash := maphash.Comparable(s.seed, scope) ^ maphash.Comparable(s.seed, key)
 	return &s.bits[hash/8%uint64(len(s.bits))], 1 << (hash % 8)
 }
 
-func (s *seenRecords) add(scope Scope, key indexKey) {
+func (s *seenRecords) add(scope record.Scope, key indexKey) {
 	at, bit := s.place(scope, key)
 	*at |= bit
 }
 
-func (s *seenRecords) mayHave(scope Scope, key indexKey) bool {
+func (s *seenRecords) mayHave(scope record.Scope, key indexKey) bool {
 	at, bit := s.place(scope, key)
 	return *at&bit != 0
 }

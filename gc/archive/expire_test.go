@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // world is a directory and the cluster that its records are of. Rounds remove what is from before noon.
@@ -41,7 +42,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) Covers(namespace string) bool { return !slices.Contains(w.uncovered, namespace) }
 
-func (w *world) HasNamespace(_ context.Context, scope Scope) (bool, error) {
+func (w *world) HasNamespace(_ context.Context, scope record.Scope) (bool, error) {
 	return !slices.Contains(w.absent, scope.Namespace), nil
 }
 
@@ -93,7 +94,7 @@ func always() bool { return true }
 func keyIn(namespace, name string) Key {
 	id := identity(name)
 	id.Namespace = namespace
-	return id.Key()
+	return KeyOf(id)
 }
 
 func gonePath(key Key) string { return (&storedRun{key: key}).notePath(goneExtension) }
@@ -139,7 +140,7 @@ func TestAShortenedNameIsReadFromTheRecord(t *testing.T) {
 	readable, damaged := identity(strings.Repeat("a", 200)), identity(strings.Repeat("b", 200))
 	readable.UID, damaged.UID = "a", "b"
 	save(t, w.Archive, readable, nil)
-	w.record(damaged.Key(), longAgo)
+	w.record(KeyOf(damaged), longAgo)
 	_, err := w.Expire(t.Context(), noon, w, always)
 	check(t, err)
 	equal(t, []Subject{{"jobs.batch", "ci", "a", readable.Name, false}, {"jobs.batch", "ci", "b", "", false}}, w.asked)
@@ -150,8 +151,9 @@ func TestExpiryLeavesWhatIsNotItsOwn(t *testing.T) {
 	w.uncovered = []string{"theirs"}
 	key := keyIn("ci", "old")
 	w.deleted(key, longAgo)
-	records := key.scope.path(runsFolder) + "/jobs.batch/"
-	w.round(1, w.deleted(keyIn("theirs", "old"), longAgo), w.write(longAgo, formatFolder+"/README", key.scope.path(byTimeFolder)+"/notes",
+	records := pathIn(key.scope, runsFolder) + "/jobs.batch/"
+	w.round(1, w.deleted(keyIn("theirs", "old"), longAgo), w.write(longAgo, formatFolder+"/README",
+		pathIn(key.scope, byTimeFolder)+"/notes",
 		records+"backup.zip", key.recordPath()+".bak", records+key.baseName(), records+key.baseName()+".json"))
 }
 
@@ -159,7 +161,7 @@ func TestANamespaceThatIsNotInTheCluster(t *testing.T) {
 	w := newWorld(t)
 	w.absent = []string{"ci"}
 	key := keyIn("ci", "old")
-	note := key.scope.path(deletedFolder) + "/" + namespaceGone
+	note := pathIn(key.scope, deletedFolder) + "/" + namespaceGone
 	old := slices.Concat(w.deleted(key, longAgo), w.record(keyIn("ci", "never-noted"), longAgo))
 	w.round(0, old, []string{note})
 	w.round(0, old, w.write(afternoon, note))
@@ -231,7 +233,7 @@ func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
 	}{
 		"a locked marker":      {failingStore{text: stuck.markerName(), err: store.ErrLocked}, false},
 		"a failed removal":     {failingStore{text: stuck.markerName(), err: errBusy}, true},
-		"no list of the notes": {failingStore{text: stuck.scope.path(deletedFolder) + "/", err: errBusy}, true},
+		"no list of the notes": {failingStore{text: pathIn(stuck.scope, deletedFolder) + "/", err: errBusy}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

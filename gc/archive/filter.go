@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Filter selects records. Empty fields select all.
@@ -41,19 +44,16 @@ func (n Named) Matches(resource, name string) bool {
 func (n Named) keyPrefix() string {
 	start, isOpen := n.Prefix()
 	if !isOpen {
-		return segment(start, longestName) + "_"
+		return segment.Name(start) + "_"
 	}
-	if start != "" && !plainSegment.MatchString(start) {
-		return "x"
-	}
-	return start[:min(len(start), longestName-hashLength)]
+	return segment.NamePrefix(start)
 }
 
 func (f Filter) own() Named { return Named{f.Resource, f.Name} }
 
 // mayMatch judges by the key alone.
 func (f Filter) mayMatch(key Key) bool {
-	return (f.Resource == "" || key.resource == segment(f.Resource, longestResource)) &&
+	return (f.Resource == "" || key.resource == segment.Resource(f.Resource)) &&
 		(f.Name == "" || strings.HasPrefix(key.name+"_", f.own().keyPrefix())) &&
 		key.finish >= f.Since.Unix() && (f.Before.IsZero() || key.finish < f.Before.Unix()) &&
 		(f.Outcome == "" || key.outcome == "" || key.outcome == f.Outcome) && strings.HasPrefix(key.uid, f.UID) &&
@@ -68,17 +68,17 @@ func (f Filter) looksInside() bool {
 }
 
 // matches judges a record whose key may match.
-func (f Filter) matches(r *Record) bool {
+func (f Filter) matches(r *record.Record) bool {
 	return f.own().Matches(r.Resource, r.Name) && (f.Outcome == "" || r.Outcome == f.Outcome) &&
 		(!f.selectsLabels() || f.Labels.Matches(labels.Set(r.Labels))) &&
 		(f.Scheduler == Named{} || r.Scheduler != nil && f.Scheduler.Matches(r.Scheduler.Resource, r.Scheduler.Name)) &&
-		(f.Descendant == Named{} || slices.ContainsFunc(r.descendants(), func(one Named) bool {
+		(f.Descendant == Named{} || slices.ContainsFunc(descendantsOf(r), func(one Named) bool {
 			return f.Descendant.Matches(one.Resource, one.Name)
 		}))
 }
 
-// descendants includes the Pods of which the record has only the containers.
-func (r *Record) descendants() (all []Named) {
+// descendantsOf includes the Pods of which the record has only the containers.
+func descendantsOf(r *record.Record) (all []Named) {
 	withManifest := map[Named]bool{}
 	for _, obj := range r.Objects {
 		if withManifest[Named{obj.Resource, obj.Name}] = true; obj.UID != r.UID {

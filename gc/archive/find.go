@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ttlgc/ttlgc/gc/archive/budget"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -22,7 +26,7 @@ const (
 // Query is one page of a search.
 type Query struct {
 	Filter
-	Scopes []Scope
+	Scopes []record.Scope
 	Limit  int    // It must be above 0.
 	After  string // The last page returned it.
 	// Patience, if set, ends a page after about that long, though it may be short or empty.
@@ -37,7 +41,7 @@ func (q Query) shows(namespace, resource string) bool {
 
 // Page is what one call of Find has found.
 type Page struct {
-	Runs []Run
+	Runs []record.Run
 	// Next is where the next page starts, if there may be one.
 	Next string
 	// Warnings tell of records that cannot be read, and so may or may not match.
@@ -86,7 +90,7 @@ func (p *pageDraft) isDone() bool {
 // add reads the records of the first keys, and adds those that match until the page is full. It counts the keys that it has used.
 // It reads no more than the page lacks, until some have not matched.
 func (p *pageDraft) add(ctx context.Context, keys []candidate) (used int, _ error) {
-	found := make([]*Run, min(len(keys), max(p.query.Limit-len(p.Runs), p.misses), 16*readsAtOnce))
+	found := make([]*record.Run, min(len(keys), max(p.query.Limit-len(p.Runs), p.misses), 16*readsAtOnce))
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.SetLimit(readsAtOnce)
 	read := 0
@@ -94,7 +98,7 @@ func (p *pageDraft) add(ctx context.Context, keys []candidate) (used int, _ erro
 		run, key := &found[read], keys[read].Key
 		reading.Go(func() (err error) {
 			if *run, err = p.archive.summary(ctx, p.query, key); *run != nil {
-				p.bytes.Add(int64((*run).summarySize()))
+				p.bytes.Add(int64(summarySize(*run)))
 			}
 			return err
 		})
@@ -117,25 +121,28 @@ func (p *pageDraft) add(ctx context.Context, keys []candidate) (used int, _ erro
 }
 
 // summary returns nil for a record that has expired, or that turns out not to match.
-func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, _ error) {
+func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *record.Run, _ error) {
 	o, err := a.open(ctx, key)
 	if err == nil {
 		defer o.Close()
-		if err = o.addOrigin(); err == nil && query.Descendant != (Named{}) {
-			err = o.addUnlisted()
+		if err = o.AddOrigin(); err == nil && query.Descendant != (Named{}) {
+			err = o.AddUnlisted()
 		}
 	}
 	switch {
-	case errors.Is(err, ErrNotFound), err == nil && !query.matches(&o.record):
+	case errors.Is(err, ErrNotFound), err == nil && !query.matches(&o.Record):
 		return nil, nil
 	case err != nil && ctx.Err() != nil:
 		return nil, err
 	case err != nil:
-		run = &Run{ID: key.id(), Error: err.Error()}
-		if !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrTooLarge) { // The store's own words may hold its address.
+		run = &record.Run{ID: key.id(), Error: err.Error()}
+		if !errors.Is(err, ErrDamaged) && !errors.Is(err, budget.ErrTooLarge) { // The store's own words may hold its address.
 			run.Error = "the record cannot be read now: " + key.recordPath() + ": " + Cause(err)
 		}
-		run.Identity = Identity{key.resource, key.scope.Namespace, key.scope.UID, key.name, key.uid, key.outcome, key.FinishedAt()}
+		run.Identity = record.Identity{
+			Resource: key.resource, Namespace: key.scope.Namespace, NamespaceUID: key.scope.UID, Name: key.name, UID: key.uid,
+			Outcome: key.outcome, FinishedAt: key.FinishedAt(),
+		}
 	default:
 		run = a.runOf(ctx, o)
 	}
@@ -146,4 +153,28 @@ func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *Run, 
 	run.Restrict(visible)
 	run.Objects, run.Containers = nil, nil
 	return run, nil
+}
+
+// summarySize is about the bytes of memory that a run takes without its lists. Nothing but the API server bounds its labels.
+func summarySize(r *record.Run) int {
+	const fixed, perString = 1 << 10, 32
+	size := fixed + len(r.Reason) + len(r.Message) + len(r.Cause)
+	for key, value := range r.Labels {
+		size += len(key) + len(value) + 2*perString
+	}
+	for _, gap := range r.Gaps {
+		size += len(gap) + perString
+	}
+	return size
+}
+
+// DescribeCause gives the cause of a run that Find has returned, for a table's cell.
+func DescribeCause(r *record.Run) string {
+	switch {
+	case strings.HasPrefix(r.Error, ErrDamaged.Error()):
+		return "(damaged record)"
+	case r.Error != "":
+		return "(unreadable record)"
+	}
+	return r.Cause
 }

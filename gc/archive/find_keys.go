@@ -9,7 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -32,7 +34,7 @@ type candidate struct {
 
 // keyList is one place where a search lists keys.
 type keyList struct {
-	scope  Scope
+	scope  record.Scope
 	folder string // It has markers. It is empty until the first round has chosen it, and for as long as the keys are listed by name.
 	// isDone says that no key is left beyond where the search has got to.
 	isDone bool
@@ -107,7 +109,7 @@ func (s *keySearch) chooseLists(ctx context.Context) error {
 	return choosing.Wait()
 }
 
-func (s *keySearch) foldersOf(ctx context.Context, scope Scope) ([]string, error) {
+func (s *keySearch) foldersOf(ctx context.Context, scope record.Scope) ([]string, error) {
 	if resource, _ := s.namePrefix(); resource != "" {
 		return []string{""}, nil
 	}
@@ -129,7 +131,7 @@ func (s *keySearch) namePrefix() (resource, prefix string) {
 	if prefix = s.query.own().keyPrefix(); prefix == "" || s.query.Resource == "" {
 		return "", ""
 	}
-	return segment(s.query.Resource, longestResource), prefix
+	return segment.Resource(s.query.Resource), prefix
 }
 
 // keysIn gives the candidates of one list, and the position at which it has stopped, unless that is the end.
@@ -179,7 +181,7 @@ func (s *keySearch) listOptions(list *keyList, after string, count int) (options
 }
 
 // keysByName gives up if there are too many.
-func (s *keySearch) keysByName(ctx context.Context, scope Scope, after string) (keys []candidate, isWhole bool, _ error) {
+func (s *keySearch) keysByName(ctx context.Context, scope record.Scope, after string) (keys []candidate, isWhole bool, _ error) {
 	resource, prefix := s.namePrefix()
 	listed := 0
 	for key, err := range s.archive.byName(ctx, scope, resource, prefix) {

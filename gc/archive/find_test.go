@@ -19,36 +19,39 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const cronJobs = "cronjobs.batch"
 
 // madeRun is what a test knows of a record.
 type madeRun struct {
-	Identity
+	record.Identity
 	labels       map[string]string
 	cronJob, pod string
 }
 
 func (r madeRun) save(t *testing.T, a *Archive, revision int) {
 	t.Helper()
-	obj, pod, draft := &unstructured.Unstructured{}, &unstructured.Unstructured{}, NewDraft(r.Identity, Contents{}, noon)
-	defer draft.Discard()
+	obj, pod, d := &unstructured.Unstructured{}, &unstructured.Unstructured{}, draft.New(r.Identity, draft.Contents{}, noon)
+	defer d.Discard()
 	obj.SetName(r.Name)
 	obj.SetUID(types.UID(r.UID))
 	obj.SetLabels(r.labels)
 	if r.cronJob != "" {
 		obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "CronJob", Name: r.cronJob}})
 	}
-	draft.AddObject(r.Resource, obj, true)
+	d.AddObject(r.Resource, obj, true)
 	if r.pod != "" {
 		pod.SetName(r.pod)
 		pod.SetUID("of-the-pod")
-		draft.AddObject(podResource, pod, true)
+		d.AddObject(podResource, pod, true)
 	}
-	draft.record.Revision = revision
-	_, err := a.Save(t.Context(), draft)
+	check(t, d.Revise(revision-1, nil, false))
+	_, err := a.Save(t.Context(), d)
 	check(t, err)
 }
 
@@ -74,7 +77,7 @@ func unindex(t *testing.T, a *Archive, key Key) {
 	}
 }
 
-func findAll(t *testing.T, a *Archive, query Query) (found []Identity, warnings []string) {
+func findAll(t *testing.T, a *Archive, query Query) (found []record.Identity, warnings []string) {
 	t.Helper()
 	for more := true; more; more = query.After != "" {
 		page, err := a.Find(t.Context(), query)
@@ -93,23 +96,26 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 	a, random := inDirectory(t, t.TempDir()), rand.New(rand.NewPCG(31, 32))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	hour := func(most int) time.Time { return noon.Add(time.Duration(random.IntN(most)) * time.Hour) }
-	long, scopes := strings.Repeat("x", 120), []Scope{{"a", "uid"}, {"a-b", "uid"}}
+	long, scopes := strings.Repeat("x", 120), []record.Scope{{Namespace: "a", UID: "uid"}, {Namespace: "a-b", UID: "uid"}}
 	var all []madeRun
 	for i := range 70 {
-		run := madeRun{Identity{
-			pick(podResource, jobResource, jobResource), pick("a", "a-b"), "uid", pick("x", "x-1", "x.y", "y", long+"a", long+"b"),
-			fmt.Sprint("u", i), pick("succeeded", "failed"), hour(8),
+		run := madeRun{record.Identity{
+			Resource: pick(podResource, jobResource, jobResource), Namespace: pick("a", "a-b"), NamespaceUID: "uid",
+			Name: pick("x", "x-1", "x.y", "y", long+"a", long+"b"), UID: fmt.Sprint("u", i),
+			Outcome: pick("succeeded", "failed"), FinishedAt: hour(8),
 		}, map[string]string{pick("team", "app"): pick("a", "b", "")}, pick("", "night", "nightly"), pick("", "p", "p-1", "q")}
 		for revision := range 1 + i%3*(i%5) {
 			run.save(t, a, revision+1)
 		}
 		if all = append(all, run); i%3 == 0 {
-			unindex(t, a, run.Key())
+			unindex(t, a, KeyOf(run.Identity))
 		}
 	}
-	check(t, a.store.Remove(t.Context(), all[0].Key().recordPath())) // It has expired, but its marker has not yet.
+	check(t, a.store.Remove(t.Context(), KeyOf(all[0].Identity).recordPath())) // It has expired, but its marker has not yet.
 	all = all[1:]
-	slices.SortFunc(all, func(a, b madeRun) int { return strings.Compare(a.Key().position(), b.Key().position()) })
+	slices.SortFunc(all, func(a, b madeRun) int {
+		return strings.Compare(KeyOf(a.Identity).position(), KeyOf(b.Identity).position())
+	})
 	for round := range 200 {
 		if round == 100 {
 			for _, scope := range scopes {
@@ -130,7 +136,7 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 		if random.IntN(2) == 0 {
 			filter.Before = hour(6).Add(3 * time.Hour)
 		}
-		var want []Identity
+		var want []record.Identity
 		for _, run := range all {
 			if run.isSelectedBy(filter) {
 				want = append(want, run.Identity)
@@ -179,8 +185,8 @@ func TestTheIndexSparesOpeningRecords(t *testing.T) {
 			{Labels: labels.Set{"n": "7"}.AsSelector()}, {Scheduler: Named{cronJobs, "cron-7"}}, {Descendant: Named{podResource, "pod-7"}},
 		} {
 			counting.opened.Store(0)
-			found, _ := findAll(t, a, Query{Filter: filter, Scopes: []Scope{scope}, Limit: 50})
-			equal(t, []Identity{all[7].Identity}, found)
+			found, _ := findAll(t, a, Query{Filter: filter, Scopes: []record.Scope{scope}, Limit: 50})
+			equal(t, []record.Identity{all[7].Identity}, found)
 			equal(t, want, counting.opened.Load())
 		}
 	}
@@ -192,7 +198,7 @@ func TestTheIndexSparesOpeningRecords(t *testing.T) {
 	}
 	opens(1)
 	for _, run := range all[5:10] {
-		unindex(t, a, run.Key())
+		unindex(t, a, KeyOf(run.Identity))
 	}
 	opens(5)
 	index(5)
@@ -202,23 +208,23 @@ func TestTheIndexSparesOpeningRecords(t *testing.T) {
 	// After a rollback, an older release adds records to an index that calls itself complete.
 	all[7].FinishedAt, all[7].UID, all[7].cronJob = afternoon, "later", "cron-8"
 	all[7].save(t, a, 1)
-	unindex(t, a, all[7].Key())
-	found, _ := findAll(t, a, Query{Filter: Filter{Scheduler: Named{cronJobs, "cron-8"}}, Scopes: []Scope{scope}, Limit: 50})
-	equal(t, []Identity{all[7].Identity, all[8].Identity}, found)
+	unindex(t, a, KeyOf(all[7].Identity))
+	found, _ := findAll(t, a, Query{Filter: Filter{Scheduler: Named{cronJobs, "cron-8"}}, Scopes: []record.Scope{scope}, Limit: 50})
+	equal(t, []record.Identity{all[7].Identity, all[8].Identity}, found)
 }
 
 func TestARecordThatCannotBeReadIsNotPassedOverInSilence(t *testing.T) {
 	root := t.TempDir()
 	a := inDirectory(t, root)
 	all := numberedRuns(t, a, 3)
-	query := Query{Scopes: []Scope{all[0].Scope()}, Limit: 9}
+	query := Query{Scopes: []record.Scope{all[0].Scope()}, Limit: 9}
 	_, err := a.Index(t.Context(), all[0].Scope(), always)
 	check(t, err)
-	check(t, os.WriteFile(filepath.Join(root, all[1].Key().recordPath()), []byte("no ZIP"), 0o600))
+	check(t, os.WriteFile(filepath.Join(root, KeyOf(all[1].Identity).recordPath()), []byte("no ZIP"), 0o600))
 
 	query.Filter = Filter{Scheduler: Named{cronJobs, "cron-1"}}
 	found, _ := findAll(t, a, query)
-	equal(t, []Identity{all[1].Identity}, found)
+	equal(t, []record.Identity{all[1].Identity}, found)
 
 	query.Filter = Filter{Labels: labels.Set{"n": "1"}.AsSelector()}
 	found, warnings := findAll(t, a, query)
@@ -231,7 +237,7 @@ func TestADescendantIsFoundOnlyByThoseWhoMaySeeIt(t *testing.T) {
 	a := inDirectory(t, t.TempDir())
 	run := numberedRuns(t, a, 1)[0]
 	found, _ := findAll(t, a, Query{
-		Filter: Filter{Descendant: Named{podResource, run.pod}}, Scopes: []Scope{run.Scope()}, Limit: 9,
+		Filter: Filter{Descendant: Named{podResource, run.pod}}, Scopes: []record.Scope{run.Scope()}, Limit: 9,
 		Visible: func(_, resource string) bool { return resource != podResource },
 	})
 	equal(t, 0, len(found))
@@ -255,25 +261,26 @@ func TestAReleasedRecordIsFoundByWhatItsManifestSays(t *testing.T) {
 func TestARevisionKeepsTheSchedulerOfARunThatWasOrphaned(t *testing.T) {
 	a := inDirectory(t, t.TempDir())
 	run := numberedRuns(t, a, 1)[0]
-	stored, err := a.Look(t.Context(), run.Key())
+	stored, err := a.Look(t.Context(), KeyOf(run.Identity))
 	check(t, err)
 	defer stored.Close()
-	save(t, a, run.Identity, func(d *Draft) { check(t, d.Revise(stored)) })
-	revised, err := a.Get(t.Context(), run.Scope(), run.Key().id())
+	save(t, a, run.Identity, func(d *draft.Draft) { check(t, stored.AddTo(d)) })
+	revised, err := a.Get(t.Context(), run.Scope(), IDOf(run.Identity))
 	check(t, err)
-	equal(t, []any{2, &Scheduler{cronJobs, "CronJob", "cron-0"}}, []any{revised.Revision, revised.Scheduler})
+	equal(t, []any{2, &record.Scheduler{Resource: cronJobs, Kind: "CronJob", Name: "cron-0"}}, []any{revised.Revision, revised.Scheduler})
 }
 
 // Entries are stored, so the same words must give the same name for good.
 func TestAnIndexEntryIsAsTheManualSays(t *testing.T) {
 	id := identity("a")
-	entry := indexEntryOf(id.Key(), &Record{
-		Identity: id, Labels: map[string]string{"team": "data"}, Scheduler: &Scheduler{Resource: cronJobs, Name: "nightly"},
-		Objects: []Object{{Resource: jobResource, Name: "a", UID: id.UID}, {Resource: podResource, Name: "a-1"}},
+	entry := indexEntryOf(KeyOf(id), &record.Record{
+		Identity: id, Labels: map[string]string{"team": "data"}, Scheduler: &record.Scheduler{Resource: cronJobs, Name: "nightly"},
+		Objects: []record.Object{{Resource: jobResource, Name: "a", UID: id.UID}, {Resource: podResource, Name: "a-1"}},
 	})
 	equal(t, "251508801599_uid-a_1_aiuaeabmkkeyiarq_ocaaeaeriiaabiaa", entry.name())
 	equal(t, "by-scheduler/cronjobs.batch_nightly", schedulerFolder(cronJobs, "nightly"))
-	longest := indexEntry{indexKey{0, strings.Repeat("u", longestUID), mostRevisions}, make(bloom, largestBloom), make(bloom, largestBloom)}
+	longestUID := segment.UID(strings.Repeat("u", 255))
+	longest := indexEntry{indexKey{0, longestUID, mostRevisions}, make(bloom, largestBloom), make(bloom, largestBloom)}
 	if len(longest.name()) > 255 {
 		t.Errorf("a name can have %d bytes", len(longest.name()))
 	}
@@ -286,8 +293,8 @@ func TestExpiryTakesTheIndexWithTheRecords(t *testing.T) {
 	deleted.save(t, w.Archive, 2)
 	_, err := w.Index(t.Context(), kept.Scope(), always)
 	check(t, err)
-	w.write(longAgo, deleted.Key().deletionPath())
-	check(t, w.store.Remove(t.Context(), removedByAnother.Key().recordPath()))
+	w.write(longAgo, KeyOf(deleted.Identity).deletionPath())
+	check(t, w.store.Remove(t.Context(), KeyOf(removedByAnother.Identity).recordPath()))
 	dateAll := func() {
 		check(t, fs.WalkDir(os.DirFS(w.root), ".", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
@@ -297,14 +304,14 @@ func TestExpiryTakesTheIndexWithTheRecords(t *testing.T) {
 		}))
 	}
 	dateAll()
-	ofKept, err := w.indexFilesOf(t.Context(), kept.Key())
+	ofKept, err := w.indexFilesOf(t.Context(), KeyOf(kept.Identity))
 	check(t, err)
 	equal(t, 2, len(ofKept))
 	w.existing = []string{kept.UID}
-	w.round(1, ofKept, w.record(kept.Key(), longAgo), []string{kept.Scope().path(indexFolder) + "/" + indexedNote})
+	w.round(1, ofKept, w.record(KeyOf(kept.Identity), longAgo), []string{pathIn(kept.Scope(), indexFolder) + "/" + indexedNote})
 
 	w.absent = []string{kept.Namespace}
-	w.write(longAgo, kept.Scope().path(deletedFolder)+"/"+namespaceGone)
+	w.write(longAgo, pathIn(kept.Scope(), deletedFolder)+"/"+namespaceGone)
 	w.round(1)
 }
 
@@ -317,7 +324,7 @@ func TestAPageOfLargeRunsEndsEarly(t *testing.T) {
 	for i := range count {
 		madeRun{Identity: identity(fmt.Sprint("run-", i)), labels: many}.save(t, a, 1)
 	}
-	query := Query{Scopes: []Scope{identity("").Scope()}, Limit: 500, Patience: time.Hour}
+	query := Query{Scopes: []record.Scope{identity("").Scope()}, Limit: 500, Patience: time.Hour}
 	page, err := a.Find(t.Context(), query)
 	if check(t, err); len(page.Runs) == count {
 		t.Error("one page has them all")
@@ -334,13 +341,13 @@ func TestALongSearchGoesOnWhereItStopped(t *testing.T) {
 	for _, filter := range []Filter{
 		{Resource: jobResource, Name: "run-*", Outcome: "succeeded"}, {Outcome: "succeeded", Labels: labels.Set{"n": "0"}.AsSelector()},
 	} {
-		query := Query{Filter: filter, Scopes: []Scope{old.Scope()}, Limit: 5, Patience: time.Nanosecond}
+		query := Query{Filter: filter, Scopes: []record.Scope{old.Scope()}, Limit: 5, Patience: time.Nanosecond}
 		first, err := a.Find(t.Context(), query)
 		if check(t, err); len(first.Runs) > 0 || first.Next == "" {
 			t.Errorf("%+v: the first page is %+v", filter, first)
 		}
 		found, _ := findAll(t, a, query)
-		equal(t, []Identity{old.Identity}, found)
+		equal(t, []record.Identity{old.Identity}, found)
 	}
 }
 
@@ -356,9 +363,9 @@ func (s paddedStore) List(ctx context.Context, folder string, options store.List
 		id.Outcome = "failed"
 		for i := s.count; i > 0 && !strings.HasSuffix(folder, indexFolder); i-- {
 			id.FinishedAt = afternoon.Add(time.Duration(i) * time.Second)
-			name := id.Key().baseName() + ".zip"
+			name := KeyOf(id).baseName() + ".zip"
 			if strings.HasSuffix(folder, byTimeFolder) {
-				name = id.Key().markerName()
+				name = KeyOf(id).markerName()
 			}
 			if name > options.After && !yield(store.Listed{Name: name}, nil) {
 				return

@@ -15,7 +15,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Forget leaves a tombstone, and only then lists what it is to erase. Each writer looks for that after its write, and erases what it
@@ -37,8 +40,8 @@ func IsReadOnly(err error) bool { return store.IsReadOnly(err) }
 // IsRefusal recognises the error of a store that works, but will not erase, so that trying again does not help.
 func IsRefusal(err error) bool { return store.IsRefusal(err) || store.IsReadOnly(err) }
 
-// RecordID is the ID that the run's record has, or will have.
-func (id Identity) RecordID() string { return id.Key().id() }
+// IDOf gives the ID that the run's record has, or will have.
+func IDOf(id record.Identity) string { return KeyOf(id).id() }
 
 // Removal is what Forget removes of one object.
 type Removal struct {
@@ -68,7 +71,7 @@ type ForgetOptions struct {
 // Forget erases all that the store has of the object that a record is of, and keeps it from being saved again. That includes the
 // records of its other finishes, since a retried Workflow keeps the Pods that had succeeded. It reads no record.
 // After a failure the record can still be found, and another call finishes the work.
-func (a *Archive) Forget(ctx context.Context, scope Scope, id string, options ForgetOptions) (Removal, error) {
+func (a *Archive) Forget(ctx context.Context, scope record.Scope, id string, options ForgetOptions) (Removal, error) {
 	key, err := a.keyToForget(ctx, scope, id, options.UID)
 	if err != nil {
 		return Removal{}, err
@@ -98,15 +101,15 @@ func (a *Archive) Forget(ctx context.Context, scope Scope, id string, options Fo
 	return removal, a.erase(ctx, key)
 }
 
-func (a *Archive) keyToForget(ctx context.Context, scope Scope, id, uid string) (Key, error) {
+func (a *Archive) keyToForget(ctx context.Context, scope record.Scope, id, uid string) (Key, error) {
 	resource, rest, _ := strings.Cut(id, "_")
 	key, valid := parseBaseName(scope, resource, rest)
 	switch {
 	case !valid:
 		return Key{}, ErrNotFound
 	case uid != "":
-		if key.uid = uid; !isSegment(uid) { // A record that cannot be read gives its UID as the key has it.
-			key.uid = segment(uid, longestUID)
+		if key.uid = uid; !segment.IsValid(uid) { // A record that cannot be read gives its UID as the key has it.
+			key.uid = segment.UID(uid)
 		}
 		if key.id() == id {
 			return key, nil
@@ -124,13 +127,13 @@ func (a *Archive) keyToForget(ctx context.Context, scope Scope, id, uid string) 
 // confirmParts refuses those of another kind or name than the caller has said, since a part's key has only the UID.
 func (a *Archive) confirmParts(ctx context.Context, key Key, parts []string) error {
 	for _, part := range parts {
-		o, err := a.openZIP(ctx, part)
+		o, err := recordzip.Open(ctx, a.store, part)
 		if errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged) || errors.Is(err, ErrFrozen) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		if _ = o.Close(); o.record.Key().tombstonePath() != key.tombstonePath() {
+		if _ = o.Close(); KeyOf(o.Record.Identity).tombstonePath() != key.tombstonePath() {
 			return ErrNotFound
 		}
 		break
@@ -140,7 +143,7 @@ func (a *Archive) confirmParts(ctx context.Context, key Key, parts []string) err
 
 // tombstonePath is the same for all finishes of an object, and tells nothing of it.
 func (k Key) tombstonePath() string {
-	return fmt.Sprintf("%s%x", tombstonePrefix, sha256.Sum256([]byte(path.Join(k.scope.path(k.resource), k.name, k.uid))))
+	return fmt.Sprintf("%s%x", tombstonePrefix, sha256.Sum256([]byte(path.Join(pathIn(k.scope, k.resource), k.name, k.uid))))
 }
 
 func (a *Archive) isForgotten(ctx context.Context, key Key) (bool, error) {
@@ -229,11 +232,11 @@ func (a *Archive) tracesOf(ctx context.Context, key Key) (found traces, failure 
 	}
 	found.parts = slices.DeleteFunc(list(partsOf(key.scope.Namespace), key.uid+"_"), func(file string) bool {
 		part, ours := parsePart(key.scope.Namespace, path.Base(file))
-		return !ours || part.Scope.path("") != key.scope.path("")
+		return !ours || pathIn(part.Scope, "") != pathIn(key.scope, "")
 	})
 	finishes := map[int64]*finishTraces{key.finish: {key: key}}
 	for _, folder := range []string{runsFolder, deletedFolder} {
-		for _, file := range list(key.scope.path(folder)+"/"+key.resource, key.name+"_") {
+		for _, file := range list(pathIn(key.scope, folder)+"/"+key.resource, key.name+"_") {
 			one, ours := parseBaseName(key.scope, key.resource, strings.TrimSuffix(path.Base(file), path.Ext(file)))
 			if !ours || one.uid != key.uid {
 				continue
@@ -249,7 +252,7 @@ func (a *Archive) tracesOf(ctx context.Context, key Key) (found traces, failure 
 	for _, finish := range slices.Sorted(maps.Keys(finishes)) {
 		f := finishes[finish]
 		slices.SortFunc(f.revisions, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
-		markers := list(key.scope.path(byTimeFolder), f.key.withOutcome("").withRevision(1).markerName())
+		markers := list(pathIn(key.scope, byTimeFolder), f.key.withOutcome("").withRevision(1).markerName())
 		if failure == nil {
 			f.signposts, failure = all.indexFilesOf(ctx, f.key)
 		}

@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // filesBeneath leaves out the tombstones.
@@ -30,39 +32,37 @@ func filesBeneath(t *testing.T, root string) (files []string) {
 var ofNightly = Named{"cronjobs.batch", "nightly"}
 
 // saveEveryKindOfFile gives a run some revisions, a scheduler, both notes and a part.
-func saveEveryKindOfFile(t *testing.T, a *Archive, id Identity, revisions int) {
+func saveEveryKindOfFile(t *testing.T, a *Archive, id record.Identity, revisions int) {
 	t.Helper()
 	for revision := 1; revision <= revisions; revision++ {
-		save(t, a, id, func(d *Draft) {
-			d.record.Revision, d.record.Scheduler = revision, &Scheduler{ofNightly.Resource, "CronJob", ofNightly.Name}
-		})
+		madeRun{Identity: id, cronJob: ofNightly.Name}.save(t, a, revision)
 	}
-	check(t, a.NoteDeletion(t.Context(), id.Key(), Deletion{At: noon}))
-	check(t, a.store.Put(t.Context(), (&storedRun{key: id.Key()}).notePath(goneExtension), store.Bytes(nil)))
-	partOf(t, a, id, "a", withLogs, func(d *Draft) { addLog(d, attemptOf("a", 1, 0), "text") })
+	check(t, a.NoteDeletion(t.Context(), KeyOf(id), record.Deletion{At: noon}))
+	check(t, a.store.Put(t.Context(), (&storedRun{key: KeyOf(id)}).notePath(goneExtension), store.Bytes(nil)))
+	partOf(t, a, id, "a", withLogs, func(d *draft.Draft) { addLog(d, attemptOf("a", 1, 0), "text") })
 }
 
-func forgetRun(t *testing.T, a *Archive, id Identity) (Removal, error) {
-	return a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{})
+func forgetRun(t *testing.T, a *Archive, id record.Identity) (Removal, error) {
+	return a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{})
 }
 
 func TestForgetTakesAllOfOneObjectAndNothingElse(t *testing.T) {
-	for name, change := range map[string]func(*Identity){
-		"plain":          func(*Identity) {},
-		"a long name":    func(id *Identity) { id.Name = strings.Repeat("n", 200) },
-		"cluster-scoped": func(id *Identity) { id.Namespace, id.NamespaceUID = "", "" },
+	for name, change := range map[string]func(*record.Identity){
+		"plain":          func(*record.Identity) {},
+		"a long name":    func(id *record.Identity) { id.Name = strings.Repeat("n", 200) },
+		"cluster-scoped": func(id *record.Identity) { id.Namespace, id.NamespaceUID = "", "" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			root, id := t.TempDir(), identity("x")
 			a := inDirectory(t, root)
 			id.UID = "12345678-a"
 			change(&id)
-			for _, differ := range []func(*Identity){
-				func(other *Identity) { other.UID = "87654321" },
-				func(other *Identity) { other.UID, other.FinishedAt = id.UID+"b", noon.Add(time.Second) },
-				func(other *Identity) { other.UID, other.Name = "longer", id.Name+"-2" },
-				func(other *Identity) { other.Namespace, other.NamespaceUID = "ci", "earlier" },
-				func(other *Identity) { other.Namespace, other.NamespaceUID = "elsewhere", "ns-uid" },
+			for _, differ := range []func(*record.Identity){
+				func(other *record.Identity) { other.UID = "87654321" },
+				func(other *record.Identity) { other.UID, other.FinishedAt = id.UID+"b", noon.Add(time.Second) },
+				func(other *record.Identity) { other.UID, other.Name = "longer", id.Name+"-2" },
+				func(other *record.Identity) { other.Namespace, other.NamespaceUID = "ci", "earlier" },
+				func(other *record.Identity) { other.Namespace, other.NamespaceUID = "elsewhere", "ns-uid" },
 			} {
 				other := id
 				differ(&other)
@@ -72,16 +72,16 @@ func TestForgetTakesAllOfOneObjectAndNothingElse(t *testing.T) {
 			retried.FinishedAt, retried.Outcome = noon.Add(time.Hour), "failed"
 			saveEveryKindOfFile(t, a, id, 11)
 			saveEveryKindOfFile(t, a, retried, 1)
-			check(t, os.WriteFile(filepath.Join(root, retried.Key().recordPath()), []byte("damaged"), 0o600))
+			check(t, os.WriteFile(filepath.Join(root, KeyOf(retried).recordPath()), []byte("damaged"), 0o600))
 			all := filesBeneath(t, root)
 
 			want := Removal{UID: id.UID, Parts: 2}
-			want.Records = []RemovedRecord{{id.RecordID(), noon, 11}, {retried.RecordID(), retried.FinishedAt, 1}}
-			got, err := a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{DryRun: true})
+			want.Records = []RemovedRecord{{IDOf(id), noon, 11}, {IDOf(retried), retried.FinishedAt, 1}}
+			got, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{DryRun: true})
 			check(t, err)
 			equal(t, want, got)
 			equal(t, all, filesBeneath(t, root))
-			forgotten, err := a.isForgotten(t.Context(), id.Key())
+			forgotten, err := a.isForgotten(t.Context(), KeyOf(id))
 			check(t, err)
 			equal(t, false, forgotten)
 
@@ -100,14 +100,14 @@ func TestForgetARunThatHasOnlyParts(t *testing.T) {
 	root, id := t.TempDir(), identity("x")
 	a := inDirectory(t, root)
 	id.Outcome, id.FinishedAt = "", time.Time{}
-	partOf(t, a, id, "a", withLogs, func(*Draft) {})
+	partOf(t, a, id, "a", withLogs, func(*draft.Draft) {})
 	otherKind := id
 	otherKind.Resource = podResource
-	_, err := a.Forget(t.Context(), id.Scope(), otherKind.RecordID(), ForgetOptions{UID: id.UID})
+	_, err := a.Forget(t.Context(), id.Scope(), IDOf(otherKind), ForgetOptions{UID: id.UID})
 	is(t, err, ErrNotFound)
-	_, err = a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{UID: "another"})
+	_, err = a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: "another"})
 	is(t, err, ErrNotFound)
-	removal, err := a.Forget(t.Context(), id.Scope(), id.RecordID(), ForgetOptions{UID: id.UID})
+	removal, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: id.UID})
 	check(t, err)
 	equal(t, 1, removal.Parts)
 	equal(t, []string(nil), filesBeneath(t, root))
@@ -158,13 +158,13 @@ func TestForgetFailsAtEachFileAndIsFinished(t *testing.T) {
 		is(t, err, store.ErrLocked)
 		equal(t, true, removal.Begun)
 		for _, filter := range []Filter{{}, {Resource: id.Resource, Name: id.Name}, {Scheduler: ofNightly}} {
-			page, err := a.Find(t.Context(), Query{Filter: filter, Scopes: []Scope{id.Scope()}, Limit: 2})
+			page, err := a.Find(t.Context(), Query{Filter: filter, Scopes: []record.Scope{id.Scope()}, Limit: 2})
 			check(t, err)
 			equal(t, 1, len(page.Runs))
 		}
 		_, err = forgetRun(t, a, id)
 		check(t, err)
-		equal(t, []string{id.Scope().path(indexFolder) + "/" + indexedNote}, filesBeneath(t, root))
+		equal(t, []string{pathIn(id.Scope(), indexFolder) + "/" + indexedNote}, filesBeneath(t, root))
 	}
 }
 
@@ -185,7 +185,7 @@ func TestNoWriterBringsAForgottenRunBack(t *testing.T) {
 	for name, write := range map[string]func(*Archive) error{
 		"a revision": func(a *Archive) error {
 			d := draftOf(t, id, withLogs)
-			d.record.Revision = 2
+			check(t, d.Revise(1, nil, false))
 			_, err := a.Save(t.Context(), d)
 			return err
 		},
@@ -193,10 +193,10 @@ func TestNoWriterBringsAForgottenRunBack(t *testing.T) {
 			_, err := a.SavePart(t.Context(), draftOf(t, id, withLogs), "pod", true)
 			return err
 		},
-		"a note": func(a *Archive) error { return a.NoteDeletion(t.Context(), id.Key(), Deletion{}) },
+		"a note": func(a *Archive) error { return a.NoteDeletion(t.Context(), KeyOf(id), record.Deletion{}) },
 		"a missing marker": func(a *Archive) error {
-			check(t, a.store.Remove(t.Context(), id.Key().markerPath()))
-			_, err := a.Look(t.Context(), id.Key())
+			check(t, a.store.Remove(t.Context(), KeyOf(id).markerPath()))
+			_, err := a.Look(t.Context(), KeyOf(id))
 			return err
 		},
 	} {
@@ -225,12 +225,12 @@ func TestAForgottenRunNeedsNoRecordAndGetsNone(t *testing.T) {
 	root, id := t.TempDir(), identity("x")
 	a := inDirectory(t, root)
 	save(t, a, id, nil)
-	zip := filepath.Join(root, id.Key().recordPath())
+	zip := filepath.Join(root, KeyOf(id).recordPath())
 	content, err := os.ReadFile(zip)
 	check(t, err)
 	_, err = forgetRun(t, a, id)
 	check(t, err)
-	has, err := a.Has(t.Context(), id.Key())
+	has, err := a.Has(t.Context(), KeyOf(id))
 	check(t, err)
 	equal(t, true, has)
 
@@ -242,9 +242,9 @@ func TestAForgottenRunNeedsNoRecordAndGetsNone(t *testing.T) {
 
 	check(t, os.WriteFile(zip, content, 0o600)) // A writer has crashed before it could look.
 	locked := &Archive{store: meddledStore{Store: a.store, erase: func(string) error { return store.ErrLocked }}}
-	_, err = locked.Look(t.Context(), id.Key())
+	_, err = locked.Look(t.Context(), KeyOf(id))
 	is(t, err, ErrRemains)
-	_, err = a.Look(t.Context(), id.Key())
+	_, err = a.Look(t.Context(), KeyOf(id))
 	is(t, err, ErrForgotten)
-	equal(t, false, slices.Contains(filesBeneath(t, root), id.Key().recordPath()))
+	equal(t, false, slices.Contains(filesBeneath(t, root), KeyOf(id).recordPath()))
 }

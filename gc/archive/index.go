@@ -11,7 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/selection"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // The index lets a list show which records are not worth opening. All its files are empty, and are written before the record's marker.
@@ -59,7 +61,7 @@ func parseIndexEntry(name string) (e indexEntry, valid bool) {
 // schedulerMark is in no label's key, so it keeps a scheduler's words apart from theirs.
 const schedulerMark = "@"
 
-func indexEntryOf(key Key, r *Record) indexEntry {
+func indexEntryOf(key Key, r *record.Record) indexEntry {
 	var origin, descendants []string
 	for label, value := range r.Labels {
 		origin = append(origin, label, label+"="+value)
@@ -67,7 +69,7 @@ func indexEntryOf(key Key, r *Record) indexEntry {
 	if s := r.Scheduler; s != nil {
 		origin = append(origin, schedulerMark+s.Resource, schedulerMark+s.Resource+"/"+s.Name)
 	}
-	for _, one := range r.descendants() {
+	for _, one := range descendantsOf(r) {
 		descendants = append(descendants, one.Resource, one.Resource+"/"+one.Name)
 	}
 	return indexEntry{key.indexKey(), bloomOf(origin), bloomOf(descendants)}
@@ -120,17 +122,17 @@ func (t indexTest) passes(e indexEntry) bool {
 
 // schedulerFolder has a copy of the marker of each of a scheduler's runs.
 func schedulerFolder(resource, name string) string {
-	return bySchedulerFolder + "/" + segment(resource, longestResource) + "_" + segment(name, longestName)
+	return bySchedulerFolder + "/" + segment.Resource(resource) + "_" + segment.Name(name)
 }
 
 // schedulerFolders lists those that may be of the schedulers which are meant. The zero value means all.
-func (a *Archive) schedulerFolders(ctx context.Context, scope Scope, meant Named) (folders []string, _ error) {
+func (a *Archive) schedulerFolders(ctx context.Context, scope record.Scope, meant Named) (folders []string, _ error) {
 	if _, isOpen := meant.Prefix(); !isOpen {
 		return []string{schedulerFolder(meant.Resource, meant.Name)}, nil
 	}
-	names, err := a.store.Folders(ctx, scope.path(bySchedulerFolder))
+	names, err := a.store.Folders(ctx, pathIn(scope, bySchedulerFolder))
 	for _, name := range names {
-		if meant.Resource == "" || strings.HasPrefix(name, segment(meant.Resource, longestResource)+"_"+meant.keyPrefix()) {
+		if meant.Resource == "" || strings.HasPrefix(name, segment.Resource(meant.Resource)+"_"+meant.keyPrefix()) {
 			folders = append(folders, bySchedulerFolder+"/"+name)
 		}
 	}
@@ -138,14 +140,14 @@ func (a *Archive) schedulerFolders(ctx context.Context, scope Scope, meant Named
 }
 
 // writeIndex writes the entry last, so that it vouches for the scheduler's copy of the marker.
-func (a *Archive) writeIndex(ctx context.Context, key Key, r *Record) error {
+func (a *Archive) writeIndex(ctx context.Context, key Key, r *record.Record) error {
 	if s := r.Scheduler; s != nil {
-		folder := key.scope.path(schedulerFolder(s.Resource, s.Name))
+		folder := pathIn(key.scope, schedulerFolder(s.Resource, s.Name))
 		if err := a.store.Put(ctx, folder+"/"+key.markerName(), store.Bytes(nil)); err != nil {
 			return err
 		}
 	}
-	return a.store.Put(ctx, key.scope.path(indexFolder)+"/"+indexEntryOf(key, r).name(), store.Bytes(nil))
+	return a.store.Put(ctx, pathIn(key.scope, indexFolder)+"/"+indexEntryOf(key, r).name(), store.Bytes(nil))
 }
 
 // indexedKey is a record's key with its entries. It has none if it is not in the index, and several only if two writers met.
@@ -155,11 +157,11 @@ type indexedKey struct {
 }
 
 // withEntries lists the index beside keys that come newest first, from the same place on.
-func (a *Archive) withEntries(ctx context.Context, scope Scope, keys iter.Seq2[Key, error],
+func (a *Archive) withEntries(ctx context.Context, scope record.Scope, keys iter.Seq2[Key, error],
 	options store.ListOptions) iter.Seq2[indexedKey, error] {
 	options.After, _, _ = strings.Cut(options.After, "_")
 	return func(yield func(indexedKey, error) bool) {
-		next, stop := iter.Pull2(a.store.List(ctx, scope.path(indexFolder), options))
+		next, stop := iter.Pull2(a.store.List(ctx, pathIn(scope, indexFolder), options))
 		defer stop()
 		var ahead store.Listed // It is the first file beyond the second.
 		second, entries := "", map[indexKey][]indexEntry{}
@@ -181,8 +183,8 @@ func (a *Archive) withEntries(ctx context.Context, scope Scope, keys iter.Seq2[K
 }
 
 // isIndexed reports whether a scheduler's folder has all its runs. The newest record shows if an older ttlgc has written since the note.
-func (a *Archive) isIndexed(ctx context.Context, scope Scope) (bool, error) {
-	if _, err := a.store.Stat(ctx, scope.path(indexFolder)+"/"+indexedNote); errors.Is(err, ErrNotFound) {
+func (a *Archive) isIndexed(ctx context.Context, scope record.Scope) (bool, error) {
+	if _, err := a.store.Stat(ctx, pathIn(scope, indexFolder)+"/"+indexedNote); errors.Is(err, ErrNotFound) {
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -199,7 +201,7 @@ func (a *Archive) isIndexed(ctx context.Context, scope Scope) (bool, error) {
 
 // entriesOf gives the paths of the entries of all of a run's revisions.
 func (a *Archive) entriesOf(ctx context.Context, key Key) (paths []string, _ error) {
-	folder := key.scope.path(indexFolder)
+	folder := pathIn(key.scope, indexFolder)
 	for file, err := range a.store.List(ctx, folder, store.ListOptions{Prefix: countdown(key.finish) + "_" + key.uid + "_"}) {
 		if err != nil {
 			return nil, err
@@ -218,11 +220,11 @@ func (a *Archive) indexFilesOf(ctx context.Context, key Key) ([]string, error) {
 	var paths []string
 	markers := store.ListOptions{Prefix: key.withOutcome("").withRevision(1).markerName()}
 	for _, folder := range folders {
-		for file, err := range a.store.List(ctx, key.scope.path(folder), markers) {
+		for file, err := range a.store.List(ctx, pathIn(key.scope, folder), markers) {
 			if err != nil {
 				return nil, err
 			}
-			paths = append(paths, key.scope.path(folder)+"/"+file.Name)
+			paths = append(paths, pathIn(key.scope, folder)+"/"+file.Name)
 		}
 	}
 	entries, err := a.entriesOf(ctx, key)
@@ -231,7 +233,7 @@ func (a *Archive) indexFilesOf(ctx context.Context, key Key) ([]string, error) {
 
 // Index adds to the index each record of a scope that it lacks, and counts them. It asks proceed before each, and ends at a false.
 // A record that is frozen cannot be added, and searches there go on opening what the index lacks.
-func (a *Archive) Index(ctx context.Context, scope Scope, proceed func() bool) (added int, _ error) {
+func (a *Archive) Index(ctx context.Context, scope record.Scope, proceed func() bool) (added int, _ error) {
 	whole, used := true, false
 	markers := a.markersIn(ctx, scope, byTimeFolder, store.ListOptions{}, 0)
 	for key, err := range a.withEntries(ctx, scope, markers, store.ListOptions{}) {
@@ -253,7 +255,7 @@ func (a *Archive) Index(ctx context.Context, scope Scope, proceed func() bool) (
 	if !whole || !used || !proceed() {
 		return added, nil
 	}
-	return added, a.store.Put(ctx, scope.path(indexFolder)+"/"+indexedNote, store.Bytes(nil))
+	return added, a.store.Put(ctx, pathIn(scope, indexFolder)+"/"+indexedNote, store.Bytes(nil))
 }
 
 func (a *Archive) addToIndex(ctx context.Context, key Key) error {
@@ -262,8 +264,8 @@ func (a *Archive) addToIndex(ctx context.Context, key Key) error {
 		return err
 	}
 	defer o.Close()
-	if err := cmp.Or(o.addUnlisted(), o.addOrigin()); err != nil {
+	if err := cmp.Or(o.AddUnlisted(), o.AddOrigin()); err != nil {
 		return err
 	}
-	return a.unlessForgotten(ctx, key, func() error { return a.writeIndex(ctx, key, &o.record) })
+	return a.unlessForgotten(ctx, key, func() error { return a.writeIndex(ctx, key, &o.Record) })
 }

@@ -6,19 +6,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Written gives the keys of a scope's records, the newest first, as far back as those that finished at oldest.
-func (a *Archive) Written(ctx context.Context, scope Scope, oldest time.Time) iter.Seq2[Key, error] {
+func (a *Archive) Written(ctx context.Context, scope record.Scope, oldest time.Time) iter.Seq2[Key, error] {
 	return a.markersIn(ctx, scope, byTimeFolder, store.ListOptions{}, oldest.Unix())
 }
 
 // byName gives the keys of one resource's records whose names start in a certain way. They have no outcome.
-func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix string) iter.Seq2[Key, error] {
+func (a *Archive) byName(ctx context.Context, scope record.Scope, resource, prefix string) iter.Seq2[Key, error] {
 	return newestRevisions(func(yield func(Key, error) bool) {
-		for record, err := range a.store.List(ctx, scope.path(runsFolder)+"/"+resource, store.ListOptions{Prefix: prefix}) {
-			name, isZIP := strings.CutSuffix(record.Name, ".zip")
+		for file, err := range a.store.List(ctx, pathIn(scope, runsFolder)+"/"+resource, store.ListOptions{Prefix: prefix}) {
+			name, isZIP := strings.CutSuffix(file.Name, ".zip")
 			if key, ok := parseBaseName(scope, resource, name); (err != nil || ok && isZIP) && !yield(key, err) {
 				return
 			}
@@ -26,10 +28,10 @@ func (a *Archive) byName(ctx context.Context, scope Scope, resource, prefix stri
 	})
 }
 
-func (a *Archive) markersIn(ctx context.Context, scope Scope, folder string, options store.ListOptions,
+func (a *Archive) markersIn(ctx context.Context, scope record.Scope, folder string, options store.ListOptions,
 	oldest int64) iter.Seq2[Key, error] {
 	return newestRevisions(func(yield func(Key, error) bool) {
-		for marker, err := range a.store.List(ctx, scope.path(folder), options) {
+		for marker, err := range a.store.List(ctx, pathIn(scope, folder), options) {
 			if err != nil {
 				yield(Key{}, err)
 				return
@@ -75,7 +77,7 @@ func (a *Archive) namespacesIn(ctx context.Context, folder string) (names []stri
 	for _, name := range folders {
 		if name == clusterFolder {
 			names = append(names, "")
-		} else if isSegment(name) {
+		} else if segment.IsValid(name) {
 			names = append(names, name)
 		}
 	}
@@ -83,14 +85,14 @@ func (a *Archive) namespacesIn(ctx context.Context, folder string) (names []stri
 }
 
 // Scopes lists each Namespace that has had a name, and has left records.
-func (a *Archive) Scopes(ctx context.Context, namespace string) (scopes []Scope, err error) {
+func (a *Archive) Scopes(ctx context.Context, namespace string) (scopes []record.Scope, err error) {
 	if namespace == "" {
-		return []Scope{{}}, nil
+		return []record.Scope{{}}, nil
 	}
-	uids, err := a.store.Folders(ctx, formatFolder+"/"+segment(namespace, longestName))
+	uids, err := a.store.Folders(ctx, formatFolder+"/"+segment.Name(namespace))
 	for _, uid := range uids {
-		if isSegment(uid) {
-			scopes = append(scopes, Scope{namespace, uid})
+		if segment.IsValid(uid) {
+			scopes = append(scopes, record.Scope{Namespace: namespace, UID: uid})
 		}
 	}
 	return scopes, err

@@ -1,90 +1,42 @@
 package archive
 
 import (
-	"archive/zip"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
-
-	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
-// largestJSON bounds what is decoded of one member, in bytes, since a ZIP can claim any size.
-const largestJSON = 16 << 20
-
-var errTooLarge = fmt.Errorf("it is over %d MiB", largestJSON>>20)
-
-// opened is a record's ZIP, or a part's. Members are only ever looked up by name, and never unpacked.
+// opened is one revision of a record.
 type opened struct {
-	store.File
-	key     Key
-	path    string
-	members map[string]*zip.File
-	record  Record
-
-	share                      *Share // It is nil outside a Budget.
-	directoryRoom, contentRoom *lease
-}
-
-func (o *opened) damaged(err error) error {
-	if failure, found := errors.AsType[store.ReadFailure](err); found {
-		return failure.Unwrap()
-	}
-	return fmt.Errorf("%w: %s: %w", ErrDamaged, o.path, err)
-}
-
-// openZIP opens a record or a part.
-func (a *Archive) openZIP(ctx context.Context, path string) (*opened, error) {
-	content, err := a.store.Open(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	o := &opened{File: content, path: path}
-	directory, err := o.readDirectory(ctx)
-	if err != nil {
-		_ = o.Close()
-		return nil, err
-	}
-	o.members = make(map[string]*zip.File, len(directory.File))
-	for _, member := range directory.File {
-		o.members[member.Name] = member
-	}
-	err = o.decode(recordMember, &o.record)
-	if err == nil && o.record.FormatVersion != formatVersion {
-		err = fmt.Errorf("it is in version %d of the format, and this program reads version %d", o.record.FormatVersion, formatVersion)
-	}
-	if err != nil {
-		_ = o.Close()
-		return nil, o.damaged(err)
-	}
-	return o, nil
+	*recordzip.File
+	key Key
 }
 
 // openRevision opens exactly the one that the key names.
 func (a *Archive) openRevision(ctx context.Context, key Key) (*opened, error) {
-	o, err := a.openZIP(ctx, key.recordPath())
+	file, err := recordzip.Open(ctx, a.store, key.recordPath())
 	if err != nil {
 		return nil, err
 	}
-	switch o.key = key; {
-	case o.record.Key().withRevision(key.revision).recordPath() != o.path:
+	o := &opened{file, key}
+	switch {
+	case KeyOf(o.Record.Identity).withRevision(key.revision).recordPath() != key.recordPath():
 		err = errors.New("it is the record of another object")
-	case len(o.record.Objects) == 0 || o.members[o.record.Objects[0].File] == nil:
+	case len(o.Record.Objects) == 0 || !o.Has(o.Record.Objects[0].File):
 		err = errors.New("it has no manifest")
 	default:
 		return o, nil
 	}
 	_ = o.Close()
-	return nil, o.damaged(err)
+	return nil, o.Damaged(err)
 }
 
 // open falls back on the earlier revisions if that of the key is missing or damaged. If they all are, damage is what it reports.
@@ -95,7 +47,7 @@ func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
 		case errors.Is(err, ErrDamaged):
 			failure = err
 		case err == nil && errors.Is(failure, ErrDamaged):
-			o.record.Gaps = append(o.record.Gaps, "a later revision of the record is damaged, so what only that had is missing")
+			o.Record.Gaps = append(o.Record.Gaps, "a later revision of the record is damaged, so what only that had is missing")
 			return o, nil
 		case !errors.Is(err, ErrNotFound):
 			return o, err
@@ -104,72 +56,13 @@ func (a *Archive) open(ctx context.Context, key Key) (*opened, error) {
 	return nil, failure
 }
 
-func (o *opened) member(name string) (io.ReadCloser, error) {
-	if member := o.members[name]; member != nil {
-		return member.Open()
-	}
-	return nil, fmt.Errorf("its member %.300q: %w", name, fs.ErrNotExist)
-}
-
-// withJSON opens a member of JSON for use. The ZIP's reader fails for one that is longer than it claims.
-func (o *opened) withJSON(name string, use func(member io.Reader, size int) error) error {
-	member, err := o.member(name)
-	if err != nil {
-		return err
-	}
-	defer member.Close()
-	if size := o.members[name].UncompressedSize64; size > largestJSON {
-		err = errTooLarge
-	} else {
-		err = use(member, int(size))
-	}
-	if err != nil {
-		return fmt.Errorf("its member %.300q: %w", name, err)
-	}
-	return nil
-}
-
-// read gives a whole member of JSON.
-func (o *opened) read(name string) ([]byte, error) {
-	var text bytes.Buffer
-	err := o.withJSON(name, func(member io.Reader, size int) error {
-		text.Grow(size + bytes.MinRead)
-		_, err := text.ReadFrom(member)
-		return err
-	})
-	return text.Bytes(), err
-}
-
-// decode does as encoding/json, but does not hold the text, which is larger than what it says.
-func (o *opened) decode(name string, into any) error {
-	return o.withJSON(name, func(member io.Reader, _ int) error {
-		return jsonv2.UnmarshalRead(member, into, jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
-	})
-}
-
-// addUnlisted makes the record's lists whole.
-func (o *opened) addUnlisted() error {
-	var size uint64
-	for number := 1; o.members[unlistedMember(number)] != nil; number++ {
-		if size += o.members[unlistedMember(number)].UncompressedSize64; o.share != nil && size > largestUnlisted {
-			return ErrTooLarge
-		}
-		var more unlisted
-		if err := o.decode(unlistedMember(number), &more); err != nil {
-			return o.damaged(err)
-		}
-		o.record.Objects, o.record.Containers = append(o.record.Objects, more.Objects...), append(o.record.Containers, more.Containers...)
-	}
-	return nil
-}
-
-func (a *Archive) runOf(ctx context.Context, o *opened) *Run {
-	run := &Run{ID: o.key.id(), Record: o.record}
-	run.summarize()
+func (a *Archive) runOf(ctx context.Context, o *opened) *record.Run {
+	run := &record.Run{ID: o.key.id(), Record: o.Record}
+	run.Summarize()
 	if content, err := a.store.Open(ctx, o.key.deletionPath()); err == nil { // A record is readable without the note.
 		defer content.Close()
-		var note Deletion
-		if json.NewDecoder(io.NewSectionReader(content, 0, min(content.Size(), largestJSON))).Decode(&note) == nil {
+		var note record.Deletion
+		if json.NewDecoder(io.NewSectionReader(content, 0, min(content.Size(), recordzip.LargestJSON))).Decode(&note) == nil {
 			run.Deletion = &note
 		}
 	}
@@ -179,17 +72,17 @@ func (a *Archive) runOf(ctx context.Context, o *opened) *Run {
 // ResourceOf returns the resource that an ID names. It is shortened if it is very long, and then ends in a hash after a ~.
 func ResourceOf(id string) (resource string, valid bool) {
 	resource, rest, _ := strings.Cut(id, "_")
-	_, valid = parseBaseName(Scope{}, resource, rest)
+	_, valid = parseBaseName(record.Scope{}, resource, rest)
 	return resource, valid
 }
 
 // Resources lists those of which a scope has records, as ResourceOf gives them.
-func (a *Archive) Resources(ctx context.Context, scope Scope) ([]string, error) {
-	names, err := a.store.Folders(ctx, scope.path(runsFolder))
-	return slices.DeleteFunc(names, func(name string) bool { return !isSegment(name) }), err
+func (a *Archive) Resources(ctx context.Context, scope record.Scope) ([]string, error) {
+	names, err := a.store.Folders(ctx, pathIn(scope, runsFolder))
+	return slices.DeleteFunc(names, func(name string) bool { return !segment.IsValid(name) }), err
 }
 
-func (a *Archive) keyOfID(ctx context.Context, scope Scope, id string) (Key, error) {
+func (a *Archive) keyOfID(ctx context.Context, scope record.Scope, id string) (Key, error) {
 	resource, valid := ResourceOf(id)
 	if !valid {
 		return Key{}, ErrNotFound
@@ -202,7 +95,7 @@ func (a *Archive) keyOfID(ctx context.Context, scope Scope, id string) (Key, err
 	return Key{}, ErrNotFound
 }
 
-func (a *Archive) openID(ctx context.Context, scope Scope, id string) (*opened, error) {
+func (a *Archive) openID(ctx context.Context, scope record.Scope, id string) (*opened, error) {
 	key, err := a.keyOfID(ctx, scope, id)
 	if err != nil {
 		return nil, err
@@ -211,25 +104,25 @@ func (a *Archive) openID(ctx context.Context, scope Scope, id string) (*opened, 
 }
 
 // Get returns all of a record but its logs and its descendants' manifests.
-func (a *Archive) Get(ctx context.Context, scope Scope, id string) (*Run, error) {
+func (a *Archive) Get(ctx context.Context, scope record.Scope, id string) (*record.Run, error) {
 	o, err := a.openID(ctx, scope, id)
 	if err != nil {
 		return nil, err
 	}
 	defer o.Close()
-	if err := o.addOrigin(); err != nil {
+	if err := o.AddOrigin(); err != nil {
 		return nil, err
 	}
 	run := a.runOf(ctx, o)
-	if err := o.decode(run.Objects[0].File, &run.Manifest); err != nil {
-		return nil, o.damaged(err)
+	if err := o.Decode(run.Objects[0].File, &run.Manifest); err != nil {
+		return nil, o.Damaged(err)
 	}
-	switch err := o.decode(eventsMember, &run.Events); {
-	case errors.Is(err, errTooLarge):
+	switch err := o.Decode(recordzip.EventsMember, &run.Events); {
+	case errors.Is(err, recordzip.ErrLargeMember):
 		run.Gaps = append(run.Gaps, "its Events are too many to show, but `unzip` gives them")
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return nil, o.damaged(err)
+		return nil, o.Damaged(err)
 	}
-	o.keepContents()
+	o.KeepContents()
 	return run, nil
 }

@@ -2,25 +2,20 @@ package archive
 
 import (
 	"context"
-	"encoding/json"
-)
 
-// Manifest is one of a run's descendants, as it was saved.
-type Manifest struct {
-	Object
-	Content json.RawMessage `json:"manifest"`
-}
+	"github.com/ttlgc/ttlgc/gc/archive/record"
+)
 
 // Manifests reads the manifests of one record's descendants. It must be closed.
 type Manifests struct{ opened *opened }
 
 // OpenManifests reads a record's table of contents.
-func (a *Archive) OpenManifests(ctx context.Context, scope Scope, id string) (*Manifests, error) {
+func (a *Archive) OpenManifests(ctx context.Context, scope record.Scope, id string) (*Manifests, error) {
 	o, err := a.openID(ctx, scope, id)
 	if err != nil {
 		return nil, err
 	}
-	if err := o.addUnlisted(); err != nil {
+	if err := o.AddUnlisted(); err != nil {
 		_ = o.Close()
 		return nil, err
 	}
@@ -28,23 +23,23 @@ func (a *Archive) OpenManifests(ctx context.Context, scope Scope, id string) (*M
 }
 
 // Record lists every object, however many there are.
-func (m *Manifests) Record() Record { return m.opened.record }
+func (m *Manifests) Record() record.Record { return m.opened.Record }
 
 // Close ends the reading.
 func (m *Manifests) Close() error { return m.opened.Close() }
 
 // Each gives the descendants of the visible resources to each, one at a time. An error from each ends it.
 // They come in the order of the ZIP, so a bucket sends them all in one reply.
-func (m *Manifests) Each(visible func(resource string) bool, each func(Manifest) error) error {
-	for _, obj := range m.opened.record.Objects[1:] {
+func (m *Manifests) Each(visible func(resource string) bool, each func(record.Manifest) error) error {
+	for _, obj := range m.opened.Record.Objects[1:] {
 		if !visible(obj.Resource) {
 			continue
 		}
-		content, err := m.opened.read(obj.File)
+		content, err := m.opened.ReadJSON(obj.File)
 		if err != nil {
-			return m.opened.damaged(err)
+			return m.opened.Damaged(err)
 		}
-		if err := each(Manifest{obj, content}); err != nil {
+		if err := each(record.Manifest{Object: obj, Content: content}); err != nil {
 			return err
 		}
 	}

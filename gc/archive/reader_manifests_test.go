@@ -8,7 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // seekCounter counts the reads that go back in a file, each of which costs a bucket another request.
@@ -34,7 +36,7 @@ func (s *seekCounter) ReadAt(data []byte, offset int64) (int, error) {
 
 func TestManifestsAreReadInOnePass(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("wide")
-	save(t, a, id, func(d *Draft) {
+	save(t, a, id, func(d *draft.Draft) {
 		for i := range 200 {
 			obj := &unstructured.Unstructured{}
 			obj.SetName(fmt.Sprint("child-", i))
@@ -44,12 +46,12 @@ func TestManifestsAreReadInOnePass(t *testing.T) {
 	})
 	counter := &seekCounter{Store: a.store}
 	a.store = counter
-	manifests, err := a.OpenManifests(t.Context(), id.Scope(), id.Key().id())
+	manifests, err := a.OpenManifests(t.Context(), id.Scope(), IDOf(id))
 	check(t, err)
 	defer manifests.Close()
 	counter.seeks, counter.position = 0, 0
 	pods := 0
-	check(t, manifests.Each(func(resource string) bool { return resource == podResource }, func(m Manifest) error {
+	check(t, manifests.Each(func(resource string) bool { return resource == podResource }, func(m record.Manifest) error {
 		equal(t, fmt.Sprint("child-", 2*pods), m.Name)
 		pods++
 		return nil

@@ -7,12 +7,14 @@ import (
 	"io"
 	"math/big"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // LogQuery asks for logs of some records in one scope.
 type LogQuery struct {
-	Scope Scope
+	Scope record.Scope
 	IDs   []string
 	// Places and From choose among the containers of the first record, which count from 0. A nil Places has a bit set for each.
 	Places *big.Int
@@ -38,13 +40,13 @@ const (
 
 // LogPiece is one step through the logs of some records.
 type LogPiece struct {
-	Step      LogStep    `json:"step"`
-	ID        string     `json:"id,omitempty"` // A record's beginning and its end have it.
-	Revision  int        `json:"revision,omitempty"`
-	Place     int        `json:"place,omitempty"` // A log's beginning has it, and the container.
-	Container *Container `json:"container,omitempty"`
-	Text      []byte     `json:"-"` // It is valid only until the next piece.
-	Err       error      `json:"-"` // An end has it if the log or the record could not be read to there.
+	Step      LogStep           `json:"step"`
+	ID        string            `json:"id,omitempty"` // A record's beginning and its end have it.
+	Revision  int               `json:"revision,omitempty"`
+	Place     int               `json:"place,omitempty"` // A log's beginning has it, and the container.
+	Container *record.Container `json:"container,omitempty"`
+	Text      []byte            `json:"-"` // It is valid only until the next piece.
+	Err       error             `json:"-"` // An end has it if the log or the record could not be read to there.
 }
 
 // ReadLogs gives the logs of each record in the order in which they lie in its ZIP, so that one request to the store brings them all.
@@ -70,10 +72,10 @@ func (a *Archive) ReadLogs(ctx context.Context, query LogQuery, each func(LogPie
 			go func() { coming <- a.fetch(ctx, scope, later, admit) }()
 			ahead = append(ahead, coming)
 		}
-		record := <-ahead[0]
+		f := <-ahead[0]
 		ahead = ahead[1:]
-		failure := a.readFetched(ctx, record, query, give)
-		if record.close(); give(LogPiece{Step: RecordEnds, ID: id, Err: failure}) != nil {
+		failure := a.readFetched(ctx, f, query, give)
+		if f.close(); give(LogPiece{Step: RecordEnds, ID: id, Err: failure}) != nil {
 			return err
 		}
 		query.Places, query.From = nil, 0
@@ -89,7 +91,7 @@ type fetched struct {
 	err  error
 }
 
-func (a *Archive) fetch(ctx context.Context, scope Scope, id string, admit func(id, resource string) error) *fetched {
+func (a *Archive) fetch(ctx context.Context, scope record.Scope, id string, admit func(id, resource string) error) *fetched {
 	f := &fetched{Store: a.store}
 	if resource, _ := ResourceOf(id); admit != nil {
 		f.err = admit(id, resource)
@@ -129,14 +131,14 @@ func (a *Archive) readFetched(ctx context.Context, f *fetched, query LogQuery, g
 	}
 	defer o.Close()
 	if query.Admit != nil {
-		if err := query.Admit(f.key.id(), o.record.Resource); err != nil {
+		if err := query.Admit(f.key.id(), o.Record.Resource); err != nil {
 			return err
 		}
 	}
-	if err := give(LogPiece{Step: RecordBegins, ID: f.key.id(), Revision: o.record.Revision}); err != nil {
+	if err := give(LogPiece{Step: RecordBegins, ID: f.key.id(), Revision: o.Record.Revision}); err != nil {
 		return err
 	}
-	place, list := 0, unlisted{Containers: o.record.Containers}
+	place, list := 0, recordzip.Unlisted{Containers: o.Record.Containers}
 	for number := 1; ; number++ {
 		for _, c := range list.Containers {
 			if place >= query.From && (query.Places == nil || query.Places.Bit(place) == 1) {
@@ -146,19 +148,19 @@ func (a *Archive) readFetched(ctx context.Context, f *fetched, query LogQuery, g
 			}
 			place++
 		}
-		if o.members[unlistedMember(number)] == nil || query.Places != nil && place >= query.Places.BitLen() {
+		if !o.Has(recordzip.UnlistedMember(number)) || query.Places != nil && place >= query.Places.BitLen() {
 			return nil
 		}
-		list = unlisted{}
-		if err := o.decode(unlistedMember(number), &list); err != nil {
-			return o.damaged(err)
+		list = recordzip.Unlisted{}
+		if err := o.Decode(recordzip.UnlistedMember(number), &list); err != nil {
+			return o.Damaged(err)
 		}
 	}
 }
 
-func (l *Logs) give(place int, c Container, tail int, give func(LogPiece) error) error {
+func (l *Logs) give(place int, c record.Container, tail int, give func(LogPiece) error) error {
 	err := give(LogPiece{Step: LogBegins, Place: place, Container: &c})
-	if err == nil && c.Log.hasFile() {
+	if err == nil && c.Log.HasFile() {
 		end := &logEnd{out: textPieces(give), lines: tail}
 		if err = l.Copy(end, c); err == nil {
 			err = end.flush()

@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // streamed writes the pieces of a query's logs as one text.
@@ -37,12 +40,12 @@ func TestTheLogsOfManyRecordsComeInOrder(t *testing.T) {
 	a, query, want := inDirectory(t, root), LogQuery{Scope: identity("").Scope()}, ""
 	for i := range 2*readsAtOnce + 1 {
 		id := identity(fmt.Sprint(i))
-		save(t, a, id, func(d *Draft) {
+		save(t, a, id, func(d *draft.Draft) {
 			for _, name := range []string{"a", "b", "c"} {
-				addLog(d, Container{Pod: "p", PodUID: "p", Name: name, Attempt: 1}, "first\n"+id.Name+name)
+				addLog(d, record.Container{Pod: "p", PodUID: "p", Name: name, Attempt: 1}, "first\n"+id.Name+name)
 			}
 		})
-		query.IDs, want = append(query.IDs, id.Key().id()), want+fmt.Sprintf("[0=%da;1=%[1]db;2=%[1]dc;]", i)
+		query.IDs, want = append(query.IDs, IDOf(id)), want+fmt.Sprintf("[0=%da;1=%[1]db;2=%[1]dc;]", i)
 	}
 	query.Tail = 1
 	equal(t, want, streamed(t, a, query))
@@ -50,15 +53,15 @@ func TestTheLogsOfManyRecordsComeInOrder(t *testing.T) {
 	query.IDs, query.Places, query.From = query.IDs[:2], big.NewInt(0b101), 1
 	equal(t, "[2=0c;][0=1a;1=1b;2=1c;]", streamed(t, a, query))
 
-	path := filepath.Join(root, identity("0").Key().recordPath())
+	path := filepath.Join(root, KeyOf(identity("0")).recordPath())
 	content, err := os.ReadFile(path)
 	check(t, err)
 	const name, timeField = "logs/p/b.log", 9
 	content[bytes.Index(content, []byte(name))+len(name)+timeField+2] ^= 0xff
 	check(t, os.WriteFile(path, content, 0o600))
-	check(t, os.WriteFile(filepath.Join(root, identity("1").Key().recordPath()), []byte("no ZIP"), 0o600))
-	refused := identity("2").Key().id()
-	query.IDs, query.Places, query.From = append(query.IDs, identity("gone").Key().id(), refused, identity("3").Key().id()), nil, 0
+	check(t, os.WriteFile(filepath.Join(root, KeyOf(identity("1")).recordPath()), []byte("no ZIP"), 0o600))
+	refused := IDOf(identity("2"))
+	query.IDs, query.Places, query.From = append(query.IDs, IDOf(identity("gone")), refused, IDOf(identity("3"))), nil, 0
 	query.Admit = func(id, _ string) error { return map[string]error{refused: errors.New("refused")}[id] }
 	equal(t, "[0=0a;1=(damaged);2=0c;](damaged)](it is not in the archive)](refused)][0=3a;1=3b;2=3c;]", streamed(t, a, query))
 

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // ErrOvertaken says that another writer has saved that revision, or a later one. The caller must look at it, and may then try the next.
@@ -16,33 +18,33 @@ var errNotKept = errors.New("the store accepted a file, but does not have it as 
 
 // Saved is a record that the store has confirmed.
 type Saved struct {
-	Record
+	record.Record
 	Bytes int64
 	// LostPods counts those that the record lacks, or whose log went with them, beyond the count of the revisions before.
 	LostPods int
 }
 
 // Save writes the record, and then marks it. Like each other write, it can give ErrForgotten.
-func (a *Archive) Save(ctx context.Context, d *Draft) (Saved, error) {
-	w, err := d.write(false)
+func (a *Archive) Save(ctx context.Context, d *draft.Draft) (Saved, error) {
+	w, err := d.Write()
 	if err != nil {
 		return Saved{}, err
 	}
-	defer w.out.Close()
-	key := d.record.Key().withRevision(max(1, d.record.Revision))
+	defer w.Close()
+	key := KeyOf(w.Record.Identity).withRevision(max(1, w.Record.Revision))
 	err = a.unlessForgotten(ctx, key, func() error { return a.putRevision(ctx, key, w) })
-	return Saved{d.record, w.out.Size(), max(0, w.lostPods-d.lostBefore)}, err
+	return Saved{w.Record, w.Content().Size(), w.LostPods}, err
 }
 
-func (a *Archive) putRevision(ctx context.Context, key Key, w *writer) error {
-	err := a.putConfirmed(ctx, key.recordPath(), w.out.Section(0, w.out.Size()))
+func (a *Archive) putRevision(ctx context.Context, key Key, w *draft.Written) error {
+	err := a.putConfirmed(ctx, key.recordPath(), w.Content())
 	if errors.Is(err, errNotKept) {
 		if other, unread := a.openRevision(ctx, key); unread == nil {
 			_, err = other.Close(), ErrOvertaken
 		}
 	}
 	if err == nil {
-		err = a.mark(ctx, key, &w.whole)
+		err = a.mark(ctx, key, &w.Whole)
 	}
 	if err == nil && key.revision > 1 { // If someone has removed a revision, this one fills the hole, and readers would never take it.
 		var newest int
@@ -54,7 +56,7 @@ func (a *Archive) putRevision(ctx context.Context, key Key, w *writer) error {
 }
 
 // mark writes the marker last, so that a record which counts as written is in the index too. The record is nil if it cannot be read.
-func (a *Archive) mark(ctx context.Context, key Key, r *Record) error {
+func (a *Archive) mark(ctx context.Context, key Key, r *record.Record) error {
 	if r != nil {
 		if err := a.writeIndex(ctx, key, r); err != nil {
 			return err
@@ -76,7 +78,7 @@ func (a *Archive) putConfirmed(ctx context.Context, key string, content *io.Sect
 }
 
 // NoteDeletion writes a note beside a record. If there is one already, that stays.
-func (a *Archive) NoteDeletion(ctx context.Context, key Key, note Deletion) error {
+func (a *Archive) NoteDeletion(ctx context.Context, key Key, note record.Deletion) error {
 	text, err := json.Marshal(note)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 )
 
 // BenchmarkSaving puts the record of a Job together, and writes it to a directory.
@@ -32,19 +34,19 @@ func BenchmarkSaving(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				id := identity(fmt.Sprint("job-", i))
 				job.SetUID(types.UID(id.UID))
-				draft := NewDraft(id, Contents{Logs: true, LogBytes: 1 << 20}, noon)
-				draft.AddObject(id.Resource, job, true)
+				d := draft.New(id, draft.Contents{Logs: true, LogBytes: 1 << 20}, noon)
+				d.AddObject(id.Resource, job, true)
 				for j := range pods {
 					pod.SetName(fmt.Sprint("pod-", j))
 					pod.SetUID(types.UID(fmt.Sprint("uid-", j)))
-					for _, c := range draft.AddObject(podResource, pod, true) {
-						addLog(draft, c, log)
+					for _, c := range d.AddObject(podResource, pod, true) {
+						addLog(d, c, log)
 					}
 				}
-				draft.AddEvents(nil)
-				_, err := a.Save(b.Context(), draft)
+				d.AddEvents(nil)
+				_, err := a.Save(b.Context(), d)
 				must(err)
-				draft.Discard()
+				d.Discard()
 			}
 		})
 	}

@@ -19,7 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // secretPlaces plant VALUE in a spec so that it is known to be secret. What stands between two PACKED is put in gzip.
@@ -66,26 +68,26 @@ func TestAPlantedSecretIsInNoFile(t *testing.T) {
 		}
 		// The first echo lies across the place where the log is cut, and the last line says itself that it is secret.
 		end := "\n" + echo + "\npassword=other-" + core + "\nthe last line\n"
-		cutAt := []int{int(withLogs.LogBytes), int(TailLimit(withLogs.LogBytes))}[random.IntN(2)] + 6 + random.IntN(3) - len(echo)
+		cutAt := []int{int(withLogs.LogBytes), int(draft.TailLimit(withLogs.LogBytes))}[random.IntN(2)] + 6 + random.IntN(3) - len(echo)
 		log := strings.Repeat("-\n", 4000) + echo + strings.Repeat(".", cutAt-len(end)) + end
 
 		contents := withLogs
 		contents.Mask.KeepEnv = place < len(secretPlaces)-innocentEnvPlaces && random.IntN(2) == 0
 		folder, id := t.TempDir(), identity("run")
-		a, draft, early := inDirectory(t, folder), NewDraft(id, contents, noon), NewDraft(id, contents, noon)
-		draft.AddObject(id.Resource, run, true)
-		early.Masker().LearnFrom(draft.Masker())
+		a, d, early := inDirectory(t, folder), draft.New(id, contents, noon), draft.New(id, contents, noon)
+		d.AddObject(id.Resource, run, true)
+		early.Masker().LearnFrom(d.Masker())
 		addLog(early, early.AddObject("pods", pod("early"), true)[0], log)
 		part, err := a.SavePart(t.Context(), early, "early", true)
 		check(t, err)
-		check(t, a.AddParts(t.Context(), draft, []Part{part}))
-		addLog(draft, draft.AddObject("pods", pod("late"), true)[0], log)
-		draft.AddEvents([]Event{{UID: "late", Message: echo}})
-		draft.AddGap("the kubelet said: %s", echo)
-		_, err = a.Save(t.Context(), draft)
+		check(t, a.AddParts(t.Context(), d, []Part{part}))
+		addLog(d, d.AddObject("pods", pod("late"), true)[0], log)
+		d.AddEvents([]record.Event{{UID: "late", Message: echo}})
+		d.AddGap("the kubelet said: %s", echo)
+		_, err = a.Save(t.Context(), d)
 		check(t, err)
 		early.Discard()
-		draft.Discard()
+		d.Discard()
 
 		all := everythingIn(t, folder)
 		if strings.Contains(all, core[len(core)-8:]) || strings.Contains(all, echo[len(echo)-14:]) {

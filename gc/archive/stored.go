@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // mostRevisions bounds the search for them, since a store that is broken could claim to have every file.
@@ -60,7 +63,7 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 		return nil, err
 	}
 	s := &Stored{revisions: revisions}
-	var record *Record
+	var newest *record.Record
 	switch s.newest, err = a.open(ctx, key.withRevision(revisions)); {
 	case errors.Is(err, ErrNotFound), errors.Is(err, ErrDamaged):
 		s.damaged = errors.Is(err, ErrDamaged)
@@ -70,14 +73,14 @@ func (a *Archive) Look(ctx context.Context, key Key) (*Stored, error) {
 	case err != nil:
 		return nil, err
 	default:
-		if err = cmp.Or(s.newest.addUnlisted(), s.newest.addOrigin()); err != nil && !errors.Is(err, ErrDamaged) {
+		if err = cmp.Or(s.newest.AddUnlisted(), s.newest.AddOrigin()); err != nil && !errors.Is(err, ErrDamaged) {
 			s.Close()
 			return nil, err
 		}
-		s.key, s.damaged, record = s.newest.key, err != nil || s.newest.key.revision < revisions, &s.newest.record
+		s.key, s.damaged, newest = s.newest.key, err != nil || s.newest.key.revision < revisions, &s.newest.Record
 	}
 	if _, err = a.store.Stat(ctx, s.key.markerPath()); errors.Is(err, ErrNotFound) {
-		err = a.unlessForgotten(ctx, s.key, func() error { return a.mark(ctx, s.key, record) })
+		err = a.unlessForgotten(ctx, s.key, func() error { return a.mark(ctx, s.key, newest) })
 	}
 	if err != nil {
 		s.Close()
@@ -99,7 +102,7 @@ func (s *Stored) Lacks(present map[string]bool, logs bool) bool {
 	if s.newest == nil || s.damaged {
 		return !s.Exists() || s.damaged
 	}
-	r, known, pods := s.newest.record, 0, map[string]bool{}
+	r, known, pods := s.newest.Record, 0, map[string]bool{}
 	for _, obj := range r.Objects {
 		finished, isPresent := present[obj.UID]
 		if finished && obj.Unfinished {
@@ -110,9 +113,17 @@ func (s *Stored) Lacks(present map[string]bool, logs bool) bool {
 			pods[obj.Name] = pods[obj.Name] || obj.Resource == podResource
 		}
 	}
-	return known < len(present) || slices.ContainsFunc(r.Containers, func(c Container) bool {
-		return pods[c.Pod] && (c.IsRunning() || logs && !c.NeverRan() && (!c.Log.hasFile() || c.Log.Open))
+	return known < len(present) || slices.ContainsFunc(r.Containers, func(c record.Container) bool {
+		return pods[c.Pod] && (c.IsRunning() || logs && !c.NeverRan() && (!c.Log.HasFile() || c.Log.Open))
 	})
+}
+
+// AddTo makes a draft the next revision, and adds all that the record has, so that it has no less.
+func (s *Stored) AddTo(d *draft.Draft) error {
+	if s.newest == nil {
+		return d.Revise(s.revisions, nil, s.damaged)
+	}
+	return d.Revise(s.revisions, s.newest.File, s.damaged)
 }
 
 // Close ends the reading.

@@ -11,16 +11,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // withRevisions saves a run so many times, each time with the log of one more Pod.
-func withRevisions(t *testing.T, count int) (*Archive, Identity) {
+func withRevisions(t *testing.T, count int) (*Archive, record.Identity) {
 	t.Helper()
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	id.FinishedAt = time.Now().AddDate(0, -1, 0)
 	for i := 1; i <= count; i++ {
-		revise(t, a, id, func(d *Draft) { addLog(d, attemptOf(fmt.Sprint("pod-", i), 1, 0), fmt.Sprint(i)) })
+		revise(t, a, id, func(d *draft.Draft) { addLog(d, attemptOf(fmt.Sprint("pod-", i), 1, 0), fmt.Sprint(i)) })
 	}
 	return a, id
 }
@@ -51,7 +53,7 @@ func damageMember(t *testing.T, a *Archive, path, text string) {
 	replaceFile(t, a, path, content.Bytes())
 }
 
-func hasGap(t *testing.T, run *Run, text string) {
+func hasGap(t *testing.T, run *record.Run, text string) {
 	t.Helper()
 	if !slices.ContainsFunc(run.Gaps, func(gap string) bool { return strings.Contains(gap, text) }) {
 		t.Errorf("no gap says %q: %q", text, run.Gaps)
@@ -59,29 +61,29 @@ func hasGap(t *testing.T, run *Run, text string) {
 }
 
 // saveNext saves a revision whether or not it is any better.
-func saveNext(t *testing.T, a *Archive, id Identity, fill func(*Draft)) (Saved, error) {
+func saveNext(t *testing.T, a *Archive, id record.Identity, fill func(*draft.Draft)) (Saved, error) {
 	t.Helper()
-	stored, err := a.Look(t.Context(), id.Key())
+	stored, err := a.Look(t.Context(), KeyOf(id))
 	check(t, err)
 	defer stored.Close()
-	draft := draftOf(t, id, withLogs)
-	check(t, draft.Revise(stored))
-	fill(draft)
-	return a.Save(t.Context(), draft)
+	d := draftOf(t, id, withLogs)
+	check(t, stored.AddTo(d))
+	fill(d)
+	return a.Save(t.Context(), d)
 }
 
-func addLate(d *Draft) { addLog(d, attemptOf("late", 1, 0), "late") }
+func addLate(d *draft.Draft) { addLog(d, attemptOf("late", 1, 0), "late") }
 
 func TestARevisionFollowsTheNewestThoughEarlierOnesHaveExpired(t *testing.T) {
 	for _, expired := range [][]int{{1}, {1, 2, 3}, {2}, {2, 3}} {
 		a, id := withRevisions(t, 4)
 		for _, revision := range expired {
-			check(t, a.store.Remove(t.Context(), id.Key().withRevision(revision).recordPath()))
+			check(t, a.store.Remove(t.Context(), KeyOf(id).withRevision(revision).recordPath()))
 		}
 		for try, err := 0, ErrOvertaken; errors.Is(err, ErrOvertaken) && try <= len(expired); try++ {
 			_, err = saveNext(t, a, id, addLate)
 		}
-		run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+		run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
 		check(t, err)
 		equal(t, strings.Fields("1 2 3 4 late"), logsOf(t, a, run))
 	}
@@ -89,18 +91,18 @@ func TestARevisionFollowsTheNewestThoughEarlierOnesHaveExpired(t *testing.T) {
 
 func TestADamagedNewestRevisionIsSaidAndReplaced(t *testing.T) {
 	a, id := withRevisions(t, 2)
-	replaceFile(t, a, id.Key().withRevision(2).recordPath(), nil)
+	replaceFile(t, a, KeyOf(id).withRevision(2).recordPath(), nil)
 	has := func() bool {
-		found, err := a.Has(t.Context(), id.Key())
+		found, err := a.Has(t.Context(), KeyOf(id))
 		check(t, err)
 		return found
 	}
 	equal(t, false, has()) // The cluster may still have what only that revision had.
-	run, err := a.Get(t.Context(), id.Scope(), id.Key().id())
+	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
 	check(t, err)
 	hasGap(t, run, "damaged")
 
-	run = revise(t, a, id, func(*Draft) {})
+	run = revise(t, a, id, func(*draft.Draft) {})
 	equal(t, 3, run.Revision)
 	hasGap(t, run, "damaged")
 	equal(t, true, has())
@@ -109,21 +111,21 @@ func TestADamagedNewestRevisionIsSaidAndReplaced(t *testing.T) {
 
 func TestWhatCannotBeShownIsNoRecord(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
-	draft := NewDraft(id, withLogs, noon)
-	defer draft.Discard()
-	if _, err := a.Save(t.Context(), draft); err == nil {
+	d := draft.New(id, withLogs, noon)
+	defer d.Discard()
+	if _, err := a.Save(t.Context(), d); err == nil {
 		t.Error("a record without the run's manifest was saved")
 	}
-	part := NewDraft(id, withLogs, noon)
+	part := draft.New(id, withLogs, noon)
 	defer part.Discard()
-	w, err := part.write(true)
+	w, err := part.WritePart()
 	check(t, err)
-	defer w.out.Close()
-	content, err := io.ReadAll(w.out.Section(0, w.out.Size()))
+	defer w.Close()
+	content, err := io.ReadAll(w.Content())
 	check(t, err)
-	replaceFile(t, a, id.Key().recordPath(), content)
-	replaceFile(t, a, id.Key().markerPath(), nil)
-	found, err := a.Has(t.Context(), id.Key())
+	replaceFile(t, a, KeyOf(id).recordPath(), content)
+	replaceFile(t, a, KeyOf(id).markerPath(), nil)
+	found, err := a.Has(t.Context(), KeyOf(id))
 	check(t, err)
 	equal(t, false, found)
 }
@@ -132,7 +134,7 @@ func TestARunWhoseOutcomeChangedIsListedOnce(t *testing.T) {
 	a, id := withRevisions(t, 1)
 	id.Outcome = "failed"
 	revise(t, a, id, addLate)
-	page, err := a.Find(t.Context(), Query{Scopes: []Scope{id.Scope()}, Limit: 9})
+	page, err := a.Find(t.Context(), Query{Scopes: []record.Scope{id.Scope()}, Limit: 9})
 	runs := page.Runs
 	if check(t, err); len(runs) != 1 || runs[0].Outcome != "failed" {
 		t.Errorf("found %+v", runs)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -65,7 +65,7 @@ const PagePatience = 3 * time.Second
 type Record struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
-	Spec              archive.Run `json:"spec"`
+	Spec              record.Run `json:"spec"`
 }
 
 // List is a page of records, the newest first.
@@ -80,7 +80,7 @@ func typeOf(kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: Resource().GroupVersion().String(), Kind: kind}
 }
 
-func recordOf(run archive.Run) Record {
+func recordOf(run record.Run) Record {
 	return Record{
 		TypeMeta: typeOf(Resource().Kind),
 		ObjectMeta: metav1.ObjectMeta{
@@ -92,7 +92,7 @@ func recordOf(run archive.Run) Record {
 }
 
 // uidOf is the same for each revision and on each replica. It is not the run's own, since tools tell objects apart by their UIDs alone.
-func uidOf(run archive.Run) types.UID {
+func uidOf(run record.Run) types.UID {
 	sum := sha256.Sum256([]byte(run.NamespaceUID + "/" + run.ID))
 	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80 // These bits mark a UUID of version 8.
 	return types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16]))

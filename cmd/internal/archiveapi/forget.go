@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // These are the parameters of records/forget. They are the fields of archive.ForgetOptions.
@@ -79,9 +80,9 @@ func parseForgetOptions(r *http.Request) (options archive.ForgetOptions, _ error
 }
 
 // scopeToForget makes its checks before the store is touched, unless the kind's name was cut in the ID and only the record has it.
-func (r *request) scopeToForget(ctx context.Context) (archive.Scope, error) {
+func (r *request) scopeToForget(ctx context.Context) (record.Scope, error) {
 	if err := r.requireRecords("create"); err != nil {
-		return archive.Scope{}, err
+		return record.Scope{}, err
 	}
 	resource, _ := archive.ResourceOf(r.id)
 	scope, err := r.scope(ctx)
@@ -102,7 +103,7 @@ func (r *request) scopeToForget(ctx context.Context) (archive.Scope, error) {
 }
 
 // logRemoval writes to the logger's core, so that no --log-level can leave a removal out.
-func (r *request) logRemoval(scope archive.Scope, removal archive.Removal, dryRun bool, err error) {
+func (r *request) logRemoval(scope record.Scope, removal archive.Removal, dryRun bool, err error) {
 	entry := zapcore.Entry{Time: time.Now(), Level: zap.InfoLevel, Message: "forgot a run"}
 	switch {
 	case err != nil && removal.Begun:
@@ -111,8 +112,8 @@ func (r *request) logRemoval(scope archive.Scope, removal archive.Removal, dryRu
 		entry.Level, entry.Message = zap.WarnLevel, "cannot forget a run"
 	}
 	var ids []string
-	for _, record := range removal.Records {
-		ids = append(ids, record.ID)
+	for _, saved := range removal.Records {
+		ids = append(ids, saved.ID)
 	}
 	_ = r.log.Core().Write(entry, []zap.Field{
 		zap.String("user", r.rights.who.User), zap.Strings("groups", r.rights.who.Groups),

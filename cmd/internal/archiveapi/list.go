@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -49,7 +50,7 @@ func (r *request) list(ctx context.Context, w *reply, query listQuery) (err erro
 	} else if err != nil {
 		return err
 	}
-	query.Scopes = slices.DeleteFunc(query.Scopes, func(scope archive.Scope) bool { return !query.admits(NamespaceField, scope.Namespace) })
+	query.Scopes = slices.DeleteFunc(query.Scopes, func(scope record.Scope) bool { return !query.admits(NamespaceField, scope.Namespace) })
 	query.Visible, query.Patience = r.mayList, PagePatience
 	if query.After == "" {
 		if err := r.warnOfHiddenKinds(ctx, w, query.Query); err != nil {
@@ -106,9 +107,9 @@ func (r *request) mayList(namespace, resource string) bool {
 }
 
 // scopes adds, for the whole cluster, each present Namespace that has records.
-func (r *request) scopes(ctx context.Context) ([]archive.Scope, error) {
+func (r *request) scopes(ctx context.Context) ([]record.Scope, error) {
 	scope, err := r.scope(ctx)
-	scopes := []archive.Scope{scope}
+	scopes := []record.Scope{scope}
 	if err != nil || r.namespace != "" {
 		return scopes, err
 	}
@@ -119,7 +120,7 @@ func (r *request) scopes(ctx context.Context) ([]archive.Scope, error) {
 	slices.Sort(withRecords)
 	_, err = r.client.List(ctx, informers.Query{Resource: informers.Namespaces()}, func(obj metav1.Object) {
 		if _, found := slices.BinarySearch(withRecords, obj.GetName()); found {
-			scopes = append(scopes, archive.Scope{Namespace: obj.GetName(), UID: string(obj.GetUID())})
+			scopes = append(scopes, record.Scope{Namespace: obj.GetName(), UID: string(obj.GetUID())})
 		}
 	})
 	if err != nil {
@@ -169,9 +170,9 @@ func (r *request) warnOfHiddenKinds(ctx context.Context, w *reply, query archive
 }
 
 // warnOfHiddenPods is for tables, which have no room for the gap that each such run has.
-func (r *request) warnOfHiddenPods(runs []archive.Run) []string {
+func (r *request) warnOfHiddenPods(runs []record.Run) []string {
 	pods := informers.Pods().Resource
-	if !slices.ContainsFunc(runs, func(run archive.Run) bool { return len(run.Gaps) > 0 && !r.mayList(run.Namespace, pods) }) {
+	if !slices.ContainsFunc(runs, func(run record.Run) bool { return len(run.Gaps) > 0 && !r.mayList(run.Namespace, pods) }) {
 		return nil
 	}
 	return []string{"exit codes and logs are left out, since " + r.rights.lacks("get or list "+pods, r.namespace)}

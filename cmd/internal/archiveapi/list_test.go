@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // storeOf has so many Jobs in ci. Each takes about a tenth of what a list holds back.
@@ -24,17 +26,17 @@ func storeOf(t *testing.T, count int) (records *archive.Archive, folder string) 
 	folder = t.TempDir()
 	records, err := archive.Open("file://" + folder)
 	for i := 0; i < count && err == nil; i++ {
-		id := archive.Identity{
+		id := record.Identity{
 			Resource: "jobs.batch", Namespace: "ci", NamespaceUID: "u", Name: fmt.Sprint("job-", i), UID: fmt.Sprint("u", i),
 			Outcome: "failed", FinishedAt: time.Unix(int64(1000+i), 0),
 		}
-		obj, draft := &unstructured.Unstructured{}, archive.NewDraft(id, archive.Contents{}, id.FinishedAt)
+		obj, d := &unstructured.Unstructured{}, draft.New(id, draft.Contents{}, id.FinishedAt)
 		obj.SetUID(types.UID(id.UID))
 		obj.SetLabels(map[string]string{"team": "a"})
-		draft.AddObject(id.Resource, obj, true)
-		draft.AddGap("%s", strings.Repeat("gap ", heldBack/40))
-		_, err = records.Save(t.Context(), draft)
-		draft.Discard()
+		d.AddObject(id.Resource, obj, true)
+		d.AddGap("%s", strings.Repeat("gap ", heldBack/40))
+		_, err = records.Save(t.Context(), d)
+		d.Discard()
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -50,7 +52,7 @@ func listInShortPages(t *testing.T, records *archive.Archive, parameters, accept
 	if err != nil {
 		t.Fatal(err)
 	}
-	query.Scopes, query.Limit, query.Patience = []archive.Scope{{Namespace: "ci", UID: "u"}}, 3, time.Nanosecond
+	query.Scopes, query.Limit, query.Patience = []record.Scope{{Namespace: "ci", UID: "u"}}, 3, time.Nanosecond
 	r := &request{Server: &Server{records: records}, http: asked, rights: rightsOfAnn(t, allowing("ann list pods. in "))}
 	return recorder, r.writePages(t.Context(), &reply{ResponseWriter: recorder}, query)
 }

@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -55,7 +55,7 @@ func (r *request) copyLog(ctx context.Context, w http.ResponseWriter) error {
 }
 
 // chooseContainer needs only as many parameters as leave one.
-func chooseContainer(all []archive.Container, r *http.Request) (archive.Container, error) {
+func chooseContainer(all []record.Container, r *http.Request) (record.Container, error) {
 	given := r.URL.Query()
 	choice := attempts.Choice{
 		Pod: given.Get(PodParameter), PodUID: given.Get(PodUIDParameter), Container: given.Get(ContainerParameter),
@@ -64,10 +64,10 @@ func chooseContainer(all []archive.Container, r *http.Request) (archive.Containe
 	if given.Has(AttemptParameter) {
 		var err error
 		if choice.Attempt, err = strconv.Atoi(given.Get(AttemptParameter)); err != nil || choice.Attempt < 1 {
-			return archive.Container{}, apierrors.NewBadRequest(AttemptParameter + " is not a number from 1 on")
+			return record.Container{}, apierrors.NewBadRequest(AttemptParameter + " is not a number from 1 on")
 		}
 	}
-	var chosen []archive.Container
+	var chosen []record.Container
 	for _, group := range attempts.ByContainer(all) {
 		for _, i := range choice.Among(group) {
 			chosen = append(chosen, group[i])
@@ -75,11 +75,11 @@ func chooseContainer(all []archive.Container, r *http.Request) (archive.Containe
 	}
 	switch {
 	case len(chosen) != 1:
-		return archive.Container{}, apierrors.NewBadRequest(
+		return record.Container{}, apierrors.NewBadRequest(
 			fmt.Sprintf("%d containers match; choose one of the record's with the parameters %s, %s, %s and %s",
 				len(chosen), PodParameter, PodUIDParameter, ContainerParameter, AttemptParameter))
-	case chosen[0].Log.State == archive.Unavailable:
-		return archive.Container{}, apierrors.NewBadRequest("the log is unavailable: " + chosen[0].Log.Why)
+	case chosen[0].Log.State == record.Unavailable:
+		return record.Container{}, apierrors.NewBadRequest("the log is unavailable: " + chosen[0].Log.Why)
 	}
 	return chosen[0], nil
 }

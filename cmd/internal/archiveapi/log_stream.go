@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // manyContainers is the value of ContainerParameter that asks for many logs. No container has that name, so a server that cannot give
@@ -91,7 +92,7 @@ func parseLogQuery(id string, given url.Values) (query archive.LogQuery, _ error
 }
 
 // streamLogs answers for a caller who may read logs in the scope. The reply is whole once each record's end has come.
-func (r *request) streamLogs(ctx context.Context, w http.ResponseWriter, scope archive.Scope) error {
+func (r *request) streamLogs(ctx context.Context, w http.ResponseWriter, scope record.Scope) error {
 	query, err := parseLogQuery(r.id, r.http.URL.Query())
 	if err != nil {
 		return err

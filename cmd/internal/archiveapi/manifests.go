@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // ManifestsParameter makes a get of a record give the manifests of its descendants instead.
@@ -35,15 +35,15 @@ func (r *request) copyManifests(ctx context.Context, w http.ResponseWriter) erro
 		return r.asStatus(err)
 	}
 	defer manifests.Close()
-	record, visible := manifests.Record(), map[string]bool{}
-	for _, obj := range record.Objects {
+	saved, visible := manifests.Record(), map[string]bool{}
+	for _, obj := range saved.Objects {
 		visible[obj.Resource] = r.rights.mayRead(r.namespace, obj.Resource)
 	}
-	if err := r.requireKind(record.Resource); err != nil { // This also fails if any question above went unanswered.
+	if err := r.requireKind(saved.Resource); err != nil { // This also fails if any question above went unanswered.
 		return err
 	}
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	err = writeManifests(w, record.Revision, func(each func(archive.Manifest) error) error {
+	err = writeManifests(w, saved.Revision, func(each func(record.Manifest) error) error {
 		return manifests.Each(func(resource string) bool { return visible[resource] }, each)
 	})
 	if err != nil {
@@ -55,12 +55,12 @@ func (r *request) copyManifests(ctx context.Context, w http.ResponseWriter) erro
 	return nil
 }
 
-func writeManifests(w io.Writer, revision int, all func(each func(archive.Manifest) error) error) error {
+func writeManifests(w io.Writer, revision int, all func(each func(record.Manifest) error) error) error {
 	const bufferBytes = 32 << 10
 	out := bufio.NewWriterSize(w, bufferBytes) // It keeps its first error, which the next Encode or Flush returns.
 	_, _ = fmt.Fprintf(out, `{"kind":%q,"apiVersion":%q,"revision":%d,"items":[`, manifestListKind, Resource().GroupVersion(), revision)
 	encoder, separator := json.NewEncoder(out), "\n"
-	err := all(func(manifest archive.Manifest) error {
+	err := all(func(manifest record.Manifest) error {
 		_, _ = out.WriteString(separator)
 		separator = ","
 		return encoder.Encode(manifest)
@@ -73,7 +73,7 @@ func writeManifests(w io.Writer, revision int, all func(each func(archive.Manife
 }
 
 // ReadManifests gives each manifest of such a reply to each, and fails unless the reply is whole and of that revision.
-func ReadManifests(reply io.Reader, revision int, each func(archive.Manifest) error) error {
+func ReadManifests(reply io.Reader, revision int, each func(record.Manifest) error) error {
 	decoder := json.NewDecoder(reply)
 	broken := func(err error) error {
 		return fmt.Errorf("the API's reply broke off; the log of ttlgc-archive may say why: %w", cmp.Or(err, io.ErrUnexpectedEOF))
@@ -106,7 +106,7 @@ func ReadManifests(reply io.Reader, revision int, each func(archive.Manifest) er
 		return broken(err)
 	}
 	for decoder.More() {
-		var manifest archive.Manifest
+		var manifest record.Manifest
 		if err := decoder.Decode(&manifest); err != nil {
 			return broken(err)
 		}

@@ -9,22 +9,22 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 func TestManifestsComeWholeOrFail(t *testing.T) {
-	sent := []archive.Manifest{
-		{Object: archive.Object{Resource: "jobs.batch", Name: "a"}, Content: json.RawMessage(`{"items":[1]}`)},
-		{Object: archive.Object{Resource: "pods", Name: "b"}, Content: json.RawMessage(`{"kind":"Pod"}`)},
+	sent := []record.Manifest{
+		{Object: record.Object{Resource: "jobs.batch", Name: "a"}, Content: json.RawMessage(`{"items":[1]}`)},
+		{Object: record.Object{Resource: "pods", Name: "b"}, Content: json.RawMessage(`{"kind":"Pod"}`)},
 	}
 	var reply bytes.Buffer
-	if err := writeManifests(&reply, 2, func(each func(archive.Manifest) error) error {
+	if err := writeManifests(&reply, 2, func(each func(record.Manifest) error) error {
 		return errors.Join(each(sent[0]), each(sent[1]))
 	}); err != nil || !json.Valid(reply.Bytes()) {
 		t.Fatalf("%v: %s", err, &reply)
 	}
-	read := func(reply string, revision int) (got []archive.Manifest, _ error) {
-		err := ReadManifests(strings.NewReader(reply), revision, func(manifest archive.Manifest) error {
+	read := func(reply string, revision int) (got []record.Manifest, _ error) {
+		err := ReadManifests(strings.NewReader(reply), revision, func(manifest record.Manifest) error {
 			got = append(got, manifest)
 			return nil
 		})
@@ -41,8 +41,8 @@ func TestManifestsComeWholeOrFail(t *testing.T) {
 	if _, err := read(reply.String(), 0); !errors.Is(err, ErrNewRevision) {
 		t.Errorf("another revision gave %v", err)
 	}
-	record, _ := json.Marshal(recordOf(archive.Run{}))
-	if _, err := read(string(record), 0); err == nil || !strings.Contains(err.Error(), "too old") {
+	saved, _ := json.Marshal(recordOf(record.Run{}))
+	if _, err := read(string(saved), 0); err == nil || !strings.Contains(err.Error(), "too old") {
 		t.Errorf("a server that disregards the parameter gave %v", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 func TestBadParametersNameTheirFault(t *testing.T) {
@@ -61,7 +62,7 @@ func TestASelectorMeansTheLabelsThatItsCallerSees(t *testing.T) {
 		"tier": "3", "empty": "", "token": "<masked>", "kapp.k14s.io/app": "7", "kustomize.toolkit.fluxcd.io/name": "7",
 		"app.kubernetes.io/instance": "7", "nottanka.dev/a": "7", "workflows.argoproj.io/phase": "7",
 	}
-	shown := recordOf(archive.Run{Record: archive.Record{Labels: ofRun}}).Labels
+	shown := recordOf(record.Run{Record: record.Record{Labels: ofRun}}).Labels
 	want := map[string]string{"tier": "3", "empty": "", "nottanka.dev/a": "7", "workflows.argoproj.io/phase": "7"}
 	if diff := cmp.Diff(want, shown); diff != "" {
 		t.Error(diff)

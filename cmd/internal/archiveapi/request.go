@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -35,29 +36,29 @@ func (r *request) requireKind(resource string) error {
 }
 
 // scope returns the scope of the Namespace which has the name now, so that its tenant reads nothing of an earlier one's.
-func (r *request) scope(ctx context.Context) (archive.Scope, error) {
+func (r *request) scope(ctx context.Context) (record.Scope, error) {
 	if r.namespace == "" {
-		return archive.Scope{}, nil
+		return record.Scope{}, nil
 	}
 	obj, _, err := r.client.Get(ctx, informers.Namespaces(), "", r.namespace)
 	if apierrors.IsNotFound(err) {
-		return archive.Scope{}, apierrors.NewNotFound(informers.Namespaces().GroupResource(), r.namespace)
+		return record.Scope{}, apierrors.NewNotFound(informers.Namespaces().GroupResource(), r.namespace)
 	}
 	if err != nil {
 		// The error is not wrapped, since its status must not reach the caller.
-		return archive.Scope{}, fmt.Errorf("reading the Namespace: %s", err.Error())
+		return record.Scope{}, fmt.Errorf("reading the Namespace: %s", err.Error())
 	}
-	return archive.Scope{Namespace: r.namespace, UID: string(obj.GetUID())}, nil
+	return record.Scope{Namespace: r.namespace, UID: string(obj.GetUID())}, nil
 }
 
 // scopeOfRecord makes the checks that come before the store is touched, so that a refusal does not show whether the record exists.
-func (r *request) scopeOfRecord(ctx context.Context) (archive.Scope, error) {
+func (r *request) scopeOfRecord(ctx context.Context) (record.Scope, error) {
 	if err := r.requireRecords("get"); err != nil {
-		return archive.Scope{}, err
+		return record.Scope{}, err
 	}
 	if resource, _ := archive.ResourceOf(r.id); !strings.Contains(resource, "~") { // A ~ marks a name that was cut.
 		if err := r.requireKind(resource); err != nil {
-			return archive.Scope{}, err
+			return record.Scope{}, err
 		}
 	}
 	return r.scope(ctx)

@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/budget"
 )
 
 // answers is a reviewer whose questions read "USER VERB RESOURCE.GROUP in NAMESPACE".
@@ -107,7 +107,7 @@ func TestARefusalComesBeforeAnythingIsRead(t *testing.T) {
 		"reviews are unavailable": {proxy, id, &answers{failure: errors.New("refused")}, http.StatusServiceUnavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &Server{reviews: c.reviews, log: zap.NewNop(), slots: newSlots(), budget: archive.NewBudget()}
+			s := &Server{reviews: c.reviews, log: zap.NewNop(), slots: newSlots(), budget: budget.New()}
 			s.proxy.Update(trusting(authority, nil))
 			request, reply := requestWith(c.from), httptest.NewRecorder()
 			request.URL.Path += c.path

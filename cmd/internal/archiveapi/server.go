@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/budget"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -37,7 +38,7 @@ type Server struct {
 	log     *zap.Logger
 	proxy   frontProxy
 	slots   *slots
-	budget  *archive.Budget
+	budget  *budget.Budget
 }
 
 // NewServer returns a server that refuses every request for records until Run has read whom to trust.
@@ -54,7 +55,7 @@ func NewServer(records *archive.Archive, connection *rest.Config, log *zap.Logge
 	}
 	return &Server{
 		records: records, client: client, reviews: authorization.SubjectAccessReviews(),
-		log: log, proxy: frontProxy{log: log}, slots: newSlots(), budget: archive.NewBudget(),
+		log: log, proxy: frontProxy{log: log}, slots: newSlots(), budget: budget.New(),
 	}, nil
 }
 
@@ -203,7 +204,7 @@ func (s *Server) statusOf(r *http.Request, err error) metav1.Status {
 	failure, isStatus := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case isStatus:
-	case errors.Is(err, archive.ErrDamaged), errors.Is(err, archive.ErrTooLarge):
+	case errors.Is(err, archive.ErrDamaged), errors.Is(err, budget.ErrTooLarge):
 		failure = apierrors.NewInternalError(err)
 		failure.ErrStatus.Message = err.Error()
 	default:

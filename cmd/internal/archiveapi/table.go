@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
+	"github.com/ttlgc/ttlgc/gc/archive"
 )
 
 // columns are those of kubectl get.
@@ -38,7 +39,8 @@ func (f form) rowOf(record Record) (r row) {
 		scheduler = run.Scheduler.Kind + "/" + run.Scheduler.Name
 	}
 	for _, cell := range []string{
-		run.ID, run.Kind, run.Name, run.Outcome, ago(run.FinishedAt), run.DescribeCause(), deleted, run.DescribeLogs(), run.UID, scheduler,
+		run.ID, run.Kind, run.Name, run.Outcome, ago(run.FinishedAt), archive.DescribeCause(&run), deleted, run.DescribeLogs(),
+		run.UID, scheduler,
 	} {
 		r.Cells = append(r.Cells, cmp.Or(escape.Blank(cell), "-"))
 	}

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // ByContainer groups attempts by the names of their Pod and container. Each group keeps its order, but has its last attempt last.
-func ByContainer(all []archive.Container) (groups [][]archive.Container) {
+func ByContainer(all []record.Container) (groups [][]record.Container) {
 	places := map[[2]string]int{}
 	for _, c := range all {
 		names := [2]string{c.Pod, c.Name}
@@ -19,7 +19,7 @@ func ByContainer(all []archive.Container) (groups [][]archive.Container) {
 		groups[places[names]] = append(groups[places[names]], c)
 	}
 	for n, group := range groups {
-		if i := slices.IndexFunc(group, func(c archive.Container) bool { return !c.Previous }); i >= 0 {
+		if i := slices.IndexFunc(group, func(c record.Container) bool { return !c.Previous }); i >= 0 {
 			groups[n] = slices.Concat(group[:i], group[i+1:], group[i:i+1])
 		}
 	}
@@ -35,12 +35,12 @@ type Choice struct {
 }
 
 // Covers reports whether an attempt is of a Pod and a container that were asked for.
-func (ch Choice) Covers(c archive.Container) bool {
+func (ch Choice) Covers(c record.Container) bool {
 	return (ch.Pod == "" || c.Pod == ch.Pod) && (ch.Container == "" || c.Name == ch.Container) && strings.HasPrefix(c.PodUID, ch.PodUID)
 }
 
 // Among returns the places of the chosen attempts in one container's group. There are several only if Pods of one name share a number.
-func (ch Choice) Among(group []archive.Container) (places []int) {
+func (ch Choice) Among(group []record.Container) (places []int) {
 	for i, c := range group {
 		if ch.Covers(c) && (ch.Attempt == 0 || c.Attempt == ch.Attempt) {
 			places = append(places, i)

@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -40,7 +42,7 @@ type Runs interface {
 	LineageOf(chain ...*slim.Object) witness.Lineage
 	EndedPods() []*slim.Object
 	Captured(run types.UID)
-	ClaimOn(scope archive.Scope, run types.UID) witness.PartsClaim
+	ClaimOn(scope record.Scope, run types.UID) witness.PartsClaim
 	Lost(resource string, run types.UID) bool
 	Term() int
 	Synced() bool
@@ -50,7 +52,7 @@ type Runs interface {
 // Options are a Capturer's collaborators.
 type Options struct {
 	Store    *archive.Archive
-	Contents archive.Contents
+	Contents draft.Contents
 	Cluster  Cluster
 	Runs     Runs
 	Logger   *zap.Logger

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
@@ -23,7 +24,7 @@ func TestAForgottenRun(t *testing.T) {
 		w.running("waiting", "two\n").exit(1).finish().show()
 		w.pass(time.Second)
 		id := w.jobRun().Identity
-		_, err := w.Store.Forget(w.t.Context(), id.Scope(), id.RecordID(), archive.ForgetOptions{UID: id.UID})
+		_, err := w.Store.Forget(w.t.Context(), id.Scope(), archive.IDOf(id), archive.ForgetOptions{UID: id.UID})
 		w.check(err)
 		w.pass(time.Minute)
 		w.wantParts(0)
@@ -44,8 +45,8 @@ func TestLeadership(t *testing.T) {
 		w.pass(10 * time.Second)
 		ended.remove().show()
 		r := w.save()
-		r.want(gone, 1, archive.Complete, "one\n")
-		r.want(ended, 1, archive.Complete, "two\n")
+		r.want(gone, 1, record.Complete, "one\n")
+		r.want(ended, 1, record.Complete, "two\n")
 		w.wantParts(0)
 	})
 	play(t, "a standby writes nothing, and forgets", func(w *world) {
@@ -62,7 +63,7 @@ func TestLeadership(t *testing.T) {
 		p.restart().print("second\n").exit(2).finish().show().remove().show()
 		w.pass(15 * time.Second)
 		w.set(func() { w.term = 1 })
-		w.save().want(p, 2, archive.Complete, "second\n")
+		w.save().want(p, 2, record.Complete, "second\n")
 	})
 	play(t, "what a standby has forgotten is read again", func(w *world) {
 		w.set(func() { w.term = 0 })
@@ -74,7 +75,7 @@ func TestLeadership(t *testing.T) {
 		p.suffer(nil)
 		w.pass(time.Second)
 		p.remove().show()
-		w.save().want(p, 1, archive.Complete, "text\n")
+		w.save().want(p, 1, record.Complete, "text\n")
 	})
 	play(t, "the parts that another leader has used are not missed", func(w *world) {
 		w.running("a", "text\n").exit(1).finish().show().remove().show()
@@ -136,7 +137,7 @@ func TestAPodThatIsOrphaned(t *testing.T) {
 		orphan.OwnerReferences = nil
 		w.Saw(witness.Sighting{Object: reduce(kinds.PodResource, orphan), Raw: w.raw(informers.Pods(), orphan)})
 		p.remove()
-		w.save().want(p, 1, archive.Complete, "text\n")
+		w.save().want(p, 1, record.Complete, "text\n")
 	})
 }
 
@@ -147,7 +148,7 @@ func TestAPodThatOutlivesItsRun(t *testing.T) {
 		w.Departed(witness.Departure{Run: w.jobRun()})
 		w.set(func() { w.membership = witness.Outside })
 		p.remove().show()
-		w.save().want(p, 1, archive.Complete, "text\n")
+		w.save().want(p, 1, record.Complete, "text\n")
 	})
 }
 
@@ -310,8 +311,8 @@ func TestBounds(t *testing.T) {
 		w.pass(2 * time.Minute)
 		waits.remove().show()
 		r := w.save()
-		r.want(waits, 1, archive.Complete, "one\n")
-		r.want(goes, 1, archive.Complete, "two\n")
+		r.want(waits, 1, record.Complete, "one\n")
+		r.want(goes, 1, record.Complete, "two\n")
 		w.wantNothingHeld()
 	})
 	play(t, "a followed log is not traded for a shorter one when room runs out", func(w *world) {
@@ -322,10 +323,10 @@ func TestBounds(t *testing.T) {
 			w.room.Take(size)
 		}
 		p.finish().show().remove().show()
-		w.save().want(p, 1, archive.Complete, text)
+		w.save().want(p, 1, record.Complete, text)
 	})
 	play(t, "a Node that does not answer has few requests at once, and holds up no other", func(w *world) {
-		request := logRequest{attempt: archive.Container{Node: "node"}}
+		request := logRequest{attempt: record.Container{Node: "node"}}
 		outdated := make(chan struct{})
 		time.AfterFunc(time.Second, func() { close(outdated) })
 		for i := range readsPerNode + 1 {

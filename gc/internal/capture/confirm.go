@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -68,17 +68,17 @@ func (r *logReader) confirmAttempt(ctx context.Context, request logRequest, firs
 }
 
 // judge says what a log is that was read to its end. The kubelet serves only the newest file, and does not say whether there were others.
-func judge(attempt archive.Container, tail *scratch.Tail, start logStart) archive.Log {
+func judge(attempt record.Container, tail *scratch.Tail, start logStart) record.Log {
 	const soMayBeRotated = ", so the kubelet may have rotated earlier ones away"
-	log := archive.Log{State: archive.Complete, Bytes: tail.Size(), ServedBytes: tail.Total()}
+	log := record.Log{State: record.Complete, Bytes: tail.Size(), ServedBytes: tail.Total()}
 	switch silence := start.firstLineAt.Sub(attempt.StartedAt); {
 	case tail.Total() == 0:
-		log.State, log.Why = archive.Uncertain, "it is empty: the container printed nothing, or the kubelet had rotated its log away"
+		log.State, log.Why = record.Uncertain, "it is empty: the container printed nothing, or the kubelet had rotated its log away"
 	case !start.mayHaveRotated:
 	case start.firstLineAt.IsZero():
-		log.State, log.Why = archive.Uncertain, "the time of its first line could not be had"+soMayBeRotated
+		log.State, log.Why = record.Uncertain, "the time of its first line could not be had"+soMayBeRotated
 	case silence >= rotationCheck:
-		log.State, log.Why = archive.Uncertain, fmt.Sprintf(
+		log.State, log.Why = record.Uncertain, fmt.Sprintf(
 			"its first line came %s after the container's start%s", silence.Round(time.Second), soMayBeRotated)
 	}
 	return log
@@ -109,7 +109,7 @@ func (r *logReader) confirmEnd(ctx context.Context, request logRequest, end *log
 	options := request.options()
 	options.TailLines = new(int64(1))
 	line, err := r.probe(ctx, request, options, longestLine)
-	if _, failure := archive.CutKubeletError(line); err == nil && failure != nil {
+	if _, failure := record.CutKubeletError(line); err == nil && failure != nil {
 		return kubeletFailure{errors.New(string(failure))}
 	}
 	if err == nil && len(line) < longestLine && !bytes.HasSuffix(line, end.last) && !bytes.HasSuffix(end.last, line) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -202,7 +202,7 @@ func (f *fetch) settle(why string) {
 	case f.followed.reaches(a.status) && a.log == f.followed.log && a.tail != nil:
 		a.log = f.followed.whole
 	case a.log.State == "":
-		a.log = archive.Log{State: archive.Unavailable, Why: why}
+		a.log = record.Log{State: record.Unavailable, Why: why}
 	}
 	a.version = f.member.touch()
 }
@@ -221,7 +221,7 @@ func (f *fetch) end() {
 
 func (v view) whyLost() string {
 	if v.gone {
-		return archive.PodWasGone
+		return record.PodWasGone
 	}
 	return "the container restarted before the log could be read"
 }
@@ -229,14 +229,14 @@ func (v view) whyLost() string {
 const notFetchedPrefix = "it could not be fetched: "
 
 // MayYetBeHad is true for an attempt whose log was given up while its Pod was still there.
-func MayYetBeHad(c archive.Container) bool { return strings.HasPrefix(c.Log.Why, notFetchedPrefix) }
+func MayYetBeHad(c record.Container) bool { return strings.HasPrefix(c.Log.Why, notFetchedPrefix) }
 
 func notFetched(err error) string {
 	return notFetchedPrefix + cmp.Or(err, errors.New("its Node has not answered")).Error()
 }
 
 // reaches reports whether a stream lasted until its container's end. The kubelet rounds that time down to the second.
-func (f fetched) reaches(attempt archive.Container) bool {
+func (f fetched) reaches(attempt record.Container) bool {
 	return !f.followedTo.IsZero() && !attempt.FinishedAt.IsZero() && !f.followedTo.Before(attempt.FinishedAt)
 }
 

@@ -8,7 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 func isProbe(options corev1.PodLogOptions) bool {
@@ -35,7 +36,7 @@ func TestALogGoesToItsOwnAttempt(t *testing.T) {
 			w.Saw(late)
 			w.pass(time.Second)
 			p.show().exit(4).backOff().show().remove().show()
-			w.save().want(p, 1, archive.Complete, "first\n")
+			w.save().want(p, 1, record.Complete, "first\n")
 		})
 	}
 	play(t, "the kubelet has moved on by two", func(w *world) {
@@ -46,8 +47,8 @@ func TestALogGoesToItsOwnAttempt(t *testing.T) {
 		w.pass(time.Second)
 		p.show().finish().show()
 		r := w.save()
-		r.want(p, 1, archive.Unavailable, "")
-		r.want(p, 2, archive.Complete, "second\n")
+		r.want(p, 1, record.Unavailable, "")
+		r.want(p, 2, record.Complete, "second\n")
 	})
 	play(t, "another Pod takes the name during a gap in the watch", func(w *world) {
 		p := w.running("a", "first\n").suffer(failing(errNodeDown)).exit(3).finish().show()
@@ -57,7 +58,7 @@ func TestALogGoesToItsOwnAttempt(t *testing.T) {
 		other.edit(func() { other.uid = "other" }).restart().print("other\n")
 		w.pass(time.Minute)
 		w.relist()
-		w.save().want(p, 1, archive.Unavailable, "")
+		w.save().want(p, 1, record.Unavailable, "")
 	})
 	play(t, "an attempt that ran unseen is not said never to have started", func(w *world) {
 		p := w.pending("a").show().restart().exit(1).restart().exit(2).restart().print("third\n").exit(3).finish().show()
@@ -73,13 +74,13 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		p := w.running("a", long)
 		w.pass(time.Minute)
 		p.exit(1).finish().show().remove().show()
-		w.save().want(p, 1, archive.Complete, long)
+		w.save().want(p, 1, record.Complete, long)
 	})
 	play(t, "a rotation", func(w *world) {
 		p := w.running("a", "early\n")
 		w.pass(time.Minute)
 		p.rotate().print("late\n").exit(1).finish().show()
-		w.save().want(p, 1, archive.Uncertain, "late\n")
+		w.save().want(p, 1, record.Uncertain, "late\n")
 	})
 	play(t, "a rotation whose check fails", func(w *world) {
 		p := w.running("a", "early\n").suffer(func(options corev1.PodLogOptions, reply string) (string, error) {
@@ -90,7 +91,7 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		})
 		w.pass(time.Minute)
 		p.rotate().print("late\n").exit(1).finish().show()
-		w.save().want(p, 1, archive.Uncertain, "late\n")
+		w.save().want(p, 1, record.Uncertain, "late\n")
 	})
 	play(t, "a rotation just before the log is followed", func(w *world) {
 		p := w.running("a", "early\n")
@@ -98,7 +99,7 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		p.rotate().terminate().show().print("late\n").exit(1)
 		w.pass(time.Second)
 		p.finish().remove().show()
-		w.save().want(p, 1, archive.Uncertain, "late\n")
+		w.save().want(p, 1, record.Uncertain, "late\n")
 	})
 	play(t, "a rotation while the log is followed", func(w *world) {
 		p := w.running("a", "early\n").terminate().show()
@@ -106,7 +107,7 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		p.rotate().print("late\n").exit(1)
 		w.pass(time.Second)
 		p.finish().show().remove().show()
-		w.save().want(p, 1, archive.Complete, "early\nlate\n")
+		w.save().want(p, 1, record.Complete, "early\nlate\n")
 	})
 	play(t, "a followed stream is cut before a rotation", func(w *world) {
 		p := w.running("a", long).suffer(func(options corev1.PodLogOptions, reply string) (string, error) {
@@ -117,7 +118,7 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 		}).terminate().show()
 		w.pass(20 * time.Second)
 		p.rotate().print("last words\n").exit(1).finish().show().remove().show()
-		w.save().want(p, 1, archive.Uncertain, long+"last words\n")
+		w.save().want(p, 1, record.Uncertain, long+"last words\n")
 	})
 	for name, broken := range map[string]struct{ reply, kept string }{
 		"a cut within a line":            {long[:30], long[:30]},
@@ -129,11 +130,11 @@ func TestALogIsCompleteOnlyIfThatIsKnown(t *testing.T) {
 			p := w.running("a", long).suffer(breaking).exit(1).finish().show()
 			w.pass(5 * time.Second)
 			p.suffer(nil)
-			w.save().want(p, 1, archive.Complete, long)
+			w.save().want(p, 1, record.Complete, long)
 		})
 		play(t, name+" that lasts", func(w *world) {
 			p := w.running("a", long).suffer(breaking).exit(1).finish().show().remove().show()
-			w.save().want(p, 1, archive.Uncertain, broken.kept)
+			w.save().want(p, 1, record.Uncertain, broken.kept)
 		})
 	}
 }
@@ -158,7 +159,7 @@ func TestPatience(t *testing.T) {
 			w.pass(10 * time.Minute)
 			w.setStoreDown(false)
 			ended := time.Now()
-			if w.save().want(p, 1, archive.Unavailable, ""); time.Now().After(ended) {
+			if w.save().want(p, 1, record.Unavailable, ""); time.Now().After(ended) {
 				w.t.Error("the wait begins anew")
 			}
 		})
@@ -172,19 +173,19 @@ func TestPatience(t *testing.T) {
 			w.wantReading(true)
 		}
 		p.suffer(nil)
-		w.save().want(p, 1, archive.Complete, "text\n")
+		w.save().want(p, 1, record.Complete, "text\n")
 	})
 	play(t, "a log that was given up is there at the run's end", func(w *world) {
 		p := w.running("a", "text\n").suffer(runtimeDown).exit(1).finish().show()
 		w.pass(10 * time.Minute)
 		p.suffer(nil)
-		w.save().want(p, 1, archive.Complete, "text\n")
+		w.save().want(p, 1, record.Complete, "text\n")
 	})
 	play(t, "a grace period of more than an hour", func(w *world) {
 		p := w.running("a", "early\n").terminate().show()
 		w.pass(62 * time.Minute)
 		p.print("late\n").exit(1).finish().show().remove().show()
-		w.save().want(p, 1, archive.Complete, "early\nlate\n")
+		w.save().want(p, 1, record.Complete, "early\nlate\n")
 	})
 	play(t, "the last cause is the one in the record", func(w *world) {
 		p := w.running("a", "first\n").exit(1).show().suffer(failing(errNodeDown))
@@ -197,7 +198,7 @@ func TestPatience(t *testing.T) {
 		}).show()
 		w.pass(10 * time.Second)
 		p.remove().show()
-		if c, _ := w.save().attempt(p, 2); c.Log.Why != archive.PodWasGone {
+		if c, _ := w.save().attempt(p, 2); c.Log.Why != record.PodWasGone {
 			w.t.Errorf("it has %+v", c.Log)
 		}
 	})
@@ -219,7 +220,7 @@ func TestAContainerThatRestarts30Times(t *testing.T) {
 			w.mu.Lock()
 			held := len(w.members["a-uid"].attempts)
 			w.mu.Unlock()
-			if parts := len(w.zips("_parts")); max(parts, held) > archive.MostAttempts+1 {
+			if parts := len(w.zips("_parts")); max(parts, held) > draft.MostAttempts+1 {
 				w.t.Errorf("there are %d parts, and %d attempts in memory", parts, held)
 			}
 			p.remove().show()
@@ -229,7 +230,7 @@ func TestAContainerThatRestarts30Times(t *testing.T) {
 					w.t.Errorf("attempt %d is %+v", number, got)
 				}
 				if c.logs {
-					r.want(p, number, archive.Complete, fmt.Sprintln("attempt", number))
+					r.want(p, number, record.Complete, fmt.Sprintln("attempt", number))
 				}
 			}
 			w.wantNothingHeld()
@@ -251,7 +252,7 @@ func TestANodeThatHangsCostsAWorkerOneBriefWait(t *testing.T) {
 			w.t.Error("its record is to wait for the Node without end")
 		}
 		w.set(func() { w.nodeHangs = false })
-		w.save().want(first, 1, archive.Complete, "text\n")
+		w.save().want(first, 1, record.Complete, "text\n")
 	})
 }
 

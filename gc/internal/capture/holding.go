@@ -3,7 +3,8 @@ package capture
 import (
 	"io"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
@@ -48,7 +49,7 @@ func (h *holding) close() {
 }
 
 // addState adds the manifest, if that is wanted, and the attempts without their logs.
-func (h *holding) addState(draft *archive.Draft, withManifest bool) error {
+func (h *holding) addState(d *draft.Draft, withManifest bool) error {
 	if withManifest && h.manifest != nil {
 		data, err := io.ReadAll(h.manifest.Section(0, h.manifest.Size()))
 		if err != nil {
@@ -58,31 +59,31 @@ func (h *holding) addState(draft *archive.Draft, withManifest bool) error {
 		if err != nil {
 			return err
 		}
-		draft.AddObject(h.ref.API.GroupResource().String(), obj, h.ref.Finished)
+		d.AddObject(h.ref.API.GroupResource().String(), obj, h.ref.Finished)
 	}
 	for _, a := range h.attempts {
-		draft.AddAttempt(a.status, nil)
+		d.AddAttempt(a.status, nil)
 	}
 	return nil
 }
 
 // addLogs follows addState. Only a record says why a log has yet to come, since the first cause that a draft gets is the one it keeps.
-func (h *holding) addLogs(draft *archive.Draft, isPart bool) {
+func (h *holding) addLogs(d *draft.Draft, isPart bool) {
 	for _, a := range h.attempts {
 		switch {
-		case a.tail != nil, a.log.State == archive.Unavailable:
-			draft.AddAttempt(withLog(a.status, a.log), a.tail)
+		case a.tail != nil, a.log.State == record.Unavailable:
+			d.AddAttempt(withLog(a.status, a.log), a.tail)
 		case a.log.State == "" && !a.readingSince.IsZero() && !isPart:
-			draft.AddAttempt(withoutLog(a.status, notFetched(a.failure)), nil)
+			d.AddAttempt(withoutLog(a.status, notFetched(a.failure)), nil)
 		}
 	}
 }
 
-func withLog(attempt archive.Container, log archive.Log) archive.Container {
+func withLog(attempt record.Container, log record.Log) record.Container {
 	attempt.Log = log
 	return attempt
 }
 
-func withoutLog(attempt archive.Container, why string) archive.Container {
-	return withLog(attempt, archive.Log{State: archive.Unavailable, Why: why})
+func withoutLog(attempt record.Container, why string) record.Container {
+	return withLog(attempt, record.Log{State: record.Unavailable, Why: why})
 }

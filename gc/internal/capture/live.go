@@ -7,7 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -18,23 +19,23 @@ const quickAnswer = 300 * time.Millisecond
 // LivePod is one that the cluster still has.
 type LivePod struct {
 	witness.Reference
-	Attempts []archive.Container
+	Attempts []record.Container
 }
 
 // AddLogs reads the logs that a draft lacks from the kubelets, one at a time, each after a call of pace. It waits for no slow Node:
 // such a Pod is captured meanwhile, as Reading then shows. It reports false if a Pod found no room for that.
-func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run witness.Run, pods []LivePod, pace func() error) (bool, error) {
+func (c *Capturer) AddLogs(ctx context.Context, d *draft.Draft, run witness.Run, pods []LivePod, pace func() error) (bool, error) {
 	hasWaited, all := false, true
 	shareSecrets := sync.OnceFunc(func() {
 		c.mu.Lock()
 		secrets := c.secretsOf(c.runFor(run))
 		c.mu.Unlock()
-		secrets.learn(draft.Masker())
+		secrets.learn(d.Masker())
 	})
 	for _, pod := range pods {
 		for _, attempt := range pod.Attempts {
 			seenTo, givenUp := c.effortFor(pod.UID, attempt)
-			if seenTo || !draft.WantsLog(attempt) {
+			if seenTo || !d.WantsLog(attempt) {
 				continue
 			}
 			node := c.logs.nodes.state(attempt.Node)
@@ -42,7 +43,7 @@ func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run witnes
 				if err := pace(); err != nil {
 					return false, err
 				}
-				if c.readQuickly(ctx, draft, pod, attempt) {
+				if c.readQuickly(ctx, d, pod, attempt) {
 					continue
 				}
 				hasWaited = true
@@ -57,7 +58,7 @@ func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run witnes
 			if raw.Data != nil {
 				shareSecrets()
 				all = c.adopt(run, pod.Reference, raw) && all
-				draft.AddAttempt(withoutLog(attempt, notFetched(nil)), nil)
+				d.AddAttempt(withoutLog(attempt, notFetched(nil)), nil)
 			}
 		}
 	}
@@ -66,7 +67,7 @@ func (c *Capturer) AddLogs(ctx context.Context, draft *archive.Draft, run witnes
 
 // effortFor says what has been done for an attempt's log. One that is seen to is being read, is gone for good, or was read for this
 // record's sake. One that was given up may be there by now, since its run can have gone on for days.
-func (c *Capturer) effortFor(pod types.UID, status archive.Container) (seenTo, givenUp bool) {
+func (c *Capturer) effortFor(pod types.UID, status record.Container) (seenTo, givenUp bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var a *attempt
@@ -78,18 +79,18 @@ func (c *Capturer) effortFor(pod types.UID, status archive.Container) (seenTo, g
 	}
 	givenUp = a.settled && (a.log.Open || MayYetBeHad(withLog(status, a.log)))
 	return !a.readingSince.IsZero() || a.snapshot && (a.settled || a.snapped && status.IsRunning()) ||
-		a.settled && a.log.State == archive.Unavailable && !givenUp, givenUp
+		a.settled && a.log.State == record.Unavailable && !givenUp, givenUp
 }
 
-func (c *Capturer) readQuickly(ctx context.Context, draft *archive.Draft, pod LivePod, attempt archive.Container) (done bool) {
+func (c *Capturer) readQuickly(ctx context.Context, d *draft.Draft, pod LivePod, attempt record.Container) (done bool) {
 	ctx, cancel := context.WithTimeout(ctx, quickRead)
 	defer cancel()
 	got, err := c.logs.readTimed(ctx, logRequest{
-		namespace: pod.Namespace, attempt: attempt, limit: draft.LogBytes(), mayRestart: !pod.Finished && attempt.ExitCode != nil,
+		namespace: pod.Namespace, attempt: attempt, limit: d.LogBytes(), mayRestart: !pod.Finished && attempt.ExitCode != nil,
 		unanswered: time.AfterFunc(quickAnswer, cancel),
 	})
 	if done = err == nil && ctx.Err() == nil; done {
-		draft.AddAttempt(withLog(attempt, got.log), got.tail)
+		d.AddAttempt(withLog(attempt, got.log), got.tail)
 	}
 	got.tail.Close()
 	return done
@@ -116,7 +117,7 @@ func (c *Capturer) adopt(known witness.Run, ref witness.Reference, raw informers
 	for _, a := range m.attempts {
 		if !a.snapshot && a.readingSince.IsZero() && a.served {
 			if a.settled = false; a.tail == nil { // A standby may have forgotten it unwritten, so the same log again is news.
-				a.log = archive.Log{}
+				a.log = record.Log{}
 			}
 		}
 		a.snapshot = true

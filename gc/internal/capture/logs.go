@@ -13,7 +13,8 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
@@ -45,7 +46,7 @@ func newLogReader(cluster Cluster, log *zap.Logger) *logReader {
 
 type logRequest struct {
 	namespace string
-	attempt   archive.Container
+	attempt   record.Container
 	follow    bool
 	// mayRestart says that the kubelet could have moved on to the next attempt.
 	mayRestart bool
@@ -59,11 +60,11 @@ type logRequest struct {
 
 // fetched is what one request has brought. Its tail is nil unless the log has a file, and must be closed.
 type fetched struct {
-	log  archive.Log
+	log  record.Log
 	tail *scratch.Tail
 	// followedTo is when a stream that was followed came to a clean end, and whole is what its log is if the container had ended by then.
 	followedTo time.Time
-	whole      archive.Log
+	whole      record.Log
 }
 
 func (r logRequest) options() corev1.PodLogOptions {
@@ -86,7 +87,7 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 	options.Follow = request.follow
 	streaming, cancel := context.WithCancel(ctx)
 	defer cancel()
-	end := &logEnd{tail: scratch.NewTail(archive.TailLimit(request.limit), request.room)}
+	end := &logEnd{tail: scratch.NewTail(draft.TailLimit(request.limit), request.room)}
 	if !request.follow {
 		end.silence = time.AfterFunc(longestSilence, cancel)
 		defer end.silence.Stop()
@@ -121,7 +122,7 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 	if doubt := r.confirmAttempt(ctx, request, start.firstLineAt); doubt != nil {
 		end.tail.Close()
 		if errors.Is(doubt, errOtherPod) {
-			return unavailable(archive.PodWasGone)
+			return unavailable(record.PodWasGone)
 		}
 		return fetched{}, doubt
 	}
@@ -131,29 +132,29 @@ func (r *logReader) read(ctx context.Context, request logRequest) (fetched, erro
 	case request.follow:
 		got.followedTo, got.whole = endedAt, got.log
 	case request.attempt.IsRunning():
-		got.log.State, got.log.Why, got.log.Open = archive.Truncated, "the container was still running", true
+		got.log.State, got.log.Why, got.log.Open = record.Truncated, "the container was still running", true
 		return got, nil
 	default:
 		if err = r.confirmEnd(ctx, request, end, endedAt.Sub(openedAt)); err == nil {
 			return got, nil
 		}
 	}
-	got.log.State, got.log.Why, got.log.Open = archive.Uncertain, "the stream may have ended before the log did", true
+	got.log.State, got.log.Why, got.log.Open = record.Uncertain, "the stream may have ended before the log did", true
 	return got, err
 }
 
 func unavailable(why string) (fetched, error) {
-	return fetched{log: archive.Log{State: archive.Unavailable, Why: why}}, nil
+	return fetched{log: record.Log{State: record.Unavailable, Why: why}}, nil
 }
 
 // refusal tells a log that is gone for good from one that may yet be had.
-func refusal(attempt archive.Container, err error) (fetched, error) {
+func refusal(attempt record.Container, err error) (fetched, error) {
 	switch status := apierr.Status(err); {
 	// The API server reports a missing Node as a Pod of that name.
 	case status == http.StatusNotFound && strings.Contains(err.Error(), strconv.Quote(attempt.Node)):
 		return unavailable("its Node " + attempt.Node + " is gone")
 	case status == http.StatusNotFound && strings.Contains(err.Error(), strconv.Quote(attempt.Pod)):
-		return unavailable(archive.PodWasGone)
+		return unavailable(record.PodWasGone)
 	// Under load, the kubelet says this of a container that its own status has shown to run.
 	case status == http.StatusBadRequest && strings.Contains(err.Error(), "waiting to start"):
 		return fetched{}, kubeletFailure{err}
@@ -175,7 +176,7 @@ func (e *logEnd) Write(data []byte) (int, error) {
 		e.silence.Reset(longestSilence)
 	}
 	e.last = append(e.last, data...)
-	if excess := len(e.last) - archive.LongestKubeletError; excess > 0 {
+	if excess := len(e.last) - record.LongestKubeletError; excess > 0 {
 		if _, err := e.tail.Write(e.last[:excess]); err != nil {
 			return 0, err
 		}
@@ -186,7 +187,7 @@ func (e *logEnd) Write(data []byte) (int, error) {
 
 func (e *logEnd) finish() error {
 	var failure []byte
-	e.last, failure = archive.CutKubeletError(e.last)
+	e.last, failure = record.CutKubeletError(e.last)
 	if _, err := e.tail.Write(e.last); err != nil || failure == nil {
 		return err
 	}

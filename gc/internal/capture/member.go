@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -36,15 +38,15 @@ type member struct {
 	uploading        bool
 	closed           bool // The version that says that it has ended has been made.
 	// partsWith has the attempts that were new in each part, so that it can go once no record would keep any of them.
-	partsWith map[archive.Part][]archive.Container
+	partsWith map[archive.Part][]record.Container
 }
 
 // attempt is one of a container.
 type attempt struct {
-	status archive.Container
+	status record.Container
 	// served is false once the Pod's status no longer tells of it, and so the kubelet no longer serves its log.
 	served bool
-	log    archive.Log
+	log    record.Log
 	tail   *scratch.Tail // nil once it is written, or if the log has no file
 	// version is the member's, as of when the attempt last had something new.
 	version int
@@ -108,7 +110,7 @@ func (m *member) perishable() bool {
 }
 
 // mayRestartAfter is true for an attempt that has ended, and that another may follow.
-func (m *member) mayRestartAfter(a archive.Container) bool {
+func (m *member) mayRestartAfter(a record.Container) bool {
 	always := a.Sidecar || m.object != nil && m.object.Facts().Service
 	return !m.Finished && a.ExitCode != nil && (a.Previous || always || *a.ExitCode != 0)
 }
@@ -132,7 +134,7 @@ func (m *member) freeManifest() {
 }
 
 // attemptOf returns nil for one that the member does not have.
-func (m *member) attemptOf(status archive.Container) *attempt {
+func (m *member) attemptOf(status record.Container) *attempt {
 	for _, a := range m.attempts {
 		if a.status.Name == status.Name && a.status.Attempt == status.Attempt {
 			return a
@@ -142,7 +144,7 @@ func (m *member) attemptOf(status archive.Container) *attempt {
 }
 
 // updateAttempts takes those that the Pod's status tells of now.
-func (m *member) updateAttempts(current []archive.Container) {
+func (m *member) updateAttempts(current []record.Container) {
 	for _, a := range m.attempts {
 		a.served = false
 	}
@@ -168,12 +170,12 @@ func (m *member) updateAttempts(current []archive.Container) {
 }
 
 // isLeftOut is true for an attempt that no record keeps, since it is not the first and enough have followed it.
-func isLeftOut(a archive.Container, latest int) bool {
-	return a.Attempt > 1 && a.Attempt <= latest-archive.MostAttempts
+func isLeftOut(a record.Container, latest int) bool {
+	return a.Attempt > 1 && a.Attempt <= latest-draft.MostAttempts
 }
 
 // update never lets go of an exit code, since the kubelet replaces that with a placeholder once it has lost the container.
-func (a *attempt) update(status archive.Container) {
+func (a *attempt) update(status record.Container) {
 	a.served = true
 	if status.ExitCode == nil && (a.status.ExitCode != nil || status.NeverRan() && !a.status.StartedAt.IsZero()) {
 		return

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -109,7 +110,7 @@ func (c *Capturer) readStatus(m *member, raw informers.Raw) {
 			zap.String("namespace", m.Namespace), zap.String("name", m.Name), zap.Error(err))
 		return
 	}
-	m.updateAttempts(archive.ContainersOf(pod))
+	m.updateAttempts(record.ContainersOf(pod))
 }
 
 // takeInHand starts what a member's new state calls for, if there is room. The manifest may be nil. It expects the lock.
@@ -200,7 +201,7 @@ func (c *Capturer) Forget(uid types.UID) {
 }
 
 // Forgotten drops a run of which a write has given archive.ErrForgotten. It takes that error.
-func (c *Capturer) Forgotten(run archive.Identity, err error) {
+func (c *Capturer) Forgotten(run record.Identity, err error) {
 	c.Forget(types.UID(run.UID))
 	log := c.Logger.With(zap.String("resource", run.Resource), zap.String("namespace", run.Namespace), zap.String("name", run.Name),
 		zap.String("uid", run.UID))

@@ -9,7 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 )
 
@@ -122,7 +123,7 @@ func (h *history) deliver() {
 	for _, seen := range h.lagging {
 		obj, err := seen.Raw.Pod()
 		h.check(err)
-		for _, c := range archive.ContainersOf(obj) {
+		for _, c := range record.ContainersOf(obj) {
 			if c.ExitCode != nil {
 				h.shown[fmt.Sprint(c.PodUID, c.Attempt)] = true
 			}
@@ -133,11 +134,11 @@ func (h *history) deliver() {
 	h.pass(0)
 }
 
-func (h *history) judge(r record, p *pod) {
+func (h *history) judge(r savedRun, p *pod) {
 	for i, l := range p.lives {
 		c, found := r.attempt(p, i+1)
 		text := r.files[c.Log.File]
-		leftOut := i > 0 && i <= len(p.lives)-archive.MostAttempts
+		leftOut := i > 0 && i <= len(p.lives)-draft.MostAttempts
 		switch {
 		case leftOut && !found:
 		case h.shown[fmt.Sprint(p.uid, i+1)] && c.ExitCode == nil, c.ExitCode != nil && *c.ExitCode != l.exitCode:
@@ -146,12 +147,12 @@ func (h *history) judge(r record, p *pod) {
 			if !p.gone && !strings.Contains(strings.Join(r.Gaps, " "), "earlier attempts") {
 				h.t.Errorf("attempt %d of %s is missing, but the gaps are %q", i+1, p.name, r.Gaps)
 			}
-		case !strings.HasPrefix(l.text, text), c.Log.State == archive.Complete && text != l.text:
+		case !strings.HasPrefix(l.text, text), c.Log.State == record.Complete && text != l.text:
 			h.t.Errorf("attempt %d of %s printed %.60q, but has %+v with %.60q", i+1, p.name, l.text, c.Log, text)
-		case c.Log.State != archive.Complete && c.Log.Why == "":
+		case c.Log.State != record.Complete && c.Log.Why == "":
 			h.t.Errorf("attempt %d of %s does not say why it is %s", i+1, p.name, c.Log.State)
-		case h.calm && !l.ended.IsZero(), !p.gone && i == len(p.lives)-1 && c.Log.State == archive.Unavailable:
-			r.want(p, i+1, archive.Complete, l.text)
+		case h.calm && !l.ended.IsZero(), !p.gone && i == len(p.lives)-1 && c.Log.State == record.Unavailable:
+			r.want(p, i+1, record.Complete, l.text)
 		}
 	}
 }

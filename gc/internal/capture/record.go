@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 )
 
 // The saver calls the exported methods below.
@@ -60,7 +61,7 @@ type Receipt struct {
 }
 
 // AddTo gives a draft all that was captured for its run, from memory and from the store.
-func (c *Capturer) AddTo(ctx context.Context, draft *archive.Draft, uid types.UID) (Receipt, error) {
+func (c *Capturer) AddTo(ctx context.Context, d *draft.Draft, uid types.UID) (Receipt, error) {
 	var held []*holding
 	var secrets *secrets
 	c.mu.Lock()
@@ -72,20 +73,20 @@ func (c *Capturer) AddTo(ctx context.Context, draft *archive.Draft, uid types.UI
 		}
 	}
 	c.mu.Unlock()
-	err := c.Store.AddParts(ctx, draft, receipt.parts)
+	err := c.Store.AddParts(ctx, d, receipt.parts)
 	for _, h := range held { // The draft can share its room fairly only once it knows of all attempts.
 		if err == nil {
-			err = h.addState(draft, h.gone || !draft.Has(string(h.ref.UID)))
+			err = h.addState(d, h.gone || !d.Has(string(h.ref.UID)))
 		}
 	}
 	for _, h := range held {
 		if err == nil {
-			h.addLogs(draft, false)
+			h.addLogs(d, false)
 		}
 		h.close()
 	}
 	if secrets != nil {
-		secrets.teach(draft.Masker())
+		secrets.teach(d.Masker())
 	}
 	return receipt, err
 }

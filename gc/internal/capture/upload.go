@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -106,12 +108,12 @@ func (c *Capturer) upload(ctx context.Context, m *member) {
 	c.mu.Unlock()
 	defer h.close()
 
-	draft := archive.NewDraft(known.Identity, c.Contents, time.Now())
-	defer draft.Discard()
-	err := h.addState(draft, true)
+	d := draft.New(known.Identity, c.Contents, time.Now())
+	defer d.Discard()
+	err := h.addState(d, true)
 	if err == nil {
-		h.addLogs(draft, true)
-		err = secrets.share(draft.Masker(), h.ancestors, func(owner witness.Reference) (informers.Raw, error) {
+		h.addLogs(d, true)
+		err = secrets.share(d.Masker(), h.ancestors, func(owner witness.Reference) (informers.Raw, error) {
 			if owner.UID == known.UID() && departed {
 				return last, nil
 			}
@@ -120,7 +122,7 @@ func (c *Capturer) upload(ctx context.Context, m *member) {
 	}
 	var part archive.Part
 	if err == nil {
-		part, err = c.savePart(ctx, known, draft, h)
+		part, err = c.savePart(ctx, known, d, h)
 	}
 	if errors.Is(err, archive.ErrForgotten) {
 		c.Forgotten(known.Identity, err)
@@ -146,8 +148,8 @@ func (c *Capturer) readOwner(ctx context.Context, run witness.Run, owner witness
 	return raw, err
 }
 
-func (c *Capturer) savePart(ctx context.Context, run witness.Run, draft *archive.Draft, h *holding) (archive.Part, error) {
-	part, err := c.Store.SavePart(ctx, draft, string(h.ref.UID), h.closed)
+func (c *Capturer) savePart(ctx context.Context, run witness.Run, d *draft.Draft, h *holding) (archive.Part, error) {
+	part, err := c.Store.SavePart(ctx, d, string(h.ref.UID), h.closed)
 	var failedAt time.Time
 	if err != nil && !errors.Is(err, archive.ErrForgotten) {
 		failedAt = time.Now()
@@ -186,7 +188,7 @@ func (m *member) putOffUpload() {
 
 // notePart returns the parts that no record will want, of a container that restarts without end.
 func (m *member) notePart(part archive.Part, h *holding) (unwanted []archive.Part) {
-	var news []archive.Container
+	var news []record.Container
 	latest := map[string]int{}
 	for _, a := range h.attempts {
 		if latest[a.status.Name] = max(latest[a.status.Name], a.status.Attempt); a.version > h.written {
@@ -194,14 +196,14 @@ func (m *member) notePart(part archive.Part, h *holding) (unwanted []archive.Par
 		}
 	}
 	for old, attempts := range m.partsWith {
-		if !slices.ContainsFunc(attempts, func(a archive.Container) bool { return !isLeftOut(a, latest[a.Name]) }) {
+		if !slices.ContainsFunc(attempts, func(a record.Container) bool { return !isLeftOut(a, latest[a.Name]) }) {
 			unwanted = append(unwanted, old)
 			delete(m.partsWith, old)
 		}
 	}
-	if len(news) > 0 && !slices.ContainsFunc(news, func(a archive.Container) bool { return a.Attempt == 1 }) {
+	if len(news) > 0 && !slices.ContainsFunc(news, func(a record.Container) bool { return a.Attempt == 1 }) {
 		if m.partsWith == nil {
-			m.partsWith = map[archive.Part][]archive.Container{}
+			m.partsWith = map[archive.Part][]record.Container{}
 		}
 		m.partsWith[part] = news
 	}

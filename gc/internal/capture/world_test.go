@@ -29,6 +29,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -106,7 +108,7 @@ func (w *world) start(logs bool) {
 	}
 	store, err := archive.Open("file://" + w.directory)
 	w.check(err)
-	c := New(Options{Store: store, Contents: archive.Contents{Logs: logs, LogBytes: 1 << 20}, Cluster: w, Runs: w, Logger: zap.NewNop()})
+	c := New(Options{Store: store, Contents: draft.Contents{Logs: logs, LogBytes: 1 << 20}, Cluster: w, Runs: w, Logger: zap.NewNop()})
 	w.Capturer = c
 	var running sync.WaitGroup
 	running.Go(func() { c.Run(c.lifetime) })
@@ -145,7 +147,7 @@ func (w *world) setStoreDown(down bool) {
 }
 
 func (w *world) jobRun() witness.Run {
-	id := archive.Identity{Resource: kinds.JobResource, Namespace: "ci", NamespaceUID: "ci-uid", Name: "job", UID: jobUID}
+	id := record.Identity{Resource: kinds.JobResource, Namespace: "ci", NamespaceUID: "ci-uid", Name: "job", UID: jobUID}
 	if get(w, &w.finished) {
 		id.Outcome, id.FinishedAt = "failed", time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -174,11 +176,11 @@ func (w *world) EndedPods() (ended []*slim.Object) {
 	return ended
 }
 
-func (w *world) Captured(types.UID)                                  { w.set(func() { w.captured++ }) }
-func (w *world) ClaimOn(archive.Scope, types.UID) witness.PartsClaim { return get(w, &w.claim) }
-func (w *world) Term() int                                           { return get(w, &w.term) }
-func (*world) Synced() bool                                          { return true }
-func (w *world) MayDelete() bool                                     { return w.Term() != 0 }
+func (w *world) Captured(types.UID)                                 { w.set(func() { w.captured++ }) }
+func (w *world) ClaimOn(record.Scope, types.UID) witness.PartsClaim { return get(w, &w.claim) }
+func (w *world) Term() int                                          { return get(w, &w.term) }
+func (*world) Synced() bool                                         { return true }
+func (w *world) MayDelete() bool                                    { return w.Term() != 0 }
 
 func reduce(resource string, obj metav1.Object) *slim.Object {
 	return slim.Reduce(defaults(), kinds.BuiltIn().Of(resource)[0], obj)
@@ -204,15 +206,15 @@ func whole(p *pod) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: content}
 }
 
-// record is a saved one, with the text of each of its files.
-type record struct {
-	archive.Record
+// savedRun is a saved one, with the text of each of its files.
+type savedRun struct {
+	record.Record
 	t     *testing.T
 	files map[string]string
 }
 
 // save ends the Job, and does what the saver does until its record is whole.
-func (w *world) save() record {
+func (w *world) save() savedRun {
 	w.t.Helper()
 	w.set(func() { w.finished = true })
 	for started := time.Now(); time.Since(started) < 3*time.Hour; w.pass(time.Second) {
@@ -220,38 +222,38 @@ func (w *world) save() record {
 			continue
 		}
 		if saved, done := w.trySave(); done {
-			return record{saved, w.t, w.unzip("runs")}
+			return savedRun{saved, w.t, w.unzip("runs")}
 		}
 	}
 	w.t.Fatal("the run is never saved")
-	return record{}
+	return savedRun{}
 }
 
-func (w *world) trySave() (_ archive.Record, done bool) {
+func (w *world) trySave() (_ record.Record, done bool) {
 	ctx, run := context.Background(), w.jobRun()
 	w.check(w.Load(ctx))
-	draft := archive.NewDraft(run.Identity, w.Contents, time.Now())
-	defer draft.Discard()
-	draft.AddObject(kinds.JobResource, get(w, &w.job), true)
+	d := draft.New(run.Identity, w.Contents, time.Now())
+	defer d.Discard()
+	d.AddObject(kinds.JobResource, get(w, &w.job), true)
 	var live []LivePod
 	for _, p := range w.livePods() {
 		obj := whole(p)
 		if marks.OptsOutOfArchive(obj) {
-			draft.LeaveOut(kinds.PodResource, obj)
+			d.LeaveOut(kinds.PodResource, obj)
 			continue
 		}
 		ref := witness.Reference{API: informers.Pods(), Namespace: "ci", Name: p.name, UID: obj.GetUID()}
 		ref.Finished = !informers.IsUnfinishedPod(obj)
-		live = append(live, LivePod{ref, draft.AddObject(kinds.PodResource, obj, ref.Finished)})
+		live = append(live, LivePod{ref, d.AddObject(kinds.PodResource, obj, ref.Finished)})
 	}
-	receipt, err := w.AddTo(ctx, draft, jobUID)
+	receipt, err := w.AddTo(ctx, d, jobUID)
 	w.check(err)
-	all, err := w.AddLogs(ctx, draft, run, live, func() error { return nil })
+	all, err := w.AddLogs(ctx, d, run, live, func() error { return nil })
 	w.check(err)
 	if _, reading := w.Reading(jobUID); !all || reading || w.Outdates(receipt) {
-		return archive.Record{}, false
+		return record.Record{}, false
 	}
-	saved, err := w.Store.Save(ctx, draft)
+	saved, err := w.Store.Save(ctx, d)
 	w.check(err)
 	w.Recorded(receipt)
 	w.set(func() { w.saved = true })
@@ -336,15 +338,15 @@ func (w *world) wantNothingHeld() {
 	}
 }
 
-func (r record) attempt(p *pod, number int) (archive.Container, bool) {
-	i := slices.IndexFunc(r.Containers, func(c archive.Container) bool { return c.PodUID == p.uid && c.Attempt == number })
+func (r savedRun) attempt(p *pod, number int) (record.Container, bool) {
+	i := slices.IndexFunc(r.Containers, func(c record.Container) bool { return c.PodUID == p.uid && c.Attempt == number })
 	if i < 0 {
-		return archive.Container{}, false
+		return record.Container{}, false
 	}
 	return r.Containers[i], true
 }
 
-func (r record) want(p *pod, number int, state archive.LogState, text string) {
+func (r savedRun) want(p *pod, number int, state record.LogState, text string) {
 	r.t.Helper()
 	if c, _ := r.attempt(p, number); c.Log.State != state || r.files[c.Log.File] != text {
 		r.t.Errorf("attempt %d of %s has %+v with %.80q, want it %s with %.80q", number, p.name, c.Log, r.files[c.Log.File], state, text)

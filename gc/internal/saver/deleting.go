@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
@@ -40,7 +41,7 @@ func (s *Saver) RecordExists(ctx context.Context, claim *tracker.Claim) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, quickLookup)
 	defer cancel()
-	found, err := s.options.Store.Has(ctx, claim.Save.Identity.Key())
+	found, err := s.options.Store.Has(ctx, archive.KeyOf(claim.Save.Identity))
 	if err != nil {
 		s.missedLookupAt.Store(new(time.Now()))
 	}
@@ -49,7 +50,7 @@ func (s *Saver) RecordExists(ctx context.Context, claim *tracker.Claim) bool {
 
 type deletionNote struct {
 	key  archive.Key
-	note archive.Deletion
+	note record.Deletion
 }
 
 // NoteDeletion has the verdict stored beside the object's record. It never waits: a note that finds no room, or fails, is dropped.
@@ -57,12 +58,12 @@ func (s *Saver) NoteDeletion(claim *tracker.Claim, v *verdict.Verdict) {
 	if claim.Save == nil {
 		return
 	}
-	note := archive.Deletion{
+	note := record.Deletion{
 		At: s.Clock.Now().UTC().Truncate(time.Second), TTL: v.TTL.String(), Source: string(v.Source),
 		Rule: v.Rule, CappedBy: tracker.CappedBy(v),
 	}
 	select {
-	case s.deletions <- deletionNote{claim.Save.Identity.Key(), note}:
+	case s.deletions <- deletionNote{archive.KeyOf(claim.Save.Identity), note}:
 	default:
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -39,7 +40,7 @@ func newPresence(t *tracker.Tracker, client *informers.Client) *presence {
 
 func (p *presence) Covers(namespace string) bool { return p.tracker.WorksIn(namespace) }
 
-func (p *presence) HasNamespace(ctx context.Context, scope archive.Scope) (bool, error) {
+func (p *presence) HasNamespace(ctx context.Context, scope record.Scope) (bool, error) {
 	if scope.Namespace == "" || p.tracker.NamespaceUID(scope.Namespace) == scope.UID {
 		return true, nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/apierr"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 )
@@ -22,18 +22,18 @@ const (
 // so that is for the records of older releases, and for the note that lets a search rely on the index.
 type indexing struct {
 	mu      sync.Mutex
-	waiting []archive.Scope
-	askedAt map[archive.Scope]time.Time
+	waiting []record.Scope
+	askedAt map[record.Scope]time.Time
 }
 
-func (x *indexing) ask(scope archive.Scope) {
+func (x *indexing) ask(scope record.Scope) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if time.Since(x.askedAt[scope]) < indexAgainAfter {
 		return
 	}
 	if x.askedAt == nil {
-		x.askedAt = map[archive.Scope]time.Time{}
+		x.askedAt = map[record.Scope]time.Time{}
 	}
 	for known, at := range x.askedAt { // Namespaces come and go.
 		if time.Since(at) >= indexAgainAfter {
@@ -43,7 +43,7 @@ func (x *indexing) ask(scope archive.Scope) {
 	x.askedAt[scope], x.waiting = time.Now(), append(x.waiting, scope)
 }
 
-func (x *indexing) take() (waiting []archive.Scope) {
+func (x *indexing) take() (waiting []record.Scope) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	waiting, x.waiting = x.waiting, nil
@@ -75,11 +75,11 @@ func (s *Saver) runIndexing(ctx context.Context) {
 	}
 }
 
-func (s *Saver) coveredScopes(ctx context.Context) (all []archive.Scope, _ error) {
+func (s *Saver) coveredScopes(ctx context.Context) (all []record.Scope, _ error) {
 	namespaces, err := s.options.Store.Namespaces(ctx)
 	for _, namespace := range namespaces {
 		if err == nil && s.Tracker.WorksIn(namespace) {
-			var scopes []archive.Scope
+			var scopes []record.Scope
 			scopes, err = s.options.Store.Scopes(ctx, namespace)
 			all = append(all, scopes...)
 		}
@@ -88,7 +88,7 @@ func (s *Saver) coveredScopes(ctx context.Context) (all []archive.Scope, _ error
 }
 
 // index goes on past a Namespace that fails, and returns the last failure.
-func (s *Saver) index(ctx context.Context, scopes []archive.Scope, term int) (failure error) {
+func (s *Saver) index(ctx context.Context, scopes []record.Scope, term int) (failure error) {
 	leads := func() bool { return ctx.Err() == nil && s.Tracker.Runs.Term() == term }
 	for _, scope := range scopes {
 		if !leads() {

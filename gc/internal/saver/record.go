@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
@@ -67,7 +69,7 @@ func (s *Saver) attempt(ctx context.Context, run finishedRun) (tracker.Result, e
 	stored := &archive.Stored{}
 	err := s.capturer.Load(ctx)
 	if err == nil && !run.absent {
-		stored, err = s.options.Store.Look(ctx, run.Identity.Key())
+		stored, err = s.options.Store.Look(ctx, archive.KeyOf(run.Identity))
 	}
 	if err != nil {
 		return tracker.Result{}, storeFailure{err}
@@ -83,9 +85,9 @@ func (s *Saver) attempt(ctx context.Context, run finishedRun) (tracker.Result, e
 	if obj == nil || err != nil { // The watch will bring the change.
 		return tracker.Result{Retry: true}, err
 	}
-	draft := archive.NewDraft(run.Identity, s.options.Contents, s.Clock.Now())
-	defer draft.Discard()
-	receipt, allTried, err := s.fill(ctx, draft, run, obj, stored)
+	d := draft.New(run.Identity, s.options.Contents, s.Clock.Now())
+	defer d.Discard()
+	receipt, allTried, err := s.fill(ctx, d, run, obj, stored)
 	if err != nil {
 		return tracker.Result{}, err
 	}
@@ -94,8 +96,8 @@ func (s *Saver) attempt(ctx context.Context, run finishedRun) (tracker.Result, e
 		return awaitLogs(waited, false), nil
 	}
 	lacking := false
-	if draft.Improves() {
-		if lacking, err = s.write(ctx, draft, run); err != nil {
+	if d.Improves() {
+		if lacking, err = s.write(ctx, d, run); err != nil {
 			return tracker.Result{}, storeFailure{err}
 		}
 	}
@@ -128,26 +130,26 @@ func (run finishedRun) present() map[string]bool {
 }
 
 // fill asks the kubelets last, and so only for what no other source has. It reports false if some log could not even be tried.
-func (s *Saver) fill(ctx context.Context, draft *archive.Draft, run finishedRun, obj *unstructured.Unstructured,
+func (s *Saver) fill(ctx context.Context, d *draft.Draft, run finishedRun, obj *unstructured.Unstructured,
 	stored *archive.Stored) (receipt capture.Receipt, allTried bool, _ error) {
-	read, err := s.recorder.addObjects(ctx, draft, run, obj)
+	read, err := s.recorder.addObjects(ctx, d, run, obj)
 	if err != nil {
 		return receipt, false, err
 	}
-	if err = draft.Revise(stored); err == nil {
-		receipt, err = s.capturer.AddTo(ctx, draft, run.UID())
+	if err = stored.AddTo(d); err == nil {
+		receipt, err = s.capturer.AddTo(ctx, d, run.UID())
 	}
 	if err != nil {
 		return receipt, false, storeFailure{err}
 	}
-	read.finish(draft)
-	allTried, err = s.capturer.AddLogs(ctx, draft, run.Run, read.pods, func() error { return s.recorder.limiter.Wait(ctx) })
+	read.finish(d)
+	allTried, err = s.capturer.AddLogs(ctx, d, run.Run, read.pods, func() error { return s.recorder.limiter.Wait(ctx) })
 	return receipt, allTried, err
 }
 
 // write reports whether the record lacks a log that may yet be had.
-func (s *Saver) write(ctx context.Context, draft *archive.Draft, run finishedRun) (lacking bool, _ error) {
-	saved, err := s.options.Store.Save(ctx, draft)
+func (s *Saver) write(ctx context.Context, d *draft.Draft, run finishedRun) (lacking bool, _ error) {
+	saved, err := s.options.Store.Save(ctx, d)
 	if err != nil {
 		return false, err
 	}
@@ -163,7 +165,7 @@ func (s *Saver) write(ctx context.Context, draft *archive.Draft, run finishedRun
 	return slices.ContainsFunc(saved.Containers, capture.MayYetBeHad), nil
 }
 
-func fieldsOf(id archive.Identity, more ...zap.Field) []zap.Field {
+func fieldsOf(id record.Identity, more ...zap.Field) []zap.Field {
 	return append([]zap.Field{
 		zap.String("resource", id.Resource), zap.String("namespace", id.Namespace), zap.String("name", id.Name), zap.String("uid", id.UID),
 	}, more...)

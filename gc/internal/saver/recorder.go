@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -66,7 +66,7 @@ type reading struct {
 }
 
 // addObjects adds the run's own object, and each descendant that the cluster still has. It holds one in memory at a time.
-func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run finishedRun,
+func (r *recorder) addObjects(ctx context.Context, d *draft.Draft, run finishedRun,
 	obj *unstructured.Unstructured) (*reading, error) {
 	found, err := r.scanFor(ctx, run)
 	if err != nil {
@@ -77,13 +77,13 @@ func (r *recorder) addObjects(ctx context.Context, draft *archive.Draft, run fin
 		return nil, err
 	}
 	read := &reading{scan: found}
-	if attempts := draft.AddObject(run.Identity.Resource, obj, true); attempts != nil && !run.departed {
+	if attempts := d.AddObject(run.Identity.Resource, obj, true); attempts != nil && !run.departed {
 		read.pods = append(read.pods, capture.LivePod{Reference: referenceTo(obj), Attempts: attempts})
 	}
 	if !run.podsWatched {
-		draft.AddGap("ttlgc does not watch Pods, so it has none of them")
+		d.AddGap("ttlgc does not watch Pods, so it has none of them")
 	}
-	return read, r.addDescendants(ctx, draft, descendants, read)
+	return read, r.addDescendants(ctx, d, descendants, read)
 }
 
 // allDescendants adds the Pods that the tracker does not know.
@@ -147,7 +147,7 @@ func podsCountedBy(run finishedRun, obj *unstructured.Unstructured) int {
 }
 
 // addDescendants leaves out one that opts out, with all beneath it.
-func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, descendants []witness.Reference, read *reading) error {
+func (r *recorder) addDescendants(ctx context.Context, d *draft.Draft, descendants []witness.Reference, read *reading) error {
 	optedOut := map[types.UID]bool{}
 	for _, ref := range descendants {
 		resource := ref.API.GroupResource().String()
@@ -156,7 +156,7 @@ func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, des
 			unread := &unstructured.Unstructured{}
 			unread.SetName(ref.Name)
 			unread.SetUID(ref.UID)
-			draft.LeaveOut(resource, unread)
+			d.LeaveOut(resource, unread)
 			continue
 		}
 		obj, err := r.get(ctx, ref)
@@ -167,24 +167,24 @@ func (r *recorder) addDescendants(ctx context.Context, draft *archive.Draft, des
 			read.gone = append(read.gone, ref.UID)
 		case marks.OptsOutOfArchive(obj):
 			optedOut[ref.UID] = true
-			draft.LeaveOut(resource, obj)
+			d.LeaveOut(resource, obj)
 		case resource == kinds.PodResource:
 			ref = referenceTo(obj)
-			read.pods = append(read.pods, capture.LivePod{Reference: ref, Attempts: draft.AddObject(resource, obj, ref.Finished)})
+			read.pods = append(read.pods, capture.LivePod{Reference: ref, Attempts: d.AddObject(resource, obj, ref.Finished)})
 		default:
-			draft.AddObject(resource, obj, ref.Finished)
+			d.AddObject(resource, obj, ref.Finished)
 		}
 	}
 	if len(optedOut) > 0 {
-		draft.AddLoss(len(optedOut), "of its descendants are not to be saved")
+		d.AddLoss(len(optedOut), "of its descendants are not to be saved")
 	}
 	return nil
 }
 
 // finish adds the Events, and says which descendants no other source has made up for.
-func (read *reading) finish(draft *archive.Draft) {
-	if gone := slices.DeleteFunc(read.gone, func(uid types.UID) bool { return draft.Has(string(uid)) }); len(gone) > 0 {
-		draft.AddLoss(len(gone), "of its descendants went while it was being saved")
+func (read *reading) finish(d *draft.Draft) {
+	if gone := slices.DeleteFunc(read.gone, func(uid types.UID) bool { return d.Has(string(uid)) }); len(gone) > 0 {
+		d.AddLoss(len(gone), "of its descendants went while it was being saved")
 	}
-	read.scan.addEvents(draft)
+	read.scan.addEvents(d)
 }

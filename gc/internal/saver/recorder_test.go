@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/fixtures"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
@@ -42,7 +44,7 @@ func newScript(t *testing.T) *script {
 		pods: map[string]*unstructured.Unstructured{}, run: finishedRun{podsWatched: true},
 		job: fixtures.Decode(t, "apiVersion: batch/v1, kind: Job, status: {succeeded: 2}", "name: job, uid: job"),
 	}
-	s.run.Identity = archive.Identity{Resource: kinds.JobResource, Namespace: "ci", UID: "job", FinishedAt: time.Now()}
+	s.run.Identity = record.Identity{Resource: kinds.JobResource, Namespace: "ci", UID: "job", FinishedAt: time.Now()}
 	for _, name := range []string{"a", "b"} {
 		s.pods[name] = fixtures.Decode(t, fixtures.FinishedPod+", spec: {nodeName: node, containers: [{name: main}]}",
 			fmt.Sprintf("name: %s, uid: %[1]s, ownerReferences: [{uid: job, apiVersion: batch/v1, kind: Job}]", name))
@@ -79,15 +81,15 @@ func (s *script) List(_ context.Context, query informers.Query, each func(metav1
 
 // summary gives the record's objects and its gaps.
 func (s *script) summary(t *testing.T, r *recorder) string {
-	draft := archive.NewDraft(s.run.Identity, archive.Contents{}, time.Now())
-	defer draft.Discard()
-	read, err := r.addObjects(t.Context(), draft, s.run, s.job)
+	d := draft.New(s.run.Identity, draft.Contents{}, time.Now())
+	defer d.Discard()
+	read, err := r.addObjects(t.Context(), d, s.run, s.job)
 	if err != nil {
 		return "fails"
 	}
-	read.finish(draft)
+	read.finish(d)
 	store, _ := archive.Open("file://" + t.TempDir())
-	saved, err := store.Save(t.Context(), draft)
+	saved, err := store.Save(t.Context(), d)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -160,7 +162,7 @@ func TestOneScanServesTheRunsThatHadSettled(t *testing.T) {
 }
 
 func TestAScanWithTooManyEventsServesOnlyTheFirstRuns(t *testing.T) {
-	s, orders := &scan{lastOrder: math.MaxInt64, events: map[types.UID][]archive.Event{}}, map[types.UID]int64{}
+	s, orders := &scan{lastOrder: math.MaxInt64, events: map[types.UID][]record.Event{}}, map[types.UID]int64{}
 	for i := range int64(mostEvents) {
 		uid := types.UID(fmt.Sprint(i))
 		orders[uid] = i

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/internal/capture"
 	"github.com/ttlgc/ttlgc/gc/internal/fresh"
 	"github.com/ttlgc/ttlgc/gc/internal/task"
@@ -40,7 +41,7 @@ const (
 // Options say where records go, and what they hold.
 type Options struct {
 	Store *archive.Archive
-	archive.Contents
+	draft.Contents
 	Keep time.Duration // after which ttlgc removes a record; 0 leaves that to the store
 }
 

@@ -19,7 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/timers"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/informers"
@@ -43,7 +44,7 @@ type scan struct {
 	began          time.Time
 	lastOrder      int64                             // of the runs that it serves
 	unfinishedPods map[types.UID][]witness.Reference // by owner
-	events         map[types.UID][]archive.Event
+	events         map[types.UID][]record.Event
 	crowded        map[types.UID]bool // the objects that have more than eventsPerObject
 	eventCount     int
 	eventsRefused  bool
@@ -92,7 +93,7 @@ func (r *recorder) scanFor(ctx context.Context, run finishedRun) (*scan, error) 
 	}
 	s := &scan{
 		began: time.Now(), lastOrder: math.MaxInt64, unfinishedPods: map[types.UID][]witness.Reference{},
-		events: map[types.UID][]archive.Event{}, crowded: map[types.UID]bool{},
+		events: map[types.UID][]record.Event{}, crowded: map[types.UID]bool{},
 	}
 	orders := r.unsavedOrders(run.Identity.Namespace)
 	orders[run.UID()] = math.MinInt64 // This run comes before all.
@@ -175,7 +176,7 @@ func (s *scan) add(event *corev1.Event, orders map[types.UID]int64) {
 	if event.Series != nil {
 		at, count = event.Series.LastObservedTime.Time, event.Series.Count
 	}
-	s.events[about.UID] = append(s.events[about.UID], archive.Event{
+	s.events[about.UID] = append(s.events[about.UID], record.Event{
 		UID: string(about.UID), Kind: about.Kind, Name: about.Name, Type: event.Type, Reason: event.Reason,
 		Message: shorten(event.Message), Count: count, At: at.UTC(),
 	})
@@ -204,20 +205,20 @@ func (s *scan) dropLaterHalf(orders map[types.UID]int64) {
 	}
 }
 
-func (s *scan) addEvents(draft *archive.Draft) {
+func (s *scan) addEvents(d *draft.Draft) {
 	if s.eventsRefused {
-		draft.AddGap("ttlgc has no right to list Events")
+		d.AddGap("ttlgc has no right to list Events")
 		return
 	}
-	var events []archive.Event
+	var events []record.Event
 	crowded := 0
-	for _, uid := range draft.UIDs() {
+	for _, uid := range d.UIDs() {
 		if events = append(events, s.events[types.UID(uid)]...); s.crowded[types.UID(uid)] {
 			crowded++
 		}
 	}
 	if crowded > 0 {
-		draft.AddGap("%d of its objects had more than the %d Events that are kept of each", crowded, eventsPerObject)
+		d.AddGap("%d of its objects had more than the %d Events that are kept of each", crowded, eventsPerObject)
 	}
-	draft.AddEvents(events)
+	d.AddEvents(events)
 }

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -107,7 +107,7 @@ func (r *Runs) needsRecord(e *entry) bool {
 }
 
 // ClaimOn takes the run that some parts belong to.
-func (r *Runs) ClaimOn(scope archive.Scope, uid types.UID) witness.PartsClaim {
+func (r *Runs) ClaimOn(scope record.Scope, uid types.UID) witness.PartsClaim {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()

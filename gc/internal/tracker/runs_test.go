@@ -81,7 +81,7 @@ func TestARecordThatOnlyAListHasShownIsComparedShortlyBeforeTheDelete(t *testing
 		r.feed.Update(r.childOf("a", "child"))
 		claim := r.saving(t, settleTime, "a")
 		_ = claim.MarkExisting(func(found func(archive.Key)) error {
-			found(claim.Save.Identity.Key())
+			found(archive.KeyOf(claim.Save.Identity))
 			return nil
 		})
 		claim.Finish(Result{})

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -13,7 +14,7 @@ import (
 
 // Save is what a claim knows of its object's record. A claim to delete or to patch has only Identity and Found.
 type Save struct {
-	Identity archive.Identity
+	Identity record.Identity
 	Order    int64
 	// SettledAt is from when a list of the namespace's Events and Pods holds all that concerns this run.
 	SettledAt   time.Time

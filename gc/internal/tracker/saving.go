@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -129,7 +130,7 @@ func (s *Saves) stateOf(e *entry) verdict.Saving {
 	return verdict.Unsaved
 }
 
-func (s *Saves) identity(e *entry) archive.Identity {
+func (s *Saves) identity(e *entry) record.Identity {
 	id := IdentityOf(e.object, s.tracker.teams.Namespace(e.partition.namespace))
 	if e.progress != nil && !e.progress.recordedFinish.IsZero() {
 		id.FinishedAt = e.progress.recordedFinish
@@ -139,7 +140,7 @@ func (s *Saves) identity(e *entry) archive.Identity {
 
 // IsRun reports whether a fresh copy of the object is still the run of the claim's record.
 func (s *Save) IsRun(object *slim.Object, ns *team.Namespace) bool {
-	return s != nil && s.Identity.Key().IsOf(IdentityOf(object, ns))
+	return s != nil && archive.KeyOf(s.Identity).IsOf(IdentityOf(object, ns))
 }
 
 // finishMoved is for an object whose outcome has stayed the same. It may have run again unseen, unless it is a Pod.
@@ -153,8 +154,8 @@ func (s *Saves) finishMoved(e *entry) {
 }
 
 // IdentityOf says which run an object is at present.
-func IdentityOf(object *slim.Object, ns *team.Namespace) archive.Identity {
-	return archive.Identity{
+func IdentityOf(object *slim.Object, ns *team.Namespace) record.Identity {
+	return record.Identity{
 		Resource: object.Resource(), Namespace: object.Namespace(), NamespaceUID: ns.UID(), Name: object.Name, UID: string(object.UID),
 		Outcome: string(object.Outcome()), FinishedAt: object.FinishedAt(),
 	}

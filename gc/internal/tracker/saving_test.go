@@ -141,7 +141,7 @@ func TestOneListOfTheStoreSettlesANamespace(t *testing.T) {
 				t.Errorf("%d are to be looked up, back to %s", count, oldest)
 			}
 			_ = claim.MarkExisting(func(found func(archive.Key)) error {
-				found(stored.Key())
+				found(archive.KeyOf(stored))
 				return listErr
 			})
 			if left, _ := claim.NotLookedUp(); (left == 0) != (listErr == nil) {

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -46,7 +46,7 @@ type Reference struct {
 // Run is an object that has, or will have, a record of its own.
 type Run struct {
 	// Identity has no outcome and no finish while the run goes on.
-	Identity archive.Identity
+	Identity record.Identity
 	Metrics  *metrics.Resource
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
@@ -48,7 +49,7 @@ func Commands(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
 // pair is the two runs, with the words that say how they were chosen.
 type pair struct {
 	source       records.Source
-	old, current *archive.Run
+	old, current *record.Run
 	heading      string
 }
 
@@ -167,7 +168,7 @@ func withLastSuccess(ctx context.Context, search *records.Search) (runs pair, er
 }
 
 // lastSuccess returns nil if there is none.
-func lastSuccess(ctx context.Context, search records.Search, run *archive.Run, filter archive.Filter) (*archive.Run, error) {
+func lastSuccess(ctx context.Context, search records.Search, run *record.Run, filter archive.Filter) (*record.Run, error) {
 	filter.Resource, filter.Outcome, filter.Before = run.Resource, string(kinds.Succeeded), run.FinishedAt.Add(time.Second)
 	search.Namespace, search.Filter = run.Namespace, filter
 	for limit := 2; ; limit *= 4 { // Those that finished in the run's own second count only if they are not younger.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
@@ -40,7 +40,7 @@ type names struct {
 	cache       map[string]string
 }
 
-func namesOf(runs ...*archive.Run) *names {
+func namesOf(runs ...*record.Run) *names {
 	n := &names{descendants: map[string]bool{}, cache: map[string]string{}}
 	var own []string
 	for _, run := range runs {

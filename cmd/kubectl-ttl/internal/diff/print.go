@@ -11,7 +11,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -37,7 +37,7 @@ func (p pair) print(ctx context.Context, streams *cli.Streams) error {
 	}
 	streams.Printf("%s:", p.heading)
 	table := cli.NewTable(streams.Out)
-	for i, run := range []*archive.Run{p.old, p.current} {
+	for i, run := range []*record.Run{p.old, p.current} {
 		took := ""
 		if !run.CreatedAt.IsZero() && !run.FinishedAt.Before(run.CreatedAt) {
 			took = "took " + duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))

@@ -11,14 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/archive/tasks"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 // side is what is compared of one run. Its Pods are merged by their role, so its size follows what is distinct in them.
 type side struct {
-	run   *archive.Run
+	run   *record.Run
 	names *names
 	tree  tasks.Tree
 	parts map[part]*facts
@@ -57,7 +57,7 @@ type container struct {
 	ends    map[string]int
 }
 
-func readSide(ctx context.Context, source records.Source, run *archive.Run, names *names) (*side, error) {
+func readSide(ctx context.Context, source records.Source, run *record.Run, names *names) (*side, error) {
 	s := &side{run: run, names: names, parts: map[part]*facts{}, roles: map[string]*role{}}
 	if err := records.EachObject(ctx, source, run, s.addObject); err != nil {
 		return nil, fmt.Errorf("reading the manifests of %s: %w", records.Name(run), err)
@@ -169,7 +169,7 @@ func (r *role) addImages(spec, status map[string]any) {
 
 const endedWell = "exit 0"
 
-func (r *role) addAttempt(c archive.Container) {
+func (r *role) addAttempt(c record.Container) {
 	pod := r.pods[c.PodUID+c.Pod]
 	if pod == nil {
 		pod = &span{}

@@ -13,14 +13,15 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
 // subject is one object that is to be forgotten.
 type subject struct {
-	archive.Run                   // It is the newest record that was found, or only an identity if there is none yet.
-	outcomes    map[string]string // The key is the ID of a record that was found.
-	why         string            // It is a sentence, unless the user has named the object itself.
+	record.Run                   // It is the newest record that was found, or only an identity if there is none yet.
+	outcomes   map[string]string // The key is the ID of a record that was found.
+	why        string            // It is a sentence, unless the user has named the object itself.
 
 	removal archive.Removal // It is what the dry run has found.
 	live    *liveObject
@@ -39,7 +40,7 @@ type selection struct {
 	byUID    map[string]*subject
 }
 
-func (s *selection) add(run archive.Run, why string) {
+func (s *selection) add(run record.Run, why string) {
 	if s.byUID[run.UID] == nil {
 		s.byUID[run.UID] = &subject{Run: run, outcomes: map[string]string{}, why: why}
 		s.subjects = append(s.subjects, s.byUID[run.UID])
@@ -80,7 +81,7 @@ func (o *options) choose(ctx context.Context) ([]*subject, error) {
 }
 
 // wholeRun is empty without a descendant.
-func wholeRun(resource, name string, run *archive.Run) string {
+func wholeRun(resource, name string, run *record.Run) string {
 	if resource == "" {
 		return ""
 	}
@@ -109,8 +110,8 @@ func (o *options) addUnrecorded(ctx context.Context, chosen *selection) error {
 	if live == nil || chosen.byUID[string(live.GetUID())] != nil || !strings.HasPrefix(string(live.GetUID()), f.UID) {
 		return nil
 	}
-	id := archive.Identity{Resource: live.resource(), Namespace: live.GetNamespace(), Name: live.GetName(), UID: string(live.GetUID())}
-	run := archive.Run{ID: id.RecordID(), Record: archive.Record{Identity: id, Kind: live.api.Kind}}
+	id := record.Identity{Resource: live.resource(), Namespace: live.GetNamespace(), Name: live.GetName(), UID: string(live.GetUID())}
+	run := record.Run{ID: archive.IDOf(id), Record: record.Record{Identity: id, Kind: live.api.Kind}}
 	if marks.OptsOutOfArchive(live) { // It has been forgotten before, or was never saved.
 		if left, err := o.search.Forget(ctx, &run, true); err != nil || len(left.Records)+left.Parts == 0 {
 			return err
@@ -168,7 +169,7 @@ func (o *options) addHolders(ctx context.Context, chosen *selection, named []*su
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(whole.Objects, func(obj archive.Object) bool { return isNamed[obj.UID] }); i >= 0 {
+		if i := slices.IndexFunc(whole.Objects, func(obj record.Object) bool { return isNamed[obj.UID] }); i >= 0 {
 			chosen.add(run, wholeRun(f.Resource, whole.Objects[i].Name, &run))
 		}
 	}
@@ -212,14 +213,14 @@ func (o *options) addDescendants(ctx context.Context, chosen *selection, named [
 }
 
 // startOf is a time before which no relative of a run can have finished. It allows for clocks that differ, and is zero if unknown.
-func startOf(run *archive.Run) time.Time {
+func startOf(run *record.Run) time.Time {
 	if run.CreatedAt.IsZero() {
 		return time.Time{}
 	}
 	return slices.MinFunc([]time.Time{run.CreatedAt, run.FinishedAt}, time.Time.Compare).Add(-24 * time.Hour)
 }
 
-func (o *options) find(ctx context.Context, filter archive.Filter) ([]archive.Run, error) {
+func (o *options) find(ctx context.Context, filter archive.Filter) ([]record.Run, error) {
 	search := *o.search
 	search.Filter, search.OnlyRuns = filter, true
 	runs, _, err := search.List(ctx, 0)
@@ -227,7 +228,7 @@ func (o *options) find(ctx context.Context, filter archive.Filter) ([]archive.Ru
 }
 
 // whole gives a run as it is if it has no record that can be read.
-func (o *options) whole(ctx context.Context, run archive.Run) (*archive.Run, error) {
+func (o *options) whole(ctx context.Context, run record.Run) (*record.Run, error) {
 	if run.Error != "" || run.FinishedAt.IsZero() {
 		return &run, nil
 	}

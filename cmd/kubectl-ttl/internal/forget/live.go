@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
@@ -48,7 +48,7 @@ func (o *options) get(ctx context.Context, resource, namespace, name string) (*l
 }
 
 // findObject gives nil if that very object is gone.
-func (o *options) findObject(ctx context.Context, run *archive.Run) (*liveObject, error) {
+func (o *options) findObject(ctx context.Context, run *record.Run) (*liveObject, error) {
 	if strings.Contains(run.Resource+run.Name, "~") {
 		return nil, errors.New("its record cannot be read, and the key has only the start of its name")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/archive/tasks"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -21,11 +22,11 @@ import (
 type teller struct {
 	streams *cli.Streams
 	source  records.Source
-	run     *archive.Run
+	run     *record.Run
 	named   archive.Named // It is the descendant that the user asked for, if any.
 
 	tree     tasks.Tree
-	failures []archive.Failure
+	failures []record.Failure
 	// told has the Pods that were told of at length, so that a shortened list keeps them.
 	told map[podID]bool
 }
@@ -56,7 +57,7 @@ func (t *teller) tell(ctx context.Context, now time.Time, presence string) {
 
 // PrintSummary tells how a run ended and what became of it, and leaves the rest to show.
 func PrintSummary(ctx context.Context, streams *cli.Streams, conn *cluster.Connection, search *records.Search, clusterGone error,
-	run *archive.Run) {
+	run *record.Run) {
 	t := &teller{streams: streams, run: run, named: search.Filter.Descendant}
 	t.tellHeadline(conn.Now)
 	t.tellRun(askCluster(ctx, conn, search, clusterGone, run))
@@ -106,14 +107,14 @@ func accountOf(reason, message string) string {
 }
 
 // DescribeDeletion says in a sentence when and why ttlgc deleted a run, or that it has not. It is for programs, so its time is in UTC.
-func DescribeDeletion(run *archive.Run) string {
+func DescribeDeletion(run *record.Run) string {
 	if run.Deletion == nil {
 		return "ttlgc has noted no deletion, so it is still there, or something else has deleted it."
 	}
 	return describeNote(run.Deletion, cli.Timestamp)
 }
 
-func describeNote(note *archive.Deletion, date func(time.Time) string) string {
+func describeNote(note *record.Deletion, date func(time.Time) string) string {
 	from := map[ttl.Source]string{
 		ttl.SourceObject: "its own annotation", ttl.SourceSpec: "its spec", ttl.SourceScheduler: "its scheduler's annotation",
 		ttl.SourcePolicy: "the RetentionPolicy's rule " + note.Rule, ttl.SourceNamespace: "its Namespace's annotation",

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/archive/tasks"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
@@ -20,8 +20,8 @@ import (
 const mostListed = 5
 
 // first returns nil if all that went wrong was made good.
-func (t *teller) first() *archive.Failure {
-	if len(t.failures) == 0 || t.failures[0].Weight == archive.MadeGood || t.run.Outcome == string(kinds.Succeeded) {
+func (t *teller) first() *record.Failure {
+	if len(t.failures) == 0 || t.failures[0].Weight == record.MadeGood || t.run.Outcome == string(kinds.Succeeded) {
 		return nil
 	}
 	return &t.failures[0]
@@ -33,7 +33,7 @@ func (t *teller) ledWithAccount() bool {
 		return false
 	}
 	first := t.first()
-	return first == nil || first.Weight == archive.Incidental || tasks.IsDeadline(t.run.Reason)
+	return first == nil || first.Weight == record.Incidental || tasks.IsDeadline(t.run.Reason)
 }
 
 func (t *teller) tellCause(ctx context.Context) {
@@ -61,20 +61,20 @@ func (t *teller) tellCause(ctx context.Context) {
 	}
 }
 
-func headingOf(f archive.Failure) string {
+func headingOf(f record.Failure) string {
 	switch {
 	case f.TimedOut:
 		return "Ran out of time"
-	case f.Weight == archive.Incidental:
+	case f.Weight == record.Incidental:
 		return "Unfinished at its end"
-	case f.Kind == archive.Interrupted:
+	case f.Kind == record.Interrupted:
 		return "Stopped first"
 	}
 	return "Failed first"
 }
 
 // tellFailure says where, why, and what the log ends with.
-func (t *teller) tellFailure(ctx context.Context, f archive.Failure, heading string) {
+func (t *teller) tellFailure(ctx context.Context, f record.Failure, heading string) {
 	t.say("%s: %s.", heading, placeOf(f))
 	if f.TimedOut {
 		t.say("The deadline passed at %s.", cli.Date(f.At))
@@ -92,7 +92,7 @@ func (t *teller) tellFailure(ctx context.Context, f archive.Failure, heading str
 	if facts.MemoryLimit != "" {
 		t.say("Its memory limit was %s.", facts.MemoryLimit)
 	}
-	if facts.Message != "" && !c.Previous && f.Kind != archive.Disrupted {
+	if facts.Message != "" && !c.Previous && f.Kind != record.Disrupted {
 		t.say("Its status said: %s", accountOf("", facts.Message))
 	}
 	t.tellWitness(f)
@@ -103,7 +103,7 @@ func (t *teller) tellFailure(ctx context.Context, f archive.Failure, heading str
 	t.tellLog(ctx, *c)
 }
 
-func placeOf(f archive.Failure) string {
+func placeOf(f record.Failure) string {
 	parts := []string{f.String()}
 	if c := f.Container; c != nil {
 		container := strings.ToLower(sortOf(*c)) + " " + c.Name
@@ -122,30 +122,30 @@ func placeOf(f archive.Failure) string {
 	return cmp.Or(strings.TrimPrefix(strings.Join(parts, ", "), ", "), "its entrypoint")
 }
 
-func whyOf(f archive.Failure) string {
+func whyOf(f record.Failure) string {
 	c, at := *f.Container, ""
 	if moment := cmp.Or(c.FinishedAt, f.Pod.Pod.DisruptedAt); !moment.IsZero() {
 		at = " at " + cli.Date(moment)
 	}
 	switch {
-	case f.Kind == archive.Disrupted:
+	case f.Kind == record.Disrupted:
 		return fmt.Sprintf("The whole Pod was ended%s: %s", at, accountOf(c.PodReason, c.PodMessage))
 	case c.Node == "" && c.NeverRan():
 		return strings.TrimSuffix("It was never scheduled. "+accountOf("", f.Pod.Pod.Unscheduled), " ")
-	case f.Kind == archive.Blocked:
+	case f.Kind == record.Blocked:
 		return fmt.Sprintf("It could not start (%s).", c.Reason)
 	case c.NeverRan():
 		return "It had not started yet."
 	case c.IsRunning() && !c.Previous:
 		return "It was still running."
-	case f.Kind == archive.Interrupted && c.Reason != archive.Stopped && c.ExitCode != nil:
+	case f.Kind == record.Interrupted && c.Reason != record.Stopped && c.ExitCode != nil:
 		return fmt.Sprintf("It was told to stop, and exited with %d%s.", *c.ExitCode, at)
 	}
 	return fmt.Sprintf("It %s%s.", describeEnd(c), at)
 }
 
 // tellWitness leaves out an Argo step's words where they only repeat the exit code.
-func (t *teller) tellWitness(f archive.Failure) {
+func (t *teller) tellWitness(f record.Failure) {
 	if w := f.Witness; w != nil && w.Reason+w.Message != "" && (f.Container == nil || !strings.Contains(w.Message, "(exit code ")) {
 		t.say("The %s said: %s", cmp.Or(w.Kind, "step"), accountOf(w.Reason, w.Message))
 	}
@@ -162,10 +162,10 @@ func (t *teller) tellWarning(uid string) {
 }
 
 // tellOthers counts the rest by their role and their end.
-func (t *teller) tellOthers(first *archive.Failure) {
+func (t *teller) tellOthers(first *record.Failure) {
 	type group struct{ role, end string }
 	var order []group
-	members := map[group][]archive.Failure{}
+	members := map[group][]record.Failure{}
 	for i, f := range t.failures {
 		if first != nil && i == 0 {
 			continue
@@ -193,18 +193,18 @@ func (t *teller) tellOthers(first *archive.Failure) {
 	}
 }
 
-func endOf(f archive.Failure) string {
+func endOf(f record.Failure) string {
 	end := f.Brief()
 	switch {
 	case f.TimedOut:
-	case f.Kind == archive.Waiting:
+	case f.Kind == record.Waiting:
 		end = "had not started"
-	case f.Kind == archive.Interrupted:
+	case f.Kind == record.Interrupted:
 		end = "stopped, or still running"
-	case f.Kind == archive.Reported:
+	case f.Kind == record.Reported:
 		end = cmp.Or(end, "failed")
 	}
-	if f.Weight == archive.MadeGood {
+	if f.Weight == record.MadeGood {
 		end += ", which was made good or tolerated"
 	}
 	return end
@@ -241,7 +241,7 @@ func (t *teller) tellMember(ctx context.Context, m *tasks.Member) {
 	if m.Pod != nil {
 		t.told[podID{m.Name, m.UID}] = true
 	}
-	i := slices.IndexFunc(t.failures, func(f archive.Failure) bool {
+	i := slices.IndexFunc(t.failures, func(f record.Failure) bool {
 		return f.Pod == m || f.Witness == m || m.Pod == nil && f.Pod != nil && slices.Contains(slices.Collect(t.tree.Above(f.Pod)), m)
 	})
 	switch {
@@ -251,7 +251,7 @@ func (t *teller) tellMember(ctx context.Context, m *tasks.Member) {
 		t.say("The record shows no failure of %s.", withTask)
 	case i == 0 && t.first() != nil:
 		t.say("The above is of %s.", name)
-	case t.failures[i].Weight == archive.MadeGood:
+	case t.failures[i].Weight == record.MadeGood:
 		t.tellFailure(ctx, t.failures[i], "In "+name+", but made good or tolerated")
 	default:
 		t.tellFailure(ctx, t.failures[i], "In "+name)

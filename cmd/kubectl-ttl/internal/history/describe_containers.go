@@ -8,18 +8,18 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // podID tells apart the Pods of one name.
 type podID struct{ name, uid string }
 
-func podOf(c archive.Container) podID { return podID{c.Pod, c.PodUID} }
+func podOf(c record.Container) podID { return podID{c.Pod, c.PodUID} }
 
 // describeContainers returns lines that tell each Pod's containers, after what ended that Pod, if anything did.
-func describeContainers(all []archive.Container) (lines []string) {
+func describeContainers(all []record.Container) (lines []string) {
 	var pods []podID
-	byPod, namesakes := map[podID][]archive.Container{}, map[string]int{}
+	byPod, namesakes := map[podID][]record.Container{}, map[string]int{}
 	for _, c := range all {
 		if byPod[podOf(c)] == nil {
 			pods = append(pods, podOf(c))
@@ -46,7 +46,7 @@ func describeContainers(all []archive.Container) (lines []string) {
 }
 
 // describeAttempts takes those of one container in one Pod.
-func describeAttempts(group []archive.Container, pod string) (lines []string) {
+func describeAttempts(group []record.Container, pod string) (lines []string) {
 	last := group[len(group)-1]
 	who := sortOf(last) + " " + last.Name
 	if last.Attempt <= 1 { // It ran once, or the record does not count.
@@ -82,7 +82,7 @@ func describeAttempts(group []archive.Container, pod string) (lines []string) {
 	return lines
 }
 
-func sortOf(c archive.Container) string {
+func sortOf(c record.Container) string {
 	switch {
 	case c.Sidecar:
 		return "Sidecar"
@@ -92,16 +92,16 @@ func sortOf(c archive.Container) string {
 	return "Container"
 }
 
-func describeEnd(c archive.Container) string {
+func describeEnd(c record.Container) string {
 	end := "left no exit code"
 	if c.ExitCode != nil {
 		end = fmt.Sprintf("exited with %d", *c.ExitCode)
 	}
 	ended := c.HasEnded() || c.Previous || c.PodReason != "" || !c.FinishedAt.IsZero()
 	switch {
-	case c.Reason == archive.Stopped && c.Sidecar:
+	case c.Reason == record.Stopped && c.Sidecar:
 		return "was stopped with its Pod, as a sidecar is, and " + end
-	case c.Reason == archive.Stopped:
+	case c.Reason == record.Stopped:
 		return "was stopped by its Pod's deletion, and " + end
 	case !ended:
 		end = "had not ended"
@@ -114,6 +114,6 @@ func describeEnd(c archive.Container) string {
 	return end
 }
 
-func describeLog(log archive.Log) string {
+func describeLog(log record.Log) string {
 	return strings.TrimSuffix(string(log.State)+": "+log.Why, ": ")
 }

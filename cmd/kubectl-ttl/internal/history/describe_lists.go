@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // These bound the lists of a large run.
@@ -34,7 +34,7 @@ func (t *teller) tellPods() {
 	}) {
 		shown[pod] = true
 	}
-	containers := slices.DeleteFunc(slices.Clone(t.run.Containers), func(c archive.Container) bool { return !shown[podOf(c)] })
+	containers := slices.DeleteFunc(slices.Clone(t.run.Containers), func(c record.Container) bool { return !shown[podOf(c)] })
 	for _, line := range describeContainers(containers) {
 		t.say("%s", line)
 	}
@@ -53,7 +53,7 @@ func (t *teller) tellEvents() {
 	if len(t.run.Events) > 0 {
 		t.say("Its Events:")
 	}
-	for _, event := range choose(t.run.Events, mostEvents, func(event archive.Event) []bool {
+	for _, event := range choose(t.run.Events, mostEvents, func(event record.Event) []bool {
 		isWarning, isOfPod := event.Type == corev1.EventTypeWarning, t.told[podID{event.Name, event.UID}]
 		return []bool{isWarning && (isOfPod || event.UID == t.run.UID), isOfPod, isWarning, event.UID == t.run.UID}
 	}) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -20,10 +20,10 @@ const (
 )
 
 // tellLog falls back on another attempt if that of the failure has no log, as when the kubelet had removed it already.
-func (t *teller) tellLog(ctx context.Context, c archive.Container) {
+func (t *teller) tellLog(ctx context.Context, c record.Container) {
 	whose := "Its log"
-	if c.Log.State == archive.Unavailable || c.Log.Bytes == 0 {
-		if c.Log.State == archive.Unavailable {
+	if c.Log.State == record.Unavailable || c.Log.Bytes == 0 {
+		if c.Log.State == record.Unavailable {
 			t.say("Its log is %s.", describeLog(c.Log))
 		} else {
 			t.say("The record has an empty log for it.")
@@ -46,7 +46,7 @@ func (t *teller) tellLog(ctx context.Context, c archive.Container) {
 	switch {
 	case c.Log.Open:
 		t.say("%s may have gone on after these lines:", whose)
-	case isAll && c.Log.State == archive.Complete:
+	case isAll && c.Log.State == record.Complete:
 		t.say("%s is:", whose)
 	default:
 		t.say("%s ends with:", whose)
@@ -60,8 +60,8 @@ func (t *teller) tellLog(ctx context.Context, c archive.Container) {
 }
 
 // otherAttempt finds a failure of the same container that has a log: the last before this one in its Pod, or else the next Pod's.
-func (t *teller) otherAttempt(c archive.Container) (archive.Container, bool) {
-	fits := func(other archive.Container) bool {
+func (t *teller) otherAttempt(c record.Container) (record.Container, bool) {
+	fits := func(other record.Container) bool {
 		return other.Name == c.Name && other.Log.Bytes > 0 && other.ExitCode != nil && *other.ExitCode != 0
 	}
 	for _, other := range slices.Backward(t.run.Containers) {
@@ -71,7 +71,7 @@ func (t *teller) otherAttempt(c archive.Container) (archive.Container, bool) {
 	}
 	if pod := t.tree.ByUID(c.PodUID); pod != nil && pod.Pod != nil {
 		for _, f := range t.failures {
-			if f.Kind == archive.Exited && f.Pod.Pod.Slot == pod.Pod.Slot && f.Pod.CreatedAt.After(pod.CreatedAt) && fits(*f.Container) {
+			if f.Kind == record.Exited && f.Pod.Pod.Slot == pod.Pod.Slot && f.Pod.CreatedAt.After(pod.CreatedAt) && fits(*f.Container) {
 				return *f.Container, true
 			}
 		}
@@ -82,7 +82,7 @@ func (t *teller) otherAttempt(c archive.Container) (archive.Container, bool) {
 var plainWord = regexp.MustCompile(`^[a-z0-9][a-z0-9./-]*$`)
 
 // logsCommand is empty if a name from the record could mean anything to a shell.
-func logsCommand(run *archive.Run, c archive.Container) string {
+func logsCommand(run *record.Run, c record.Container) string {
 	uid := fmt.Sprintf("%.*s", records.ShortUID, run.UID)
 	command := fmt.Sprintf("kubectl ttl logs %s --uid %s --pod %s -c %s", records.Name(run), uid, c.Pod, c.Name)
 	words := []string{records.Name(run), uid, c.Pod, c.Name}

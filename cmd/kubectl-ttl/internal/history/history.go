@@ -16,6 +16,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 type historyOptions struct {
@@ -78,7 +79,7 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	}
 	switch {
 	case o.format.Structured():
-		err = o.format.Write(o.streams.Out, map[string][]archive.Run{"items": append([]archive.Run{}, runs...)})
+		err = o.format.Write(o.streams.Out, map[string][]record.Run{"items": append([]record.Run{}, runs...)})
 	case len(runs) == 0:
 		fmt.Fprintln(o.streams.ErrOut, escape.Line("No records found for "+asked+search.Caveat()+"."))
 	default:
@@ -94,31 +95,31 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 type column struct {
 	heading string
 	shown   bool
-	cell    func(*archive.Run) string
+	cell    func(*record.Run) string
 }
 
-func (o *historyOptions) printTable(runs []archive.Run) error {
+func (o *historyOptions) printTable(runs []record.Run) error {
 	wide, uidLength := o.format == "wide", records.ShortUID
 	if wide {
 		uidLength = 100
 	}
-	scheduled := slices.ContainsFunc(runs, func(run archive.Run) bool { return run.Scheduler != nil })
+	scheduled := slices.ContainsFunc(runs, func(run record.Run) bool { return run.Scheduler != nil })
 	columns := slices.DeleteFunc([]column{
-		{"NAMESPACE", o.archive.Selection.AllNamespaces, func(run *archive.Run) string { return run.Namespace }},
+		{"NAMESPACE", o.archive.Selection.AllNamespaces, func(run *record.Run) string { return run.Namespace }},
 		{"NAME", true, records.Name},
-		{"OUTCOME", true, func(run *archive.Run) string { return run.Outcome }},
-		{"FINISHED", true, func(run *archive.Run) string { return cli.ShortDate(run.FinishedAt) }},
+		{"OUTCOME", true, func(run *record.Run) string { return run.Outcome }},
+		{"FINISHED", true, func(run *record.Run) string { return cli.ShortDate(run.FinishedAt) }},
 		{"TOOK", true, took},
-		{"CAUSE", true, (*archive.Run).DescribeCause},
+		{"CAUSE", true, archive.DescribeCause},
 		{"SCHEDULER", scheduled || wide, records.SchedulerName},
-		{"LOGS", true, (*archive.Run).DescribeLogs},
-		{"DELETED", true, func(run *archive.Run) string { return cli.Relative(deletionOf(run).At, o.conn.Now) }},
-		{"UID", true, func(run *archive.Run) string { return fmt.Sprintf("%.*s", uidLength, run.UID) }},
-		{"FINISHED AT", wide, func(run *archive.Run) string { return cli.Timestamp(run.FinishedAt) }},
-		{"DELETED BY", wide, func(run *archive.Run) string {
+		{"LOGS", true, (*record.Run).DescribeLogs},
+		{"DELETED", true, func(run *record.Run) string { return cli.Relative(deletionOf(run).At, o.conn.Now) }},
+		{"UID", true, func(run *record.Run) string { return fmt.Sprintf("%.*s", uidLength, run.UID) }},
+		{"FINISHED AT", wide, func(run *record.Run) string { return cli.Timestamp(run.FinishedAt) }},
+		{"DELETED BY", wide, func(run *record.Run) string {
 			return strings.Trim(deletionOf(run).Source+":"+deletionOf(run).Rule, ":")
 		}},
-		{"MESSAGE", wide, func(run *archive.Run) string { return fmt.Sprintf("%.100s", run.Message) }},
+		{"MESSAGE", wide, func(run *record.Run) string { return fmt.Sprintf("%.100s", run.Message) }},
 	}, func(c column) bool { return !c.shown })
 	t, cells := cli.NewTable(o.streams.Out), make([]any, len(columns))
 	for i, c := range columns {
@@ -134,13 +135,13 @@ func (o *historyOptions) printTable(runs []archive.Run) error {
 	return t.Flush()
 }
 
-func took(run *archive.Run) string {
+func took(run *record.Run) string {
 	if run.CreatedAt.IsZero() || run.FinishedAt.Before(run.CreatedAt) {
 		return ""
 	}
 	return duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))
 }
 
-func deletionOf(run *archive.Run) archive.Deletion {
-	return ptr.Deref(run.Deletion, archive.Deletion{})
+func deletionOf(run *record.Run) record.Deletion {
+	return ptr.Deref(run.Deletion, record.Deletion{})
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // askCluster says in sentences whether a record's object is still there. The record's note cannot tell that: a finalizer can hold
 // what ttlgc has deleted, and others delete without a note.
-func askCluster(ctx context.Context, conn *cluster.Connection, search *records.Search, clusterGone error, run *archive.Run) string {
+func askCluster(ctx context.Context, conn *cluster.Connection, search *records.Search, clusterGone error, run *record.Run) string {
 	note, orNone := "", " ttlgc has noted no deletion of its own."
 	if run.Deletion != nil {
 		note = " " + describeNote(run.Deletion, cli.Date)
@@ -54,7 +54,7 @@ func askCluster(ctx context.Context, conn *cluster.Connection, search *records.S
 }
 
 // getLive returns no object and no error if nothing has the run's name. The definition is nil for a kind that the config lacks.
-func getLive(ctx context.Context, conn *cluster.Connection, known kinds.Catalog, run *archive.Run) (metav1.Object, *kinds.Kind, error) {
+func getLive(ctx context.Context, conn *cluster.Connection, known kinds.Catalog, run *record.Run) (metav1.Object, *kinds.Kind, error) {
 	kind, err := conn.ServedKind(known, run.Resource)
 	if err != nil {
 		discovered, err := conn.Client.Discover(ctx, []string{schema.ParseGroupResource(run.Resource).Group})

@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -26,7 +26,7 @@ func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, l
 	if len(references) != 1 || references[0].Name == "" || !isGone && !o.archive.IsDirect() {
 		return liveErr
 	}
-	var run *archive.Run
+	var run *record.Run
 	o.archive.Selection = o.selection
 	search, err := o.archive.Search(ctx, args)
 	if err == nil && !search.NamesOne() { // A scheduler has no record of its own.

@@ -15,6 +15,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -123,7 +124,7 @@ func (o *grepOptions) run(ctx context.Context, args []string) (matched bool, _ e
 	if search.Eager = true; isNamed {
 		o.heedLiveRuns(ctx, search)
 	}
-	more, err := search.Pages(ctx, o.limit, func(runs []archive.Run) error { return g.searchRuns(ctx, runs) })
+	more, err := search.Pages(ctx, o.limit, func(runs []record.Run) error { return g.searchRuns(ctx, runs) })
 	if g.tally.runs == 0 && err == nil {
 		none := fmt.Errorf("%s: the archive has no record to search%s", asked, search.Caveat())
 		if isNamed || search.Doubted() { // To grep, too, a missing file is an error.
@@ -160,13 +161,13 @@ type grep struct {
 	origins  origins
 	tally    tally
 
-	log *archive.Container // It is nil unless a log is being searched.
+	log *record.Container // It is nil unless a log is being searched.
 }
 
-func (g *grep) searchRuns(ctx context.Context, runs []archive.Run) error {
+func (g *grep) searchRuns(ctx context.Context, runs []record.Run) error {
 	defer g.progress.Clear()
-	var readable []archive.Run
-	covers := map[archive.Identity]func(archive.Container) bool{}
+	var readable []record.Run
+	covers := map[record.Identity]func(record.Container) bool{}
 	for _, run := range runs {
 		g.showProgress()
 		var err error
@@ -176,7 +177,7 @@ func (g *grep) searchRuns(ctx context.Context, runs []archive.Run) error {
 			g.tally.addRun(&run, err)
 		}
 	}
-	return g.search.EachLog(ctx, readable, func(run *archive.Run, piece archive.LogPiece) error {
+	return g.search.EachLog(ctx, readable, func(run *record.Run, piece archive.LogPiece) error {
 		switch {
 		case piece.Step == archive.RecordEnds:
 			g.tally.addRun(run, piece.Err)
@@ -200,13 +201,13 @@ func (g *grep) searchRuns(ctx context.Context, runs []archive.Run) error {
 }
 
 // coverage says which of a run's logs are meant. If a descendant was named, only those beneath it are.
-func (g *grep) coverage(ctx context.Context, run archive.Run) (func(archive.Container) bool, error) {
+func (g *grep) coverage(ctx context.Context, run record.Run) (func(record.Container) bool, error) {
 	named, pods := g.search.Filter.Descendant, informers.Pods().Resource
 	switch {
 	case run.Error != "":
 		return nil, errors.New(run.Error)
 	case named.Resource == "" || named.Resource == pods:
-		return func(c archive.Container) bool { return named.Matches(pods, c.Pod) }, nil
+		return func(c record.Container) bool { return named.Matches(pods, c.Pod) }, nil
 	}
 	whole, err := g.search.Get(ctx, run)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/words"
 	"github.com/ttlgc/ttlgc/informers"
@@ -22,7 +23,7 @@ type origins struct {
 	seen          map[string]bool // It has the UIDs of the runs so far.
 }
 
-func (o origins) of(run *archive.Run, c archive.Container) string {
+func (o origins) of(run *record.Run, c record.Container) string {
 	args := []string{records.Name(run)}
 	if o.withNamespace && run.Namespace != "" {
 		args = append(args, "-n", run.Namespace)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // mostFailures are told one by one.
@@ -19,7 +19,7 @@ const mostFailures = 10
 // tally counts what grep has searched and what it could not, so that finding nothing never promises too much.
 type tally struct {
 	runs, searched int
-	oldest         *archive.Run
+	oldest         *record.Run
 
 	truncated, uncertain, unavailable, off int // These count logs.
 	withGaps, unplaced                     int // These count runs, and Pods.
@@ -29,7 +29,7 @@ type tally struct {
 	refused                []string // These namespaces and kinds have a refusal among the failures.
 }
 
-func (t *tally) addRun(run *archive.Run, err error) {
+func (t *tally) addRun(run *record.Run, err error) {
 	if t.runs++; t.oldest == nil || run.FinishedAt.Before(t.oldest.FinishedAt) {
 		t.oldest = run
 	}
@@ -47,7 +47,7 @@ func (t *tally) addRun(run *archive.Run, err error) {
 	t.failures = append(t.failures, fmt.Errorf("%s: %w", records.Name(run), err))
 }
 
-func (t *tally) addLog(run *archive.Run, c archive.Container, err error) {
+func (t *tally) addLog(run *record.Run, c record.Container, err error) {
 	switch {
 	case err != nil:
 		t.unreadLogs++
@@ -55,11 +55,11 @@ func (t *tally) addLog(run *archive.Run, c archive.Container, err error) {
 	case c.NeverRan():
 	case c.Log.IsOff():
 		t.off++
-	case c.Log.State == archive.Unavailable:
+	case c.Log.State == record.Unavailable:
 		t.unavailable++
-	case c.Log.State == archive.Truncated:
+	case c.Log.State == record.Truncated:
 		t.searched, t.truncated = t.searched+1, t.truncated+1
-	case c.Log.State == archive.Complete:
+	case c.Log.State == record.Complete:
 		t.searched++
 	default:
 		t.searched, t.uncertain = t.searched+1, t.uncertain+1

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // grepped takes logs with a | between them, which come in pieces of a size.
@@ -74,7 +75,7 @@ func TestLongLines(t *testing.T) {
 }
 
 func TestOriginsAreArgumentsOfLogs(t *testing.T) {
-	run := &archive.Run{Record: archive.Record{Kind: "Workflow", Identity: archive.Identity{
+	run := &record.Run{Record: record.Record{Kind: "Workflow", Identity: record.Identity{
 		Resource: "workflows.argoproj.io", Namespace: "ci", Name: "etl", UID: "0123456789", FinishedAt: plugintest.Now(),
 	}}}
 	const etl, before = "workflow.argoproj.io/etl ", "--uid 01234567 --before 2030-01-01T12:00:01Z --pod p -c main"
@@ -96,7 +97,7 @@ func TestOriginsAreArgumentsOfLogs(t *testing.T) {
 
 func TestGrepSaysWhatItDidNotSearch(t *testing.T) {
 	var sum tally
-	run := &archive.Run{Record: archive.Record{Gaps: []string{"a gap"}, Identity: archive.Identity{FinishedAt: time.Now()}}}
+	run := &record.Run{Record: record.Record{Gaps: []string{"a gap"}, Identity: record.Identity{FinishedAt: time.Now()}}}
 	add := func(containers string) {
 		for _, c := range plugintest.Containers(t, containers) {
 			sum.addLog(run, c, nil)

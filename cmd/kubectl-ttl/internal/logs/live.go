@@ -21,6 +21,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
@@ -43,7 +44,7 @@ func (o *logsOptions) liveAttempts(ctx context.Context, search *records.Search, 
 			failure = cmp.Or(failure, err)
 		}
 		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		for _, container := range archive.ContainersOf(&pod) {
+		for _, container := range record.ContainersOf(&pod) {
 			restarts := container.Sidecar || pod.Spec.RestartPolicy != corev1.RestartPolicyNever
 			logs = append(logs, liveAttempt{container, pod.Namespace, restarts && !finished})
 		}
@@ -126,7 +127,7 @@ const spareLines = 256
 
 // openLive returns no stream and no error for a log that is empty.
 func (o *logsOptions) openLive(ctx context.Context, l liveAttempt) (io.ReadCloser, error) {
-	if l.Log.State == archive.Unavailable {
+	if l.Log.State == record.Unavailable {
 		return nil, errors.New(l.Log.Why)
 	}
 	options := corev1.PodLogOptions{Container: l.Name, Previous: l.Previous}
@@ -137,11 +138,11 @@ func (o *logsOptions) openLive(ctx context.Context, l liveAttempt) (io.ReadClose
 	if err != nil {
 		return nil, err
 	}
-	buffered := bufio.NewReaderSize(log, archive.LongestKubeletError)
-	switch start, err := buffered.Peek(archive.LongestKubeletError); {
+	buffered := bufio.NewReaderSize(log, record.LongestKubeletError)
+	switch start, err := buffered.Peek(record.LongestKubeletError); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, errors.Join(err, log.Close())
-	case archive.IsKubeletError(start):
+	case record.IsKubeletError(start):
 		return nil, errors.Join(errors.New("the kubelet said: "+string(bytes.TrimSpace(start))), log.Close())
 	case len(start) == 0:
 		return nil, log.Close()

@@ -18,6 +18,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
@@ -55,8 +56,8 @@ func newLiveObject(kind cluster.ServedKind, obj metav1.Object) *liveObject {
 func (l *liveObject) resource() string { return l.kind.Definition.Resource }
 
 // summary is as much of its record as orders it among others, and names it.
-func (l *liveObject) summary() *archive.Run {
-	run := &archive.Run{Record: archive.Record{Kind: l.kind.API.Kind, CreatedAt: l.created, Identity: archive.Identity{
+func (l *liveObject) summary() *record.Run {
+	run := &record.Run{Record: record.Record{Kind: l.kind.API.Kind, CreatedAt: l.created, Identity: record.Identity{
 		Resource: l.resource(), Namespace: l.namespace, Name: l.name, UID: string(l.uid), Outcome: string(l.Outcome),
 	}}}
 	if l.Outcome != "" {
@@ -95,7 +96,7 @@ func asksAboutTheEnd(f archive.Filter) bool {
 	return f.Outcome != "" || !f.Since.IsZero() || !f.Before.IsZero()
 }
 
-func endedAsAsked(run *archive.Run, f archive.Filter) bool {
+func endedAsAsked(run *record.Run, f archive.Filter) bool {
 	return !asksAboutTheEnd(f) || run.Outcome != "" && cmp.Or(f.Outcome, run.Outcome) == run.Outcome &&
 		run.FinishedAt.Unix() >= f.Since.Unix() && (f.Before.IsZero() || run.FinishedAt.Unix() < f.Before.Unix())
 }
@@ -210,9 +211,9 @@ func (r *liveRuns) lineageOf(ctx context.Context, obj *liveObject) lineage {
 }
 
 // of returns nil unless the run of a record is still there, and has not been started again.
-func (r *liveRuns) of(ctx context.Context, record *archive.Run) lineage {
-	obj := r.get(ctx, record.Resource, record.Namespace, record.Name)
-	if obj == nil || string(obj.uid) != record.UID || obj.Outcome == "" || record.FinishedAt.Before(obj.earliestRecord()) {
+func (r *liveRuns) of(ctx context.Context, saved *record.Run) lineage {
+	obj := r.get(ctx, saved.Resource, saved.Namespace, saved.Name)
+	if obj == nil || string(obj.uid) != saved.UID || obj.Outcome == "" || saved.FinishedAt.Before(obj.earliestRecord()) {
 		return nil
 	}
 	return lineage{obj}

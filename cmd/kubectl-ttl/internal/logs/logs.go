@@ -14,6 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 type logsOptions struct {
@@ -25,7 +26,7 @@ type logsOptions struct {
 	tail   int
 
 	source records.Source
-	record *archive.Run // It is nil if the run has no record.
+	record *record.Run // It is nil if the run has no record.
 	saved  *records.SavedLogs
 }
 
@@ -171,24 +172,24 @@ func (o *logsOptions) gather(ctx context.Context, args []string) ([]containerLog
 	case o.record == nil && hidden != nil:
 		o.streams.Warnf("some Pods may be missing: %v", hidden)
 	case o.record != nil && isPart:
-		record, err := o.narrow(ctx, part)
+		saved, err := o.narrow(ctx, part)
 		if err != nil {
 			return nil, err
 		}
-		return mergeLogs(record, live), nil
+		return mergeLogs(saved, live), nil
 	}
 	return mergeLogs(o.record, live), nil
 }
 
 // narrow gives a copy of the record with only the containers beneath some descendants.
-func (o *logsOptions) narrow(ctx context.Context, part archive.Named) (*archive.Run, error) {
+func (o *logsOptions) narrow(ctx context.Context, part archive.Named) (*record.Run, error) {
 	pods, err := records.PodsBeneath(ctx, o.source, o.record, part)
 	if pods.Unplaced > 0 {
 		o.streams.Warnf("the record does not say who owned %s; the logs of the whole run include those", cli.Count(pods.Unplaced, "Pod"))
 	}
-	record := *o.record
-	record.Containers = slices.DeleteFunc(slices.Clone(record.Containers), func(c archive.Container) bool { return !pods.Has(c) })
-	return &record, err
+	saved := *o.record
+	saved.Containers = slices.DeleteFunc(slices.Clone(saved.Containers), func(c record.Container) bool { return !pods.Has(c) })
+	return &saved, err
 }
 
 func (o *logsOptions) nothingChosen(all []containerLogs) error {

@@ -8,22 +8,22 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/attempts"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // attemptLog is the log of one attempt, which the cluster, the record or both may have.
 type attemptLog struct {
-	archive.Container                    // It is the record's account if there is one, completed from the Pod's.
-	saved             *archive.Container // It is as the record has it.
-	live              *liveAttempt
+	record.Container                   // It is the record's account if there is one, completed from the Pod's.
+	saved            *record.Container // It is as the record has it.
+	live             *liveAttempt
 	// which tells it from the container's other attempts, as in "attempt 2". It is empty for the last.
 	which string
 }
 
 // liveAttempt is as a Pod's status has it. Previous says that the kubelet serves it as the previous one.
 type liveAttempt struct {
-	archive.Container
+	record.Container
 	namespace string
 	mayRerun  bool // The kubelet may yet start its container again.
 }
@@ -38,7 +38,7 @@ func (l attemptLog) String() string {
 // containerLogs are those of all attempts under one name of a Pod and of a container, the oldest first.
 type containerLogs []attemptLog
 
-func (logs containerLogs) containers() (all []archive.Container) {
+func (logs containerLogs) containers() (all []record.Container) {
 	for _, l := range logs {
 		all = append(all, l.Container)
 	}
@@ -46,17 +46,17 @@ func (logs containerLogs) containers() (all []archive.Container) {
 }
 
 // mergeLogs puts the containers of a record, which may be nil, before those that only the cluster has.
-func mergeLogs(record *archive.Run, live []liveAttempt) (all []containerLogs) {
+func mergeLogs(stored *record.Run, live []liveAttempt) (all []containerLogs) {
 	type names struct{ pod, container string }
 	places := map[names]int{}
-	if record != nil {
+	if stored != nil {
 		podUIDs := map[string]string{} // A record may leave these out of its containers.
-		for _, obj := range record.Objects {
+		for _, obj := range stored.Objects {
 			if obj.Resource == informers.Pods().Resource {
 				podUIDs[obj.Name] = obj.UID
 			}
 		}
-		for _, group := range attempts.ByContainer(record.Containers) {
+		for _, group := range attempts.ByContainer(stored.Containers) {
 			var logs containerLogs
 			for _, saved := range group {
 				l := attemptLog{Container: saved, saved: &saved}
@@ -99,7 +99,7 @@ func (logs containerLogs) with(live []liveAttempt) containerLogs {
 }
 
 // sameAttempt goes by the best evidence that both have, since a record may leave out the numbers.
-func sameAttempt(saved, live archive.Container) bool {
+func sameAttempt(saved, live record.Container) bool {
 	switch {
 	case saved.PodUID != "" && live.PodUID != "" && saved.PodUID != live.PodUID:
 		return false

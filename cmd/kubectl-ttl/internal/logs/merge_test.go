@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
@@ -28,8 +28,8 @@ func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
 		"uncounted, and another Pod of the name": {"exitCode: 1", "podUID: new, attempt: 1",
 			"p/main (previous of Pod old) saved; p/main live"},
 	} {
-		record := &archive.Run{Record: archive.Record{
-			Containers: plugintest.Containers(t, c.saved), Objects: []archive.Object{{Resource: "pods", Name: "p", UID: "old"}},
+		saved := &record.Run{Record: record.Record{
+			Containers: plugintest.Containers(t, c.saved), Objects: []record.Object{{Resource: "pods", Name: "p", UID: "old"}},
 		}}
 		var live []liveAttempt
 		for _, one := range plugintest.Containers(t, c.live) {
@@ -39,7 +39,7 @@ func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
 			}
 		}
 		var got []string
-		for _, l := range mergeLogs(record, live)[0] {
+		for _, l := range mergeLogs(saved, live)[0] {
 			got = append(got, l.String()+map[bool]string{true: " saved"}[l.saved != nil]+map[bool]string{true: " live"}[l.live != nil])
 		}
 		if strings.Join(got, "; ") != c.want {
@@ -49,7 +49,7 @@ func TestALiveLogStandsInOnlyForItsOwnAttempt(t *testing.T) {
 }
 
 func TestLogsArePrintedInTheOrderOfTheRecord(t *testing.T) {
-	record := &archive.Run{Record: archive.Record{Containers: plugintest.Containers(t, `
+	saved := &record.Run{Record: record.Record{Containers: plugintest.Containers(t, `
 		pod: reborn, previous: true, log: {bytes: 1, file: a}
 		pod: empty-at-last, previous: true, log: {bytes: 1, file: b}
 		pod: between, log: {bytes: 1, file: c}
@@ -57,7 +57,7 @@ func TestLogsArePrintedInTheOrderOfTheRecord(t *testing.T) {
 		pod: reborn, log: {bytes: 1, file: d}
 		pod: empty-at-last, log: {file: e}`)}}
 	var wanted, pods []string
-	for _, logs := range inSavedOrder(mergeLogs(record, nil), func(c archive.Container) int {
+	for _, logs := range inSavedOrder(mergeLogs(saved, nil), func(c record.Container) int {
 		wanted = append(wanted, c.Log.File)
 		return int(c.Log.File[0])
 	}) {

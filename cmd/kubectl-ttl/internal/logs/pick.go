@@ -9,16 +9,17 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // pickedRun is one run, as the cluster, the archive or both have it.
 type pickedRun struct {
 	live     lineage
-	record   *archive.Run
+	record   *record.Run
 	noRecord error // It says why a finished run has none.
 }
 
-func (p pickedRun) summary() *archive.Run {
+func (p pickedRun) summary() *record.Run {
 	if p.record != nil {
 		return p.record
 	}
@@ -51,7 +52,7 @@ func sortOut(candidates []lineage, f archive.Filter) (newest newestLive) {
 }
 
 // isNewer goes by the finish, as the archive does, and by the start if one is still running. In a tie the first is newer.
-func isNewer(run, other *archive.Run) bool {
+func isNewer(run, other *record.Run) bool {
 	order := cmp.Or(run.CreatedAt, run.FinishedAt).Compare(cmp.Or(other.CreatedAt, other.FinishedAt))
 	if run.Outcome != "" && other.Outcome != "" {
 		order = cmp.Or(cmp.Compare(run.FinishedAt.Unix(), other.FinishedAt.Unix()), order)
@@ -96,9 +97,9 @@ func (o *logsOptions) newestOfBoth(ctx context.Context, search *records.Search, 
 	} else if live.running != nil {
 		newer.Filter.Since = live.running.run().created
 	}
-	switch record, _, err := newer.First(ctx); {
-	case err == nil && (picked.live == nil || !isNewer(picked.summary(), record)):
-		picked = pickedRun{record: record}
+	switch saved, _, err := newer.First(ctx); {
+	case err == nil && (picked.live == nil || !isNewer(picked.summary(), saved)):
+		picked = pickedRun{record: saved}
 	case err != nil && live.finished == nil && live.running == nil:
 		return picked, err
 	case err != nil && !records.IsAbsence(err):
@@ -115,7 +116,7 @@ func (o *logsOptions) newestOfBoth(ctx context.Context, search *records.Search, 
 }
 
 // recordOf looks only under the names of a live object's owners and its own, which is quick. A run that goes on has no record yet.
-func recordOf(ctx context.Context, search records.Search, line lineage) (_ *archive.Run, err error) {
+func recordOf(ctx context.Context, search records.Search, line lineage) (_ *record.Run, err error) {
 	search.OnlyRuns = true
 	for i := len(line) - 1; i >= 0; i-- {
 		obj := line[i]

@@ -9,18 +9,18 @@ import (
 	"slices"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 var errNoLog = errors.New("there is no log")
 
 // inSavedOrder sorts the logs to print so that one pass through the record brings them. They are in that order already, unless a Pod
 // was made again under its name. Of each container, only the latest saved log that has any text can come to be printed.
-func inSavedOrder(chosen []containerLogs, want func(archive.Container) (place int)) []containerLogs {
+func inSavedOrder(chosen []containerLogs, want func(record.Container) (place int)) []containerLogs {
 	place, places := 0, map[*attemptLog]int{}
 	for _, logs := range chosen {
 		for _, l := range slices.Backward(logs) {
-			if l.saved != nil && l.Log.State != archive.Unavailable && l.Log.Bytes > 0 {
+			if l.saved != nil && l.Log.State != record.Unavailable && l.Log.Bytes > 0 {
 				place = want(*l.saved)
 				break
 			}
@@ -40,9 +40,9 @@ type openLog struct {
 
 // open prefers the kubelet's log, which may be longer. It fails with errNoLog.
 func (o *logsOptions) open(ctx context.Context, l attemptLog) (openLog, error) {
-	inRecord := l.saved != nil && l.Log.State != archive.Unavailable
+	inRecord := l.saved != nil && l.Log.State != record.Unavailable
 	// A restart between the reading of the Pod and that of its log would bring another attempt's, and the record has all of this one.
-	recordIsSafer := inRecord && l.Log.State == archive.Complete && l.ExitCode != nil && l.live != nil && l.live.mayRerun
+	recordIsSafer := inRecord && l.Log.State == record.Complete && l.ExitCode != nil && l.live != nil && l.live.mayRerun
 	why := l.Log.Why
 	if l.live != nil && !recordIsSafer {
 		switch stream, err := o.openLive(ctx, *l.live); {
@@ -70,7 +70,7 @@ func (o *logsOptions) openLatest(ctx context.Context, logs containerLogs) (openL
 			lack := "its log is empty"
 			if err != nil {
 				lack = err.Error()
-			} else if last.Log.State == archive.Uncertain {
+			} else if last.Log.State == record.Uncertain {
 				lack += ": " + last.Log.Why
 			}
 			o.streams.Warnf("%s: %s; in its place comes %s", last, lack, l)
@@ -92,12 +92,12 @@ func (o *logsOptions) print(ctx context.Context, out io.Writer, logs containerLo
 	switch {
 	case l.stream != nil:
 		defer l.stream.Close()
-		if l.Log.State == archive.Uncertain { // What the kubelet may have dropped is missing here too.
+		if l.Log.State == record.Uncertain { // What the kubelet may have dropped is missing here too.
 			o.streams.Warnf("%s: when it was saved, %s", l, l.Log.Why)
 		}
 		_, err = io.Copy(lines, l.stream)
 	case l.saved != nil:
-		if l.Log.State != archive.Complete {
+		if l.Log.State != record.Complete {
 			o.streams.Warnf("%s: %s", l, l.Log.Why)
 		}
 		if !l.empty {

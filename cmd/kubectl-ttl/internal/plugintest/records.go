@@ -21,12 +21,14 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/archivetest"
+	"github.com/ttlgc/ttlgc/gc/archive/draft"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Store is an archive in a temporary folder, for commands that run without a cluster.
 type Store struct {
 	URL      string
-	Contents archive.Contents
+	Contents draft.Contents
 	// Logs has what containers print, by their Pods' names. Any other prints "POD/CONTAINER#ATTEMPT".
 	Logs map[string]string
 
@@ -37,7 +39,7 @@ type Store struct {
 // NewStore returns an empty one.
 func NewStore(t *testing.T) *Store {
 	t.Helper()
-	return &Store{URL: "file://" + t.TempDir(), Contents: archive.Contents{Logs: true, LogBytes: 1 << 20}, t: t}
+	return &Store{URL: "file://" + t.TempDir(), Contents: draft.Contents{Logs: true, LogBytes: 1 << 20}, t: t}
 }
 
 var moment = regexp.MustCompile(`\bT(\d+)\b`)
@@ -68,7 +70,7 @@ func Object(t *testing.T, text string) *unstructured.Unstructured {
 // A descendant without an owner is the run's.
 func (s *Store) Save(outcome string, manifests ...string) {
 	s.t.Helper()
-	var draft *archive.Draft
+	var d *draft.Draft
 	var run *unstructured.Unstructured
 	s.saved++
 	for _, manifest := range manifests {
@@ -76,25 +78,25 @@ func (s *Store) Save(outcome string, manifests ...string) {
 		plural, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
 		resource := plural.GroupResource().String()
 		if obj.SetNamespace("ci"); run == nil {
-			run, draft = obj, archive.NewDraft(archive.Identity{
+			run, d = obj, draft.New(record.Identity{
 				Resource: resource, Namespace: "ci", NamespaceUID: "ci", Name: obj.GetName(), UID: string(obj.GetUID()), Outcome: outcome,
 				FinishedAt: Now().Add(time.Duration(s.saved-60) * time.Minute),
 			}, s.Contents, Now())
-			defer draft.Discard()
+			defer d.Discard()
 		} else if len(obj.GetOwnerReferences()) == 0 {
 			obj.SetOwnerReferences([]metav1.OwnerReference{{UID: run.GetUID()}})
 		}
-		for _, c := range draft.AddObject(resource, obj, true) {
+		for _, c := range d.AddObject(resource, obj, true) {
 			if text, given := s.Logs[c.Pod]; given && text != "" {
-				archivetest.AddLog(draft, c, []byte(text))
+				archivetest.AddLog(d, c, []byte(text))
 			} else if !given && !c.NeverRan() {
-				archivetest.AddLog(draft, c, fmt.Appendf(nil, "%s/%s#%d\n", c.Pod, c.Name, c.Attempt))
+				archivetest.AddLog(d, c, fmt.Appendf(nil, "%s/%s#%d\n", c.Pod, c.Name, c.Attempt))
 			}
 		}
 	}
 	store, err := archive.Open(s.URL)
 	if err == nil {
-		_, err = store.Save(s.t.Context(), draft)
+		_, err = store.Save(s.t.Context(), d)
 	}
 	if err != nil {
 		s.t.Fatal(err)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
@@ -83,7 +84,7 @@ func (r *Reader) recordedNames(ctx context.Context, kind, start string) (names [
 	if err != nil {
 		return nil, false
 	}
-	_, more, err = search.pages(ctx, mostCompleted, func(runs []archive.Run) error {
+	_, more, err = search.pages(ctx, mostCompleted, func(runs []record.Run) error {
 		for _, run := range runs {
 			if search.Filter.Scheduler == (archive.Named{}) {
 				names = append(names, run.Name)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -35,7 +36,7 @@ func (d *directRecords) failed(err error) error {
 	return fmt.Errorf("reading %s: %w", d.store, err)
 }
 
-func (d *directRecords) scopes(ctx context.Context, namespace string, filter archive.Filter) (scopes []archive.Scope, err error) {
+func (d *directRecords) scopes(ctx context.Context, namespace string, filter archive.Filter) (scopes []record.Scope, err error) {
 	names := []string{namespace}
 	if namespace == "" {
 		if names, err = d.store.Namespaces(ctx); err != nil {
@@ -51,7 +52,7 @@ func (d *directRecords) scopes(ctx context.Context, namespace string, filter arc
 			return nil, err
 		}
 		uid := cmp.Or(d.reader.NamespaceUID, present[name], "all")
-		chosen := slices.DeleteFunc(slices.Clone(all), func(scope archive.Scope) bool { return uid != "all" && scope.UID != uid })
+		chosen := slices.DeleteFunc(slices.Clone(all), func(scope record.Scope) bool { return uid != "all" && scope.UID != uid })
 		if len(chosen) < len(all) && d.reader.NamespaceUID == "" {
 			d.reader.streams.Warnf("an earlier Namespace named %s has records too; --namespace-uid=all shows them", name)
 		}
@@ -76,7 +77,7 @@ func (d *directRecords) presentUIDs(ctx context.Context, namespace string) map[s
 	return uids
 }
 
-func (d *directRecords) Get(ctx context.Context, run archive.Run) (*archive.Run, error) {
+func (d *directRecords) Get(ctx context.Context, run record.Run) (*record.Run, error) {
 	whole, err := d.store.Get(ctx, run.Scope(), run.ID)
 	return whole, d.failed(err)
 }

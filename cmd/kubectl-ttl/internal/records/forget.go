@@ -11,13 +11,14 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
 // forgetter removes records.
 type forgetter interface {
 	// Forget removes all that the archive has of a run's object. For one without a record it takes an ID that is made of its identity.
-	Forget(ctx context.Context, run *archive.Run, dryRun bool) (archive.Removal, error)
+	Forget(ctx context.Context, run *record.Run, dryRun bool) (archive.Removal, error)
 	requireForget(ctx context.Context) error
 }
 
@@ -31,7 +32,7 @@ func (s *Search) RequireForget(ctx context.Context) error {
 
 func (*directRecords) requireForget(context.Context) error { return nil }
 
-func (d *directRecords) Forget(ctx context.Context, run *archive.Run, dryRun bool) (archive.Removal, error) {
+func (d *directRecords) Forget(ctx context.Context, run *record.Run, dryRun bool) (archive.Removal, error) {
 	scope := run.Scope()
 	if scope.Namespace != "" && scope.UID == "" {
 		namespace, _, err := d.reader.conn.Client.Get(ctx, informers.Namespaces(), "", scope.Namespace)
@@ -63,7 +64,7 @@ func (api servedRecords) requireForget(ctx context.Context) error {
 	return nil
 }
 
-func (api servedRecords) Forget(ctx context.Context, run *archive.Run, dryRun bool) (archive.Removal, error) {
+func (api servedRecords) Forget(ctx context.Context, run *record.Run, dryRun bool) (archive.Removal, error) {
 	request := api.client.Request(http.MethodPost, archiveapi.Resource(), run.Namespace).Name(run.ID).
 		SubResource(archiveapi.ForgetSubresource).Param(archiveapi.ObjectUIDParameter, run.UID)
 	if dryRun {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // EachLog gives the pieces of all logs of some runs to each, in the order of the runs. An error from each ends it.
 // A request is for the records of one namespace, so those that come between another's are held until their turn.
-func (s *Search) EachLog(ctx context.Context, runs []archive.Run, each func(*archive.Run, archive.LogPiece) error) error {
+func (s *Search) EachLog(ctx context.Context, runs []record.Run, each func(*record.Run, archive.LogPiece) error) error {
 	turns := &logTurns{runs: runs, each: each, early: map[int][]archive.LogPiece{}}
 	for turns.now < len(runs) {
 		if err := s.readLogs(ctx, turns.nextQuery(), turns.take); err != nil && !errors.Is(err, errHoldsTooMuch) {
@@ -33,8 +34,8 @@ var errHoldsTooMuch = errors.New("too many logs wait for their turn")
 
 // logTurns puts the logs of runs in order.
 type logTurns struct {
-	runs []archive.Run
-	each func(*archive.Run, archive.LogPiece) error
+	runs []record.Run
+	each func(*record.Run, archive.LogPiece) error
 
 	now   int                        // It is this run's turn.
 	early map[int][]archive.LogPiece // It has all pieces of some later runs.

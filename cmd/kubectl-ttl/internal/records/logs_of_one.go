@@ -9,6 +9,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 var errStopped = errors.New("the reader has stopped")
@@ -16,7 +17,7 @@ var errStopped = errors.New("the reader has stopped")
 // SavedLogs reads logs of one record in a single pass, which starts when the first is needed. It must be closed.
 type SavedLogs struct {
 	source logSource
-	run    *archive.Run
+	run    *record.Run
 	query  archive.LogQuery
 	places map[string]int // It has each container's place in the record, by its log's file.
 
@@ -26,7 +27,7 @@ type SavedLogs struct {
 }
 
 // NewSavedLogs takes a whole record. Unless tail is negative, a log may come without what lies before so many last lines.
-func NewSavedLogs(source logSource, run *archive.Run, tail int) *SavedLogs {
+func NewSavedLogs(source logSource, run *record.Run, tail int) *SavedLogs {
 	s := &SavedLogs{source: source, run: run, places: map[string]int{}}
 	if s.query = (archive.LogQuery{Scope: run.Scope(), IDs: []string{run.ID}, Places: new(big.Int)}); tail >= 0 {
 		s.query.Tail = max(1, tail)
@@ -38,14 +39,14 @@ func NewSavedLogs(source logSource, run *archive.Run, tail int) *SavedLogs {
 }
 
 // Want must be called for each log before the first is copied. They can only be copied in the order of the places that it returns.
-func (s *SavedLogs) Want(c archive.Container) (place int) {
+func (s *SavedLogs) Want(c record.Container) (place int) {
 	place = s.places[c.Log.File]
 	s.query.Places.SetBit(s.query.Places, place, 1)
 	return place
 }
 
 // Copy writes one log, and passes over the wanted ones before it.
-func (s *SavedLogs) Copy(ctx context.Context, out io.Writer, c archive.Container) error {
+func (s *SavedLogs) Copy(ctx context.Context, out io.Writer, c record.Container) error {
 	place, reached := s.places[c.Log.File], false
 	if s.next == nil {
 		s.query.From = place

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // madeUpLogs has three logs for any record, each with the record's ID and its own place, and then some padding.
@@ -29,8 +30,8 @@ func (m *madeUpLogs) readLogs(_ context.Context, query archive.LogQuery, each fu
 	return readResuming(query, each, m.ask)
 }
 
-func containerAt(place int) archive.Container {
-	return archive.Container{Log: archive.Log{File: fmt.Sprint(place)}}
+func containerAt(place int) record.Container {
+	return record.Container{Log: record.Log{File: fmt.Sprint(place)}}
 }
 
 func (m *madeUpLogs) ask(query archive.LogQuery, each func(archive.LogPiece) error) error {
@@ -76,14 +77,14 @@ func TestEachLogComesOnceAndInTurn(t *testing.T) {
 		"too large to hold":     {source: madeUpLogs{padding: make([]byte, mostHeld/8)}, runs: 12, namespaces: 3, mostRequests: 12},
 		"replies that end soon": {source: madeUpLogs{piecesOf: func(int) int { return 10 + random.IntN(40) }}, runs: 99, namespaces: 3},
 	} {
-		var runs []archive.Run
+		var runs []record.Run
 		var want, got strings.Builder
 		for i := range c.runs {
-			runs = append(runs, archive.Run{ID: fmt.Sprint(i)})
+			runs = append(runs, record.Run{ID: fmt.Sprint(i)})
 			runs[i].Namespace = fmt.Sprint(random.IntN(c.namespaces))
 			fmt.Fprintf(&want, "[%d/0 ;%[1]d/1 ;%[1]d/2 ;]%[1]d", i)
 		}
-		err := (&Search{Source: &c.source}).EachLog(t.Context(), runs, func(run *archive.Run, piece archive.LogPiece) error {
+		err := (&Search{Source: &c.source}).EachLog(t.Context(), runs, func(run *record.Run, piece archive.LogPiece) error {
 			if len(piece.Text) < len(c.source.padding) || c.source.padding == nil {
 				got.Write(piece.Text)
 			}
@@ -98,7 +99,7 @@ func TestEachLogComesOnceAndInTurn(t *testing.T) {
 }
 
 func TestSavedLogsComeInOnePass(t *testing.T) {
-	run := &archive.Run{ID: "a", Record: archive.Record{Containers: []archive.Container{containerAt(0), containerAt(1), containerAt(2)}}}
+	run := &record.Run{ID: "a", Record: record.Record{Containers: []record.Container{containerAt(0), containerAt(1), containerAt(2)}}}
 	read := func(source *madeUpLogs, places ...int) (string, error) {
 		logs := NewSavedLogs(source, run, -1)
 		defer logs.Close()

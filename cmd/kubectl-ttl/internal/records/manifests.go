@@ -10,15 +10,16 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // manifestSource reads the manifests of a record's descendants.
 type manifestSource interface {
 	// Manifests gives those that the caller may read to each, one at a time. An error from each ends it.
-	Manifests(ctx context.Context, run *archive.Run, each func(archive.Manifest) error) error
+	Manifests(ctx context.Context, run *record.Run, each func(record.Manifest) error) error
 }
 
-func (d *directRecords) Manifests(ctx context.Context, run *archive.Run, each func(archive.Manifest) error) error {
+func (d *directRecords) Manifests(ctx context.Context, run *record.Run, each func(record.Manifest) error) error {
 	manifests, err := d.store.OpenManifests(ctx, run.Scope(), run.ID)
 	if err != nil {
 		return d.failed(err)
@@ -30,7 +31,7 @@ func (d *directRecords) Manifests(ctx context.Context, run *archive.Run, each fu
 	return d.failed(manifests.Each(func(string) bool { return true }, each))
 }
 
-func (api servedRecords) Manifests(ctx context.Context, run *archive.Run, each func(archive.Manifest) error) error {
+func (api servedRecords) Manifests(ctx context.Context, run *record.Run, each func(record.Manifest) error) error {
 	reply, err := api.request(run).Param(archiveapi.ManifestsParameter, "true").Stream(ctx)
 	if err != nil {
 		return err
@@ -40,8 +41,8 @@ func (api servedRecords) Manifests(ctx context.Context, run *archive.Run, each f
 }
 
 // EachObject gives the run's own object to each, and then its descendants, decoded.
-func EachObject(ctx context.Context, source Source, run *archive.Run, each func(resource string, manifest map[string]any)) error {
-	decode := func(manifest archive.Manifest) error {
+func EachObject(ctx context.Context, source Source, run *record.Run, each func(resource string, manifest map[string]any)) error {
+	decode := func(manifest record.Manifest) error {
 		var fields map[string]any
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(manifest.Content, &fields); err != nil {
 			return fmt.Errorf("%w: the manifest of %s: %w", archive.ErrDamaged, manifest.Name, err)
@@ -49,7 +50,7 @@ func EachObject(ctx context.Context, source Source, run *archive.Run, each func(
 		each(manifest.Resource, fields)
 		return nil
 	}
-	if err := decode(archive.Manifest{Object: archive.Object{Resource: run.Resource, Name: run.Name}, Content: run.Manifest}); err != nil {
+	if err := decode(record.Manifest{Object: record.Object{Resource: run.Resource, Name: run.Name}, Content: run.Manifest}); err != nil {
 		return err
 	}
 	if len(run.Objects) <= 1 {
@@ -67,12 +68,12 @@ type Pods struct {
 }
 
 // Has reports whether a container is of one of the Pods.
-func (p Pods) Has(c archive.Container) bool {
+func (p Pods) Has(c record.Container) bool {
 	return p.uids[c.PodUID] || c.PodUID == "" && p.names[c.Pod]
 }
 
 // PodsBeneath gives the Pods that some descendants of a run own, at any depth. A Pod that is named stands only for itself.
-func PodsBeneath(ctx context.Context, source Source, run *archive.Run, named archive.Named) (Pods, error) {
+func PodsBeneath(ctx context.Context, source Source, run *record.Run, named archive.Named) (Pods, error) {
 	const podResource = "pods"
 	pods := Pods{uids: map[string]bool{}, names: map[string]bool{}}
 	if named.Resource == podResource {
@@ -83,9 +84,9 @@ func PodsBeneath(ctx context.Context, source Source, run *archive.Run, named arc
 		}
 		return pods, nil
 	}
-	var next []archive.Object
-	owned, placed := map[string][]archive.Object{}, map[string]bool{}
-	err := source.Manifests(ctx, run, func(manifest archive.Manifest) error {
+	var next []record.Object
+	owned, placed := map[string][]record.Object{}, map[string]bool{}
+	err := source.Manifests(ctx, run, func(manifest record.Manifest) error {
 		var obj metav1.PartialObjectMetadata
 		if err := json.Unmarshal(manifest.Content, &obj); err != nil {
 			return fmt.Errorf("%w: %s: %w", archive.ErrDamaged, manifest.File, err)

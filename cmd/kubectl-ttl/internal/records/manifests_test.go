@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // ownersSource serves manifests that have only an owner. Each row has a resource, a name that is the UID too, and the owner's UID.
@@ -16,11 +17,11 @@ type ownersSource struct {
 	rows [][3]string
 }
 
-func (s ownersSource) Manifests(_ context.Context, _ *archive.Run, each func(archive.Manifest) error) error {
+func (s ownersSource) Manifests(_ context.Context, _ *record.Run, each func(record.Manifest) error) error {
 	for _, row := range s.rows {
 		content := fmt.Appendf(nil, `{"metadata": {"ownerReferences": [{"uid": %q}]}}`, row[2])
-		obj := archive.Object{Resource: row[0], Name: row[1], UID: row[1]}
-		if err := each(archive.Manifest{Object: obj, Content: content}); err != nil {
+		obj := record.Object{Resource: row[0], Name: row[1], UID: row[1]}
+		if err := each(record.Manifest{Object: obj, Content: content}); err != nil {
 			return err
 		}
 	}
@@ -32,8 +33,8 @@ func TestThePodsBeneathADescendant(t *testing.T) {
 		{"pods", "executor", "driver"}, {"pods", "driver", "a"}, {"jobs.batch", "a", "executor"}, {"jobs.batch", "b", "run"},
 		{"pods", "other", "b"},
 	}}
-	run := &archive.Run{}
-	run.Containers = []archive.Container{
+	run := &record.Run{}
+	run.Containers = []record.Container{
 		{Pod: "executor", PodUID: "executor"}, {Pod: "driver"}, {Pod: "other", PodUID: "other"}, {Pod: "passing", PodUID: "passing"},
 	}
 	for named, want := range map[archive.Named]string{

@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // Source is a way to the archive.
 type Source interface {
 	// Get returns the whole of a record that a search has found.
-	Get(ctx context.Context, run archive.Run) (*archive.Run, error)
+	Get(ctx context.Context, run record.Run) (*record.Run, error)
 	logSource
 	manifestSource
 	forgetter
@@ -27,10 +28,10 @@ type Source interface {
 const ShortUID = 8
 
 // Name is that of a record's object, as kubectl prints it.
-func Name(run *archive.Run) string { return ObjectName(run.Resource, run.Kind, run.Name) }
+func Name(run *record.Run) string { return ObjectName(run.Resource, run.Kind, run.Name) }
 
 // SchedulerName is Name for the scheduler that made a run. It is empty if none did.
-func SchedulerName(run *archive.Run) string {
+func SchedulerName(run *record.Run) string {
 	if run.Scheduler == nil {
 		return ""
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
@@ -54,14 +55,14 @@ func (s *Search) NamesOne() bool {
 
 // Pages gives up to limit records to each, or with 0 all, the newest first. It reports whether there may be more.
 // An error from each ends it.
-func (s *Search) Pages(ctx context.Context, limit int, each func([]archive.Run) error) (more bool, _ error) {
+func (s *Search) Pages(ctx context.Context, limit int, each func([]record.Run) error) (more bool, _ error) {
 	found, more, err := s.pages(ctx, limit, each)
 	if found > 0 || err != nil || s.Filter.Name == "" || s.OnlyRuns {
 		return more, err
 	}
 	byName, f := *s, &s.Filter
 	byName.Filter = archive.Filter{Resource: f.Resource, Name: f.Name}
-	if found, _, err = byName.pages(ctx, 1, func([]archive.Run) error { return nil }); found > 0 || err != nil {
+	if found, _, err = byName.pages(ctx, 1, func([]record.Run) error { return nil }); found > 0 || err != nil {
 		return false, err // Runs have that name, and the other filters have ruled them out.
 	}
 	f.Descendant, f.Resource, f.Name = archive.Named{Resource: f.Resource, Name: f.Name}, "", ""
@@ -69,7 +70,7 @@ func (s *Search) Pages(ctx context.Context, limit int, each func([]archive.Run) 
 	return more, err
 }
 
-func (s *Search) pages(ctx context.Context, limit int, each func([]archive.Run) error) (found int, more bool, _ error) {
+func (s *Search) pages(ctx context.Context, limit int, each func([]record.Run) error) (found int, more bool, _ error) {
 	if s.reader.unavailable != nil {
 		return 0, false, s.reader.unavailable
 	}
@@ -99,8 +100,8 @@ func (s *Search) pages(ctx context.Context, limit int, each func([]archive.Run) 
 }
 
 // List is Pages for a caller that wants all at once.
-func (s *Search) List(ctx context.Context, limit int) (runs []archive.Run, more bool, err error) {
-	more, err = s.Pages(ctx, limit, func(page []archive.Run) error {
+func (s *Search) List(ctx context.Context, limit int) (runs []record.Run, more bool, err error) {
+	more, err = s.Pages(ctx, limit, func(page []record.Run) error {
 		runs = append(runs, page...)
 		return nil
 	})
@@ -108,7 +109,7 @@ func (s *Search) List(ctx context.Context, limit int) (runs []archive.Run, more 
 }
 
 // First returns the summary of the latest run that matches, and whether there may be more.
-func (s *Search) First(ctx context.Context) (_ *archive.Run, more bool, _ error) {
+func (s *Search) First(ctx context.Context) (_ *record.Run, more bool, _ error) {
 	asked := s.String()
 	runs, more, err := s.List(ctx, 1)
 	if err == nil && len(runs) == 0 {
@@ -121,7 +122,7 @@ func (s *Search) First(ctx context.Context) (_ *archive.Run, more bool, _ error)
 }
 
 // Newest returns the whole record of the latest run that matches.
-func (s *Search) Newest(ctx context.Context) (*archive.Run, error) {
+func (s *Search) Newest(ctx context.Context) (*record.Run, error) {
 	run, more, err := s.First(ctx)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -84,8 +85,8 @@ func (api servedRecords) find(ctx context.Context, namespace string, query archi
 	case list.Level < archiveapi.Level && query.After == "":
 		page.Warnings = []string{olderAPI + ", so it gives no labels and no schedulers, and does not say which records you may not read"}
 	}
-	for _, record := range list.Items {
-		page.Runs = append(page.Runs, record.Spec)
+	for _, saved := range list.Items {
+		page.Runs = append(page.Runs, saved.Spec)
 	}
 	for _, warning := range result.Warnings() {
 		if strings.HasPrefix(warning.Text, archiveapi.NoNamespace) {
@@ -97,14 +98,14 @@ func (api servedRecords) find(ctx context.Context, namespace string, query archi
 	return page, nil
 }
 
-func (api servedRecords) request(run *archive.Run) *rest.Request {
+func (api servedRecords) request(run *record.Run) *rest.Request {
 	return api.client.Request(http.MethodGet, archiveapi.Resource(), run.Namespace).Name(run.ID)
 }
 
-func (api servedRecords) Get(ctx context.Context, run archive.Run) (*archive.Run, error) {
-	var record archiveapi.Record
-	if err := decodeReply(api.request(&run).Do(ctx), &record); err != nil {
+func (api servedRecords) Get(ctx context.Context, run record.Run) (*record.Run, error) {
+	var saved archiveapi.Record
+	if err := decodeReply(api.request(&run).Do(ctx), &saved); err != nil {
 		return nil, err
 	}
-	return &record.Spec, nil
+	return &saved.Spec, nil
 }

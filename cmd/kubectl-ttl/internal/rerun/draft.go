@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/kinds/fieldpath"
 	"github.com/ttlgc/ttlgc/gc/marks"
@@ -29,7 +29,7 @@ const (
 
 // draft is a new run that has yet to be created.
 type draft struct {
-	run        *archive.Run
+	run        *record.Run
 	kind       *kinds.Kind
 	generation int64 // It is the first run's.
 	object     *unstructured.Unstructured
@@ -37,7 +37,7 @@ type draft struct {
 }
 
 // newDraft fails with the reason why the run cannot be repeated. Its result may still hold masked values.
-func newDraft(run *archive.Run, known kinds.Catalog) (*draft, error) {
+func newDraft(run *record.Run, known kinds.Catalog) (*draft, error) {
 	d := &draft{run: run, object: &unstructured.Unstructured{}}
 	if err := d.object.UnmarshalJSON(run.Manifest); err != nil {
 		return nil, fmt.Errorf("its manifest cannot be read: %w", err)

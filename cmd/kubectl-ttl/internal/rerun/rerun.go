@@ -13,7 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
-	"github.com/ttlgc/ttlgc/gc/archive"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/words"
 	"github.com/ttlgc/ttlgc/informers"
@@ -134,7 +134,7 @@ func (o *options) resourceOf(d *draft) (informers.Resource, error) {
 	return api, err
 }
 
-func (o *options) report(run *archive.Run, result *unstructured.Unstructured) error {
+func (o *options) report(run *record.Run, result *unstructured.Unstructured) error {
 	name := records.ObjectName(run.Resource, run.Kind, result.GetName())
 	if o.dryRun == forReal {
 		o.sayf("%s created", name)
@@ -170,8 +170,8 @@ func (o *options) sayf(format string, args ...any) {
 }
 
 // nameOf and target are escaped, since an error is printed line by line.
-func nameOf(run *archive.Run) string { return escape.Line(records.Name(run)) }
+func nameOf(run *record.Run) string { return escape.Line(records.Name(run)) }
 
-func target(run *archive.Run, name string) string {
+func target(run *record.Run, name string) string {
 	return escape.Line(words.KubectlTarget(run.Resource, run.Namespace, name))
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/config"
 )
 
@@ -33,15 +33,15 @@ func job(t *testing.T, metadata, spec string) *unstructured.Unstructured {
 }
 
 // recordOf masks a Job as the daemon does.
-func recordOf(t *testing.T, obj *unstructured.Unstructured) *archive.Run {
+func recordOf(t *testing.T, obj *unstructured.Unstructured) *record.Run {
 	t.Helper()
 	masked, masker := obj.DeepCopy(), mask.New(mask.Options{})
 	masker.Learn(masked.Object)
 	masker.Manifest(masked.Object)
 	manifest, err := masked.MarshalJSON()
 	must(t, err)
-	id := archive.Identity{Resource: "jobs.batch", Namespace: "ci", Name: obj.GetName(), UID: string(obj.GetUID())}
-	return &archive.Run{Record: archive.Record{Identity: id, Kind: "Job"}, Manifest: manifest}
+	id := record.Identity{Resource: "jobs.batch", Namespace: "ci", Name: obj.GetName(), UID: string(obj.GetUID())}
+	return &record.Run{Record: record.Record{Identity: id, Kind: "Job"}, Manifest: manifest}
 }
 
 // outcome is the new run as JSON with its warnings, or else the error.

@@ -1,4 +1,4 @@
-package archive
+package draft
 
 import (
 	"cmp"
@@ -6,16 +6,15 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-)
 
-// longestAccount bounds what an object says of its end, in bytes.
-const longestAccount = 2000
+	"github.com/ttlgc/ttlgc/gc/archive/record"
+)
 
 // accountOf finds what an object says of its own end, in the places where the known kinds say it.
 func accountOf(obj *unstructured.Unstructured) (reason, message string) {
 	text := func(fields map[string]any, path ...string) string {
 		value, _, _ := unstructured.NestedString(fields, path...)
-		return strings.ToValidUTF8(value[:min(len(value), longestAccount)], "")
+		return strings.ToValidUTF8(value[:min(len(value), record.LongestAccount)], "")
 	}
 	status, _ := obj.Object["status"].(map[string]any)
 	conditions, _ := status["conditions"].([]any)

@@ -1,4 +1,4 @@
-package archive
+package record
 
 import (
 	"encoding/json"
@@ -46,23 +46,11 @@ func (r *Run) Restrict(visible func(resource string) bool) {
 	if len(hidden) > 0 {
 		r.Gaps = append(r.Gaps, "you may not read "+strings.Join(hidden, " or ")+" here, so those are left out")
 	}
-	r.summarize()
+	r.Summarize()
 }
 
-// summarySize is about the bytes of memory that a run takes without its lists. Nothing but the API server bounds its labels.
-func (r *Run) summarySize() int {
-	const fixed, perString = 1 << 10, 32
-	size := fixed + len(r.Reason) + len(r.Message) + len(r.Cause)
-	for key, value := range r.Labels {
-		size += len(key) + len(value) + 2*perString
-	}
-	for _, gap := range r.Gaps {
-		size += len(gap) + perString
-	}
-	return size
-}
-
-func (r *Run) summarize() {
+// Summarize sets Cause and Logs from the record.
+func (r *Run) Summarize() {
 	if r.Cause, r.Logs = r.FirstFailure, nil; r.Cause == "" {
 		r.Cause = r.causeByContainers()
 	}
@@ -74,8 +62,9 @@ func (r *Run) summarize() {
 	}
 }
 
-// failure is empty for an attempt that ended well, or that was stopped for no fault of its own or its Pod's.
-func (c Container) failure() string {
+// Failure says in a few words what went wrong.
+// It is empty for an attempt that ended well, or that was stopped for no fault of its own or its Pod's.
+func (c Container) Failure() string {
 	switch {
 	case c.PodReason != "":
 		return c.PodReason
@@ -83,17 +72,6 @@ func (c Container) failure() string {
 		return ""
 	}
 	return strings.TrimSuffix(fmt.Sprintf("exit %d, %s", *c.ExitCode, c.Reason), ", ")
-}
-
-// DescribeCause gives the cause for a table's cell.
-func (r *Run) DescribeCause() string {
-	switch {
-	case strings.HasPrefix(r.Error, ErrDamaged.Error()):
-		return "(damaged record)"
-	case r.Error != "":
-		return "(unreadable record)"
-	}
-	return r.Cause
 }
 
 // DescribeLogs counts the logs for a table's cell, as in "2 complete, 1 truncated".

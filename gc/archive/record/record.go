@@ -1,33 +1,13 @@
-package archive
+// Package record is the model of a run's record: what it holds, how a Pod's status goes into it, and why the run failed. It does no I/O.
+package record
 
 import (
-	"strconv"
+	"encoding/json"
 	"time"
 )
 
-// formatVersion is in every record. A reader disregards fields that it does not know, so adding one needs no new version.
-const formatVersion = 1
-
-// These members of the ZIP have fixed names.
-const (
-	recordMember = "record.json"
-	eventsMember = "events.json"
-	lossesMember = "losses.json"
-)
-
-// unlistedMember counts from 1. Each has a further stretch of the lists that are too long for record.json.
-func unlistedMember(number int) string { return "unlisted/" + strconv.Itoa(number) + ".json" }
-
-type unlisted struct {
-	Objects    []Object    `json:"objects,omitempty"`
-	Containers []Container `json:"containers,omitempty"`
-}
-
-// losses is the content of losses.json, which is for the next revision. A record without any has no such member.
-type losses struct {
-	Gaps map[string]int `json:"gaps,omitempty"` // See AddLoss.
-	Pods int            `json:"pods,omitempty"`
-}
+// FormatVersion is in every record. A reader disregards fields that it does not know, so adding one needs no new version.
+const FormatVersion = 1
 
 // Identity says which run a record is of.
 type Identity struct {
@@ -39,6 +19,13 @@ type Identity struct {
 	Outcome      string    `json:"outcome"`
 	FinishedAt   time.Time `json:"finishedAt"`
 }
+
+// Scope is one Namespace. Its UID keeps the next tenant of a name from the records of the last.
+// The zero Scope is that of cluster-scoped objects.
+type Scope struct{ Namespace, UID string }
+
+// Scope is the run's Namespace.
+func (id Identity) Scope() Scope { return Scope{id.Namespace, id.NamespaceUID} }
 
 // Record is the content of record.json.
 type Record struct {
@@ -80,6 +67,12 @@ type Object struct {
 	File     string `json:"file"`
 	// Unfinished marks a descendant that had not finished when it was read.
 	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// Manifest is one of a run's descendants, as it was saved.
+type Manifest struct {
+	Object
+	Content json.RawMessage `json:"manifest"`
 }
 
 // Container is one attempt of one container.

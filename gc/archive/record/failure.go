@@ -1,4 +1,4 @@
-package archive
+package record
 
 import (
 	"cmp"
@@ -55,7 +55,7 @@ func (f Failure) Brief() string {
 	case f.TimedOut:
 		return "DeadlineExceeded"
 	case f.Kind == Disrupted, f.Kind == Exited:
-		return f.Container.failure()
+		return f.Container.Failure()
 	case f.Kind == Blocked:
 		return f.Container.Reason
 	case f.Witness != nil:
@@ -80,8 +80,8 @@ func (r *Record) causeByContainers() string {
 	return r.CauseAmong(r.Failures(&tasks.Tree{}))
 }
 
-// causeByManifests is empty unless they show another cause than the containers do. A record keeps it, so that lists need no manifests.
-func (r *Record) causeByManifests(tree *tasks.Tree) string {
+// CauseByManifests is empty unless they show another cause than the containers do. A record keeps it, so that lists need no manifests.
+func (r *Record) CauseByManifests(tree *tasks.Tree) string {
 	if r.Outcome == "succeeded" {
 		return ""
 	}

@@ -1,4 +1,4 @@
-package archive
+package draft
 
 import (
 	"archive/zip"
@@ -15,11 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/archive/tasks"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
-// These are the bytes of compact JSON that each list may take, so that no member passes largestJSON.
+// These are the bytes of compact JSON that each list may take, so that no member passes LargestJSON.
 const (
 	roomForEvents     = 15 << 20
 	roomForObjects    = 4 << 20
@@ -29,50 +32,68 @@ const (
 // writer masks a draft and makes a ZIP of it.
 type writer struct {
 	*Draft
-	out   scratch.Buffer
+	out   *scratch.Buffer
 	zip   *zip.Writer
 	taken map[string]string // It has the UID of the object that each member, or folder of logs, was named after.
 	// lostPods counts those that the record lacks, or whose log went with them.
 	lostPods int
-	// whole is the record before its lists were cut to fit.
-	whole Record
-	tree  tasks.Tree // It stays empty for a success.
+	tree     tasks.Tree // It stays empty for a success.
 }
 
-// write may be called once for a draft. A part has no gaps, and says nothing of the logs that it lacks. The caller must close out.
-func (d *Draft) write(isPart bool) (*writer, error) {
+// Written is a draft as a ZIP in a temporary file. It must be closed.
+type Written struct {
+	// Record is as record.json has it, and Whole is as it was before its lists were cut to fit.
+	Record, Whole record.Record
+	// LostPods counts those that the record lacks, or whose log went with them, beyond the count of the revisions before.
+	LostPods int
+	out      *scratch.Buffer
+}
+
+// Content reads the ZIP from its start.
+func (w *Written) Content() *io.SectionReader { return w.out.Section(0, w.out.Size()) }
+
+// Close frees the temporary file.
+func (w *Written) Close() { w.out.Close() }
+
+// Write makes a record of the draft. A draft may be written only once.
+func (d *Draft) Write() (*Written, error) { return d.write(false) }
+
+// WritePart makes a part of it, which has no gaps, and says nothing of the logs that it lacks.
+func (d *Draft) WritePart() (*Written, error) { return d.write(true) }
+
+func (d *Draft) write(isPart bool) (*Written, error) {
 	if !isPart && (len(d.objects) == 0 || d.objects[0].UID != d.record.UID) {
 		return nil, errors.New("the record does not start with the run's own object")
 	}
 	d.dropOptedOut()
-	w := &writer{Draft: d, taken: map[string]string{}}
-	w.zip = zip.NewWriter(&w.out)
+	w := &writer{Draft: d, out: &scratch.Buffer{}, taken: map[string]string{}}
+	w.zip = zip.NewWriter(w.out)
 	for _, obj := range d.objects {
 		w.writeManifest(obj)
 	}
 	attempts, missing := d.keptAttempts()
 	w.writeAttempts(attempts, isPart)
 	if d.events != nil {
-		w.addJSON(eventsMember, append([]Event{}, d.finalEvents()...))
+		w.addJSON(recordzip.EventsMember, append([]record.Event{}, d.finalEvents()...))
 	}
 	if !isPart {
 		w.addGaps(missing)
-		d.record.FirstFailure = d.record.causeByManifests(&w.tree)
+		d.record.FirstFailure = d.record.CauseByManifests(&w.tree)
 	}
-	w.whole = d.record
+	whole := d.record
 	w.fitLists()
-	w.addJSON(recordMember, d.record) // It goes last, so that one read brings it with the ZIP's directory.
+	w.addJSON(recordzip.RecordMember, d.record) // It goes last, so that one read brings it with the ZIP's directory.
 	if err := cmp.Or(d.err, w.zip.Close()); err != nil {
 		w.out.Close()
 		return nil, fmt.Errorf("putting the record together in the temporary folder: %w", err)
 	}
-	return w, nil
+	return &Written{Record: d.record, Whole: whole, LostPods: max(0, w.lostPods-d.lostBefore), out: w.out}, nil
 }
 
 func (w *writer) add(name string, content io.Reader) {
 	member, err := w.zip.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: w.record.SavedAt})
 	if err == nil {
-		err = copyAll(member, content)
+		err = recordzip.CopyAll(member, content)
 	}
 	w.fail(err)
 }
@@ -82,7 +103,7 @@ func (w *writer) addJSON(name string, value any) {
 	text, err := json.Marshal(value)
 	w.fail(err)
 	var indented bytes.Buffer
-	if size := indentedSize(text); size < largestJSON && err == nil {
+	if size := indentedSize(text); size < recordzip.LargestJSON && err == nil {
 		indented.Grow(size + 1)
 		w.fail(json.Indent(&indented, text, "", "  "))
 		text = indented.Bytes()
@@ -93,7 +114,7 @@ func (w *writer) addJSON(name string, value any) {
 // indentedSize is at least that of compact JSON once it is indented. It grows with the square of the depth, which a tenant can choose.
 func indentedSize(text []byte) int {
 	size, depth, inString := len(text), 0, false
-	for i := 0; i < len(text) && size < largestJSON; i++ {
+	for i := 0; i < len(text) && size < recordzip.LargestJSON; i++ {
 		switch c := text[i]; {
 		case c == '"':
 			inString = !inString
@@ -116,9 +137,9 @@ func indentedSize(text []byte) int {
 
 // nameFor names a member after an object. If another object of that name has taken it, the UID tells them apart.
 func (w *writer) nameFor(folder, name, uid string) string {
-	path := folder + "/" + segment(name, longestName)
+	path := folder + "/" + segment.Name(name)
 	if w.taken[path] = cmp.Or(w.taken[path], uid); w.taken[path] != uid {
-		path += "_" + segment(uid, longestUID)
+		path += "_" + segment.UID(uid)
 	}
 	return path
 }
@@ -138,9 +159,9 @@ func (w *writer) writeManifest(about *draftObject) {
 	if r := &w.record; about.UID == r.UID {
 		r.APIVersion, r.Kind, r.CreatedAt = obj.GetAPIVersion(), obj.GetKind(), obj.GetCreationTimestamp().UTC()
 		r.Reason, r.Message = accountOf(obj)
-		r.readOrigin(obj)
+		r.ReadOrigin(obj)
 	}
-	about.File = w.nameFor("manifests/"+segment(about.Resource, longestResource), about.Name, about.UID) + ".json"
+	about.File = w.nameFor("manifests/"+segment.Resource(about.Resource), about.Name, about.UID) + ".json"
 	w.addJSON(about.File, obj.Object)
 	w.record.Objects = append(w.record.Objects, about.Object)
 }
@@ -160,31 +181,31 @@ func (w *writer) writeAttempts(attempts []*attempt, isPart bool) {
 		}
 		c.Previous, c.PodMessage = last[names{c.Pod, c.Name}] != a, w.masker.Text(c.PodMessage)
 		switch {
-		case a.log.hasFile():
-			c.Log = w.writeLog(a, w.nameFor("logs", c.Pod, c.PodUID)+"/"+segment(c.Name, longestName)+extension)
+		case a.log.HasFile():
+			c.Log = w.writeLog(a, w.nameFor("logs", c.Pod, c.PodUID)+"/"+segment.Name(c.Name)+extension)
 		case c.NeverRan():
 		case a.log.State != "" || isPart:
 			c.Log = a.log
 		case w.contents.Logs:
-			c.Log = Log{State: Unavailable, Why: PodWasGone}
+			c.Log = record.Log{State: record.Unavailable, Why: record.PodWasGone}
 		default:
-			c.Log = Log{State: Unavailable, Why: logsAreOff}
+			c.Log = record.Log{State: record.Unavailable, Why: record.LogsAreOff}
 		}
 		c.Log.Why = w.masker.Text(c.Log.Why)
 		w.record.Containers = append(w.record.Containers, c)
 	}
 }
 
-func (a *attempt) isOf(c Container) bool {
+func (a *attempt) isOf(c record.Container) bool {
 	return a.status.PodUID == c.PodUID && a.status.Name == c.Name
 }
 
 // writeLog cuts the log only once it is masked, so that no secret is cut in two and then missed.
-func (w *writer) writeLog(a *attempt, file string) Log {
+func (w *writer) writeLog(a *attempt, file string) record.Log {
 	masked := scratch.NewTail(a.limit, nil)
 	defer masked.Close()
 	w.fail(w.masker.Log(masked, w.read(a.text)))
-	log, served := a.log, a.log.served()
+	log, served := a.log, a.log.Served()
 	log.File, log.Bytes, log.ServedBytes = file, max(0, min(masked.Size(), masked.Total()-a.margin)), 0
 	w.add(file, masked.Last(log.Bytes))
 	if log.Bytes == masked.Total() && a.isWhole() {
@@ -193,7 +214,7 @@ func (w *writer) writeLog(a *attempt, file string) Log {
 	// What an earlier cut said is out of date.
 	isStale := func(why string) bool { return why == "" || strings.HasPrefix(why, "only the last ") }
 	whys := slices.DeleteFunc(strings.Split(log.Why, "; "), isStale)
-	log.State, log.ServedBytes = Truncated, served
+	log.State, log.ServedBytes = record.Truncated, served
 	log.Why = strings.Join(append([]string{fmt.Sprintf("only the last %d of its %d bytes were kept", log.Bytes, served)}, whys...), "; ")
 	return log
 }
@@ -204,7 +225,7 @@ func (w *writer) addGaps(missingAttempts int) {
 	for _, c := range w.record.Containers {
 		if !w.Has(c.PodUID) {
 			withoutManifest[c.PodUID] = c.Pod
-		} else if c.Log.Why == PodWasGone {
+		} else if c.Log.Why == record.PodWasGone {
 			withoutLog[c.PodUID] = true
 		}
 	}
@@ -214,7 +235,7 @@ func (w *writer) addGaps(missingAttempts int) {
 	gaps, missingPods := w.census.Gaps()
 	w.record.Gaps, w.lostPods = append(w.record.Gaps, gaps...), len(withoutLog)+max(missingPods, len(withoutManifest))
 	if lost := max(w.lostPods, w.lostBefore); lost > 0 || len(w.losses) > 0 {
-		w.addJSON(lossesMember, losses{w.losses, lost})
+		w.addJSON(recordzip.LossesMember, recordzip.Losses{Gaps: w.losses, Pods: lost})
 	}
 	if len(withoutManifest) > 0 {
 		w.AddGap("it lacks the manifests of %d Pods that ttlgc saw only in passing", len(withoutManifest))
@@ -231,27 +252,29 @@ func (w *writer) addGaps(missingAttempts int) {
 // fitLists shortens the lists of a run with tens of thousands of Pods. The failures stay, and the rest go to members of their own.
 func (w *writer) fitLists() {
 	r := &w.record
-	take := func(all unlisted) (taken, left unlisted) {
-		taken.Objects, left.Objects = fit(all.Objects, roomForObjects, func(obj Object) bool {
+	take := func(all recordzip.Unlisted) (taken, left recordzip.Unlisted) {
+		taken.Objects, left.Objects = fit(all.Objects, roomForObjects, func(obj record.Object) bool {
 			return obj.Resource != podResource || obj.UID == r.UID
 		})
-		taken.Containers, left.Containers = fit(all.Containers, roomForContainers, func(c Container) bool { return c.failure() != "" })
+		taken.Containers, left.Containers = fit(all.Containers, roomForContainers, func(c record.Container) bool {
+			return c.Failure() != ""
+		})
 		return taken, left
 	}
-	taken, left := take(unlisted{r.Objects, r.Containers})
-	if r.Objects, r.Containers = taken.Objects, taken.Containers; left.count() > 0 {
-		w.AddGap("%d of its objects and containers are too many to list, but `unzip` gives their files", left.count())
+	taken, left := take(recordzip.Unlisted{Objects: r.Objects, Containers: r.Containers})
+	if r.Objects, r.Containers = taken.Objects, taken.Containers; lengthOf(left) > 0 {
+		w.AddGap("%d of its objects and containers are too many to list, but `unzip` gives their files", lengthOf(left))
 	}
-	for number := 1; left.count() > 0; number++ {
-		if taken, left = take(left); taken.count() == 0 {
+	for number := 1; lengthOf(left) > 0; number++ {
+		if taken, left = take(left); lengthOf(taken) == 0 {
 			w.fail(errors.New("an object or a container is too large to list"))
 			return
 		}
-		w.addJSON(unlistedMember(number), taken)
+		w.addJSON(recordzip.UnlistedMember(number), taken)
 	}
 }
 
-func (u unlisted) count() int { return len(u.Objects) + len(u.Containers) }
+func lengthOf(u recordzip.Unlisted) int { return len(u.Objects) + len(u.Containers) }
 
 // fit parts items, in their order, into as many as take that room as JSON, and the rest. It takes the important ones first.
 func fit[T any](items []T, room int, important func(T) bool) (kept, left []T) {

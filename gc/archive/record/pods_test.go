@@ -1,4 +1,4 @@
-package archive
+package record
 
 import (
 	"fmt"
@@ -39,12 +39,15 @@ func TestWhatAStatusSaysOfItsAttempts(t *testing.T) {
 			"2 3 Error", "exit 3, Error"},
 	} {
 		var pod corev1.Pod
-		check(t, utilyaml.Unmarshal(fmt.Appendf(nil, `
+		err := utilyaml.Unmarshal(fmt.Appendf(nil, `
 metadata: {%s}
 spec: {nodeName: node, initContainers: [{name: proxy, restartPolicy: Always}], containers: [{name: main}]}
 status: {%s containerStatuses: [{name: main, %s}],
   initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 143, reason: Error}}}]}`,
-			tc.metadata, tc.status, tc.container), &pod))
+			tc.metadata, tc.status, tc.container), &pod)
+		if err != nil {
+			t.Fatal(err)
+		}
 		run := Run{Record: Record{Containers: ContainersOf(&pod)}}
 		if sidecar := run.Containers[0]; !sidecar.Sidecar || sidecar.Reason != Stopped {
 			t.Errorf("%s: the sidecar is %+v", name, sidecar)
@@ -53,7 +56,7 @@ status: {%s containerStatuses: [{name: main, %s}],
 		for _, c := range run.Containers[1:] {
 			got = append(got, describe(c))
 		}
-		if run.summarize(); strings.Join(got, "; ") != tc.want || run.Cause != tc.cause {
+		if run.Summarize(); strings.Join(got, "; ") != tc.want || run.Cause != tc.cause {
 			t.Errorf("%s: got %q with the cause %q, want %q and %q", name, got, run.Cause, tc.want, tc.cause)
 		}
 	}

@@ -1,4 +1,4 @@
-package archive
+package draft
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
@@ -29,8 +31,8 @@ type attemptKey struct {
 
 // attempt has what the status said and what the kubelet served apart, since each may come from another source.
 type attempt struct {
-	status Container
-	log    Log
+	status record.Container
+	log    record.Log
 	text   span // It is set if the log has a file, and may start with a margin that is there only for masking.
 	limit  int64
 	// margin is how many bytes at the text's start may be the rest of a secret that was cut.
@@ -44,15 +46,15 @@ func newAttempts(logBytes int64) attempts {
 	return attempts{byKey: map[attemptKey]*attempt{}, room: max(logBytesPerRun, logBytes)}
 }
 
-func (c Container) key() attemptKey { return attemptKey{c.PodUID, c.Name, c.Attempt} }
+func keyOf(c record.Container) attemptKey { return attemptKey{c.PodUID, c.Name, c.Attempt} }
 
-// progress orders what a status can say of one attempt.
-func (c Container) progress() int {
+// progressOf orders what a status can say of one attempt.
+func progressOf(c record.Container) int {
 	return slices.Index([]bool{c.NeverRan(), !c.HasEnded(), c.ExitCode == nil, true}, true)
 }
 
 // AddAttempt adds an attempt with the end of its log, or with nil if c.Log has no file. It does not close the tail.
-func (d *Draft) AddAttempt(c Container, end *scratch.Tail) {
+func (d *Draft) AddAttempt(c record.Container, end *scratch.Tail) {
 	switch a := d.addStatus(c); {
 	case a == nil || c.NeverRan():
 	case end == nil:
@@ -60,26 +62,26 @@ func (d *Draft) AddAttempt(c Container, end *scratch.Tail) {
 	default:
 		c.Log.Bytes, c.Log.ServedBytes = end.Size(), end.Total()
 		d.fail(d.offerLog(a, logOffer{Log: c.Log, limit: d.limitFor(a), last: func(out io.Writer, count int64) error {
-			return copyAll(out, end.Last(count))
+			return recordzip.CopyAll(out, end.Last(count))
 		}}))
 	}
 }
 
 // addStatus keeps the most advanced of an attempt's statuses. It returns nil for a Pod that opts out.
-func (d *Draft) addStatus(c Container) *attempt {
+func (d *Draft) addStatus(c record.Container) *attempt {
 	if d.optedOut[c.PodUID] {
 		return nil
 	}
 	list := &d.attempts
-	a := list.byKey[c.key()]
+	a := list.byKey[keyOf(c)]
 	if a == nil {
 		a = &attempt{status: c}
-		list.all, list.byKey[c.key()] = append(list.all, a), a
+		list.all, list.byKey[keyOf(c)] = append(list.all, a), a
 	} else if a.lacksLog() {
 		list.lacking--
 	}
 	known := a.status
-	if c.progress() > known.progress() {
+	if progressOf(c) > progressOf(known) {
 		a.status, a.stored = c, false
 	}
 	a.status.StartedAt = cmp.Or(a.status.StartedAt, known.StartedAt, c.StartedAt)
@@ -90,7 +92,7 @@ func (d *Draft) addStatus(c Container) *attempt {
 	return a
 }
 
-func (a *attempt) lacksLog() bool { return !a.status.NeverRan() && !a.log.hasFile() }
+func (a *attempt) lacksLog() bool { return !a.status.NeverRan() && !a.log.HasFile() }
 
 // keptAttempts leaves out the attempts in the middle of a container that has too many, and counts all that the record lacks.
 // The attempts of one container come together and in order, and Pods in the order in which they were made.

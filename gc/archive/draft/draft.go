@@ -1,4 +1,5 @@
-package archive
+// Package draft puts a record together from the cluster, from parts and from an earlier revision, masks it, and makes a ZIP of it.
+package draft
 
 import (
 	"cmp"
@@ -7,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +18,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/census"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
@@ -32,7 +33,7 @@ type Contents struct {
 // parts, and an earlier revision. It keeps the best of each. Nothing is masked until all are in, since any manifest can show
 // that a value is secret. A Draft is not safe for concurrent use, and Discard must follow.
 type Draft struct {
-	record   Record // Its objects and containers are filled in when it is written.
+	record   record.Record // Its objects and containers are filled in when it is written.
 	contents Contents
 	masker   *mask.Masker
 	raw      scratch.Buffer // It has the manifests and logs as they came.
@@ -43,7 +44,7 @@ type Draft struct {
 	optedOut map[string]bool
 	census   census.Census
 	attempts attempts
-	events   map[eventKey]Event // It is nil unless Events could be listed.
+	events   map[eventKey]record.Event // It is nil unless Events could be listed.
 	// losses outlast a revision, and lostBefore counts the Pods that the earlier ones have reported as lost.
 	losses     map[string]int
 	lostBefore int
@@ -60,7 +61,7 @@ const (
 type span struct{ from, to int64 }
 
 type draftObject struct {
-	Object
+	record.Object
 	version  string
 	created  time.Time
 	owners   []metav1.OwnerReference
@@ -69,11 +70,11 @@ type draftObject struct {
 	stored   bool           // The revision before has as much of it.
 }
 
-// NewDraft starts a record. The run's own object must be the first that is added, unless the draft is for a part.
-func NewDraft(id Identity, contents Contents, now time.Time) *Draft {
+// New starts a record. The run's own object must be the first that is added, unless the draft is for a part.
+func New(id record.Identity, contents Contents, now time.Time) *Draft {
 	id.FinishedAt = id.FinishedAt.UTC()
 	return &Draft{
-		record:   Record{FormatVersion: formatVersion, Identity: id, SavedAt: now.UTC().Truncate(time.Second)},
+		record:   record.Record{FormatVersion: record.FormatVersion, Identity: id, SavedAt: now.UTC().Truncate(time.Second)},
 		contents: contents, masker: mask.New(contents.Mask), byUID: map[string]*draftObject{}, optedOut: map[string]bool{},
 		attempts: newAttempts(contents.LogBytes), losses: map[string]int{},
 	}
@@ -86,8 +87,8 @@ func (d *Draft) Discard() { d.raw.Close() }
 func (d *Draft) Masker() *mask.Masker { return d.masker }
 
 // AddObject adds a manifest. If that is a Pod's, it also adds the attempts that its status tells of, and returns them.
-func (d *Draft) AddObject(resource string, obj *unstructured.Unstructured, finished bool) []Container {
-	d.addManifest(Object{
+func (d *Draft) AddObject(resource string, obj *unstructured.Unstructured, finished bool) []record.Container {
+	d.addManifest(record.Object{
 		Resource: resource, Kind: obj.GetKind(), Name: obj.GetName(), UID: string(obj.GetUID()), Unfinished: !finished,
 	}, obj)
 	if resource != podResource {
@@ -101,16 +102,16 @@ func (d *Draft) AddObject(resource string, obj *unstructured.Unstructured, finis
 }
 
 // attemptsIn finds none in a manifest that is not a Pod's, which no API server would have taken.
-func attemptsIn(manifest *unstructured.Unstructured) []Container {
+func attemptsIn(manifest *unstructured.Unstructured) []record.Container {
 	var pod corev1.Pod
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, &pod) != nil {
 		return nil
 	}
-	return ContainersOf(&pod)
+	return record.ContainersOf(&pod)
 }
 
 // addManifest keeps the newest of an object's manifests.
-func (d *Draft) addManifest(about Object, obj *unstructured.Unstructured) {
+func (d *Draft) addManifest(about record.Object, obj *unstructured.Unstructured) {
 	d.masker.Learn(obj.Object)
 	known := d.byUID[about.UID]
 	if d.optedOut[about.UID] || known != nil && !known.isOlderThan(about, obj) {
@@ -134,7 +135,7 @@ func (d *Draft) addManifest(about Object, obj *unstructured.Unstructured) {
 	known.manifest = span{from, d.raw.Size()}
 }
 
-func (o *draftObject) isOlderThan(about Object, obj *unstructured.Unstructured) bool {
+func (o *draftObject) isOlderThan(about record.Object, obj *unstructured.Unstructured) bool {
 	if order, err := resourceversion.CompareResourceVersion(o.version, obj.GetResourceVersion()); err == nil {
 		return order < 0
 	}
@@ -172,7 +173,7 @@ func (d *Draft) dropOptedOut() {
 	}
 	d.objects = slices.DeleteFunc(d.objects, func(obj *draftObject) bool { return d.optedOut[obj.UID] })
 	d.attempts.all = slices.DeleteFunc(d.attempts.all, func(a *attempt) bool { return d.optedOut[a.status.PodUID] })
-	maps.DeleteFunc(d.events, func(key eventKey, _ Event) bool { return d.optedOut[key.uid] })
+	maps.DeleteFunc(d.events, func(key eventKey, _ record.Event) bool { return d.optedOut[key.uid] })
 }
 
 // AddGap says what the record lacks for a reason that the next revision will find again, if it still holds.
@@ -187,13 +188,3 @@ func (d *Draft) AddLoss(count int, words string) { d.losses[words] = max(d.losse
 func (d *Draft) fail(err error) { d.err = cmp.Or(d.err, err) }
 
 func (d *Draft) read(where span) *io.SectionReader { return d.raw.Section(where.from, where.to) }
-
-var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-// copyAll is io.Copy without its new buffer for each call, which costs more than a usual member does.
-func copyAll(out io.Writer, in io.Reader) error {
-	buffer, _ := copyBuffers.Get().(*[32 << 10]byte)
-	defer copyBuffers.Put(buffer)
-	_, err := io.CopyBuffer(out, struct{ io.Reader }{in}, buffer[:]) // A MultiReader's WriteTo would make its own.
-	return err
-}

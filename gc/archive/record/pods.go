@@ -1,4 +1,4 @@
-package archive
+package record
 
 import (
 	"fmt"
@@ -8,11 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const (
-	// stillRunning and unknownEnd are Reasons of a container without an exit code. The second is the kubelet's word.
-	stillRunning = "Running"
-	unknownEnd   = "ContainerStatusUnknown"
+// LongestAccount bounds what an object says of its end, in bytes.
+const LongestAccount = 2000
 
+// These are Reasons of a container without an exit code. The second is the kubelet's word.
+const (
+	stillRunning = "Running"
+	UnknownEnd   = "ContainerStatusUnknown"
+)
+
+const (
 	neverScheduled = "the Pod was never scheduled"
 	neverStarted   = "the container did not start"
 )
@@ -61,7 +66,7 @@ func attemptsOf(pod *corev1.Pod, latest Container, status corev1.ContainerStatus
 		latest = latest.endedAs(before)
 	case state.Terminated != nil || before != nil:
 		// The kubelet has lost sight of it, as after an eviction. It then also counts a restart, unless the Pod is being deleted.
-		if latest.Reason = unknownEnd; pod.DeletionTimestamp == nil || pod.Status.Reason != "" {
+		if latest.Reason = UnknownEnd; pod.DeletionTimestamp == nil || pod.Status.Reason != "" {
 			latest.Attempt = max(1, latest.Attempt-1)
 		}
 	case state.Waiting != nil:
@@ -77,7 +82,7 @@ func attemptsOf(pod *corev1.Pod, latest Container, status corev1.ContainerStatus
 }
 
 // isReal is false for the end, with the exit code 137, that the kubelet makes up for a container that it cannot find.
-func isReal(end *corev1.ContainerStateTerminated) bool { return end != nil && end.Reason != unknownEnd }
+func isReal(end *corev1.ContainerStateTerminated) bool { return end != nil && end.Reason != UnknownEnd }
 
 func (c Container) endedAs(end *corev1.ContainerStateTerminated) Container {
 	c.ExitCode, c.Reason, c.StartedAt, c.FinishedAt = &end.ExitCode, end.Reason, end.StartedAt.UTC(), end.FinishedAt.UTC()
@@ -108,14 +113,14 @@ func disruptionOf(pod *corev1.Pod) (reason, message string) {
 	if reason == "" {
 		return "", ""
 	}
-	return reason, fmt.Sprintf("%.*s", longestAccount, message)
+	return reason, fmt.Sprintf("%.*s", LongestAccount, message)
 }
 
 // IsRunning is true for an attempt that had started and not ended.
 func (c Container) IsRunning() bool { return c.Reason == stillRunning }
 
 // HasEnded is true for an attempt that is known to be over, be it without an exit code.
-func (c Container) HasEnded() bool { return c.ExitCode != nil || c.Reason == unknownEnd }
+func (c Container) HasEnded() bool { return c.ExitCode != nil || c.Reason == UnknownEnd }
 
 // NeverRan is true for an attempt that can have no log.
 func (c Container) NeverRan() bool { return c.Log.Why == neverScheduled || c.Log.Why == neverStarted }

@@ -1,4 +1,4 @@
-package archive
+package record
 
 import (
 	"cmp"
@@ -99,7 +99,7 @@ func (p *judgedPod) failureOf(attempts []*Container) (Failure, bool) {
 		return Failure{}, false
 	}
 	for _, c := range slices.Backward(attempts) {
-		if c.failure() != "" && !p.endedAfterDeletion(c) {
+		if c.Failure() != "" && !p.endedAfterDeletion(c) {
 			weight := Decisive
 			if c != last || c.Sidecar { // The kubelet started it again.
 				weight = Survivable

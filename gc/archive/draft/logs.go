@@ -1,13 +1,13 @@
-package archive
+package draft
 
 import (
-	"cmp"
 	"io"
 	"math"
-	"slices"
 	"strings"
 
+	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 const (
@@ -18,28 +18,9 @@ const (
 	noLimit = math.MaxInt64 / 2
 )
 
-// These say why a log is unavailable.
-const (
-	PodWasGone = "its Pod was deleted before the log could be read"
-	logsAreOff = "ttlgc runs without --archive-logs"
-	damagedLog = "its file in the archive was damaged"
-)
+const damagedLog = "its file in the archive was damaged"
 
 const wasRotated = "the kubelet rotated it between two reads, so lines from that time may be missing or repeated"
-
-// worth orders the logs of one attempt. Among equals, the longer is the better.
-func (l Log) worth() int {
-	return slices.Index([]bool{l.State == "", l.State == Unavailable, l.Bytes == 0, l.Open, true}, true)
-}
-
-func (l Log) hasFile() bool { return l.State != "" && l.State != Unavailable }
-
-func (l Log) served() int64 { return cmp.Or(l.ServedBytes, l.Bytes) }
-
-// Betters compares two logs of one attempt.
-func (l Log) Betters(other Log) bool {
-	return cmp.Or(cmp.Compare(l.worth(), other.worth()), cmp.Compare(l.served(), other.served()), cmp.Compare(l.Bytes, other.Bytes)) > 0
-}
 
 // TailLimit is how much of a log's end must be read for a record to keep so many bytes of it.
 func TailLimit(logBytes int64) int64 { return logBytes + mask.LongestSecret }
@@ -57,24 +38,24 @@ func (d *Draft) limitFor(a *attempt) int64 { return max(d.share(), a.log.Bytes) 
 func (d *Draft) LogBytes() int64 { return max(d.share(), d.attempts.longestOpen) }
 
 // WantsLog is false for an attempt whose log the draft has, as far as the kubelet could give it.
-func (d *Draft) WantsLog(c Container) bool {
-	a := d.attempts.byKey[c.key()]
+func (d *Draft) WantsLog(c record.Container) bool {
+	a := d.attempts.byKey[keyOf(c)]
 	if !d.contents.Logs || c.NeverRan() || a == nil {
 		return false
 	}
-	return !a.log.hasFile() || a.log.Open || a.log.Bytes < min(a.log.served(), d.share()/2)
+	return !a.log.HasFile() || a.log.Open || a.log.Bytes < min(a.log.Served(), d.share()/2)
 }
 
 // offerReason keeps the first reason for having no log, but one from the revision before gives way to what is known now.
-func (a *attempt) offerReason(offered Log) {
-	if offered.State == Unavailable && (a.log.State == "" || a.oldReason) {
+func (a *attempt) offerReason(offered record.Log) {
+	if offered.State == record.Unavailable && (a.log.State == "" || a.oldReason) {
 		a.log, a.oldReason = offered, false
 	}
 }
 
 // logOffer is a log of which a source has the last Bytes.
 type logOffer struct {
-	Log
+	record.Log
 	limit  int64
 	masked bool // Its start is then no longer in the middle of a secret.
 	last   func(out io.Writer, count int64) error
@@ -84,10 +65,10 @@ type logOffer struct {
 func (d *Draft) offerLog(a *attempt, offer logOffer) error {
 	next := attempt{status: a.status, log: offer.Log, limit: offer.limit}
 	count := min(offer.Bytes, TailLimit(offer.limit))
-	if next.log.Bytes, next.log.ServedBytes = min(count, offer.limit), offer.served(); !next.log.Betters(a.log) {
+	if next.log.Bytes, next.log.ServedBytes = min(count, offer.limit), offer.Served(); !next.log.Betters(a.log) {
 		return nil
 	}
-	if count < offer.Bytes || !offer.masked && count < offer.served() {
+	if count < offer.Bytes || !offer.masked && count < offer.Served() {
 		next.margin = min(mask.LongestSecret, count/2)
 	}
 	from := d.raw.Size()
@@ -109,7 +90,7 @@ func (d *Draft) offerLog(a *attempt, offer logOffer) error {
 }
 
 // isWhole is true if the attempt's text is all that the kubelet served.
-func (a *attempt) isWhole() bool { return a.text.to-a.text.from >= a.log.served() }
+func (a *attempt) isWhole() bool { return a.text.to-a.text.from >= a.log.Served() }
 
 // showRotation is true if a log has become shorter since it was read while open. One of the two may be masked already.
 func (d *Draft) showRotation(earlier, later *attempt) bool {
@@ -117,7 +98,7 @@ func (d *Draft) showRotation(earlier, later *attempt) bool {
 	case !earlier.log.Open || later.log.Open:
 		return false
 	case !earlier.isWhole():
-		return later.log.served() < earlier.log.served()
+		return later.log.Served() < earlier.log.Served()
 	}
 	return later.isWhole() && d.maskedSize(later.text) < d.maskedSize(earlier.text)
 }
@@ -138,15 +119,15 @@ func (c *byteCount) Write(data []byte) (int, error) {
 // join puts what was read before a rotation in front of what was read after it, unless that fills its room alone.
 func (d *Draft) join(earlier, later *attempt) {
 	log := &later.log
-	if log.Why = strings.TrimSuffix(wasRotated+"; "+log.Why, "; "); log.State == Complete {
-		log.State = Uncertain
+	if log.Why = strings.TrimSuffix(wasRotated+"; "+log.Why, "; "); log.State == record.Complete {
+		log.State = record.Uncertain
 	}
 	if !later.isWhole() {
 		return
 	}
 	from := d.raw.Size()
-	d.fail(copyAll(&d.raw, io.MultiReader(d.read(earlier.text), d.read(later.text))))
+	d.fail(recordzip.CopyAll(&d.raw, io.MultiReader(d.read(earlier.text), d.read(later.text))))
 	later.text, later.margin = span{from, d.raw.Size()}, earlier.margin
 	later.limit = max(later.limit, min(d.contents.LogBytes, earlier.log.Bytes+log.Bytes))
-	log.Bytes, log.ServedBytes = min(later.limit, earlier.log.Bytes+log.Bytes), earlier.log.served()+log.served()
+	log.Bytes, log.ServedBytes = min(later.limit, earlier.log.Bytes+log.Bytes), earlier.log.Served()+log.Served()
 }
