@@ -62,17 +62,12 @@ func TestArchiveAPI(t *testing.T) {
 	e.StartKubeGC()
 	kubelet := harness.StartKubelet(e)
 	s := harness.DirectoryStore(e)
-	values := func(api string) string {
-		return fmt.Sprintf("config: {%s}\narchive: {url: %q, volume: {emptyDir: {}}, logs: true, api: {%s}}",
-			harness.ArchiveAll, s.URL, api)
-	}
+	values := func(api string) string { return harness.ArchiveValues(s.URL, api) }
 	e.HelmInstall(values("")).Succeeds()
 	e.RunInstalled()
 	team := e.Namespace("team", "")
 	e.Namespace("team-other", "")
-	kubeconfig, err := e.Cluster.AddTenant(e.Ctx, "team")
-	e.Must(err)
-	tenant := func(line string) harness.Result { return e.Try(line, "--kubeconfig="+kubeconfig) }
+	tenant := e.Tenant("team").Try
 	e.Gone(harness.EventfulJob(e, "team", "nightly"), harness.EventfulJob(e, "team-other", "private"),
 		e.Create(workload.New("Workflow", "etl").In("team").TTL("0")))
 	e.Gone(e.CreateMany(3, workload.Job("small").In("team").TTL("0"))...)
@@ -131,10 +126,7 @@ func TestArchiveAPI(t *testing.T) {
 		}
 	})
 	e.Run("each part needs its own right", func() {
-		allow := func(rule, verb, resource string) {
-			e.Grant("{kind: User, name: reader}", rule)
-			e.Eventually("the right is there", func() bool { return e.Try("auth can-i --as=reader "+verb+" "+resource).Status == 0 })
-		}
+		allow := func(rule string) { e.Grant("{kind: User, name: reader}", rule) }
 		seen := func() (parts []string) {
 			text := e.Kubectl("get --as=reader --raw "+record).Out + e.Kubectl("get --as=reader --raw "+filepath.Dir(record)).Out
 			for _, part := range []string{"job-image", "OOMKilled", "it gave up", "the image is there"} {
@@ -145,21 +137,21 @@ func TestArchiveAPI(t *testing.T) {
 			return parts
 		}
 		log := "get --as=reader --raw " + record + "/log?container=main"
-		allow("{apiGroups: [archive.ttlgc.dev], resources: [records, records/log], verbs: [get, list]}", "get", "records")
+		allow("{apiGroups: [archive.ttlgc.dev], resources: [records, records/log], verbs: [get, list]}")
 		e.Try("get --as=reader --raw "+record).Fails(1, "may not get or list jobs.batch")
-		allow("{apiGroups: [batch], resources: [jobs], verbs: [get]}", "get", "jobs")
+		allow("{apiGroups: [batch], resources: [jobs], verbs: [get]}")
 		e.Equal([]string{"job-image"}, seen())
 		e.Contains(e.Kubectl("ttl history --as=reader -n team jobs").ErrOut, "exit codes and logs are left out", "get or list pods in team")
 		everywhere := e.Kubectl("get records -A --as=reader --field-selector=spec.objects.resource=pods")
 		e.Equal("", everywhere.Out)
 		e.Contains(everywhere.ErrOut, "may not get or list pods, workflows.argoproj.io in the whole cluster")
-		allow("{apiGroups: [''], resources: [events], verbs: [list]}", "list", "events")
+		allow("{apiGroups: [''], resources: [events], verbs: [list]}")
 		e.Equal([]string{"job-image", "it gave up"}, seen())
-		allow("{apiGroups: [''], resources: [pods], verbs: [list]}", "list", "pods")
+		allow("{apiGroups: [''], resources: [pods], verbs: [list]}")
 		e.Equal(4, len(seen()))
 		e.Try(log).Fails(1, "may not get pods/log")
 		e.Try("ttl logs --as=reader -n team job/nightly -c main").Fails(1, "may not get pods/log")
-		allow("{apiGroups: [''], resources: [pods/log], verbs: [get]}", "get", "pods --subresource=log")
+		allow("{apiGroups: [''], resources: [pods/log], verbs: [get]}")
 		e.Contains(e.Kubectl(log).Out, "output of nightly-pod/main")
 	})
 	e.Run("it follows the conventions that tools count on", func() { testConventions(e, s) })

@@ -2,57 +2,32 @@ package archive
 
 import (
 	"fmt"
-	"os"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/archive/archivetest"
-	"github.com/ttlgc/ttlgc/gc/archive/draft"
-	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // saveWithPod writes a run's record as the daemon would, with one Pod whose image has that digest.
-func saveWithPod(e *harness.Env, url, resource string, run *cluster.Object, end time.Time, outcome, digest string, exitCode int) {
+func saveWithPod(e *harness.Env, s harness.Store, run *cluster.Object, end time.Time, outcome, digest string, exitCode int) {
 	e.T.Helper()
-	d := draft.New(record.Identity{
-		Resource: resource, Namespace: "default", NamespaceUID: string(e.Get(workload.Namespace("default", "")).GetUID()),
-		Name: run.GetName(), UID: string(run.GetUID()), Outcome: outcome, FinishedAt: end,
-	}, draft.Contents{Logs: true, LogBytes: 1000}, time.Now())
-	defer d.Discard()
-	d.AddObject(resource, run, true)
 	pod := workload.New("Pod", run.GetName()+"-pod").State(outcome).OnNode("node").OwnedBy(run).With(`status: {containerStatuses: [{
   name: main, imageID: "task@sha256:%s", state: {terminated: {exitCode: %d, reason: Error}}}]}`, digest, exitCode).Object()
 	pod.SetUID(run.GetUID() + "-pod")
-	for _, c := range d.AddObject("pods", pod, true) {
-		archivetest.AddLog(d, c, fmt.Appendf(nil, "last words of %s\n", c.Pod))
-	}
-	store, err := archive.Open(url)
-	e.Must(err)
-	_, err = store.Save(e.Ctx, d)
-	e.Must(err)
+	s.Seed(e.IdentityOf(run, outcome, end), run, pod)
 }
 
 // The commands' own packages test what they make of a record. This is for what needs the cluster.
-func TestShowAndDiff(t *testing.T) {
-	e := harness.Bare(t)
-	e.InstallCRDs(workload.KindOf("Workflow").SmallCRD())
-	_, err := e.Cluster.InstallRBAC(e.Ctx)
-	e.Must(err)
-	url, cronJob, end := harness.DirectoryStore(e).URL, e.CronJob(), time.Now().Add(-time.Hour).Truncate(time.Second)
-	e.Must(os.Mkdir(strings.TrimPrefix(url, "file://"), 0o700))
+func testShowAndDiff(e *harness.Env, s harness.Store) {
+	url, cronJob, end := s.URL, e.CronJob(), time.Now().Add(-time.Hour).Truncate(time.Second)
 	good := e.Create(workload.Job("good").OwnedBy(cronJob).At(end.Add(-time.Hour)))
 	bad := e.Create(workload.Job("bad").OwnedBy(cronJob).State("failed").At(end))
 	flow := e.Create(workload.New("Workflow", "flow").State("failed").At(end))
-	saveWithPod(e, url, "jobs.batch", good, end.Add(-time.Hour), "succeeded", "aaaa", 0)
-	saveWithPod(e, url, "jobs.batch", bad, end, "failed", "bbbb", 3)
-	saveWithPod(e, url, "workflows.argoproj.io", flow, end, "failed", "bbbb", 3)
-	_, err = e.Cluster.InstallArchiveAPI(e.Ctx, url)
-	e.Must(err)
+	saveWithPod(e, s, good, end.Add(-time.Hour), "succeeded", "aaaa", 0)
+	saveWithPod(e, s, bad, end, "failed", "bbbb", 3)
+	saveWithPod(e, s, flow, end, "failed", "bbbb", 3)
 
 	e.Run("the API gives the same as the store", func() {
 		for line, parts := range map[string][]string{
@@ -70,7 +45,6 @@ func TestShowAndDiff(t *testing.T) {
 	e.Run("a caller is told what they may not read", func() {
 		allow := func(group, resource string) {
 			e.Grant("{kind: User, name: reader}", fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [list]}", group, resource))
-			e.Eventually("the right is there", func() bool { return e.Try("auth can-i --as=reader list "+resource).Status == 0 })
 		}
 		e.Grant("{kind: User, name: reader}", "{apiGroups: [archive.ttlgc.dev], resources: [records, records/log], verbs: [get, list]}")
 		allow("batch", "jobs")

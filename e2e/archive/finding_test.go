@@ -2,12 +2,10 @@ package archive
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -17,20 +15,10 @@ import (
 )
 
 // The older records are written by the last release, if that is at hand. Each search is made through the API and on the store.
-func TestFindingRuns(t *testing.T) {
-	e := harness.Bare(t)
-	e.Controllers = []string{"clusterrole-aggregation"}
-	e.StartKubeGC()
-	harness.StartKubelet(e)
-	s := harness.DirectoryStore(e)
-	e.HelmInstall(fmt.Sprintf("config: {%s}\narchive: {url: %q, volume: {emptyDir: {}}, logs: true, api: {enabled: true}}",
-		harness.ArchiveAll, s.URL)).Succeeds()
-	_, err := e.Cluster.RunArchiveAPI(e.Ctx)
-	e.Must(err)
-	e.Namespace("team", "")
-	kubeconfig, err := e.Cluster.AddTenant(e.Ctx, "team")
-	e.Must(err)
-	ways := []string{"--kubeconfig=" + kubeconfig, "--archive=" + s.URL}
+func testFindingRuns(e *harness.Env, s harness.Store) {
+	tenant := e.Tenant("team")
+	tenant.AwaitRight("list records")
+	ways := []string{tenant.Flag, "--archive=" + s.URL}
 
 	nightly := workload.CronJob("nightly", "", `schedule: "@daily"`)
 	nightly.SetNamespace("team")
@@ -53,12 +41,15 @@ func TestFindingRuns(t *testing.T) {
 	e.Gone(run("nightly-1", 9, "succeeded", "data", nightly), run("by-hand", 8, "failed", "data", nightly),
 		run("nightly-report", 7, "failed", "web"))
 	stop()
-	e.Eventually("the tenant may read records", func() bool { return e.Try("get records", ways[0]).Status == 0 })
 	e.Run("the records of the last release", func() {
 		finds(map[string]string{"cronjob/nightly": "by-hand nightly-1", "-l owner=web": "nightly-report", "pod/by-hand-pod": "by-hand"})
 	})
 
-	e.RunInstalled()
+	daemon := e.RunInstalled()
+	defer func() { // It gives up the Lease, so that the next daemon need not wait for that.
+		daemon.Terminate()
+		e.Equal(0, daemon.ExitCode())
+	}()
 	e.Gone(run("nightly-2", 2, "failed", "data", nightly))
 	e.Eventually("all are in the index, which says so", func() bool {
 		return len(slices.DeleteFunc(s.Keys(), func(key string) bool { return !strings.Contains(key, "/index/") })) == 5

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,18 +20,17 @@ import (
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // forgetting is the installed chart with its API, over a bucket with versions that a proxy stands before.
 type forgetting struct {
 	*harness.Env
-	weed       *cluster.Store
-	store      harness.Store
-	api        *cluster.ArchiveAPI
-	daemon     *harness.Daemon
-	kubeconfig string
+	weed   *cluster.Store
+	store  harness.Store
+	api    *cluster.ArchiveAPI
+	daemon *harness.Daemon
+	tenant func(line string) harness.Result
 	// meddle sees each request for the store, and reports whether that is to be refused.
 	meddle atomic.Pointer[func(*http.Request) bool]
 }
@@ -57,8 +55,7 @@ func TestForget(t *testing.T) {
 	})
 	f.Run("the API may write to a volume, unless the values say otherwise", func() {
 		for api, want := range map[string]string{"": "false", "readOnlyVolume: true": "true"} {
-			values := fmt.Sprintf("config: {%s}\narchive: {url: 'file:///a', volume: {emptyDir: {}}, logs: true, api: {enabled: true, %s}}",
-				harness.ArchiveAll, api)
+			values := harness.ArchiveValues("file:///a", "enabled: true, "+api)
 			f.Contains(f.Helm("template", "ttlgc", harness.Chart(), "--show-only=templates/archive-api.yaml",
 				"--values", f.File("values.yaml", values)).Succeeds().Out, `mountPath: "/a", readOnly: `+want)
 		}
@@ -81,20 +78,11 @@ func (f *forgetting) install() {
 			proxy.ServeHTTP(w, r)
 		}
 	})))
-	f.HelmInstall(fmt.Sprintf("config: {grace: 0, %s}\narchive: {url: %q, logs: true, api: {enabled: true}}",
-		harness.ArchiveAll, f.store.URL)).Succeeds()
-	args, environment := harness.CommandLine(f.Installed())
-	f.daemon = f.Spawn(append(environment, cluster.S3Environment()...), append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...)
+	f.api, f.daemon = f.InstallArchive(f.store), f.RunInstalled(cluster.S3Environment()...)
 	f.Namespace("team", "")
-	f.api, err = f.Cluster.RunArchiveAPI(f.Ctx)
-	f.Must(err)
-	f.kubeconfig, err = f.Cluster.AddTenant(f.Ctx, "team")
-	f.Must(err)
-	f.Eventually("admin may forget", func() bool { return f.tenant("auth can-i create records --subresource=forget").Status == 0 })
-}
-
-func (f *forgetting) tenant(line string) harness.Result {
-	return f.Try(line, "--kubeconfig="+f.kubeconfig)
+	tenant := f.Tenant("team")
+	tenant.AwaitRight("create records --subresource=forget")
+	f.tenant = tenant.Try
 }
 
 func (f *forgetting) interfere(meddle func(*http.Request) bool) {
@@ -153,7 +141,6 @@ func (f *forgetting) testRights() {
 	f.Kubectl("create -n team rolebinding editor --clusterrole=edit --user=editor")
 	f.Grant("{kind: User, name: half}", "{apiGroups: [archive.ttlgc.dev, batch], resources: [records, records/forget, jobs], "+
 		"verbs: [get, list, create, patch]}")
-	f.Eventually("the right is there", func() bool { return f.Try("auth can-i --as=half patch jobs").Status == 0 })
 	f.Try("ttl forget -n team job/guarded --yes --as=editor").Fails(1, `cannot create resource "records/forget"`)
 	f.Try("ttl forget -n team job/guarded --yes --as=half").Fails(1, "may not delete jobs.batch")
 	f.Try("create --as=half -f /dev/null --raw "+strings.Replace(post, "guarded", "never-was", 1)).Fails(1, "may not delete jobs.batch")
@@ -165,12 +152,11 @@ func (f *forgetting) testRights() {
 
 	f.Grant("{kind: User, name: no-patch}", "{apiGroups: [archive.ttlgc.dev, batch], resources: [records, records/forget, jobs], "+
 		"verbs: [get, list, create, delete]}")
-	f.Eventually("the right is there", func() bool { return f.Try("auth can-i --as=no-patch delete jobs").Status == 0 })
 	f.Try("ttl forget -n team job/guarded --yes --as=no-patch").Fails(1, "cannot opt it out", "nothing of it was removed")
 	f.Equal(false, f.optedOut(job))
 	f.Equal(1, len(f.store.KeysOf(job, "runs")))
 
-	f.record(f.store.URL, record.Identity{Resource: "sweeps.example.com", Name: "wide", UID: "uid-wide", FinishedAt: time.Now()})
+	seedFailure(f.store, record.Identity{Resource: "sweeps.example.com", Name: "wide", UID: "uid-wide", FinishedAt: time.Now()})
 	f.Kubectl("create -f /dev/null --raw", recordsAPI+"/records/"+
 		regexp.MustCompile(`sweeps[^"]+_uid-wide`).FindString(f.Kubectl("get --raw "+recordsAPI+"/records").Out)+"/forget")
 	f.Equal(false, strings.Contains(fmt.Sprint(f.store.Keys()), "uid-wide"))
@@ -234,42 +220,22 @@ func (f *forgetting) testRefusals() {
 	f.Equal([]string(nil), f.versionsOf(job))
 }
 
-// record writes one as the daemon would. Each descendant is a Pod whose UID is made of its name.
-func (f *forgetting) record(location string, id record.Identity, pods ...string) {
-	f.T.Helper()
-	local := harness.DirectoryStore(f.Env)
-	f.Must(os.MkdirAll(strings.TrimPrefix(local.URL, "file://"), 0o750))
-	before := local.Keys()
-	a, err := archive.Open(local.URL)
-	f.Must(err)
-	id.Outcome = "failed"
-	d := draft.New(id, draft.Contents{}, time.Now())
-	defer d.Discard()
-	add := func(resource, name, uid string) {
-		manifest := fmt.Sprintf("{apiVersion: v1, kind: Any, metadata: {name: %s, uid: %s}}", name, uid)
-		d.AddObject(resource, workload.Parse(manifest), true)
+// seedFailure writes the record of a failed run that never was. Each descendant is a Pod whose UID is made of its name.
+func seedFailure(s harness.Store, id record.Identity, pods ...string) {
+	manifest := func(name, uid string) *cluster.Object {
+		return workload.Parse(fmt.Sprintf("{apiVersion: v1, kind: Any, metadata: {name: %s, uid: %s}}", name, uid))
 	}
-	add(id.Resource, id.Name, id.UID)
+	var descendants []*cluster.Object
 	for _, pod := range pods {
-		add("pods", pod, "uid-"+pod)
+		descendants = append(descendants, manifest(pod, "uid-"+pod))
 	}
-	_, err = a.Save(f.Ctx, d)
-	f.Must(err)
-	bucket, prefix, _ := strings.Cut(strings.Split(strings.TrimPrefix(location, "s3://"), "?")[0], "/")
-	for _, key := range local.Keys() {
-		if location != local.URL && !slices.Contains(before, key) {
-			content := string(local.Read(key))
-			_, err := f.weed.Client.PutObject(f.Ctx, bucket, prefix+"/"+key, strings.NewReader(content), int64(len(content)),
-				minio.PutObjectOptions{SendContentMd5: true})
-			f.Must(err)
-			local.Remove(key)
-		}
-	}
+	id.Outcome = "failed"
+	s.Seed(id, manifest(id.Name, id.UID), descendants...)
 }
 
 func (f *forgetting) identity(resource, name, uid string, minute int) record.Identity {
 	return record.Identity{
-		Resource: resource, Namespace: "default", NamespaceUID: string(f.Get(workload.Namespace("default", "")).GetUID()),
+		Resource: resource, Namespace: "default", NamespaceUID: f.ScopeOf("default").UID,
 		Name: name, UID: uid, FinishedAt: time.Date(2020, 1, 1, 0, minute, 0, 0, time.UTC),
 	}
 }
@@ -281,15 +247,15 @@ func (f *forgetting) testLock() {
 		if locked {
 			f.Must(f.weed.Client.SetObjectLockConfig(f.Ctx, bucket, new(minio.Compliance), new(uint(1)), new(minio.Days)))
 		}
-		location := strings.Replace(f.weed.URL("prod", ""), cluster.Bucket, bucket, 1)
+		s := harness.StoreInBucket(f.Env, f.weed, bucket, "prod", "")
 		job := f.Create(workload.Job(bucket).Label("plain", ""))
-		f.record(location, f.identity("jobs.batch", bucket, string(job.GetUID()), 0))
-		if r := f.Try("ttl forget --yes job/"+bucket, "--archive", location); locked {
+		seedFailure(s, f.identity("jobs.batch", bucket, string(job.GetUID()), 0))
+		if r := f.Try("ttl forget --yes job/"+bucket, "--archive", s.URL); locked {
 			r.Fails(1, "nothing was removed", "Object Lock")
 		} else {
 			r.Succeeds()
 		}
-		f.Equal(locked, len(harness.ArchivedNames(f.Env, "--archive", location)) == 1)
+		f.Equal(locked, len(harness.ArchivedNames(f.Env, "--archive", s.URL)) == 1)
 		f.Equal(!locked, f.optedOut(job))
 	}
 }
@@ -309,10 +275,10 @@ func (f *forgetting) testChoice() {
 		f.identity("pods", "a-1", "uid-a-1", 1), f.identity("pods", "a-2", "uid-namesake", 1), f.identity("pods", "b-1", "uid-b-1", 1),
 		f.identity("jobs.batch", "asked", "uid-asked", 1), f.identity("jobs.batch", "offline", "uid-offline", 1),
 	} {
-		f.record(s.URL, id)
+		seedFailure(s, id)
 	}
-	f.record(s.URL, f.identity("jobs.batch", "a", "uid-owner-a", 1), "a-1", "a-2")
-	f.record(s.URL, f.identity("jobs.batch", "b", "uid-owner-b", 1), "b-1")
+	seedFailure(s, f.identity("jobs.batch", "a", "uid-owner-a", 1), "a-1", "a-2")
+	seedFailure(s, f.identity("jobs.batch", "b", "uid-owner-b", 1), "b-1")
 
 	forget("job/twice").Fails(1, "2 runs match", "--uid", "--all")
 	forget("job/tw*").Fails(1, "3 runs match")

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -15,19 +14,8 @@ import (
 )
 
 // The stand-in for the kubelet prints "first line", and then "output of POD/CONTAINER" with whether that is the previous attempt.
-func TestLogsAndGrep(t *testing.T) {
-	e := harness.Bare(t)
-	e.Controllers = []string{"clusterrole-aggregation"}
-	e.InstallCRDs(workload.KindOf("JobSet").SmallCRD())
-	e.StartKubeGC()
-	kubelet, s := harness.StartKubelet(e), harness.DirectoryStore(e)
-	e.HelmInstall(fmt.Sprintf("config: {%s}\narchive: {url: %q, volume: {emptyDir: {}}, logs: true, api: {enabled: true}}",
-		harness.ArchiveAll, s.URL)).Succeeds()
-	_, err := e.Cluster.RunArchiveAPI(e.Ctx)
-	e.Must(err)
+func testLogsAndGrep(e *harness.Env, kubelet *harness.Kubelet, s harness.Store) {
 	e.RunInstalled()
-	e.Namespace("team", "")
-
 	nightly := e.CreateObject(workload.CronJob("nightly", "", `schedule: "@daily"`))
 	ago := func(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
 	run := func(b workload.Builder) *cluster.Object {
@@ -111,17 +99,13 @@ func TestLogsAndGrep(t *testing.T) {
 		id := func(name string) string {
 			return regexp.MustCompile(`jobs.batch_` + name + `_\S+`).FindString(e.Kubectl("get records").Out)
 		}
-		allow := func(rule, question string) {
-			e.Grant("{kind: User, name: reader}", rule)
-			e.Eventually("the right is there", func() bool { return e.Try("auth can-i --as=reader "+question).Status == 0 })
-		}
-		allow("{apiGroups: [archive.ttlgc.dev, batch, ''], resources: [records, jobs, pods], verbs: [get, list]}", "list records")
+		allow := func(rule string) { e.Grant("{kind: User, name: reader}", rule) }
+		allow("{apiGroups: [archive.ttlgc.dev, batch, ''], resources: [records, jobs, pods], verbs: [get, list]}")
 		e.Try("ttl grep output jobs --as=reader").Fails(2, "records/log", "3 of 3 runs could not be searched")
-		allow("{apiGroups: [archive.ttlgc.dev], resources: [records/log], verbs: [get], resourceNames: ["+id("nightly-2")+"]}",
-			"get records/"+id("nightly-2")+" --subresource=log")
+		allow("{apiGroups: [archive.ttlgc.dev], resources: [records/log], verbs: [get], resourceNames: [" + id("nightly-2") + "]}")
 		e.Try("ttl grep output cronjob/nightly --as=reader").Fails(2, "may not get pods/log")
 		e.Try("ttl logs cronjob/nightly --as=reader").Fails(1, "pods/log")
-		allow("{apiGroups: [''], resources: [pods/log], verbs: [get]}", "get pods --subresource=log")
+		allow("{apiGroups: [''], resources: [pods/log], verbs: [get]}")
 		some := e.Try("ttl grep output jobs --as=reader")
 		some.Fails(2, "2 of 3 runs could not be searched")
 		e.Equal("nightly-2-pod", podsIn(some))

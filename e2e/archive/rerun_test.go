@@ -4,28 +4,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
-	"github.com/ttlgc/ttlgc/gc/archive"
-	"github.com/ttlgc/ttlgc/gc/archive/draft"
-	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // rerunning writes records as the daemon would, and runs the plugin on them.
 type rerunning struct {
 	*harness.Env
-	url   string
-	store *archive.Archive
+	store harness.Store
 }
 
 // leftBehind has, by kind, what a first run has that a new one must not. Each such text is "stale", and each such flag is true.
@@ -45,26 +39,26 @@ var leftBehind = map[string]string{
 	"BroadcastJob":     `spec: {paused: true}`,
 }
 
-func TestRerun(t *testing.T) {
-	e := harness.Bare(t)
-	r := rerunning{Env: e, url: harness.DirectoryStore(e).URL}
-	e.Must(os.MkdirAll(strings.TrimPrefix(r.url, "file://"), 0o700))
-	var err error
-	r.store, err = archive.Open(r.url)
-	e.Must(err)
-	builtIn := slices.DeleteFunc(slices.Clone(workload.Kinds()), func(kind workload.Kind) bool {
+func rerunnableKinds() []workload.Kind {
+	return slices.DeleteFunc(slices.Clone(workload.Kinds()), func(kind workload.Kind) bool {
 		return kind.Custom || kind.Optional || kind.ID == "MPIJobV2" // It shares a CRD's name with MPIJobV1, and comes last.
 	})
+}
+
+func installRerunnableKinds(e *harness.Env) {
 	crds := []*cluster.Object{workload.KindOf("Scan").SmallCRD()}
-	for _, kind := range builtIn {
+	for _, kind := range rerunnableKinds() {
 		if kind.RealCRD != "" {
-			crds = append(crds, r.crd(kind))
+			crds = append(crds, crdOf(e, kind))
 		}
 	}
 	e.InstallCRDs(crds...)
+}
 
+func testRerun(e *harness.Env, s harness.Store) {
+	r := rerunning{e, s}
 	e.Run("each kind", func() {
-		for _, kind := range builtIn {
+		for _, kind := range rerunnableKinds() {
 			r.acceptsKind(kind)
 		}
 	})
@@ -77,43 +71,29 @@ func TestRerun(t *testing.T) {
 	e.Run("another version", func() {
 		old := r.save(e.Create(workload.New("MPIJobV1", "old")))
 		e.Kubectl("delete crd mpijobs.kubeflow.org")
-		e.InstallCRDs(r.crd(workload.KindOf("MPIJobV2")))
+		e.InstallCRDs(crdOf(e, workload.KindOf("MPIJobV2")))
 		r.acceptsKind(workload.KindOf("MPIJobV2"))
 		r.try(old).Fails(1, `does not serve mpijobs.kubeflow.org at the record's version, "v1"`)
 	})
 }
 
-func (r rerunning) crd(kind workload.Kind) *cluster.Object {
+func crdOf(e *harness.Env, kind workload.Kind) *cluster.Object {
 	crd, err := kind.CRD()
-	r.Must(err)
+	e.Must(err)
 	return crd
 }
 
 // save returns the KIND/NAME of a run.
 func (r rerunning) save(run *cluster.Object, pods ...*cluster.Object) string {
 	r.T.Helper()
-	resource := workload.KindOfObject(run).Resource()
-	id := record.Identity{
-		Resource: resource, Namespace: run.GetNamespace(), Name: run.GetName(), UID: string(run.GetUID()),
-		Outcome: "failed", FinishedAt: time.Now(),
-	}
-	if id.Namespace != "" {
-		id.NamespaceUID = string(r.Get(workload.Namespace(id.Namespace, "")).GetUID())
-	}
-	d := draft.New(id, draft.Contents{}, time.Now())
-	defer d.Discard()
-	d.AddObject(resource, run.DeepCopy(), true)
-	for _, pod := range pods {
-		d.AddObject(kinds.PodResource, pod, true)
-	}
-	_, err := r.store.Save(r.Ctx, d)
-	r.Must(err)
-	return resource + "/" + run.GetName()
+	id := r.IdentityOf(run, "failed", time.Now())
+	r.store.Seed(id, run, pods...)
+	return id.Resource + "/" + id.Name
 }
 
 // command is for the build without the race detector, which starts far sooner.
 func (r rerunning) command(args ...string) *exec.Cmd {
-	args = append([]string{"rerun", "--archive", r.url}, args...)
+	args = append([]string{"rerun", "--archive", r.store.URL}, args...)
 	return r.Cluster.Command(r.Ctx, cluster.Tool("E2E_ROOT", "bin", "kubectl-ttl"), args...)
 }
 

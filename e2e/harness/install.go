@@ -58,11 +58,11 @@ func CommandLine(deployment *appsv1.Deployment) (args, environment []string) {
 	return args, environment
 }
 
-// RunInstalled runs the daemon as the installed Deployment would, and waits for readiness.
-func (e *Env) RunInstalled() *Daemon {
+// RunInstalled runs the daemon as the installed Deployment would, with any more variables in its environment, and waits for readiness.
+func (e *Env) RunInstalled(more ...string) *Daemon {
 	e.T.Helper()
 	args, environment := CommandLine(e.Installed())
-	return e.Spawn(environment, append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...).ready()
+	return e.Spawn(append(environment, more...), append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...).ready()
 }
 
 // Rights lists what the daemon's ClusterRole allows, as "resource: verbs".

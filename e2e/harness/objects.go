@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
@@ -99,16 +98,3 @@ func (e *Env) Configure(body string) {
 func ConfigMap() *cluster.Object {
 	return workload.Parse("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: ttlgc-system, name: ttlgc}}")
 }
-
-// Grant lets a subject, given as YAML, do what a rule says in the whole cluster.
-func (e *Env) Grant(subject, rule string) {
-	e.T.Helper()
-	name := "test-" + rand.String(6)
-	const head = "apiVersion: rbac.authorization.k8s.io/v1\nmetadata: {name: %[1]s}\n"
-	e.CreateObject(workload.Parse(fmt.Sprintf(head+"kind: ClusterRole\nrules: [%[2]s]", name, rule)))
-	e.CreateObject(workload.Parse(fmt.Sprintf(head+"kind: ClusterRoleBinding\nroleRef: {kind: ClusterRole, "+
-		"name: %[1]s}\nsubjects: [%[2]s]", name, subject)))
-}
-
-// DaemonAccount is the daemon as a subject for Grant.
-const DaemonAccount = "{kind: ServiceAccount, namespace: ttlgc-system, name: ttlgc}"

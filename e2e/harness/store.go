@@ -17,7 +17,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
-// Store is a test's view of an archive, which goes through none of the product's code.
+// Store is a test's view of an archive, which reads through none of the product's code.
 type Store struct {
 	e      *Env
 	URL    string
@@ -28,8 +28,9 @@ type Store struct {
 }
 
 // DirectoryStore is an archive in the Env's own folder.
-func DirectoryStore(e *Env) Store {
-	root := filepath.Join(e.Cluster.Dir, "archive")
+func DirectoryStore(e *Env) Store { return directoryStore(e, filepath.Join(e.Cluster.Dir, "archive")) }
+
+func directoryStore(e *Env, root string) Store {
 	return Store{
 		e:   e,
 		URL: "file://" + root,
@@ -42,19 +43,27 @@ func DirectoryStore(e *Env) Store {
 			})
 			return keys
 		},
-		Read:   func(key string) []byte { return e.Read(filepath.Join(root, key)) },
-		Write:  func(key string, content []byte) { e.Must(os.WriteFile(filepath.Join(root, key), content, 0o600)) },
+		Read: func(key string) []byte { return e.Read(filepath.Join(root, key)) },
+		Write: func(key string, content []byte) {
+			e.Must(os.MkdirAll(filepath.Join(root, filepath.Dir(key)), 0o750))
+			e.Must(os.WriteFile(filepath.Join(root, key), content, 0o600))
+		},
 		Remove: func(key string) { e.Must(os.Remove(filepath.Join(root, key))) },
 	}
 }
 
 // BucketStore is an archive under a prefix in SeaweedFS. Its URL names the endpoint, if one is given.
 func BucketStore(e *Env, weed *cluster.Store, prefix, endpoint string) Store {
+	return StoreInBucket(e, weed, cluster.Bucket, prefix, endpoint)
+}
+
+// StoreInBucket is BucketStore for a bucket that the test has made.
+func StoreInBucket(e *Env, weed *cluster.Store, bucket, prefix, endpoint string) Store {
 	return Store{
 		e:   e,
-		URL: weed.URL(prefix, endpoint),
+		URL: strings.Replace(weed.URL(prefix, endpoint), cluster.Bucket, bucket, 1),
 		Keys: func() (keys []string) {
-			for object := range weed.Client.ListObjectsIter(e.Ctx, cluster.Bucket,
+			for object := range weed.Client.ListObjectsIter(e.Ctx, bucket,
 				minio.ListObjectsOptions{Prefix: prefix + "/", Recursive: true}) {
 				e.Must(object.Err)
 				keys = append(keys, strings.TrimPrefix(object.Key, prefix+"/"))
@@ -62,7 +71,7 @@ func BucketStore(e *Env, weed *cluster.Store, prefix, endpoint string) Store {
 			return keys
 		},
 		Read: func(key string) []byte {
-			object, err := weed.Client.GetObject(e.Ctx, cluster.Bucket, prefix+"/"+key, minio.GetObjectOptions{})
+			object, err := weed.Client.GetObject(e.Ctx, bucket, prefix+"/"+key, minio.GetObjectOptions{})
 			e.Must(err)
 			defer object.Close()
 			content, err := io.ReadAll(object)
@@ -70,12 +79,12 @@ func BucketStore(e *Env, weed *cluster.Store, prefix, endpoint string) Store {
 			return content
 		},
 		Write: func(key string, content []byte) {
-			_, err := weed.Client.PutObject(e.Ctx, cluster.Bucket, prefix+"/"+key, bytes.NewReader(content),
-				int64(len(content)), minio.PutObjectOptions{})
+			_, err := weed.Client.PutObject(e.Ctx, bucket, prefix+"/"+key, bytes.NewReader(content),
+				int64(len(content)), minio.PutObjectOptions{SendContentMd5: true}) // Object Lock needs the checksum.
 			e.Must(err)
 		},
 		Remove: func(key string) {
-			e.Must(weed.Client.RemoveObject(e.Ctx, cluster.Bucket, prefix+"/"+key, minio.RemoveObjectOptions{}))
+			e.Must(weed.Client.RemoveObject(e.Ctx, bucket, prefix+"/"+key, minio.RemoveObjectOptions{}))
 		},
 	}
 }
