@@ -78,9 +78,6 @@ func (a *Archive) Forget(ctx context.Context, scope record.Scope, id string, opt
 	}
 	found, err := a.tracesOf(ctx, key)
 	removal := found.removal(key)
-	if err == nil && len(removal.Records) == 0 {
-		err = a.confirmParts(ctx, key, found.parts)
-	}
 	if err == nil {
 		err = a.store.MayErase(ctx, found.paths())
 	}
@@ -104,24 +101,23 @@ func (a *Archive) Forget(ctx context.Context, scope record.Scope, id string, opt
 func (a *Archive) keyToForget(ctx context.Context, scope record.Scope, id, uid string) (Key, error) {
 	resource, rest, _ := strings.Cut(id, "_")
 	key, valid := parseBaseName(scope, resource, rest)
-	switch {
-	case !valid:
+	if !valid {
 		return Key{}, ErrNotFound
-	case uid != "":
-		if key.uid = uid; !segment.IsValid(uid) { // A record that cannot be read gives its UID as the key has it.
-			key.uid = segment.UID(uid)
-		}
-		if key.id() == id {
-			return key, nil
-		}
-	default:
-		for key, err := range a.byName(ctx, scope, resource, rest) {
-			if err != nil || key.id() == id {
-				return key, err
-			}
-		}
 	}
-	return Key{}, ErrNotFound
+	if key.uid = uid; !segment.IsValid(uid) { // A record that cannot be read gives its UID as the key has it.
+		key.uid = segment.UID(uid)
+	}
+	isAnothers := false
+	for stored, err := range a.byName(ctx, scope, resource, rest) {
+		if err != nil || stored.id() == id && (uid == "" || stored.uid == key.uid) {
+			return stored, err
+		}
+		isAnothers = isAnothers || stored.id() == id // With the mere start of a UID, the call would succeed and leave the record.
+	}
+	if uid == "" || isAnothers || key.id() != id {
+		return Key{}, ErrNotFound
+	}
+	return key, nil
 }
 
 // confirmParts refuses those of another kind or name than the caller has said, since a part's key has only the UID.
@@ -146,12 +142,17 @@ func (k Key) tombstonePath() string {
 	return fmt.Sprintf("%s%x", tombstonePrefix, sha256.Sum256([]byte(path.Join(pathIn(k.scope, k.resource), k.name, k.uid))))
 }
 
+// isForgotten has a list confirm the tombstone, since that lets a run be deleted with no record, and a proxy may answer any HEAD with 200.
 func (a *Archive) isForgotten(ctx context.Context, key Key) (bool, error) {
-	_, err := a.store.Stat(ctx, key.tombstonePath())
-	if errors.Is(err, ErrNotFound) {
+	if _, err := a.store.Stat(ctx, key.tombstonePath()); errors.Is(err, ErrNotFound) {
 		return false, nil
+	} else if err != nil {
+		return false, err
 	}
-	return err == nil, err
+	for _, err := range a.store.List(ctx, formatFolder, store.ListOptions{Prefix: path.Base(key.tombstonePath())}) {
+		return err == nil, err
+	}
+	return false, errNotKept
 }
 
 // heedTombstone gives ErrForgotten for a run that has one, after erasing what has been written of it.
@@ -252,15 +253,50 @@ func (a *Archive) tracesOf(ctx context.Context, key Key) (found traces, failure 
 	for _, finish := range slices.Sorted(maps.Keys(finishes)) {
 		f := finishes[finish]
 		slices.SortFunc(f.revisions, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
-		markers := list(pathIn(key.scope, byTimeFolder), f.key.withOutcome("").withRevision(1).markerName())
+		markers := list(pathIn(key.scope, byTimeFolder), f.key.markerPrefix())
 		if failure == nil {
-			f.signposts, failure = all.indexFilesOf(ctx, f.key)
+			f.signposts, failure = all.indexOf(ctx, f)
 		}
 		f.signposts = append(f.signposts, markers...)
 		found.finishes = append(found.finishes, *f)
 	}
+	if failure == nil && len(found.removal(key).Records) == 0 {
+		failure = a.confirmParts(ctx, key, found.parts)
+	}
 	return found, failure
 }
+
+// indexOf looks only in the folders of the schedulers that the run's entries may name, since a namespace can have hundreds.
+func (a *Archive) indexOf(ctx context.Context, f *finishTraces) ([]string, error) {
+	entries, err := a.entriesOf(ctx, f.key)
+	if err != nil || len(entries)+len(f.revisions) == 0 {
+		return nil, err
+	}
+	if len(entries) == 0 { // A failure may have come between a scheduler's marker and the entry.
+		return a.indexFilesOf(ctx, f.key)
+	}
+	folders, err := a.schedulerFolders(ctx, f.key.scope, Named{})
+	paths, markers := slices.Clone(entries), store.ListOptions{Prefix: f.key.markerPrefix()}
+	for _, folder := range folders {
+		scheduler := wordOf(schedulerMark + strings.Replace(path.Base(folder), "_", "/", 1))
+		if isCut := strings.Contains(folder, "~"); !isCut && !slices.ContainsFunc(entries, func(file string) bool {
+			entry, valid := parseIndexEntry(path.Base(file))
+			return !valid || entry.origin.mayHave(scheduler)
+		}) {
+			continue
+		}
+		for file, err := range a.store.List(ctx, pathIn(f.key.scope, folder), markers) {
+			if err != nil {
+				return nil, err
+			}
+			paths = append(paths, pathIn(f.key.scope, folder)+"/"+file.Name)
+		}
+	}
+	return paths, err
+}
+
+// markerPrefix is what the markers of all of a run's revisions start with.
+func (k Key) markerPrefix() string { return k.withOutcome("").withRevision(1).markerName() }
 
 // erase succeeds only once a list has shown that nothing is left. It takes several rounds if a writer is at work.
 func (a *Archive) erase(ctx context.Context, key Key) error {

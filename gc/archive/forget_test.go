@@ -2,8 +2,10 @@ package archive
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,6 +112,80 @@ func TestForgetARunThatHasOnlyParts(t *testing.T) {
 	removal, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: id.UID})
 	check(t, err)
 	equal(t, 1, removal.Parts)
+	equal(t, []string(nil), filesBeneath(t, root))
+}
+
+// The caller may delete Pods, and gives a Job's UID just before that Job gets its first part.
+func TestForgetTakesNoPartThatAnotherKindWritesMeanwhile(t *testing.T) {
+	root, job := t.TempDir(), identity("x")
+	a, pod := inDirectory(t, root), job
+	pod.Resource = podResource
+	raced := &Archive{store: meddledStore{Store: a.store, put: func(string) error {
+		partOf(t, a, job, "a", withLogs, func(*draft.Draft) {})
+		return nil
+	}}}
+	_, err := raced.Forget(t.Context(), job.Scope(), IDOf(pod), ForgetOptions{UID: job.UID})
+	is(t, err, ErrNotFound)
+	equal(t, 1, len(filesBeneath(t, root)))
+}
+
+func TestForgetTakesNoStartOfAUIDForTheWhole(t *testing.T) {
+	a, id := inDirectory(t, t.TempDir()), identity("x")
+	id.UID = "12345678-a"
+	save(t, a, id, nil)
+	_, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: "12345678"})
+	is(t, err, ErrNotFound)
+}
+
+type listCounter struct {
+	store.Store
+	lists *int
+}
+
+func (s listCounter) List(ctx context.Context, folder string, options store.ListOptions) iter.Seq2[store.Listed, error] {
+	*s.lists++
+	return s.Store.List(ctx, folder, options)
+}
+
+func TestForgetCostsNoListForEachScheduler(t *testing.T) {
+	const schedulers = 40
+	root, id, lists := t.TempDir(), identity("x"), 0
+	a := inDirectory(t, root)
+	for i := range schedulers {
+		madeRun{Identity: identity(fmt.Sprint("other-", i)), cronJob: fmt.Sprint("other-", i)}.save(t, a, 1)
+	}
+	others := filesBeneath(t, root)
+	for _, cronJob := range []string{"nightly", strings.Repeat("long", 30)} {
+		id.UID += "0"
+		madeRun{Identity: id, cronJob: cronJob}.save(t, a, 1)
+		lists = 0
+		_, err := forgetRun(t, &Archive{store: listCounter{a.store, &lists}}, id)
+		check(t, err)
+		if equal(t, others, filesBeneath(t, root)); lists >= schedulers {
+			t.Errorf("it took %d lists", lists)
+		}
+	}
+}
+
+// yesStore says that it has every file, as a proxy before a store can.
+type yesStore struct{ store.Store }
+
+func (yesStore) Stat(context.Context, string) (int64, error) { return 0, nil }
+
+func TestNoRunIsForgottenOnAProxysWord(t *testing.T) {
+	a := &Archive{store: yesStore{inDirectory(t, t.TempDir()).store}}
+	_, err := a.Save(t.Context(), draftOf(t, identity("x"), withLogs))
+	is(t, err, errNotKept)
+}
+
+func TestForgetRemovesWhatACrashLeftHalfWritten(t *testing.T) {
+	root, id := t.TempDir(), identity("x")
+	a, left := inDirectory(t, root), filepath.Join(root, ".tmp", "left")
+	save(t, a, id, nil)
+	check(t, os.WriteFile(left, []byte("the start of a record"), 0o600))
+	check(t, os.Chtimes(left, time.Time{}, time.Now().Add(-2*time.Hour)))
+	_, err := forgetRun(t, a, id)
+	check(t, err)
 	equal(t, []string(nil), filesBeneath(t, root))
 }
 

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
@@ -51,7 +48,6 @@ func (s *selection) add(run record.Run, why string) {
 // choose finds the runs that the user means, and then the other records that hold the same logs.
 func (o *options) choose(ctx context.Context) ([]*subject, error) {
 	asked, filter, chosen := o.search.String(), o.search.Filter, &selection{byUID: map[string]*subject{}}
-	namesOne := o.search.NamesOne()
 	runs, _, err := o.search.List(ctx, 0)
 	if err != nil {
 		return nil, err
@@ -60,20 +56,20 @@ func (o *options) choose(ctx context.Context) ([]*subject, error) {
 	for _, run := range runs {
 		chosen.add(run, wholeRun(held.Resource, held.Name, &run))
 	}
-	if o.search.Filter = filter; namesOne {
+	if o.search.Filter = filter; o.looksInCluster() {
 		if err := o.addUnrecorded(ctx, chosen); err != nil {
 			return nil, err
 		}
 	}
 	if len(chosen.subjects) == 0 {
-		return nil, fmt.Errorf("%s: %w%s", asked, records.ErrNoRecord, o.search.Caveat())
+		return nil, fmt.Errorf("%s: %w%s\nIt may hold logs of a run that has not finished; give that run's own name, with no filter",
+			asked, records.ErrNoRecord, o.search.Caveat())
 	}
 	if err := o.refuseSeveral(asked, chosen.subjects); err != nil {
 		return nil, err
 	}
 	if held == (archive.Named{}) {
-		named := slices.Clone(chosen.subjects)
-		if err := cmp.Or(o.addHolders(ctx, chosen, named), o.addDescendants(ctx, chosen, named)); err != nil {
+		if err := o.addRelatives(ctx, chosen); err != nil {
 			return nil, fmt.Errorf("looking for other records with the same logs: %w", err)
 		}
 	}
@@ -88,13 +84,16 @@ func wholeRun(resource, name string, run *record.Run) string {
 	return fmt.Sprintf("%s/%s is part of %s, so that whole run's record goes.", resource, name, records.Name(run))
 }
 
+// looksInCluster reports whether the search can mean a run that has no record yet.
+func (o *options) looksInCluster() bool {
+	f := o.search.Filter
+	isNarrowed := f.Outcome != "" || f.Labels != nil || !f.Since.IsZero() || !f.Before.IsZero()
+	return o.search.NamesOne() && !isNarrowed && o.archive.ClusterGone == nil && o.archive.NamespaceUID == ""
+}
+
 // addUnrecorded adds the run that has the name now, or has a descendant of that name. It may have only parts so far.
 func (o *options) addUnrecorded(ctx context.Context, chosen *selection) error {
 	f := o.search.Filter
-	isNarrowed := f.Outcome != "" || f.Labels != nil || !f.Since.IsZero() || !f.Before.IsZero()
-	if isElsewhere := o.archive.ClusterGone != nil || o.archive.NamespaceUID != ""; isNarrowed || isElsewhere {
-		return nil
-	}
 	named, err := o.get(ctx, f.Resource, o.search.Namespace, f.Name)
 	live := named
 	if named != nil {
@@ -145,97 +144,4 @@ func (o *options) refuseSeveral(asked string, subjects []*subject) error {
 	}
 	return errors.Join(table.Flush(),
 		fmt.Errorf("%s: %d runs match, and nothing was removed; choose one with --uid, or add --all", asked, len(subjects)))
-}
-
-// addHolders adds the runs that have one of the named among their descendants, though that has a record of its own.
-func (o *options) addHolders(ctx context.Context, chosen *selection, named []*subject) error {
-	f := o.search.Filter
-	if f.Name == "" {
-		return nil
-	}
-	isNamed, since := map[string]bool{}, time.Now()
-	for _, one := range named {
-		isNamed[one.UID] = true
-		if start := startOf(&one.Run); start.Before(since) {
-			since = start
-		}
-	}
-	runs, err := o.find(ctx, archive.Filter{Descendant: archive.Named{Resource: f.Resource, Name: f.Name}, Since: since})
-	if err != nil {
-		return err
-	}
-	for _, run := range runs {
-		whole, err := o.whole(ctx, run)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(whole.Objects, func(obj record.Object) bool { return isNamed[obj.UID] }); i >= 0 {
-			chosen.add(run, wholeRun(f.Resource, whole.Objects[i].Name, &run))
-		}
-	}
-	return nil
-}
-
-// addDescendants adds those that have a record of their own as well, as after they were orphaned. It makes one search for each kind.
-func (o *options) addDescendants(ctx context.Context, chosen *selection, named []*subject) error {
-	for _, one := range named {
-		whole, err := o.whole(ctx, one.Run)
-		if err != nil {
-			return err
-		}
-		isOwn, prefixes := map[string]bool{}, map[string]string{}
-		for _, obj := range whole.Objects {
-			if obj.UID == one.UID {
-				continue
-			}
-			prefix, known := prefixes[obj.Resource]
-			if !known {
-				prefix = obj.Name
-			}
-			for !strings.HasPrefix(obj.Name, prefix) {
-				prefix = prefix[:len(prefix)-1]
-			}
-			isOwn[obj.UID], prefixes[obj.Resource] = true, prefix
-		}
-		for _, resource := range slices.Sorted(maps.Keys(prefixes)) {
-			runs, err := o.find(ctx, archive.Filter{Resource: resource, Name: prefixes[resource] + "*", Since: startOf(whole)})
-			if err != nil {
-				return err
-			}
-			for _, run := range runs {
-				if isOwn[run.UID] {
-					chosen.add(run, fmt.Sprintf("%s is part of %s, so its own record goes too.", records.Name(&run), one))
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// startOf is a time before which no relative of a run can have finished. It allows for clocks that differ, and is zero if unknown.
-func startOf(run *record.Run) time.Time {
-	if run.CreatedAt.IsZero() {
-		return time.Time{}
-	}
-	return slices.MinFunc([]time.Time{run.CreatedAt, run.FinishedAt}, time.Time.Compare).Add(-24 * time.Hour)
-}
-
-func (o *options) find(ctx context.Context, filter archive.Filter) ([]record.Run, error) {
-	search := *o.search
-	search.Filter, search.OnlyRuns = filter, true
-	runs, _, err := search.List(ctx, 0)
-	return runs, err
-}
-
-// whole gives a run as it is if it has no record that can be read.
-func (o *options) whole(ctx context.Context, run record.Run) (*record.Run, error) {
-	if run.Error != "" || run.FinishedAt.IsZero() {
-		return &run, nil
-	}
-	whole, err := o.search.Get(ctx, run)
-	if err != nil && ctx.Err() == nil { // A record that is damaged beyond its summary must be removable too.
-		o.streams.Warnf("cannot tell which other records hold the logs of %s: %v", records.Name(&run), err)
-		return &run, nil
-	}
-	return whole, err
 }

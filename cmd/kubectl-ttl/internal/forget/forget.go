@@ -178,8 +178,8 @@ func (o *options) advise(subjects []*subject) {
 	if slices.ContainsFunc(subjects, func(one *subject) bool { return one.live != nil || one.doubt != nil && one.Deletion == nil }) {
 		o.streams.Warnf("the cluster keeps a run's manifests and its Pods' logs, with any secret in them, until the run is deleted")
 	}
-	if !o.search.NamesOne() {
-		o.streams.Warnf("a run that has no record yet was not looked for; forget such a one by its name")
+	if !o.looksInCluster() {
+		o.streams.Warnf("a run that has no record yet was not looked for; only its name, with no filter, finds such a one in the cluster")
 	}
 	o.streams.Printf("If a secret was printed, rotate it: it may have been read already, and log collectors and backups keep their copies.")
 }

@@ -35,6 +35,7 @@ func (d *directory) Erase(ctx context.Context, key string) error { return d.Remo
 
 // MayErase writes its probes, since removing a file that is not there needs no right.
 func (d *directory) MayErase(ctx context.Context, keys []string) error {
+	removeAbandoned(ctx, d, temporaryFolder) // What a crash has left there may be a copy of one of the files.
 	for _, probe := range probesBeside(keys) {
 		if err := d.Put(ctx, probe, Bytes(nil)); err != nil {
 			return err
