@@ -12,7 +12,12 @@
     # The hostname of an Indexed Job's Pod ends in its index.
     longestName: 57
     marks:
-      [controller-uid, job-name, batch.kubernetes.io/*, cronjob.kubernetes.io/instantiate, scaledjob.keda.sh/*, apps.kruise.io/scheduled-at]
+      - controller-uid
+      - job-name
+      - batch.kubernetes.io/controller-uid
+      - batch.kubernetes.io/job-*
+      - cronjob.kubernetes.io/instantiate
+      - scaledjob.keda.sh/*
     drop: [spec.suspend]
     cases:
       - when: '!coalesce(self.spec.manualSelector, false)'
@@ -88,7 +93,7 @@
   ttlSeconds: self.spec.ttlSecondsAfterFinished
   rerun:
     longestName: 40
-    marks: [volcano.sh/createdByJob*, volcano.sh/cronjob-scheduled-timestamp]
+    marks: [volcano.sh/createdByJob*]
     # The controller notes here the claim that it made for the first run.
     drop: ["spec.volumes[volumeClaim=*].volumeClaimName"]
 
@@ -136,7 +141,7 @@
   waitFor: coalesce(self.metadata.labels["workflows.argoproj.io/workflow-archiving-status"]) != "Pending"
   scratchVolumes: true
   rerun:
-    # As with `argo resubmit`, controller-instanceid stays, and so does scheduled-time, which steps read as workflow.scheduledTime.
+    # As with `argo resubmit`, controller-instanceid stays.
     marks:
       - workflows.argoproj.io/completed
       - workflows.argoproj.io/phase
@@ -147,6 +152,7 @@
       - workflows.argoproj.io/cron-workflow
       - workflows.argoproj.io/resubmitted-from-workflow
       - workflows.argoproj.io/pod-name-format
+      - workflows.argoproj.io/last-seen-version
       - workflows.argoproj.io/trace-id
       - workflows.argoproj.io/span-id
     drop: [spec.shutdown, spec.suspend]
@@ -173,7 +179,7 @@
   rerun:
     # With their marks, Chains would not sign the new run, and Results would file it as the first.
     marks:
-      - tekton.dev/*
+      - tekton.dev/*SpanContext
       - pipeline.tekton.dev/release
       - triggers.tekton.dev/triggers-eventid
       - chains.tekton.dev/sign*
@@ -187,7 +193,9 @@
       - results.tekton.dev/log
       - results.tekton.dev/stored
       - results.tekton.dev/childReadyForDeletion
-    drop: [spec.status, spec.statusMessage]
+      - pruner.tekton.dev/historyLimitCheckProcessed
+    # The annotations under tekton.dev are the user's, and steps may read them.
+    drop: [spec.status, spec.statusMessage, "metadata.labels[tekton.dev/*]"]
     cases:
       - when: '"tekton.dev/pipelineRun" in self.metadata.labels'
         refuse: it was a part of a PipelineRun, which gave it its workspaces and parameters
@@ -275,7 +283,7 @@
   finishedAt: self.status.endTime
   rerun:
     longestName: 47
-    marks: [ray.io/cronjob-*]
+    marks: [ray.io/cronjob-name]
     # A cluster that has seen the ID would give the first run's result, and run nothing.
     drop: [spec.suspend, spec.jobId]
     cases:
@@ -300,5 +308,4 @@
   finishedAt: self.status.completionTime
   ttlSeconds: self.spec.completionPolicy.ttlSecondsAfterFinished
   rerun:
-    marks: [apps.kruise.io/scheduled-at]
     drop: [spec.paused, "spec.template.metadata.labels[broadcastjob-*]"]

@@ -1,4 +1,5 @@
 # What `kubectl ttl rerun` drops from an object of any kind. Each definition adds its own under the key rerun.
+# The time for which a run was scheduled stays in every kind, since its code may read there which day's work to do.
 
 drop:
   - status
@@ -48,6 +49,7 @@ marks:
   - configmanagement.gke.io/*
   - configsync.gke.io/*
   - tanka.dev/environment
+  - janitor/expires
   - "*propagationpolicy.karmada.io/*"
   - kueue.x-k8s.io/prebuilt-workload-name
   - kueue.x-k8s.io/parent-workload
@@ -56,6 +58,11 @@ marks:
 cases:
   - when: self.metadata.labels["app.kubernetes.io/managed-by"] in ["Helm", "configmanagement.gke.io"]
     drop: ["metadata.labels[app.kubernetes.io/managed-by]"]
+  # Like janitor/expires, a date would have the new run deleted while it runs.
+  - when: self.metadata.labels["cleanup.kyverno.io/ttl"].matches("^[0-9]{4}-")
+    drop: ["metadata.labels[cleanup.kyverno.io/ttl]"]
+  - when: '"pipeline/runid" in self.metadata.labels'
+    refuse: Kubeflow Pipelines made it, and would take a copy for the first run and delete it; clone the run there instead
   - when: '"kueue.x-k8s.io/queue-name" in self.metadata.labels'
     warn: >-
       any node selectors and tolerations that Kueue gave the first run stay, since they look like its own,

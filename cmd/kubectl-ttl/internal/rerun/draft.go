@@ -16,12 +16,13 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/kinds/fieldpath"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
-// A new run says in these which one it repeats.
+// The label names the run at the start of a series of reruns, so that one selector finds them all. The UID is of the one before.
 const (
 	rerunOfLabel         = "ttlgc.dev/rerun-of"
 	rerunOfUIDAnnotation = "ttlgc.dev/rerun-of-uid"
@@ -37,8 +38,8 @@ type draft struct {
 }
 
 // newDraft fails with the reason why the run cannot be repeated. Its result may still hold masked values.
-func newDraft(run *record.Run, known kinds.Catalog) (*draft, error) {
-	d := &draft{run: run, object: &unstructured.Unstructured{}}
+func newDraft(run *record.Run, cfg *config.Config) (*draft, error) {
+	d, known := &draft{run: run, object: &unstructured.Unstructured{}}, cfg.KnownKinds()
 	if err := d.object.UnmarshalJSON(run.Manifest); err != nil {
 		return nil, fmt.Errorf("its manifest cannot be read: %w", err)
 	}
@@ -58,7 +59,11 @@ func newDraft(run *record.Run, known kinds.Catalog) (*draft, error) {
 	d.dropMisspeltHolds()
 	d.object.SetName(newName(run.Name, cmp.Or(d.kind.Rerun.LongestName, validation.DNS1123LabelMaxLength)))
 	d.object.SetNamespace(run.Namespace)
-	d.object.SetLabels(with(d.object.GetLabels(), rerunOfLabel, shortened(run.Name, validation.LabelValueMaxLength)))
+	labels := d.object.GetLabels()
+	for _, key := range cfg.GitOpsLabels() {
+		delete(labels, key)
+	}
+	d.object.SetLabels(with(labels, rerunOfLabel, cmp.Or(labels[rerunOfLabel], shortened(run.Name, validation.LabelValueMaxLength))))
 	d.object.SetAnnotations(with(d.object.GetAnnotations(), rerunOfUIDAnnotation, run.UID))
 	return d, d.restoreParkedTTL()
 }

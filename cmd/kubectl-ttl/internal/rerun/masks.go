@@ -28,20 +28,20 @@ func (d *draft) fill(settings []setting, first *unstructured.Unstructured) (take
 			return 0, fmt.Errorf("--set %s: %w", s.key, err)
 		}
 	}
-	originals := d.originals(first)
+	originals, incomplete := d.originals(k, first), map[*fieldpath.Field]any{}
 	var lacking []string
-	for _, field := range fieldpath.All(d.object.Object) {
-		field = k.byPath[field.String()]
-		original, isThere := originals[field.String()]
+	for _, field := range k.all {
+		original, isThere := originals[field]
 		_, isWhole := given.whole[field]
 		switch {
-		case isWhole && given.covers(field.Parent), given.within[field] != nil && given.covers(field):
+		case isWhole && isWithin(field.Parent, given.whole), given.within[field] != nil && isWithin(field, given.whole):
 			return 0, fmt.Errorf("one --set is for %s or a part of it, and another replaces all of that", field)
-		case given.covers(field):
-		case strings.Contains(field.Key, mask.Masked):
-			lacking = append(lacking, "--set "+words.ShellWord(field.Parent.String())+":=JSON   (all of it, since a key is masked)")
+		case isWithin(field, given.whole), isWithin(field, incomplete):
+		case whyIncomplete(field) != "":
+			incomplete[field] = nil
+			lacking = append(lacking, "--set "+words.ShellWord(field.String())+":=JSON   # all of it, since "+whyIncomplete(field))
 		case !isMasked(field):
-		case isThere && given.within[field] == nil && fits(field.Value.(string), original):
+		case isThere && given.within[field] == nil:
 			given.whole[field] = original
 			taken++
 		default:
@@ -65,28 +65,74 @@ func (d *draft) fill(settings []setting, first *unstructured.Unstructured) (take
 	return taken, nil
 }
 
-// originals gives the first run's values by their paths. It strips that object too, so that the indexes of lists agree.
-func (d *draft) originals(first *unstructured.Unstructured) map[string]any {
-	values := map[string]any{}
-	if first == nil {
-		return values
+// whyIncomplete is empty unless the field is a map that lacks more than a value.
+func whyIncomplete(field *fieldpath.Field) string {
+	entries, _ := field.Value.(map[string]any)
+	for key := range entries {
+		if strings.Contains(key, mask.Masked) {
+			return "a key is masked"
+		}
 	}
-	if _, refused := d.kind.Strip(first); refused == nil {
-		for _, field := range fieldpath.All(first.Object) {
-			values[field.String()] = field.Value
+	if kind := entries["kind"]; (kind == "Secret" || kind == "ConfigMap") && entries["metadata"] != nil &&
+		entries["data"] == nil && entries["stringData"] == nil && entries["binaryData"] == nil {
+		return "an older ttlgc may have dropped its data"
+	}
+	return ""
+}
+
+// originals gives the first run's values for the masked fields. It takes none from a list that has been edited since, as its elements
+// may have moved. It strips that object too, so that the lists agree.
+func (d *draft) originals(k keys, first *unstructured.Unstructured) map[*fieldpath.Field]any {
+	if first == nil {
+		return nil
+	}
+	if _, refused := d.kind.Strip(first); refused != nil {
+		return nil
+	}
+	values, edited := map[*fieldpath.Field]any{}, map[*fieldpath.Field]any{}
+	for _, live := range fieldpath.All(first.Object) {
+		field := k.byPath[live.String()]
+		if field == nil || isWithin(field, edited) {
+			continue
+		}
+		if _, isList := field.Value.([]any); isList && !fits(field.Value, live.Value) {
+			edited[field] = nil
+		} else if isMasked(field) && fits(field.Value, live.Value) {
+			values[field] = live.Value
 		}
 	}
 	return values
 }
 
-// fits reports whether masking a value could have given that text.
-func fits(masked string, original any) bool {
-	text, isText := original.(string)
-	if !isText {
-		return masked == mask.Masked && typeOf(original) == "a number"
+// fits reports whether masking a value could have given the record's.
+func fits(recorded, original any) bool {
+	switch typed := recorded.(type) {
+	case map[string]any:
+		entries, isMap := original.(map[string]any)
+		for key, value := range typed {
+			isMap = isMap && fits(value, entries[key])
+		}
+		return isMap
+	case []any:
+		list, _ := original.([]any)
+		return slices.EqualFunc(typed, list, fits)
+	case string:
+		if typed == mask.Masked { // It may have been a number, or in an older record anything.
+			return original != nil
+		}
+		if text, isText := original.(string); isText && strings.Contains(typed, mask.Masked) {
+			pattern := strings.ReplaceAll(regexp.QuoteMeta(typed), regexp.QuoteMeta(mask.Masked), ".+")
+			matched, _ := regexp.MatchString("(?s)^"+pattern+"$", text) // It is false for a text that is too long.
+			return matched
+		}
 	}
-	pattern, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(masked), regexp.QuoteMeta(mask.Masked), ".+") + "$")
-	return err == nil && pattern.MatchString(text)
+	return recorded == original
+}
+
+// isWithin reports whether the field, or one above it, is among some.
+func isWithin(field *fieldpath.Field, some map[*fieldpath.Field]any) bool {
+	_, found := some[field]
+	return found || field.Parent != nil && isWithin(field.Parent, some)
 }
 
 // givenValues has the new values of fields, and those of single masks by their numbers. Of two for the same place, the later counts.
@@ -115,12 +161,6 @@ func (g givenValues) add(k keys, s setting) error {
 	return err
 }
 
-// covers reports whether the field, or one above it, is replaced whole.
-func (g givenValues) covers(field *fieldpath.Field) bool {
-	_, isGiven := g.whole[field]
-	return isGiven || field.Parent != nil && g.covers(field.Parent)
-}
-
 // fillText puts the given values into a field's text, and returns the --set for each mask that has none.
 func (g givenValues) fillText(field *fieldpath.Field, key string) (lacking []string) {
 	pieces := strings.Split(field.Value.(string), mask.Masked)
@@ -135,7 +175,7 @@ func (g givenValues) fillText(field *fieldpath.Field, key string) (lacking []str
 			lacking = append(lacking, "--set "+words.ShellWord(key)+"=VALUE"+flagBefore(field))
 		default:
 			numbered := words.ShellWord(fmt.Sprint(key, "#", i+1))
-			lacking = append(lacking, fmt.Sprintf("--set %s=VALUE   (in %q)", numbered, around(pieces[i], piece)))
+			lacking = append(lacking, "--set "+numbered+"=VALUE"+hint("in", around(pieces[i], piece)))
 		}
 	}
 	g.whole[field] = text.String()
@@ -147,10 +187,15 @@ func flagBefore(field *fieldpath.Field) string {
 	list, _ := field.Parent.Value.([]any)
 	if i, _ := strconv.Atoi(field.Key); i > 0 && i < len(list) {
 		if flag, _ := list[i-1].(string); strings.HasPrefix(flag, "-") {
-			return fmt.Sprintf("   (after %.40q)", flag)
+			return hint("after", fmt.Sprintf("%.40s", flag))
 		}
 	}
 	return ""
+}
+
+// hint is a comment, so that its line can be pasted. It quotes the record's text too, since zsh knows no comments at its prompt.
+func hint(where, text string) string {
+	return "   # " + where + " " + words.ShellWord(escape.Line(text))
 }
 
 // around gives a mask with what stands next to it on its line.
@@ -164,7 +209,7 @@ func around(before, after string) string {
 func (d *draft) describeLacking(lacking []string) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "the record lacks %s, so nothing was created. Add:", cli.Count(len(lacking), "masked value"))
-	for _, line := range slices.Compact(lacking) {
+	for _, line := range lacking {
 		text.WriteString("\n  " + line)
 	}
 	if s := d.run.Scheduler; s != nil {

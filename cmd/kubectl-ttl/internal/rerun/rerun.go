@@ -87,7 +87,7 @@ func (o *options) run(ctx context.Context, args []string) error {
 			part.Resource, part.Name, nameOf(run), target(run, run.Name), escape.Line(words.ShellWord(run.UID)))
 	}
 	o.sayf("From %s, with the outcome %s at %s (UID %.*s).", nameOf(run), run.Outcome, cli.Date(run.FinishedAt), records.ShortUID, run.UID)
-	d, err := newDraft(run, search.Judge.KnownKinds())
+	d, err := newDraft(run, search.Judge.Config)
 	if err != nil {
 		return fmt.Errorf("%s cannot be run again: %s", nameOf(run), escape.Line(err.Error()))
 	}

@@ -3,6 +3,7 @@ package rerun
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -51,7 +52,9 @@ func outcome(t *testing.T, obj, first *unstructured.Unstructured, sets ...string
 	if err != nil {
 		return err.Error()
 	}
-	d, err := newDraft(recordOf(t, obj), config.Default().KnownKinds())
+	cfg, err := config.Load([]byte(`{apiVersion: ttlgc.dev/v1, kind: Config, gitopsLabels: [example.com/app]}`))
+	must(t, err)
+	d, err := newDraft(recordOf(t, obj), cfg)
 	if err == nil {
 		_, err = d.fill(settings, first)
 	}
@@ -91,7 +94,7 @@ func TestMaskedValues(t *testing.T) {
 	}{
 		"each is named": {false, nil, []string{
 			"lacks 6 masked values", "--set MODE=VALUE", "--set '" + main + ".env[name=HOST].value'=VALUE",
-			`args[1]'=VALUE   (after "--token")`, `args[2]#1'=VALUE   (in "PGPASSWORD=(masked) psql`, "args[2]#2'", "!REF",
+			`args[1]'=VALUE   # after --token`, `args[2]#1'=VALUE   # in 'PGPASSWORD=(masked) psql`, "args[2]#2'", "!REF",
 		}},
 		"all are given":      {false, all, []string{`"value":"a,b=c"`, `"--token","t"`, `set -e\nPGPASSWORD=p psql`, "me:q x"}},
 		"one in a text left": {false, all[:4], []string{"lacks 1 masked value,", "#2", "!#1"}},
@@ -125,7 +128,37 @@ func TestMaskedValues(t *testing.T) {
 
 func TestAnEditedTextIsNotTaken(t *testing.T) {
 	edited := job(t, "", strings.Replace(secretive, "psql", "mysql", 1))
-	expect(t, outcome(t, job(t, "", secretive), edited), "lacks 2 masked values")
+	expect(t, outcome(t, job(t, "", secretive), edited), "lacks 5 masked values", "![name=init]")
+
+	const args = "args: [--token, tok-123456789, --password, pw-123456789]"
+	swapped := job(t, "", "args: [--password, pw-123456789, --token, tok-123456789]")
+	expect(t, outcome(t, job(t, "", args), swapped), "lacks 2 masked values")
+}
+
+// The last release masked lists and maps whole, and dropped the data of a ConfigMap without a trace.
+func TestWhatTheLastReleaseTookOut(t *testing.T) {
+	old := job(t, "", `runtimeEnv: {pip: (masked)}, wrapped: {kind: ConfigMap, metadata: {name: a}}, ref: {kind: Secret, name: a}`)
+	first := job(t, "", `runtimeEnv: {pip: [numpy]}`)
+	expect(t, outcome(t, old, first), "lacks 1 masked value", "--set spec.wrapped:=JSON")
+	expect(t, outcome(t, old, first, `spec.wrapped:={"data":{"a":"b"}}`), `"pip":["numpy"]`, `"data":{"a":"b"}`)
+}
+
+func TestEachSuggestionPastesIntoAShell(t *testing.T) {
+	odd := job(t, "", `password: abc-123456789, extra: {"for abc-123456789": x, token: tok-123456789},
+  args: ["$(exit 9)\e'\" postgres://a:pw-123456789@b", "--token", "x-123456789"],
+  env: [{name: "a]=$(b)'\n", value: x}, {name: é, value: x}],
+  envVars: {"": x, "a b": x, "-x": x, "*": x, spec: x, "a#1": x, "a:": x}`)
+	var sets []string
+	for line := range strings.Lines(outcome(t, odd, nil)) {
+		if strings.HasPrefix(line, "  --set") {
+			word, err := exec.CommandContext(t.Context(), "sh", "-c", `second() { printf %s "$2"; }; second`+line).Output()
+			must(t, err)
+			sets = append(sets, strings.Replace(string(word), ":=JSON", ":={}", 1))
+		}
+	}
+	if result := outcome(t, odd, nil, sets...); strings.Count(result, "VALUE") != 12 || !strings.Contains(result, `"extra":{}`) {
+		t.Errorf("%q gave %s", sets, result)
+	}
 }
 
 func TestMasksInOddPlaces(t *testing.T) {
@@ -137,9 +170,7 @@ func TestMasksInOddPlaces(t *testing.T) {
 	expect(t, outcome(t, number, number.DeepCopy()), `"password":123456789`)
 
 	hostile := job(t, "", `env: [{name: "a]=$(b)'\n\e", value: x}]`)
-	const key = "spec.env[name=a%5D%3D%24%28b%29%27%0A%1B].value"
-	expect(t, outcome(t, hostile, nil), "--set '"+key+"'=VALUE")
-	expect(t, outcome(t, hostile, nil, key+"=given"), `"value":"given"`)
+	expect(t, outcome(t, hostile, nil), "--set 'spec.env[name=a%5D%3D%24%28b%29%27%0A%1B].value'=VALUE")
 }
 
 func TestMetadata(t *testing.T) {
@@ -151,6 +182,8 @@ func TestMetadata(t *testing.T) {
 		want           []string
 	}{
 		{"", "", []string{`"ttlgc.dev/rerun-of":"etl"`, `"ttlgc.dev/rerun-of-uid":"uid-1"`, `"name":"etl-rerun-`, "[] []"}},
+		{`labels: {ttlgc.dev/rerun-of: original}`, "", []string{`"ttlgc.dev/rerun-of":"original"`, `"ttlgc.dev/rerun-of-uid":"uid-1"`}},
+		{`labels: {example.com/app: shop, team: a}`, "", []string{"!shop", `"team":"a"`}},
 		{`annotations: {ttlgc.dev/spec-ttl: "60"}`, "", []string{`"ttlSecondsAfterFinished":60`, "!spec-ttl"}},
 		{`annotations: {ttlgc.dev/spec-ttl: "60"}`, "ttlSecondsAfterFinished: 5", []string{`"ttlSecondsAfterFinished":5`, "!spec-ttl"}},
 		{`annotations: {ttlgc.dev/spec-ttl: soon}`, "", []string{"!ttlSecondsAfterFinished", "spec-ttl"}},
@@ -171,12 +204,12 @@ func TestDefinitions(t *testing.T) {
   kinds: [{resource: jobs.batch, kind: Job, succeeded: 'condition("Complete")', finishedAt: 'conditionTime("Complete")'}]}`))
 	must(t, err)
 	run := recordOf(t, job(t, "", "selector: {}"))
-	d, err := newDraft(run, replaced.KnownKinds())
+	d, err := newDraft(run, replaced)
 	must(t, err)
 	expect(t, fmt.Sprint(d.object), "!selector")
 
 	run.Resource = "pods"
-	_, err = newDraft(run, replaced.KnownKinds())
+	_, err = newDraft(run, replaced)
 	expect(t, fmt.Sprint(err), "no definition of pods as Job")
 }
 
@@ -202,7 +235,7 @@ func TestAnObjectThatRanAgainIsAnotherRun(t *testing.T) {
 	end := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	run := recordOf(t, job(t, "generation: 1", ""))
 	run.FinishedAt = end
-	d, err := newDraft(run, config.Default().KnownKinds())
+	d, err := newDraft(run, config.Default())
 	must(t, err)
 	for _, tc := range []struct {
 		generation string

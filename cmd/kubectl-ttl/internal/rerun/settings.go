@@ -70,14 +70,15 @@ func typeOf(value any) string {
 // keys finds the fields of one object by what a user may call them.
 type keys struct {
 	object map[string]any
+	all    []*fieldpath.Field
 	byPath map[string]*fieldpath.Field
 	byName map[string][]*fieldpath.Field
 }
 
 func newKeys(object map[string]any) keys {
-	k := keys{object, map[string]*fieldpath.Field{}, map[string][]*fieldpath.Field{}}
+	k := keys{object, fieldpath.All(object), map[string]*fieldpath.Field{}, map[string][]*fieldpath.Field{}}
 	masked := map[string][]*fieldpath.Field{}
-	for _, field := range fieldpath.All(object) {
+	for _, field := range k.all {
 		k.byPath[field.String()] = field
 		if name := variableName(field); name != "" && isMasked(field) {
 			masked[name] = append(masked[name], field)
