@@ -147,7 +147,7 @@ func (a *Archive) summary(ctx context.Context, query Query, key Key) (run *recor
 		run = a.runOf(ctx, o)
 	}
 	visible := func(resource string) bool { return query.shows(run.Namespace, resource) }
-	if !visible(run.Resource) || query.Descendant != (Named{}) && !visible(query.Descendant.Resource) {
+	if !visible(run.Resource) {
 		return nil, nil
 	}
 	run.Restrict(visible)

@@ -19,6 +19,8 @@ const (
 	mostByName = 2000
 	// mostPassedOver bounds one round in one folder, so that a page can end in time.
 	mostPassedOver = 10_000
+	// mostPassedOverOnceFull is that bound for a round that has keys for a whole page, and so only looks for the next page's first.
+	mostPassedOverOnceFull = 500
 )
 
 // position orders records, the newest first.
@@ -71,7 +73,8 @@ func (s *keySearch) next(ctx context.Context, after string, count int) (keys []c
 			defer mu.Unlock()
 			reach(end)
 			keys = append(keys, some...)
-			if slices.SortFunc(keys, newestFirst); len(keys) > count {
+			slices.SortFunc(keys, newestFirst)
+			if keys = slices.CompactFunc(keys, isSameRun); len(keys) > count {
 				keys = keys[:count]
 				reach(keys[count-1].position())
 			}
@@ -87,8 +90,11 @@ func newestFirst(a, b candidate) int {
 	if a.finish != b.finish { // This spares making their positions.
 		return cmp.Compare(b.finish, a.finish)
 	}
-	return cmp.Compare(a.position(), b.position())
+	return cmp.Or(cmp.Compare(a.position(), b.position()), cmp.Compare(b.revision, a.revision))
 }
+
+// isSameRun is true of two revisions that are in the folders of different schedulers.
+func isSameRun(a, b candidate) bool { return a.withOutcome(b.outcome).sameRun(b.Key) }
 
 func (s *keySearch) chooseLists(ctx context.Context) error {
 	s.lists = []*keyList{}
@@ -159,17 +165,21 @@ func (s *keySearch) keysIn(ctx context.Context, list *keyList, after string, cou
 		} else {
 			passedOver++
 		}
-		if len(keys) == count || passedOver >= mostPassedOver && key.position() > after {
+		if len(keys) == count {
 			return keys, key.position(), nil
+		}
+		// The position is the start of a second, since it goes to a reader who may have no right to see this key.
+		isLong := passedOver >= mostPassedOver || passedOver >= mostPassedOverOnceFull && len(keys) >= s.query.Limit
+		if isLong && countdown(key.finish) > after {
+			return keys, countdown(key.finish), nil
 		}
 	}
 	return keys, "", nil
 }
 
 func (s *keySearch) listOptions(list *keyList, after string, count int) (options store.ListOptions) {
-	if parts := strings.Split(after, "_"); len(parts) > 4 {
-		options.After = strings.Join(parts[:4], "_") // A position and a marker's name have this much in common.
-	}
+	parts := strings.Split(after, "_")
+	options.After = strings.Join(parts[:min(len(parts), 4)], "_") // A position and a marker's name have this much in common.
 	q := s.query
 	if !q.Before.IsZero() {
 		options.After = max(options.After, countdown(min(max(q.Before.Unix()-1, 0), lastSecond)))
@@ -196,8 +206,9 @@ func (s *keySearch) keysByName(ctx context.Context, scope record.Scope, after st
 }
 
 func (s *keySearch) wants(key Key, after string) bool {
-	isShortened := strings.Contains(key.resource, "~")
-	return s.query.mayMatch(key) && key.position() > after && (isShortened || s.query.shows(key.scope.Namespace, key.resource))
+	q, isShortened := s.query, strings.Contains(key.resource, "~")
+	return q.mayMatch(key) && key.position() > after && (isShortened || q.shows(key.scope.Namespace, key.resource)) &&
+		(q.Descendant == Named{} || q.shows(key.scope.Namespace, q.Descendant.Resource))
 }
 
 func (s *keySearch) isSure(folder string) bool {

@@ -149,10 +149,15 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 	}
 }
 
-// countingStore counts the records that are opened.
+// countingStore counts the records that are opened, and the lists.
 type countingStore struct {
 	store.Store
-	opened atomic.Int64
+	opened, listed atomic.Int64
+}
+
+func (s *countingStore) List(ctx context.Context, folder string, options store.ListOptions) iter.Seq2[store.Listed, error] {
+	s.listed.Add(1)
+	return s.Store.List(ctx, folder, options)
 }
 
 func (s *countingStore) Open(ctx context.Context, key string) (store.File, error) {
@@ -233,14 +238,48 @@ func TestARecordThatCannotBeReadIsNotPassedOverInSilence(t *testing.T) {
 	}
 }
 
+// Even the place where a page ends would show which run had such a Pod.
 func TestADescendantIsFoundOnlyByThoseWhoMaySeeIt(t *testing.T) {
 	a := inDirectory(t, t.TempDir())
-	run := numberedRuns(t, a, 1)[0]
-	found, _ := findAll(t, a, Query{
-		Filter: Filter{Descendant: Named{podResource, run.pod}}, Scopes: []record.Scope{run.Scope()}, Limit: 9,
-		Visible: func(_, resource string) bool { return resource != podResource },
+	page, err := a.Find(t.Context(), Query{
+		Filter: Filter{Descendant: Named{podResource, "pod-*"}}, Scopes: []record.Scope{numberedRuns(t, a, 3)[0].Scope()}, Limit: 1,
+		Patience: time.Nanosecond, Visible: func(_, resource string) bool { return resource != podResource },
 	})
-	equal(t, 0, len(found))
+	check(t, err)
+	equal(t, Page{}, page)
+}
+
+func TestASchedulersRunsAreAllFoundWhileTheIndexCatchesUp(t *testing.T) {
+	a := inDirectory(t, t.TempDir())
+	all := numberedRuns(t, a, 9)
+	scope := all[0].Scope()
+	_, err := a.Index(t.Context(), scope, always)
+	check(t, err)
+	for _, run := range all[:6] { // An older release wrote these during a rollback, and today's has saved the others since.
+		unindex(t, a, KeyOf(run.Identity))
+	}
+	findsAll := func() bool {
+		found, _ := findAll(t, a, Query{Filter: Filter{Scheduler: Named{Resource: cronJobs}}, Scopes: []record.Scope{scope}, Limit: 50})
+		equal(t, len(all), len(found))
+		return true
+	}
+	added, err := a.Index(t.Context(), scope, findsAll)
+	check(t, err)
+	equal(t, 6, added)
+}
+
+func TestARunThatTwoSchedulersHaveOwnedComesOnce(t *testing.T) {
+	a := inDirectory(t, t.TempDir())
+	run := numberedRuns(t, a, 1)[0]
+	run.cronJob = "another"
+	run.save(t, a, 2)
+	_, err := a.Index(t.Context(), run.Scope(), always)
+	check(t, err)
+	query := Query{Filter: Filter{Scheduler: Named{Resource: cronJobs}}, Scopes: []record.Scope{run.Scope()}, Limit: 9}
+	page, err := a.Find(t.Context(), query)
+	if check(t, err); len(page.Runs) != 1 || page.Runs[0].Revision != 2 {
+		t.Errorf("got %+v", page.Runs)
+	}
 }
 
 func TestAReleasedRecordIsFoundByWhatItsManifestSays(t *testing.T) {
@@ -345,6 +384,9 @@ func TestALongSearchGoesOnWhereItStopped(t *testing.T) {
 		first, err := a.Find(t.Context(), query)
 		if check(t, err); len(first.Runs) > 0 || first.Next == "" {
 			t.Errorf("%+v: the first page is %+v", filter, first)
+		}
+		if strings.Contains(first.Next, "run-") { // The reader may have no right to see that run.
+			t.Errorf("%+v: it goes on at %s", filter, first.Next)
 		}
 		found, _ := findAll(t, a, query)
 		equal(t, []record.Identity{old.Identity}, found)

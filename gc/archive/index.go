@@ -23,6 +23,8 @@ const (
 	bySchedulerFolder = "by-scheduler"
 	// indexedNote says that each record of the scope had its entries when it was written.
 	indexedNote = "complete"
+	// newestChecked is how many records must have entries for a search to believe that note.
+	newestChecked = 100
 )
 
 // indexEntry is the name of a file that says what one revision of a record may have.
@@ -182,19 +184,18 @@ func (a *Archive) withEntries(ctx context.Context, scope record.Scope, keys iter
 	}
 }
 
-// isIndexed reports whether a scheduler's folder has all its runs. The newest record shows if an older ttlgc has written since the note.
+// isIndexed reports whether a scheduler's folder has all its runs. The newest records show if an older ttlgc has written since the note.
 func (a *Archive) isIndexed(ctx context.Context, scope record.Scope) (bool, error) {
 	if _, err := a.store.Stat(ctx, pathIn(scope, indexFolder)+"/"+indexedNote); errors.Is(err, ErrNotFound) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	for key, err := range a.markersIn(ctx, scope, byTimeFolder, store.ListOptions{PageSize: 3}, 0) {
-		if err != nil {
-			return false, err
+	left, options := newestChecked, store.ListOptions{PageSize: 2 * newestChecked}
+	for key, err := range a.withEntries(ctx, scope, a.markersIn(ctx, scope, byTimeFolder, options, 0), options) {
+		if left--; err != nil || len(key.entries) == 0 || left == 0 {
+			return len(key.entries) > 0, err
 		}
-		entries, err := a.entriesOf(ctx, key)
-		return len(entries) > 0, err
 	}
 	return true, nil
 }
@@ -236,14 +237,27 @@ func (a *Archive) indexFilesOf(ctx context.Context, key Key) ([]string, error) {
 func (a *Archive) Index(ctx context.Context, scope record.Scope, proceed func() bool) (added int, _ error) {
 	whole, used := true, false
 	markers := a.markersIn(ctx, scope, byTimeFolder, store.ListOptions{}, 0)
-	for key, err := range a.withEntries(ctx, scope, markers, store.ListOptions{}) {
-		if used = true; err == nil && len(key.entries) > 0 {
-			continue
+	// The newest that is missing comes last, so that it shows searches until then that the index is not whole.
+	missing := func(yield func(Key, error) bool) {
+		var newest Key
+		for key, err := range a.withEntries(ctx, scope, markers, store.ListOptions{}) {
+			switch used = true; {
+			case err == nil && len(key.entries) > 0:
+			case err == nil && newest == Key{}:
+				newest = key.Key
+			case !yield(key.Key, err):
+				return
+			}
 		}
+		if newest != (Key{}) {
+			yield(newest, nil)
+		}
+	}
+	for key, err := range missing {
 		if err != nil || !proceed() {
 			return added, err
 		}
-		switch err := a.addToIndex(ctx, key.Key); {
+		switch err := a.addToIndex(ctx, key); {
 		case err == nil:
 			added++
 		case errors.Is(err, ErrFrozen):

@@ -6,8 +6,10 @@ import (
 	"context"
 	"io"
 	"math/big"
+	"strings"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
+	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
@@ -16,6 +18,8 @@ import (
 type LogQuery struct {
 	Scope record.Scope
 	IDs   []string
+	// UIDs may have the whole UID of each record's run, by the ID. That spares a list, which in a directory passes over all records.
+	UIDs map[string]string
 	// Places and From choose among the containers of the first record, which count from 0. A nil Places has a bit set for each.
 	Places *big.Int
 	From   int
@@ -68,8 +72,8 @@ func (a *Archive) ReadLogs(ctx context.Context, query LogQuery, each func(LogPie
 	}
 	for i, id := range query.IDs {
 		for _, later := range query.IDs[i+len(ahead) : min(i+readsAtOnce, len(query.IDs))] {
-			coming, scope, admit := make(chan *fetched, 1), query.Scope, query.Admit
-			go func() { coming <- a.fetch(ctx, scope, later, admit) }()
+			coming, asked := make(chan *fetched, 1), query
+			go func() { coming <- a.fetch(ctx, asked, later) }()
 			ahead = append(ahead, coming)
 		}
 		f := <-ahead[0]
@@ -91,20 +95,33 @@ type fetched struct {
 	err  error
 }
 
-func (a *Archive) fetch(ctx context.Context, scope record.Scope, id string, admit func(id, resource string) error) *fetched {
+func (a *Archive) fetch(ctx context.Context, query LogQuery, id string) *fetched {
 	f := &fetched{Store: a.store}
-	if resource, _ := ResourceOf(id); admit != nil {
-		f.err = admit(id, resource)
-	}
-	if f.err == nil {
-		f.key, f.err = a.keyOfID(ctx, scope, id)
-	}
-	if f.err == nil {
-		if file, err := a.store.Open(ctx, f.key.recordPath()); err == nil { // Otherwise it is tried again in its turn.
-			f.file = file
+	resource, rest, _ := strings.Cut(id, "_")
+	if query.Admit != nil {
+		if f.err = query.Admit(id, resource); f.err != nil {
+			return f
 		}
 	}
+	key, _ := parseBaseName(query.Scope, resource, rest)
+	if key.uid = segment.UID(query.UIDs[id]); key.id() == id {
+		if revisions, err := a.countRevisions(ctx, key, 1); err == nil && f.prefetch(ctx, key.withRevision(revisions)) {
+			return f
+		}
+	}
+	if key, f.err = a.keyOfID(ctx, query.Scope, id); f.err == nil { // This also finds a record whose first revisions have expired.
+		f.prefetch(ctx, key)
+	}
 	return f
+}
+
+// prefetch leaves a file that it cannot open to be tried again in its turn.
+func (f *fetched) prefetch(ctx context.Context, key Key) (isOpen bool) {
+	file, err := f.Store.Open(ctx, key.recordPath())
+	if f.key = key; err == nil {
+		f.file = file
+	}
+	return err == nil
 }
 
 func (f *fetched) Open(ctx context.Context, path string) (store.File, error) {

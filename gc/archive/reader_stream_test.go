@@ -70,6 +70,30 @@ func TestTheLogsOfManyRecordsComeInOrder(t *testing.T) {
 	equal(t, 1, pieces)
 }
 
+func TestAWholeUIDSparesTheList(t *testing.T) {
+	a, id := inDirectory(t, t.TempDir()), identity("a")
+	for revision := range 3 {
+		save(t, a, id, func(d *draft.Draft) {
+			check(t, d.Revise(revision, nil, false))
+			addLog(d, record.Container{Pod: "p", PodUID: "p", Name: "main", Attempt: 1}, fmt.Sprint(revision+1))
+		})
+	}
+	counting := &countingStore{Store: a.store}
+	a.store = counting
+	lists := func(uid string, want int64) {
+		t.Helper()
+		counting.listed.Store(0)
+		equal(t, "[0=3;]", streamed(t, a, LogQuery{Scope: id.Scope(), IDs: []string{IDOf(id)}, UIDs: map[string]string{IDOf(id): uid}}))
+		equal(t, want, counting.listed.Load())
+	}
+	lists(id.UID, 0)
+	lists("another", 1)
+	for revision := range 2 {
+		check(t, a.store.Remove(t.Context(), KeyOf(id).withRevision(revision+1).recordPath()))
+	}
+	lists(id.UID, 1)
+}
+
 func TestALogsEndHasItsLastLines(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 60 {

@@ -13,7 +13,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +28,7 @@ const manyContainers = "*"
 // These parameters carry an archive.LogQuery.
 const (
 	alsoParameter   = "also"
+	uidParameter    = "uid"
 	placesParameter = "places"
 	fromParameter   = "from"
 	tailParameter   = "tailLines"
@@ -50,6 +50,9 @@ type logFrame struct {
 // LogParameters are those of a request for the subresource log of the query's first record.
 func LogParameters(query archive.LogQuery) url.Values {
 	given := url.Values{ContainerParameter: {manyContainers}, alsoParameter: query.IDs[1:]}
+	for _, id := range query.IDs {
+		given.Add(uidParameter, query.UIDs[id])
+	}
 	if query.Places != nil {
 		given.Set(placesParameter, query.Places.Text(16))
 	}
@@ -62,30 +65,31 @@ func LogParameters(query archive.LogQuery) url.Values {
 }
 
 func parseLogQuery(id string, given url.Values) (query archive.LogQuery, _ error) {
-	bad := func(format string, args ...any) (archive.LogQuery, error) {
-		return query, apierrors.NewBadRequest(fmt.Sprintf(format, args...))
-	}
 	if slices.ContainsFunc([]string{PodParameter, PodUIDParameter, PreviousParameter, AttemptParameter}, given.Has) {
-		return bad("beside %s=%s, logs are chosen with %s", ContainerParameter, manyContainers, placesParameter)
+		return query, badRequest("beside %s=%s, logs are chosen with %s", ContainerParameter, manyContainers, placesParameter)
 	}
 	if query.IDs = append([]string{id}, given[alsoParameter]...); len(query.IDs) > MostLogRecords {
-		return bad("one request gives the logs of at most %d records", MostLogRecords)
+		return query, badRequest("one request gives the logs of at most %d records", MostLogRecords)
 	}
-	for _, id := range query.IDs {
+	query.UIDs = map[string]string{}
+	for i, id := range query.IDs {
+		if uids := given[uidParameter]; i < len(uids) {
+			query.UIDs[id] = uids[i]
+		}
 		if _, valid := archive.ResourceOf(id); !valid {
-			return bad("%s: %.300q is not the name of a record", alsoParameter, id)
+			return query, badRequest("%s: %.300q is not the name of a record", alsoParameter, id)
 		}
 	}
 	if given.Has(placesParameter) {
 		var valid bool
 		if query.Places, valid = new(big.Int).SetString(given.Get(placesParameter), 16); !valid || query.Places.Sign() < 0 {
-			return bad("%s is not a hexadecimal number", placesParameter)
+			return query, badRequest("%s is not a hexadecimal number", placesParameter)
 		}
 	}
 	for name, number := range map[string]*int{fromParameter: &query.From, tailParameter: &query.Tail} {
 		var err error
 		if *number, err = strconv.Atoi(cmp.Or(given.Get(name), "0")); err != nil || *number < 0 {
-			return bad("%s is not a whole number", name)
+			return query, badRequest("%s is not a whole number", name)
 		}
 	}
 	return query, nil
@@ -126,11 +130,12 @@ func (r *request) about(id string) *request {
 }
 
 // admit asks about each record by its name, since the API server has asked only about the one in the path.
+// Most callers may read all, and one question then does.
 func (r *request) admit(id, resource string) error {
-	if err := r.about(id).requireRecords("get"); err != nil || strings.Contains(resource, "~") { // A ~ marks a name that was cut.
-		return err
+	if r.about("").requireRecord(resource) == nil {
+		return nil
 	}
-	return r.about(id).requireKind(resource)
+	return r.about(id).requireRecord(resource)
 }
 
 // ReadLogs gives each piece of the reply to a query to each. It fails with ErrCutShort unless all its records have come to their ends.

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/ttlgc/ttlgc/gc/archive/record"
@@ -43,16 +42,9 @@ func (r *request) copyManifests(ctx context.Context, w http.ResponseWriter) erro
 		return err
 	}
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	err = writeManifests(w, saved.Revision, func(each func(record.Manifest) error) error {
+	return writeManifests(w, saved.Revision, func(each func(record.Manifest) error) error {
 		return manifests.Each(func(resource string) bool { return visible[resource] }, each)
 	})
-	if err != nil {
-		if r.http.Context().Err() == nil {
-			r.log.Warn("cannot serve a record's manifests", zap.String("path", r.http.URL.Path), zap.Error(err))
-		}
-		panic(http.ErrAbortHandler)
-	}
-	return nil
 }
 
 func writeManifests(w io.Writer, revision int, all func(each func(record.Manifest) error) error) error {

@@ -35,6 +35,14 @@ func (r *request) requireKind(resource string) error {
 	return r.rights.require(r.rights.mayRead(r.namespace, resource), r.id, r.namespace, "get or list "+resource)
 }
 
+// requireRecord leaves a resource whose name was cut, and so has a ~, to be asked about once the record has given it whole.
+func (r *request) requireRecord(resource string) error {
+	if err := r.requireRecords("get"); err != nil || strings.Contains(resource, "~") {
+		return err
+	}
+	return r.requireKind(resource)
+}
+
 // scope returns the scope of the Namespace which has the name now, so that its tenant reads nothing of an earlier one's.
 func (r *request) scope(ctx context.Context) (record.Scope, error) {
 	if r.namespace == "" {
@@ -53,13 +61,9 @@ func (r *request) scope(ctx context.Context) (record.Scope, error) {
 
 // scopeOfRecord makes the checks that come before the store is touched, so that a refusal does not show whether the record exists.
 func (r *request) scopeOfRecord(ctx context.Context) (record.Scope, error) {
-	if err := r.requireRecords("get"); err != nil {
+	resource, _ := archive.ResourceOf(r.id)
+	if err := r.requireRecord(resource); err != nil {
 		return record.Scope{}, err
-	}
-	if resource, _ := archive.ResourceOf(r.id); !strings.Contains(resource, "~") { // A ~ marks a name that was cut.
-		if err := r.requireKind(resource); err != nil {
-			return record.Scope{}, err
-		}
 	}
 	return r.scope(ctx)
 }

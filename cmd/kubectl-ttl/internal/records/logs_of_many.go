@@ -48,12 +48,13 @@ type logTurns struct {
 func (t *logTurns) nextQuery() archive.LogQuery {
 	t.release(t.coming) // That run is asked for again.
 	t.asked, t.coming = nil, nil
-	query, length := archive.LogQuery{Scope: t.runs[t.now].Scope()}, 0
+	query, length := archive.LogQuery{Scope: t.runs[t.now].Scope(), UIDs: map[string]string{}}, 0
 	for i := t.now; i < len(t.runs) && len(t.asked) < archiveapi.MostLogRecords && length < longestIDs; i++ {
 		switch run := &t.runs[i]; {
 		case t.early[i] != nil:
 		case run.Scope() == query.Scope:
-			t.asked, query.IDs, length = append(t.asked, i), append(query.IDs, run.ID), length+len("&also=")+len(run.ID)
+			t.asked, query.IDs, query.UIDs[run.ID] = append(t.asked, i), append(query.IDs, run.ID), run.UID
+			length += len("&also=&uid=") + len(run.ID) + len(run.UID)
 		case t.held > mostHeld/2:
 			return query
 		}

@@ -29,7 +29,8 @@ type SavedLogs struct {
 // NewSavedLogs takes a whole record. Unless tail is negative, a log may come without what lies before so many last lines.
 func NewSavedLogs(source logSource, run *record.Run, tail int) *SavedLogs {
 	s := &SavedLogs{source: source, run: run, places: map[string]int{}}
-	if s.query = (archive.LogQuery{Scope: run.Scope(), IDs: []string{run.ID}, Places: new(big.Int)}); tail >= 0 {
+	s.query = archive.LogQuery{Scope: run.Scope(), IDs: []string{run.ID}, UIDs: map[string]string{run.ID: run.UID}, Places: new(big.Int)}
+	if tail >= 0 {
 		s.query.Tail = max(1, tail)
 	}
 	for place, c := range run.Containers {
