@@ -74,6 +74,23 @@ func testFindingRuns(e *harness.Env, s harness.Store) {
 		}
 		e.Contains(e.Kubectl("ttl history cronjob/daily", ways[0]).ErrOut, "No records found for cronjobs.batch/daily in team")
 	})
+	e.Run("history says that there are more only if there are", func() {
+		for _, way := range ways {
+			e.Equal("", e.Kubectl("ttl history -n team -l owner!=data --limit 1", way).ErrOut)
+			e.Contains(e.Kubectl("ttl history -n team -l owner!=web --limit 2", way).ErrOut, "--limit shows more")
+		}
+	})
+	e.Run("the last release's plugin reads today's records", func() {
+		for _, way := range ways {
+			for line, want := range map[string]string{
+				"history --outcome failed --since 3d": "nightly-2", "show job/nightly-2": "nightly-2-pod",
+				"logs job/nightly-2": "output of nightly-2-pod", "explain job/nightly-2 -o json": `"gone"`,
+			} {
+				args := append(strings.Fields(line), "-n=team", way)
+				e.Contains(e.Exec(e.Cluster.Command(e.Ctx, ofLastRelease(e, "kubectl-ttl"), args...)).Succeeds().Out, want)
+			}
+		}
+	})
 	e.Run("names of deleted runs complete", func() {
 		for typed, want := range map[string]string{
 			"show job/nightly-": "job/nightly-1 job/nightly-2 job/nightly-report", "logs job by": "by-hand",
@@ -87,14 +104,18 @@ func testFindingRuns(e *harness.Env, s harness.Store) {
 	})
 }
 
-// runLastRelease runs its daemon as the installed Deployment would, or else today's.
-func runLastRelease(e *harness.Env) (stop func()) {
-	program := cluster.Tool("E2E_BIN", "ttlgc")
+// ofLastRelease gives one of its programs, or else today's.
+func ofLastRelease(e *harness.Env, name string) string {
 	if releases := strings.Fields(os.Getenv("E2E_RELEASES")); len(releases) > 0 {
-		program = filepath.Join(releases[len(releases)-1], "bin", "ttlgc")
-	} else {
-		harness.Note(e.T, "did not search the records of the last release, which is not in this checkout's history")
+		return filepath.Join(releases[len(releases)-1], "bin", name)
 	}
+	harness.Note(e.T, "did not run the last release, which is not in this checkout's history")
+	return cluster.Tool("E2E_BIN", name)
+}
+
+// runLastRelease runs its daemon as the installed Deployment would.
+func runLastRelease(e *harness.Env) (stop func()) {
+	program := ofLastRelease(e, "ttlgc")
 	args, environment := harness.CommandLine(e.Installed())
 	d, err := e.Cluster.SpawnDaemonAt(program, e.AsDaemon, environment, append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...)
 	e.Must(err)

@@ -76,6 +76,7 @@ func testLogsAndGrep(e *harness.Env, kubelet *harness.Kubelet, s harness.Store) 
 		prints("grep output cronjob/nightly", "nightly-2-pod nightly-1-pod", "job.batch/nightly-3 has not finished")
 		e.SetStatus(job, b.Object())
 		prints("logs cronjob/nightly", "nightly-3-pod", "job.batch/nightly-3 (succeeded ")
+		prints("grep output cronjob/nightly", "nightly-2-pod nightly-1-pod", "job.batch/nightly-3 has no record to search")
 	})
 	e.Run("grep goes from the newest to the oldest, and its lines lead to their logs", func() {
 		prints("grep -A output.*main", "eventful-pod eventful-pod nightly-2-pod between-pod nightly-1-pod set-a-pod set-b-pod")
@@ -92,7 +93,7 @@ func testLogsAndGrep(e *harness.Env, kubelet *harness.Kubelet, s harness.Store) 
 			e.Kubectl("ttl show " + strings.Split(origin, "--pod")[0])
 		}
 		none := ttl("grep OUTPUT cronjob/nightly")
-		e.Equal("1", fmt.Sprint(none.Status, none.Out, none.ErrOut))
+		e.Equal("1", fmt.Sprint(none.Status, none.Out))
 		ttl("grep output job/never-was").Fails(2, "no record to search")
 	})
 	e.Run("each record of a request needs the right to its own log", func() {

@@ -23,19 +23,39 @@ func Date(t time.Time) string {
 func ShortDate(t time.Time) string { return t.Local().Format("Mon 2006-01-02 15:04 MST") }
 
 var (
-	agoPattern   = regexp.MustCompile(`^(\d{1,6}|an?) ?(second|sec|minute|min|hour|hr|day|week|month|year)s?( ago)?$`)
+	agoPattern   = regexp.MustCompile(`^(\d{1,6}|an?) ?(second|sec|minute|min|hour|hr|day|week|month|mo|year|yr|y)s?( ago)?$`)
 	clockPattern = regexp.MustCompile(`(?:^|[ t])(?:at )?(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?|\d{1,2} ?[ap]m)$`)
 	zonePattern  = regexp.MustCompile(`(?:\d|[ap]m)( ?(?:z|[+-]\d\d:?\d\d| [+-]\d\d))$| ([a-z]{3,5})$`)
 	ordinal      = regexp.MustCompile(`(\d)(st|nd|rd|th)\b`)
 	numbersOnly  = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}([-/.](\d{2,4})?)?$`)
+	capitalM     = regexp.MustCompile(`^\s*\d+ ?M( ago)?\s*$`)
 )
+
+// rewrites put other spellings into the order of a day, a time and one zone.
+var rewrites = []struct {
+	from *regexp.Regexp
+	to   string
+}{
+	{regexp.MustCompile(`\bnoon\b`), "12:00"},
+	{regexp.MustCompile(`\bmidnight\b`), "00:00"},
+	{regexp.MustCompile(`^(\d[\d:]*(?: ?[ap]m)?) ((?:last )?[a-z]+day)$`), "$2 $1"},
+	{regexp.MustCompile(`^(.+) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$`), "$1 $3 $2"}, // The command date prints that.
+	{regexp.MustCompile(`( [+-]\d{4}) [a-z]{3,5}$`), "$1"},                       // Go prints that, and so do alerts.
+	{regexp.MustCompile(`^(\d{8})t(\d\d)(\d\d)(\d\d)z$`), "$1 $2:$3:${4}z"},      // A record's name has that.
+}
 
 // ParsePast reads a time as people type it: a duration ago, a day by its name or date, a time of day, or a day and a time.
 // A day stands for its start. What is left out is the latest that is not in the future, and the zone is that of now.
 func ParsePast(typed string, now time.Time) (time.Time, error) {
 	text := strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(typed), ",", " ")), " ")
+	if capitalM.MatchString(typed) {
+		return time.Time{}, fmt.Errorf("%.80q is ambiguous: write m for minutes, or mo for months", typed)
+	}
 	if moment, found := parseAgo(text, now); found {
 		return moment, nil
+	}
+	for _, rewrite := range rewrites {
+		text = rewrite.from.ReplaceAllString(text, rewrite.to)
 	}
 	text, zone := cutZone(text, now)
 	text, clock, hasClock := cutClock(text)
@@ -43,13 +63,12 @@ func ParsePast(typed string, now time.Time) (time.Time, error) {
 	at := func(day time.Time) time.Time {
 		return time.Date(day.Year(), day.Month(), day.Day(), clock.Hour(), clock.Minute(), clock.Second(), 0, zone)
 	}
-	if text == "" && hasClock {
-		if at(now).After(now) {
-			return at(now.AddDate(0, 0, -1)), nil
+	if day, found := parseDay(text, now); found && (text != "" || hasClock) {
+		if at(day).After(now) && text != "today" { // Today's has yet to come. A whole date comes out the same again.
+			if earlier, found := parseDay(text, now.AddDate(0, 0, -1)); found {
+				day = earlier
+			}
 		}
-		return at(now), nil
-	}
-	if day, found := parseDay(text, now); found {
 		return at(day), nil
 	}
 	if numbersOnly.MatchString(text) {
@@ -72,9 +91,9 @@ func parseAgo(text string, now time.Time) (time.Time, bool) {
 		count = 1
 	}
 	switch unit := parts[2]; unit {
-	case "year":
+	case "year", "yr", "y":
 		return now.AddDate(-count, 0, 0), true
-	case "month":
+	case "month", "mo":
 		return now.AddDate(0, -count, 0), true
 	default:
 		within, err := ttl.ParseDuration(strconv.Itoa(count) + unit[:1])
@@ -117,7 +136,7 @@ func cutClock(text string) (rest string, clock time.Time, found bool) {
 
 func parseDay(text string, now time.Time) (time.Time, bool) {
 	switch text {
-	case "today":
+	case "today", "":
 		return now, true
 	case "yesterday":
 		return now.AddDate(0, 0, -1), true

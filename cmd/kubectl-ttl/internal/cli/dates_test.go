@@ -18,8 +18,10 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		"2030-03-12 08:30 EDT": {"1h", "1h ago", "an hour ago", "60 minutes ago", "last hour", " 1 Hour "},
 		"2030-03-11 09:30 EDT": {"24h", "1d", "a day ago"},
 		"2030-03-05 08:30 EST": {"7d", "1w", "last week", "7 days ago"},
-		"2030-01-12 09:30 EST": {"2 months ago"},
-		"2030-03-12 00:00 EDT": {"today", "tuesday", "Tue", "tues", "2030-03-12", "march 12"},
+		"2030-01-12 09:30 EST": {"2 months ago", "2mo"},
+		"2029-03-12 09:30 EDT": {"1y", "1 yr", "last year"},
+		"2030-03-11 12:00 EDT": {"noon", "yesterday noon", "yesterday at noon"},
+		"2030-03-12 00:00 EDT": {"today", "tuesday", "Tue", "tues", "2030-03-12", "march 12", "midnight"},
 		"2030-03-11 00:00 EDT": {"yesterday", "monday", "last monday"},
 		"2030-03-06 00:00 EST": {"wednesday", "last Wed"},
 		"2030-03-05 00:00 EST": {
@@ -32,9 +34,10 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		"2030-03-05 14:00 EST": {
 			"2030-03-05 14:00", "2030-03-05T14:00", "2030-03-05T19:00:00Z", "2030-03-05t20:00:00.000+01:00", "2030-03-05 11:00 -0800",
 			"last tuesday 2pm", "Tue 2030-03-05 14:00 EST", "Tue 2030-03-05 19:00:00 UTC", "2030-03-05 23:00:00 +04",
+			"tuesday 2pm", "2pm last tuesday", "Tue Mar  5 14:00:00 EST 2030", "2030-03-05 20:00:00.5 +0100 CET", "20300305T190000Z",
 		},
 		"2030-03-04 19:00 EST": {"2030-03-05 UTC"},
-		"is ambiguous":         {"03/05/2030", "3.5.2030", "5/3", "03-05-30"},
+		"is ambiguous":         {"03/05/2030", "3.5.2030", "5/3", "03-05-30", "3M", "1M ago"},
 		"is no time": {
 			"", "tomorrow", "2030-02-30", "2030-03-05 25:00", "Wed 2030-03-05", "2030-03-05 14:00 IST", "7", "-1h", "last", "never",
 			"9999999 years ago",

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type grepOptions struct {
 
 	ignoreCase     bool
 	context, limit int
+	isOwnLimit     bool // The user has given --limit.
 }
 
 func newGrepCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
@@ -52,6 +54,7 @@ func newGrepCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
   # A pattern that starts with a dash
   kubectl ttl grep -- --force job/migrate`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			o.isOwnLimit = cmd.Flags().Changed("limit")
 			switch matched, err := o.run(cmd.Context(), args); {
 			case err != nil:
 				return cli.WithExitStatus(statusTrouble, err)
@@ -84,6 +87,7 @@ func newGrepCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 func compilePattern(text string, ignoreCase bool) (*regexp.Regexp, error) {
 	var patterns []string
 	for line := range strings.SplitSeq(text, "\n") {
+		line = cmp.Or(strings.TrimSuffix(line, "\r"), line) // It may come from a file with CRLFs.
 		_, err := regexp.Compile(line)
 		if fault, isFault := errors.AsType[*syntax.Error](err); isFault {
 			return nil, fmt.Errorf("the pattern is not valid: %s: `%s`\n"+
@@ -91,7 +95,7 @@ func compilePattern(text string, ignoreCase bool) (*regexp.Regexp, error) {
 		}
 		patterns = append(patterns, line)
 	}
-	if len(patterns) > 1 {
+	if text = patterns[0]; len(patterns) > 1 {
 		text = "(?:" + strings.Join(patterns, ")|(?:") + ")"
 	}
 	if ignoreCase {
@@ -99,6 +103,9 @@ func compilePattern(text string, ignoreCase bool) (*regexp.Regexp, error) {
 	}
 	return regexp.Compile(text)
 }
+
+// grepsOwnOperator finds an escape that is an operator to grep, and only a literal sign to Go.
+var grepsOwnOperator = regexp.MustCompile(`^(?:[^\\]|\\.)*?(\\[|<>{])`)
 
 func (o *grepOptions) run(ctx context.Context, args []string) (matched bool, _ error) {
 	if len(args) == 0 {
@@ -120,14 +127,22 @@ func (o *grepOptions) run(ctx context.Context, args []string) (matched bool, _ e
 		lines:   newMatcher(pattern, o.context, o.streams.Out),
 		origins: origins{withNamespace: o.archive.Selection.AllNamespaces, filter: search.Filter, seen: map[string]bool{}},
 	}
-	asked, isNamed := search.String(), search.Filter.Name != "" || search.Filter.Scheduler.Name != ""
-	if search.Eager = true; isNamed {
-		o.heedLiveRuns(ctx, search)
+	asked := search.String()
+	var live newestLive
+	if search.Eager = true; search.Filter.Name != "" || search.Filter.Scheduler.Name != "" {
+		live = sortOut(newLiveRuns(o.streams, o.conn, o.archive, search).candidates(ctx), search.Filter)
+	}
+	if live.running != nil && !live.running.run().unread {
+		search.OnlyRuns = len(live.running) == 1 && search.NamesOne()
+		o.warnOfLiveRun(live.running, "has not finished, so it has no record to search")
 	}
 	more, err := search.Pages(ctx, o.limit, func(runs []record.Run) error { return g.searchRuns(ctx, runs) })
+	if live.finished != nil && err == nil && !more && !g.origins.seen[string(live.finished.run().uid)] && g.tally.unreadRuns == 0 {
+		o.warnOfLiveRun(live.finished, "has no record to search")
+	}
 	if g.tally.runs == 0 && err == nil {
 		none := fmt.Errorf("%s: the archive has no record to search%s", asked, search.Caveat())
-		if isNamed || search.Doubted() { // To grep, too, a missing file is an error.
+		if len(args) > 1 || search.Doubted() { // To grep, too, a missing file is an error.
 			return false, none
 		}
 		o.streams.Warnf("%v", none)
@@ -135,20 +150,25 @@ func (o *grepOptions) run(ctx context.Context, args []string) (matched bool, _ e
 	for _, warning := range g.tally.warnings(more && err == nil) {
 		o.streams.Warnf("%s", warning)
 	}
-	if err == nil && search.Doubted() {
+	if escaped := grepsOwnOperator.FindStringSubmatch(args[0]); escaped != nil && !g.lines.matched {
+		o.streams.Warnf(`in Go's syntax %s stands for the sign itself; write | for "or", \b for a word's edge, {N} to repeat`, escaped[1])
+	}
+	switch _, isOpen := search.Filter.Descendant.Prefix(); {
+	case err != nil:
+	case search.Doubted() && isOpen: // A descendant that was named in full has been found.
 		err = errors.New("it has searched only among the runs that could be read")
+		if search.Filter.Resource == "" {
+			err = fmt.Errorf("%w; to ask for no others, give a kind, such as jobs", err)
+		}
+	case more && !g.lines.matched && !o.isOwnLimit:
+		err = errors.New("no line matched, but not every run was searched")
 	}
 	return g.lines.matched, errors.Join(g.tally.err(), err)
 }
 
-// heedLiveRuns tells a user who may expect it that a run which goes on is not searched.
-func (o *grepOptions) heedLiveRuns(ctx context.Context, search *records.Search) {
-	candidates := newLiveRuns(o.streams, o.conn, o.archive, search).candidates(ctx)
-	if running := sortOut(candidates, search.Filter).running; running != nil && !running.run().unread {
-		search.OnlyRuns = len(running) == 1
-		o.streams.Warnf("%s has not finished, so it has no record to search; `kubectl ttl logs` reads it",
-			records.Name(running.run().summary()))
-	}
+// warnOfLiveRun is for a user who may expect that a run in the cluster is searched too.
+func (o *grepOptions) warnOfLiveRun(line lineage, why string) {
+	o.streams.Warnf("%s %s; `kubectl ttl logs` reads it", records.Name(line.run().summary()), why)
 }
 
 // grep is one search through logs.

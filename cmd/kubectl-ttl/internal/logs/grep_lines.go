@@ -77,11 +77,11 @@ func (m *matcher) end() error {
 	return m.err
 }
 
-// take drops the line's end, so that $ also matches before a CRLF.
-func (m *matcher) take(line []byte) {
-	line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-	switch {
-	case m.pattern.Match(line):
+// take tries a line that ends in a CRLF without its CR too, so that $ matches there.
+func (m *matcher) take(whole []byte) {
+	whole = bytes.TrimSuffix(whole, []byte("\n"))
+	switch line, hasCR := bytes.CutSuffix(whole, []byte("\r")); {
+	case m.pattern.Match(line) || hasCR && m.pattern.Match(whole):
 		if m.context > 0 && m.matched && !m.adjoins {
 			m.output.WriteString("--\n")
 		}

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/spf13/cobra"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
@@ -42,14 +48,15 @@ func TestMatchingLines(t *testing.T) {
 		context    int
 		logs, want string
 	}{
-		"no end, and the next log": {"^x", 0, "a\nX1|x2\n", ": X1\n: x2\n"},
-		"CRLF":                     {"x$", 0, "x\r\nx\ry\r\n", ": x\n"},
-		"empty lines":              {"^$", 0, "a\n\nb\n|", ": \n"},
-		"binary":                   {"x", 0, "\x00\xffx\xfe\n\x00\n", ": \x00\xffx\xfe\n"},
-		"a pattern on each line":   {"^a\nb$", 0, "a1\n1a\n1B\n", ": a1\n: 1B\n"},
-		"context that adjoins":     {"x", 1, "1\n2\nx\n3\n4\nx\nx\n5\n6", "- 2\n: x\n- 3\n- 4\n: x\n: x\n- 5\n"},
-		"context with a gap":       {"x", 1, "x\n1\n2\n3\nx", ": x\n- 1\n--\n- 3\n: x\n"},
-		"context within one log":   {"x", 2, "x|1\n|x\n", ": x\n--\n: x\n"},
+		"no end, and the next log":        {"^x", 0, "a\nX1|x2\n", ": X1\n: x2\n"},
+		"CRLF":                            {"x$", 0, "x\r\nx\ry\r\n", ": x\n"},
+		"a pattern from a file with CRLF": {"x$\r\ny\r", 0, "x\ny1\nz\n", ": x\n: y1\n"},
+		"empty lines":                     {"^$", 0, "a\n\nb\n|", ": \n"},
+		"binary":                          {"x", 0, "\x00\xffx\xfe\n\x00\n", ": \x00\xffx\xfe\n"},
+		"a pattern on each line":          {"^a\nb$", 0, "a1\n1a\n1B\n", ": a1\n: 1B\n"},
+		"context that adjoins":            {"x", 1, "1\n2\nx\n3\n4\nx\nx\n5\n6", "- 2\n: x\n- 3\n- 4\n: x\n: x\n- 5\n"},
+		"context with a gap":              {"x", 1, "x\n1\n2\n3\nx", ": x\n- 1\n--\n- 3\n: x\n"},
+		"context within one log":          {"x", 2, "x|1\n|x\n", ": x\n--\n: x\n"},
 	} {
 		for _, size := range []int{1, 3, 100} {
 			if got, err := grepped(t, c.pattern, c.context, false, c.logs, size); err != nil || got != c.want {
@@ -126,4 +133,43 @@ func TestGrepSaysWhatItDidNotSearch(t *testing.T) {
 		sum.addRun(run, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no right")))
 	}
 	says(sum.err().Error(), "no right", "3 of 4 runs could not be searched")
+}
+
+func TestFindingNothingPromisesNoMoreThanWasSearched(t *testing.T) {
+	s := plugintest.NewStore(t)
+	s.Logs = map[string]string{"p0": "old\r\n"}
+	for i := range 3 {
+		s.Save("failed", fmt.Sprintf("{apiVersion: batch/v1, kind: Job, metadata: {name: j%d, labels: {third: '%t'}}}", i, i == 0),
+			fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: p%d}, spec: {nodeName: n1, containers: [{name: main}]},
+				status: {phase: Failed, containerStatuses: [{name: main, state: {terminated: {exitCode: 1}}}]}}`, i))
+	}
+	for line, want := range map[string][]string{
+		"old":                          {"-c main: old\n", "status 0"},
+		`old\r$`:                       {"-c main: old\n", "status 0"},
+		"old --limit 2":                {"older ones unsearched", "status 1"},
+		"old --limit 2 -l third!=true": {"!unsearched", "status 1"},
+		`new\|old`:                     {`\| stands for the sign itself`, "status 1"},
+		`\<old\>`:                      {`\< stands for the sign itself`, "status 1"},
+		`new\\|older`:                  {"!stands for", "status 1"},
+		"-A 3 connection.refused":      {"no record to search", "status 2"},
+		"old --since=":                 {"--since is empty", "status 2"},
+		"old --outcome succeeded":      {"no record to search", "status 1"},
+	} {
+		out, err := s.Run(Commands, "grep "+line)
+		t.Run(line, func(t *testing.T) { plugintest.Says(t, withStatus(out, err), want...) })
+	}
+	withSmallDefault := func(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
+		cmd := newGrepCommand(streams, conn)
+		_ = cmd.Flags().Lookup("limit").Value.Set("2")
+		return []*cobra.Command{cmd}
+	}
+	plugintest.Says(t, withStatus(s.Run(withSmallDefault, "grep old")), "older ones unsearched", "status 2")
+	plugintest.Says(t, withStatus(s.Run(withSmallDefault, "grep main")), "older ones unsearched", "status 0")
+}
+
+func withStatus(out string, err error) string {
+	if err == nil {
+		return out + "status 0"
+	}
+	return fmt.Sprint(out, err, " status ", cli.ExitStatus(err))
 }

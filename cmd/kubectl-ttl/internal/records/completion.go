@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
@@ -94,5 +95,7 @@ func (r *Reader) recordedNames(ctx context.Context, kind, start string) (names [
 		}
 		return nil
 	})
+	// A scheduler's name is any text that was in an owner reference, and a shell may expand what it is offered.
+	names = slices.DeleteFunc(names, func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
 	return names, more || err != nil
 }

@@ -19,11 +19,20 @@ import (
 type directRecords struct {
 	reader *Reader
 	store  *archive.Archive
+	// known has the scopes of the last search, since finding them takes a request for each namespace, and each page needs them.
+	known struct {
+		namespace, resource string
+		scopes              []record.Scope
+	}
 }
 
 func (d *directRecords) find(ctx context.Context, namespace string, query archive.Query) (page archive.Page, err error) {
-	if query.Scopes, err = d.scopes(ctx, namespace, query.Filter); err == nil {
-		query.Patience = archiveapi.PagePatience
+	if query.After == "" || d.known.namespace != namespace || d.known.resource != query.Resource {
+		d.known.namespace, d.known.resource = namespace, query.Resource
+		d.known.scopes, err = d.scopes(ctx, namespace, query.Filter)
+	}
+	if err == nil {
+		query.Scopes, query.Patience = d.known.scopes, archiveapi.PagePatience
 		page, err = d.store.Find(ctx, query)
 	}
 	return page, d.failed(err)

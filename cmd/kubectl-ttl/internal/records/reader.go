@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
@@ -36,6 +37,7 @@ type Reader struct {
 	streams *cli.Streams
 	conn    *cluster.Connection
 
+	flags                            *pflag.FlagSet
 	url, uid, outcome, since, before string
 
 	// These are set by the first search.
@@ -52,6 +54,7 @@ func NewReader(streams *cli.Streams, conn *cluster.Connection) *Reader {
 // AddFlags adds the flags of every command that reads records.
 func (r *Reader) AddFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	r.flags = flags
 	flags.StringVar(&r.url, "archive", "", "Read records directly from the store at this `URL` (default $"+archiveVariable+")")
 	flags.StringVar(&r.NamespaceUID, "namespace-uid", "", "With --archive, read an earlier Namespace of this name by its `UID`, or all")
 	flags.StringVar(&r.uid, "uid", "", "Take the record with this `UID`, or its start, instead of the newest")
@@ -118,6 +121,12 @@ func (r *Reader) SearchOne(ctx context.Context, args []string) (*Search, error) 
 }
 
 func (r *Reader) flaggedFilter() (filter archive.Filter, err error) {
+	for _, name := range []string{"uid", "outcome", "since", "before", "selector"} {
+		// An unset shell variable must not choose other runs than were meant.
+		if r.flags != nil && r.flags.Changed(name) && strings.TrimSpace(r.flags.Lookup(name).Value.String()) == "" {
+			return filter, fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
 	filter.UID, filter.Outcome = strings.ToLower(strings.TrimSpace(r.uid)), strings.ToLower(strings.TrimSpace(r.outcome))
 	if r.outcome != "" {
 		if err := cli.OneOf("--outcome", cli.AsStrings(kinds.Outcomes()), filter.Outcome); err != nil {

@@ -53,9 +53,22 @@ func (s *Search) NamesOne() bool {
 	return !isOpen
 }
 
-// Pages gives up to limit records to each, or with 0 all, the newest first. It reports whether there may be more.
+// Pages gives up to limit records to each, or with 0 all, the newest first. It reports whether there are more.
 // An error from each ends it.
-func (s *Search) Pages(ctx context.Context, limit int, each func([]record.Run) error) (more bool, _ error) {
+func (s *Search) Pages(ctx context.Context, limit int, each func([]record.Run) error) (more bool, err error) {
+	if limit == 0 {
+		return s.runsOrDescendants(ctx, 0, each)
+	}
+	left := limit
+	_, err = s.runsOrDescendants(ctx, limit+1, func(runs []record.Run) error { // That there is another page does not show a match on it.
+		more, runs = len(runs) > left, runs[:min(len(runs), left)]
+		left -= len(runs)
+		return each(runs)
+	})
+	return more, err
+}
+
+func (s *Search) runsOrDescendants(ctx context.Context, limit int, each func([]record.Run) error) (mayBeMore bool, _ error) {
 	found, more, err := s.pages(ctx, limit, each)
 	if found > 0 || err != nil || s.Filter.Name == "" || s.OnlyRuns {
 		return more, err
@@ -109,16 +122,16 @@ func (s *Search) List(ctx context.Context, limit int) (runs []record.Run, more b
 }
 
 // First returns the summary of the latest run that matches, and whether there may be more.
-func (s *Search) First(ctx context.Context) (_ *record.Run, more bool, _ error) {
+func (s *Search) First(ctx context.Context) (first *record.Run, more bool, _ error) {
 	asked := s.String()
-	runs, more, err := s.List(ctx, 1)
-	if err == nil && len(runs) == 0 {
+	more, err := s.runsOrDescendants(ctx, 1, func(runs []record.Run) error {
+		first = &runs[0]
+		return nil
+	})
+	if err == nil && first == nil {
 		err = fmt.Errorf("%s: %w%s", asked, ErrNoRecord, s.Caveat())
 	}
-	if err != nil {
-		return nil, false, err
-	}
-	return &runs[0], more, nil
+	return first, more, err
 }
 
 // Newest returns the whole record of the latest run that matches.
@@ -128,8 +141,12 @@ func (s *Search) Newest(ctx context.Context) (*record.Run, error) {
 		return nil, err
 	}
 	if f := s.Filter; more && s.NamesOne() && f.Labels == nil && f.Outcome == "" { // Otherwise the next may not match.
+		flag := "--uid"
+		if f.UID != "" { // A run that is tried again keeps its UID.
+			flag = "--before"
+		}
 		s.reader.streams.Warnf("this is the newest of several records of %s; `kubectl ttl history %s/%[1]s` lists them, "+
-			"and --uid picks one", f.Name, f.Resource)
+			"and %[3]s picks one", f.Name, f.Resource, flag)
 	}
 	return s.Get(ctx, *run)
 }
@@ -142,6 +159,9 @@ func (s *Search) String() string {
 	f := s.Filter
 	named := cmp.Or(f.Scheduler, f.Descendant, archive.Named{Resource: cmp.Or(f.Resource, "runs"), Name: f.Name})
 	parts := []string{strings.TrimSuffix(named.Resource+"/"+named.Name, "/") + " in " + cmp.Or(s.Namespace, "the cluster")}
+	if f.UID != "" {
+		parts = append(parts, "with the UID "+f.UID)
+	}
 	if f.Labels != nil {
 		parts = append(parts, "with the labels "+f.Labels.String())
 	}
