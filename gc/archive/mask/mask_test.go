@@ -162,7 +162,8 @@ func TestCopiesAreDropped(t *testing.T) {
 	metadata := map[string]any{"annotations": annotations, "managedFields": []any{map[string]any{"manager": "kubectl"}}}
 	got, m := maskedCopy(Options{KeepEnv: true}, map[string]any{"template": map[string]any{"metadata": metadata}})
 	equal(t, parse(t, `template: {metadata: {annotations:
-  {example.com/applied-by: ann@example.com, example.com/applied-at: "2026-12-29T10:00:00Z"}}}`), got)
+  {example.com/applied-by: ann@example.com, example.com/applied-at: "2026-12-29T10:00:00Z",
+  example.com/unknown-tool: (masked), example.com/state: (masked)}}}`), got)
 	equal(t, Masked, m.Text("only-in-the-copy"))
 }
 

@@ -195,6 +195,10 @@ func (w *walker) metadata(entries map[string]any, areLabels bool) {
 			delete(entries, key)
 			continue
 		}
+		if w.dropCopies && !areLabels && mayBeCopy(text) {
+			entries[key] = Masked
+			continue
+		}
 		at := place{secrecy: w.names.secrecyOf(key[strings.LastIndexByte(key, '/')+1:]), identity: key == argo.NodeID}
 		if strings.HasPrefix(key, "checksum/") {
 			at.secrecy = innocent
@@ -235,18 +239,20 @@ func (w *walker) renameKeys(fields map[string]any) {
 	}
 }
 
-// isCopy recognises an annotation in which a tool keeps the manifest that it applied: by its name, or by what it holds.
+// isCopy recognises by its name an annotation in which a tool keeps the manifest that it applied.
 func isCopy(key, value string) bool {
 	const longestNote = 100 // Who applied it, when, or a checksum.
-	if key == "kubectl.kubernetes.io/last-applied-configuration" || strings.HasPrefix(key, "kapp.k14s.io/original") || isPacked(value) {
+	if key == "kubectl.kubernetes.io/last-applied-configuration" || strings.HasPrefix(key, "kapp.k14s.io/original") {
 		return true
 	}
 	name := strings.ToLower(key[strings.LastIndexByte(key, '/')+1:])
-	if strings.Contains(name, "applied") && (strings.ContainsAny(value, "{\n") || len(value) > longestNote) {
-		return true
-	}
-	return strings.HasPrefix(value, "{") && strings.Contains(value, `"apiVersion"`) && strings.Contains(value, `"metadata"`) &&
-		strings.Contains(value, `"spec"`)
+	return strings.Contains(name, "applied") && (strings.ContainsAny(value, "{\n") || len(value) > longestNote || isPacked(value))
+}
+
+// mayBeCopy goes by what an annotation holds. That may also be the run's own input, so it must not vanish without a trace.
+func mayBeCopy(value string) bool {
+	return isPacked(value) || strings.HasPrefix(value, "{") && strings.Contains(value, `"apiVersion"`) &&
+		strings.Contains(value, `"metadata"`) && strings.Contains(value, `"spec"`)
 }
 
 // isName tells a name or an image from text under the same key, such as the name of an Argo node, which quotes its parameters.
