@@ -4,6 +4,7 @@ package archive
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 )
@@ -53,6 +54,11 @@ type CheckOptions struct {
 func (a *Archive) Check(ctx context.Context, options CheckOptions) (warnings []string, _ error) {
 	// The right to delete may be limited to the parts. No part is outside a namespace's folder, so the second is none.
 	found, err := a.checker.Check(ctx, a.store, formatFolder+"/_check", partsFolder+"/_check")
+	if err == nil { // Each write does this, outside all folders.
+		if _, err = a.isForgotten(ctx, Key{}); err != nil {
+			return nil, fmt.Errorf("looking for %s*: %w", tombstonePrefix, err)
+		}
+	}
 	warnings = found.Warnings
 	if found.Refusal != nil && options.Expires {
 		warnings = append(warnings, "--archive-keep cannot erase records: "+Cause(found.Refusal))

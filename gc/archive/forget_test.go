@@ -178,6 +178,21 @@ func TestNoRunIsForgottenOnAProxysWord(t *testing.T) {
 	is(t, err, errNotKept)
 }
 
+// foldersOnly stands for rights that name single folders.
+type foldersOnly struct{ store.Store }
+
+func (s foldersOnly) Stat(ctx context.Context, key string) (int64, error) {
+	if strings.Count(key, "/") < 2 {
+		return 0, errBusy
+	}
+	return s.Store.Stat(ctx, key)
+}
+
+func TestTheCheckLooksForATombstone(t *testing.T) {
+	_, err := (&Archive{store: foldersOnly{inDirectory(t, t.TempDir()).store}}).Check(t.Context(), CheckOptions{})
+	is(t, err, errBusy)
+}
+
 func TestForgetRemovesWhatACrashLeftHalfWritten(t *testing.T) {
 	root, id := t.TempDir(), identity("x")
 	a, left := inDirectory(t, root), filepath.Join(root, ".tmp", "left")

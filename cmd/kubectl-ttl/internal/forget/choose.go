@@ -62,7 +62,7 @@ func (o *options) choose(ctx context.Context) ([]*subject, error) {
 		}
 	}
 	if len(chosen.subjects) == 0 {
-		return nil, fmt.Errorf("%s: %w%s\nIt may hold logs of a run that has not finished; give that run's own name, with no filter",
+		return nil, fmt.Errorf("%s: %w%s\nA run that has not finished is found only in the cluster, by its own name and with no filter",
 			asked, records.ErrNoRecord, o.search.Caveat())
 	}
 	if err := o.refuseSeveral(asked, chosen.subjects); err != nil {

@@ -108,11 +108,13 @@ func (d *draft) originals(k keys, first *unstructured.Unstructured) map[*fieldpa
 func fits(recorded, original any) bool {
 	switch typed := recorded.(type) {
 	case map[string]any:
-		entries, isMap := original.(map[string]any)
+		entries, _ := original.(map[string]any)
 		for key, value := range typed {
-			isMap = isMap && fits(value, entries[key])
+			if !fits(value, entries[key]) {
+				return false
+			}
 		}
-		return isMap
+		return true
 	case []any:
 		list, _ := original.([]any)
 		return slices.EqualFunc(typed, list, fits)
