@@ -28,7 +28,7 @@ func TestBucketsWithVersions(t *testing.T) {
 		e.Eventually("no version is left", func() bool {
 			options := minio.ListObjectsOptions{Prefix: "versions/", Recursive: true, WithVersions: true}
 			for version := range weed.Client.ListObjectsIter(e.Ctx, cluster.Bucket, options) {
-				if e.Must(version.Err); !strings.HasSuffix(version.Key, "/") {
+				if e.Must(version.Err); !strings.HasSuffix(version.Key, "/") && !strings.HasSuffix(version.Key, "/index/complete") {
 					return false
 				}
 			}
