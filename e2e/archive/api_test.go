@@ -117,6 +117,11 @@ func TestArchiveAPI(t *testing.T) {
 		e.Equal(false, strings.Contains(partial.Out, "etl"))
 		e.Contains(partial.ErrOut, "some records are left out", "may not get or list workflows.argoproj.io in team")
 		e.Contains(tenant("get records").ErrOut, "Warning: some records are left out")
+		mixed := tenant("ttl grep output")
+		mixed.Fails(2, "may not get or list workflows.argoproj.io", "give a kind")
+		for _, runs := range []string{"jobs", "pod/nightly-pod"} {
+			e.Equal(mixed.Out, tenant("ttl grep output "+runs).Succeeds().Out)
+		}
 		e.Equal("", tenant("ttl history jobs").ErrOut+e.Kubectl("get records -A").ErrOut)
 		tenant("get records --field-selector=spec.objects.resource=workflows.argoproj.io").Fails(1, "may not get or list workflows")
 		tenant("ttl show workflow/etl").Fails(1, "may not get or list workflows.argoproj.io")

@@ -57,9 +57,12 @@ func (r *request) list(ctx context.Context, w *reply, query listQuery) (err erro
 			return err
 		}
 	}
-	err = r.writePages(ctx, w, query)
-	if err != nil && query.isWhole && ctx.Err() != nil {
+	switch err = r.writePages(ctx, w, query); {
+	case err == nil || ctx.Err() == nil:
+	case query.isWhole:
 		return apierrors.NewTimeoutError("the whole list takes too long; ask for it in pages, with limit and continue", 0)
+	case len(query.Scopes) > 1: // A page ends only once the search has got some way in each namespace.
+		return apierrors.NewTimeoutError("searching all namespaces takes too long; search one, or a shorter time", 0)
 	}
 	return err
 }

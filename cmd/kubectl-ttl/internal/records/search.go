@@ -108,7 +108,11 @@ func (s *Search) pages(ctx context.Context, limit int, each func([]record.Run) e
 		if query.After = page.Next; err != nil || page.Next == "" || limit > 0 && found >= limit {
 			return found, page.Next != "", err
 		}
-		progress.Showf("Searching the archive: %s in %s", cli.Count(found, "record"), time.Since(started).Round(time.Second))
+		doing := "Searching the archive"
+		if s.Filter.Descendant.Name != "" { // After a typo, the user need not wait for the end.
+			doing = "No run has that name; searching their descendants"
+		}
+		progress.Showf("%s: %s in %s", doing, cli.Count(found, "record"), time.Since(started).Round(time.Second))
 	}
 }
 
