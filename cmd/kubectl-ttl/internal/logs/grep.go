@@ -155,9 +155,9 @@ func (o *grepOptions) run(ctx context.Context, args []string) (matched bool, _ e
 	}
 	switch _, isOpen := search.Filter.Descendant.Prefix(); {
 	case err != nil:
-	case search.Doubted() && isOpen: // A descendant that was named in full has been found.
+	case search.Doubted() && (isOpen || !g.lines.matched): // A match in a descendant that was named in full is what was asked for.
 		err = errors.New("it has searched only among the runs that could be read")
-		if search.Filter.Resource == "" {
+		if len(args) == 1 {
 			err = fmt.Errorf("%w; to ask for no others, give a kind, such as jobs", err)
 		}
 	case more && !g.lines.matched && !o.isOwnLimit:
