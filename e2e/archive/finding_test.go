@@ -37,10 +37,11 @@ func testFindingRuns(e *harness.Env, s harness.Store) {
 		}
 	}
 
-	stop := runLastRelease(e)
+	old := e.RunRelease(ofLastRelease(e, "ttlgc"))
 	e.Gone(run("nightly-1", 9, "succeeded", "data", nightly), run("by-hand", 8, "failed", "data", nightly),
 		run("nightly-report", 7, "failed", "web"))
-	stop()
+	old.Terminate()
+	e.Equal(0, old.ExitCode())
 	e.Run("the records of the last release", func() {
 		finds(map[string]string{"cronjob/nightly": "by-hand nightly-1", "-l owner=web": "nightly-report", "pod/by-hand-pod": "by-hand"})
 	})
@@ -111,18 +112,4 @@ func ofLastRelease(e *harness.Env, name string) string {
 	}
 	harness.Note(e.T, "did not run the last release, which is not in this checkout's history")
 	return cluster.Tool("E2E_BIN", name)
-}
-
-// runLastRelease runs its daemon as the installed Deployment would.
-func runLastRelease(e *harness.Env) (stop func()) {
-	program := ofLastRelease(e, "ttlgc")
-	args, environment := harness.CommandLine(e.Installed())
-	d, err := e.Cluster.SpawnDaemonAt(program, e.AsDaemon, environment, append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...)
-	e.Must(err)
-	e.T.Cleanup(d.Kill)
-	e.Must(d.AwaitReady(e.Ctx))
-	return func() {
-		d.Terminate()
-		e.Equal(0, d.ExitCode())
-	}
 }

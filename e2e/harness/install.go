@@ -61,8 +61,25 @@ func CommandLine(deployment *appsv1.Deployment) (args, environment []string) {
 // RunInstalled runs the daemon as the installed Deployment would, with any more variables in its environment, and waits for readiness.
 func (e *Env) RunInstalled(more ...string) *Daemon {
 	e.T.Helper()
-	args, environment := CommandLine(e.Installed())
-	return e.Spawn(append(environment, more...), append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...).ready()
+	args, environment := e.installedCommandLine()
+	return e.Spawn(append(environment, more...), args...).ready()
+}
+
+// RunRelease is RunInstalled for the program of an earlier release.
+func (e *Env) RunRelease(program string) *cluster.Daemon {
+	e.T.Helper()
+	args, environment := e.installedCommandLine()
+	d, err := e.Cluster.SpawnDaemonAt(program, e.AsDaemon, environment, args...)
+	e.Must(err)
+	e.T.Cleanup(d.Kill)
+	e.Must(d.AwaitReady(e.Ctx))
+	return d
+}
+
+func (e *Env) installedCommandLine() (args, environment []string) {
+	e.T.Helper()
+	args, environment = CommandLine(e.Installed())
+	return append(args, "--leader-elect-namespace="+cluster.HomeNamespace), environment
 }
 
 // Rights lists what the daemon's ClusterRole allows, as "resource: verbs".

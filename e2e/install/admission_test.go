@@ -57,7 +57,6 @@ func TestAdmission(t *testing.T) {
 			"{apiGroups: [argoproj.io, batch], resources: [workflows, jobs], verbs: ['*']}")
 		const asOperator = " --overwrite --as=system:serviceaccount:argo:argo"
 		e.Create(workload.New("Workflow", "copied"))
-		e.Eventually("the rights are there", func() bool { return e.Try("annotate workflow copied a=b"+asOperator).Status == 0 })
 		e.Kubectl("annotate workflow copied ttlgc.dev/ttl=1month ttlgc.dev/hold-until=friday ttlgc.dev/ignore-guards=all" + asOperator)
 		e.Try("annotate workflow copied ttlgc.dev/ttl=2months"+asOperator).Fails(1, "such as 90s")
 		e.Try("annotate job x ttlgc.dev/ttl=1month"+asOperator).Fails(1, "such as 90s")
@@ -93,7 +92,6 @@ func TestAdmission(t *testing.T) {
 		e.Grant("{kind: User, name: editor}, {kind: User, name: owner}",
 			"{apiGroups: [batch, ''], resources: [jobs, jobs/status, namespaces], verbs: [get, create, patch]}")
 		e.Grant("{kind: User, name: owner}", "{apiGroups: [batch], resources: [jobs], verbs: [delete]}")
-		e.Eventually("the rights are there", func() bool { return e.Try("auth can-i delete jobs --as owner").Status == 0 })
 		for i, tc := range []struct {
 			key, before, after string // - is absent
 			needsDelete        bool
@@ -131,7 +129,7 @@ func TestAdmission(t *testing.T) {
 		// The right that counts on a scheduler is the one to delete its runs.
 		e.Grant("{kind: User, name: editor}, {kind: User, name: owner}", "{apiGroups: [batch], resources: [cronjobs], verbs: ['*']}")
 		annotate := "annotate --overwrite cronjob/" + e.CronJob().GetName()
-		e.Eventually("the rights are there", func() bool { return e.Try(annotate+" ttlgc.dev/hold=x --as=editor").Status == 0 })
+		e.Kubectl(annotate + " ttlgc.dev/hold=x --as=editor")
 		e.Try(annotate+" ttlgc.dev/ttl=0 --as=editor").Fails(1, "a scheduler's runs")
 		e.Try(annotate+" ttlgc.dev/hold- --as=editor").Fails(1, "a scheduler's runs")
 		e.Try(annotate+" ttlgc.dev/ttl=1M --as=owner").Fails(1, "such as 90s")

@@ -39,12 +39,7 @@ func upgradeFrom(e *harness.Env, release string) {
 	}
 	backlog := e.CreateMany(30, workload.Job("backlog"))
 
-	args, environment := harness.CommandLine(e.Installed())
-	old, err := e.Cluster.SpawnDaemonAt(filepath.Join(release, "bin", "ttlgc"), e.AsDaemon, environment,
-		append(args, "--leader-elect-namespace="+cluster.HomeNamespace)...)
-	e.Must(err)
-	e.T.Cleanup(old.Kill)
-	e.Must(old.AwaitReady(e.Ctx))
+	old := e.RunRelease(filepath.Join(release, "bin", "ttlgc"))
 	e.Eventually("the release has parked both Jobs, and begun on the backlog", func() bool {
 		return e.Get(held).GetAnnotations()["ttlgc.dev/spec-ttl"] == "0" && e.Get(parked).GetAnnotations()["ttlgc.dev/spec-ttl"] == "0" &&
 			strings.Contains(old.Log(), `"msg":"deleted"`)

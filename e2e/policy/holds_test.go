@@ -126,7 +126,6 @@ func TestAdmissionBacksHolds(t *testing.T) {
 		job := e.Create(workload.Job("unseen").OwnedBy(e.CronJob()))
 		detach := "ttl hold --reason x --detach job/unseen"
 		e.Grant("{kind: User, name: jobs-only}", "{apiGroups: [batch], resources: [jobs], verbs: ['*']}")
-		e.Eventually("the rights are there", func() bool { return e.Try("auth can-i patch jobs --as jobs-only").Status == 0 })
 		e.Try(detach+" --as jobs-only").Fails(1, "cannot be read", "forbidden")
 
 		kubeconfig, err := e.Cluster.WriteKubeconfig(e.Proxy.Route(e.Cluster.Admin))
@@ -150,7 +149,6 @@ func checkHoldDetachesAWorkflow(e *harness.Env) {
 
 	// What cannot be detached is held all the same, with a warning.
 	e.Grant("{kind: User, name: no-delete}", "{apiGroups: ['*'], resources: ['*'], verbs: [get, list, patch]}")
-	e.Eventually("the rights are there", func() bool { return e.Try("auth can-i patch workflows --as no-delete").Status == 0 })
 	for flags, run := range map[string]workload.Builder{
 		"": workload.New("Workflow", "running").State("running"), " --as no-delete": workload.New("Workflow", "theirs"),
 	} {
