@@ -17,16 +17,16 @@ type night struct {
 	job, pod, state, digest, log string
 	exitCode                     int
 	reason                       string
-	ago                          time.Duration
+	takes                        time.Duration // It really passes, since the API server sets the time of creation.
 }
 
 func nights() []night {
 	const start = "loading orders-0412.csv: 48,210 rows\n"
 	return []night{
 		{"nightly-29871", "nightly-29871-b4n8q", "succeeded", strings.Repeat("5d41402a", 8),
-			start + "done\n", 0, "Completed", 24 * time.Hour},
+			start + "done\n", 0, "Completed", 3 * time.Second},
 		{"nightly-29872", "nightly-29872-k4w9d", "failed", strings.Repeat("9e107d9d", 8),
-			start + "error: row 17,204 has 11 columns, and the schema has 12\n", 1, "Error", 0},
+			start + "error: row 17,204 has 11 columns, and the schema has 12\n", 1, "Error", time.Second},
 	}
 }
 
@@ -75,13 +75,14 @@ func serveLog(w http.ResponseWriter, request cluster.LogRequest) {
 // runNight leaves a Job and its Pod as their controllers would.
 func (d *demo) runNight(ctx context.Context, cronJob *cluster.Object, n night) (*cluster.Object, error) {
 	const containers = "containers: [{name: main, image: example.com/load-orders:latest}]"
-	end := time.Now().Add(-n.ago)
 	b := workload.Job(n.job).In(teamNamespace).OwnedBy(cronJob).TTL("7d,failed=2s").FixedStart().
 		With("spec: {template: {spec: {%s}}}", containers)
 	job, err := d.Create(ctx, b.State("running").Object())
 	if err != nil {
 		return nil, err
 	}
+	time.Sleep(n.takes)
+	end := time.Now()
 	pod := workload.New("Pod", n.pod).In(teamNamespace).OwnedBy(job).State(n.state).At(end).OnNode("node-1").
 		With("spec: {%s}", containers).
 		With(`status: {containerStatuses: [{name: main, image: i, imageID: "example.com/load-orders@sha256:%s",
