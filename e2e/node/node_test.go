@@ -52,6 +52,7 @@ func TestNode(t *testing.T) {
 		n.ParallelCase("crash-loop", crashLoop)
 		n.ParallelCase("kubelet-eviction", evictedByTheKubelet)
 		n.ParallelCase("sidecar", sidecarsEnd)
+		n.ParallelCase("explained", failuresAreExplained)
 	})
 	// These two end a replica, so they come last.
 	n.Case("failover", acrossAFailover)

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -64,6 +65,11 @@ func (f Failure) Brief() string {
 	return ""
 }
 
+// WasDeleted reports whether its Pod's deletion had been asked for by the time of the failure.
+func (f Failure) WasDeleted() bool {
+	return f.Pod != nil && !f.Pod.Pod.DeletedAt.IsZero() && !f.Pod.Pod.DeletedAt.After(f.At)
+}
+
 // CauseAmong sums up a run from its Failures.
 func (r *Record) CauseAmong(failures []Failure) string {
 	if len(failures) == 0 || failures[0].Weight == MadeGood || r.Outcome == "succeeded" || tasks.IsDeadline(r.Reason) {
@@ -86,7 +92,8 @@ func (r *Record) CauseByManifests(tree *tasks.Tree) string {
 		return ""
 	}
 	if cause := r.CauseAmong(r.Failures(tree)); cause != r.causeByContainers() {
-		return cmp.Or(cause, r.Outcome)
+		const longest = 200 // An operator can give any text as a reason.
+		return fmt.Sprintf("%.*s", longest, cmp.Or(cause, r.Outcome))
 	}
 	return ""
 }
@@ -128,6 +135,9 @@ type slot struct {
 func (f *Failure) weigh(tree *tasks.Tree, later *slot) {
 	// The Pods of a Job without indexes share a slot while they run side by side, so only one that came after counts.
 	madeGood := later.success != nil && (f.Task != tasks.Task{} || !later.success.CreatedAt.Before(cmp.Or(f.Pod.Pod.DeletedAt, f.At)))
+	if job := tree.JobOf(f.Pod); job != nil && f.Kind == Exited && job.Ignores(f.Container.Name, *f.Container.ExitCode) {
+		madeGood = true
+	}
 	var stopped *tasks.Member
 	var deadline time.Time
 	for above := range tree.Above(f.Pod) {
@@ -229,8 +239,7 @@ func (f Failure) innocence() int {
 	if f.Kind != Exited {
 		return 0
 	}
-	wasDeleted := !f.Pod.Pod.DeletedAt.IsZero() && !f.Pod.Pod.DeletedAt.After(f.At)
-	return slices.Index([]bool{f.Container.Reason == outOfMemory, !wasDeleted && !f.Container.wasSignalled(), true}, true)
+	return slices.Index([]bool{f.Container.Reason == outOfMemory, !f.WasDeleted() && !f.Container.wasSignalled(), true}, true)
 }
 
 // putDeletionFirst finds a replica that was deleted before any other failed, and never replaced. Its peers then fail for want of it.

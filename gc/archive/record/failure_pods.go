@@ -13,6 +13,8 @@ const outOfMemory = "OOMKilled"
 type judgedPod struct {
 	*tasks.Member
 	attempts []*Container
+	// jobFailed is set only for a Pod that was deleted. A Job that fails deletes the Pods that are still at work.
+	jobFailed bool
 }
 
 // podsOf gives them the oldest first. It stands in for the manifests that the tree lacks.
@@ -33,9 +35,16 @@ func podsOf(r *Record, tree *tasks.Tree) (pods []*judgedPod) {
 			if pod.Member == nil || pod.Pod == nil {
 				pod.Member = &tasks.Member{Name: c.Pod, UID: c.PodUID, CreatedAt: c.StartedAt, Pod: &tasks.Pod{Slot: c.Pod}}
 			}
+			if job := tree.JobOf(pod.Member); job != nil && job.State == tasks.Failed && !pod.Pod.DeletedAt.IsZero() {
+				if pod.jobFailed = true; !job.EndedAt.IsZero() && job.EndedAt.Before(pod.Pod.DeletedAt) {
+					pod.Pod.DeletedAt = job.EndedAt
+				}
+			}
 			pods, byID[[2]string{c.Pod, c.PodUID}] = append(pods, pod), pod
 		}
-		pod.attempts = append(pod.attempts, c)
+		if !pod.Pod.Containers[c.Name].Debugger {
+			pod.attempts = append(pod.attempts, c)
+		}
 	}
 	return pods
 }
@@ -48,7 +57,7 @@ func (p *judgedPod) succeeded() bool {
 
 // failure picks the container that tells most of a Pod's end.
 func (p *judgedPod) failure() (best Failure, failed bool) {
-	if p.State == tasks.Succeeded {
+	if p.State == tasks.Succeeded && !slices.ContainsFunc(p.attempts, p.jobStopped) { // A program may answer the signal to stop with 0.
 		return best, false
 	}
 	for rest := p.attempts; len(rest) > 0; {
@@ -88,18 +97,21 @@ func (p *judgedPod) comesBefore(f, other Failure) bool {
 func (p *judgedPod) failureOf(attempts []*Container) (Failure, bool) {
 	last := attempts[len(attempts)-1]
 	endedWell := last.ExitCode != nil && *last.ExitCode == 0
+	neverStarted := last.NeverRan() || p.Pod.Containers[last.Name].NeverStarted && last.ExitCode == nil && last.StartedAt.IsZero()
 	switch {
 	case last.PodReason != "":
 		weight := Decisive
-		if endedWell || last.NeverRan() { // The Pod's other containers may have more to show.
+		if endedWell || neverStarted { // The Pod's other containers may have more to show.
 			weight = Survivable
 		}
 		return Failure{Kind: Disrupted, Weight: weight, Container: last, At: cmp.Or(p.Pod.DisruptedAt, last.FinishedAt)}, true
-	case endedWell && !p.endedAfterDeletion(last):
+	case endedWell && !p.endedAfterDeletion(last) && !p.jobStopped(last):
 		return Failure{}, false
 	}
-	for _, c := range slices.Backward(attempts) {
-		if c.Failure() != "" && !p.endedAfterDeletion(c) {
+	for i, c := range slices.Backward(attempts) {
+		// In the second of the deletion, a sidecar's exit or a new exit code is more likely the answer to that.
+		isNew := i > 0 && attempts[i-1].Failure() != "" && attempts[i-1].Failure() != c.Failure()
+		if c.Failure() != "" && !p.endedAfterDeletion(c) && !(p.endedSinceDeletion(c) && (isNew || c.Sidecar)) {
 			weight := Decisive
 			if c != last || c.Sidecar { // The kubelet started it again.
 				weight = Survivable
@@ -110,9 +122,9 @@ func (p *judgedPod) failureOf(attempts []*Container) (Failure, bool) {
 	switch {
 	case last.Sidecar && last.HasEnded():
 		return Failure{}, false
-	case !last.NeverRan():
+	case !neverStarted:
 		return Failure{Kind: Interrupted, Weight: Incidental, Container: last, At: cmp.Or(p.Pod.DeletedAt, last.FinishedAt)}, true
-	case last.Reason == "" || last.Reason == "PodInitializing" || last.Reason == "ContainerCreating":
+	case slices.Contains([]string{"", "PodInitializing", "ContainerCreating", UnknownEnd}, last.Reason):
 		if slices.ContainsFunc(p.attempts, func(c *Container) bool { return c.Init && !c.Sidecar && c.IsRunning() }) {
 			return Failure{}, false // It waits for that one.
 		}
@@ -124,6 +136,14 @@ func (p *judgedPod) failureOf(attempts []*Container) (Failure, bool) {
 // endedAfterDeletion is false within the same second, since a failure often brings about its Pod's deletion that fast.
 func (p *judgedPod) endedAfterDeletion(c *Container) bool {
 	return !p.Pod.DeletedAt.IsZero() && c.FinishedAt.After(p.Pod.DeletedAt)
+}
+
+func (p *judgedPod) endedSinceDeletion(c *Container) bool {
+	return !p.Pod.DeletedAt.IsZero() && !c.FinishedAt.Before(p.Pod.DeletedAt)
+}
+
+func (p *judgedPod) jobStopped(c *Container) bool {
+	return p.jobFailed && !c.Sidecar && p.endedSinceDeletion(c)
 }
 
 func (c Container) wasSignalled() bool {

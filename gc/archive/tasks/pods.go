@@ -20,7 +20,8 @@ type Pod struct {
 	Restart int
 	// Expendable says that the run is built to outlive its failure.
 	Expendable bool
-	// DeletedAt is when its deletion was asked for, and DisruptedAt when it was evicted or the like.
+	// DeletedAt is when its deletion was asked for, and DisruptedAt when it was evicted or the like. The first can be too late,
+	// since the API server moves it when the kubelet completes the deletion.
 	DeletedAt, DisruptedAt time.Time
 	// Unscheduled is what the scheduler said of a Pod that got no Node.
 	Unscheduled string
@@ -32,6 +33,10 @@ type Pod struct {
 type Container struct {
 	// Helper marks one that only serves the others, and often ends badly because they did.
 	Helper bool
+	// Debugger marks an ephemeral container, whose end does not count for its Pod.
+	Debugger bool
+	// NeverStarted marks one that was still waiting when its Pod ended. The kubelet then makes up an end, and drops why it waited.
+	NeverStarted bool
 	// Step is its name in a Tekton task. Steps run in their order, and those after a failure exit with 1 at once.
 	Step string
 	// Message is what the kubelet said of its last end, or of why it waits.
@@ -81,7 +86,7 @@ func (p *Pod) readContainers(manifest map[string]any, isArgo, isTekton bool) {
 		for _, spec := range mapsAt(manifest, "spec", list) {
 			name := textAt(spec, "name")
 			isOperators := isArgo && name == "wait" || isTekton && strings.HasPrefix(name, "sidecar-")
-			c := Container{Helper: isOperators || list == "ephemeralContainers"}
+			c := Container{Helper: isOperators, Debugger: list == "ephemeralContainers"}
 			if step, isStep := strings.CutPrefix(name, "step-"); isTekton && isStep {
 				c.Step = step
 			}
@@ -101,6 +106,8 @@ func (p *Pod) readContainers(manifest map[string]any, isArgo, isTekton bool) {
 		switch {
 		case end == nil:
 			c.Message = textAt(status, "state", "waiting", "message")
+		case textAt(end, "reason") == "ContainerStatusUnknown":
+			c.NeverStarted = textAt(status, "containerID") == "" && valueAt(status, "lastState", "terminated") == nil
 		case c.Step == "" && textAt(end, "reason") != "Completed": // Tekton keeps its own results in a step's message.
 			c.Message = textAt(end, "message")
 		}

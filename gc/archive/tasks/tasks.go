@@ -5,10 +5,14 @@ package tasks
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 )
 
 // Task is a part of a run's work, in words. It is the same in each run of one spec, and empty where a run has only one part.
@@ -47,6 +51,7 @@ type Member struct {
 	Pod *Pod
 
 	parent string // It is a key of Tree.byKey.
+	policy batchv1.PodFailurePolicy
 }
 
 // Tree holds what is known of one run. The zero value is empty.
@@ -76,6 +81,9 @@ func (t *Tree) Add(resource string, manifest map[string]any) *Member {
 		t.readWorkflow(m, manifest)
 	default:
 		m.readConditions(manifest)
+		if policy, found := valueAt(manifest, "spec", "podFailurePolicy").(map[string]any); found {
+			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(policy, &m.policy) // Another kind's may have another form.
+		}
 	}
 	return m
 }
@@ -89,6 +97,25 @@ func (t *Tree) put(key string, m *Member) {
 
 // ByUID returns nil for an object that was not added.
 func (t *Tree) ByUID(uid string) *Member { return t.byKey[uid] }
+
+// JobOf returns nil unless a Job owns the Pod.
+func (t *Tree) JobOf(pod *Member) *Member {
+	if owner := t.byKey[pod.parent]; owner != nil && owner.Resource == "jobs.batch" {
+		return owner
+	}
+	return nil
+}
+
+// Ignores reports whether a Job's podFailurePolicy does not count an exit.
+func (m *Member) Ignores(container string, exitCode int32) bool {
+	for _, rule := range m.policy.Rules {
+		if on := rule.OnExitCodes; on != nil && ptr.Deref(on.ContainerName, container) == container &&
+			slices.Contains(on.Values, exitCode) == (on.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
+			return rule.Action == batchv1.PodFailurePolicyActionIgnore
+		}
+	}
+	return false
+}
 
 // Above gives what a member is part of, the nearest first, without the run itself.
 func (t *Tree) Above(m *Member) iter.Seq[*Member] {

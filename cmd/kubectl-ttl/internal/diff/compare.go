@@ -63,6 +63,9 @@ func compare(old, current *side) *comparison {
 		}
 	}
 	c.compareRoles()
+	if used := keysOfBoth(old.configs, current.configs); len(used) > 0 {
+		c.lack("the contents of %s, which no record has", listOf(used))
+	}
 	return c
 }
 
@@ -104,8 +107,11 @@ func (c *comparison) compareFacts(p part, old, current *facts) {
 // isNew notes a finding, and reports whether no nearer layer had it, for that role or for the whole run.
 func (c *comparison) isNew(p part, leaf, values string) bool {
 	for _, role := range []string{"", p.role} {
-		if earlier, found := c.said[finding{role, leaf, values}]; found && earlier < p.layer {
-			return false
+		// The API server gives a Pod its limits as requests, unless it has some.
+		for _, like := range []string{leaf, strings.Replace(leaf, "requests.", "limits.", 1)} {
+			if earlier, found := c.said[finding{role, like, values}]; found && earlier < p.layer {
+				return false
+			}
 		}
 	}
 	c.said[finding{p.role, leaf, values}] = p.layer

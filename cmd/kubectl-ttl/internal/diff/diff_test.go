@@ -13,7 +13,8 @@ const (
 
 	job = `{apiVersion: batch/v1, kind: Job,
 		metadata: {name: RUN, uid: uid-HASH, labels: {job-name: RUN, team: data}, resourceVersion: "DAY",
-			annotations: {batch.kubernetes.io/cronjob-scheduled-timestamp: "2030-01-0DAYT02:00:00Z", ttlgc.dev/hold: HASH},
+			annotations: {batch.kubernetes.io/cronjob-scheduled-timestamp: "2030-01-0DAYT02:00:00Z", ttlgc.dev/hold: HASH,
+				cronjob.kubernetes.io/instantiate: HASH},
 			ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: nightly, uid: c, controller: true}]},
 		spec: {selector: {matchLabels: {batch.kubernetes.io/controller-uid: uid-HASH}}, backoffLimit: 0,
 			template: {metadata: {labels: {controller-uid: uid-HASH}}, spec: {tolerations: [{key: a}, {key: b}], containers: [{name: main,
@@ -21,7 +22,8 @@ const (
 				resources: {limits: {memory: 1Gi}}}]}}}}
 		---
 		{apiVersion: v1, kind: Pod, metadata: {name: RUN-HASH, labels: {job-name: RUN}},
-			spec: {nodeName: n1, hostname: RUN-0, volumes: [{name: kube-api-access-HASH, projected: {}}], containers: [{name: main,
+			spec: {nodeName: n1, hostname: RUN-0, volumes: [{name: kube-api-access-HASH, projected: {sources: [{configMap: {name: ca}}]}}],
+				containers: [{name: main,
 				image: "etl:v1", args: [--rows, "5"], env: [{name: A, value: one}, {name: B, value: two}],
 				resources: {limits: {memory: 1Gi}}, volumeMounts: [{name: kube-api-access-HASH, mountPath: /var/run/secrets}]}]},
 			status: {containerStatuses: [RAN main]}}`
@@ -96,6 +98,10 @@ func TestWhatDiffers(t *testing.T) {
 		"Spark's noise":         {spark, nil, []string{same}},
 		"order that means nothing": {job, []string{"{key: a}, {key: b}", "{key: b}, {key: a}",
 			"{name: A, value: one}, {name: B, value: two}", "{name: B, value: two}, {name: A, value: one}"}, []string{same}},
+		"a request that follows its limit": {strings.Replace(job, "1Gi}}, volumeMounts", "1Gi}, requests: {memory: 1Gi}}, volumeMounts", 1),
+			[]string{"1Gi", "2Gi"}, []string{"limits.memory", "!requests"}},
+		"what no record has": {strings.ReplaceAll(job, "args:", "envFrom: [{configMapRef: {name: c}}, {secretRef: {name: s}}], args:"), nil,
+			[]string{"not all of it", "the contents of ConfigMap c, Secret s, which no record has"}},
 		"a parked TTL": {strings.Replace(job, "backoffLimit: 0", "ttlSecondsAfterFinished: 60", 1),
 			[]string{"ttlSecondsAfterFinished: 60,", "", "ttlgc.dev/hold: HASH", `ttlgc.dev/spec-ttl: "60"`}, []string{same}},
 		"the same tag": {job, []string{"aaaa", "bbbb", "exitCode: 0", "exitCode: 137, reason: OOMKilled", "T10", "T70", "n1", "n2"},

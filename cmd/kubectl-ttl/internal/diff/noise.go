@@ -13,7 +13,7 @@ func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(string
 
 var (
 	// generatedMark matches the keys of labels and annotations that a controller sets, and that do not change how a run goes.
-	generatedMark = anyOf(`^(controller-uid|job-name|pod-template-hash)$`, `^(batch\.kubernetes\.io|ttlgc\.dev)/`,
+	generatedMark = anyOf(`^(controller-uid|job-name|pod-template-hash)$`, `^((batch|cronjob)\.kubernetes\.io|ttlgc\.dev)/`,
 		`^workflows\.argoproj\.io/(completed|phase|scheduled-time|trace-id|span-id|creator.*|actor.*|action|resubmitted-from-workflow)$`,
 		`^workflows\.argoproj\.io/(workflow-archiving-status|pod-name-format|last-seen-version)$`,
 		`^events\.argoproj\.io/action-timestamp$`,

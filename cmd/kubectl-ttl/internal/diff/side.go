@@ -23,6 +23,8 @@ type side struct {
 	tree  tasks.Tree
 	parts map[part]*facts
 	roles map[string]*role
+	// configs has the ConfigMaps and Secrets that its Pods read.
+	configs map[string]bool
 }
 
 // part names some objects of a run, or a piece of its own manifest.
@@ -58,7 +60,7 @@ type container struct {
 }
 
 func readSide(ctx context.Context, source records.Source, run *record.Run, names *names) (*side, error) {
-	s := &side{run: run, names: names, parts: map[part]*facts{}, roles: map[string]*role{}}
+	s := &side{run: run, names: names, parts: map[part]*facts{}, roles: map[string]*role{}, configs: map[string]bool{}}
 	if err := records.EachObject(ctx, source, run, s.addObject); err != nil {
 		return nil, fmt.Errorf("reading the manifests of %s: %w", records.Name(run), err)
 	}
@@ -99,6 +101,7 @@ func (s *side) addObject(resource string, manifest map[string]any) {
 	obj := unstructured.Unstructured{Object: manifest}
 	if m.Pod != nil {
 		s.role(m.Role).addImages(spec, status)
+		s.addConfigs("", spec)
 		delete(spec, "nodeName")
 		delete(spec, "ephemeralContainers")
 	}
@@ -128,6 +131,31 @@ func (s *side) addRun(manifest, spec, status map[string]any) {
 		spec["ttlSecondsAfterFinished"] = parked
 	}
 	s.begin(part{layer: written}).walk("", "", "", own)
+}
+
+// addConfigs looks through a Pod's spec. It takes the name of the field that has the value.
+func (s *side) addConfigs(field string, value any) {
+	elements, _ := value.([]any)
+	for _, element := range elements {
+		s.addConfigs(field, element)
+	}
+	fields, _ := value.(map[string]any)
+	name, _ := fields["name"].(string)
+	if secret, found := fields["secretName"].(string); found {
+		name = secret
+	}
+	switch {
+	case tokenVolume.MatchString(name), plumbing.MatchString(name), generatedName.MatchString(name):
+		return
+	case name == "":
+	case strings.HasPrefix(field, "configMap"):
+		s.configs["ConfigMap "+name] = true
+	case strings.HasPrefix(field, "secret"):
+		s.configs["Secret "+name] = true
+	}
+	for key, inner := range fields {
+		s.addConfigs(key, inner)
+	}
 }
 
 // templatesIn gives what Tekton and Argo have copied into a status from the objects that the spec refers to.

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -79,9 +80,9 @@ func (t *teller) tellHeadline(now time.Time) {
 }
 
 func (t *teller) tellRun(presence string) {
-	run, made := t.run, "It was created"
+	run, made := t.run, "created"
 	if run.Scheduler != nil {
-		made = "It was made by " + records.SchedulerName(run)
+		made = "made by " + records.SchedulerName(run)
 	}
 	if !run.CreatedAt.IsZero() {
 		made += " at " + cli.Date(run.CreatedAt)
@@ -89,7 +90,7 @@ func (t *teller) tellRun(presence string) {
 			made += ", and took " + duration.HumanDuration(took)
 		}
 	}
-	t.say("%s. Its UID is %s.", made, run.UID)
+	t.say("The %s was %s. Its UID is %s.", cmp.Or(run.Kind, "run"), made, run.UID)
 	if account := accountOf(run.Reason, run.Message); account != "" && !t.ledWithAccount() {
 		t.say("It said: %s", account)
 	}
@@ -109,7 +110,7 @@ func accountOf(reason, message string) string {
 // DescribeDeletion says in a sentence when and why ttlgc deleted a run, or that it has not. It is for programs, so its time is in UTC.
 func DescribeDeletion(run *record.Run) string {
 	if run.Deletion == nil {
-		return "ttlgc has noted no deletion, so it is still there, or something else has deleted it."
+		return "ttlgc has noted no deletion of its own."
 	}
 	return describeNote(run.Deletion, cli.Timestamp)
 }

@@ -1,9 +1,11 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,7 +52,7 @@ func (t *teller) tellCause(ctx context.Context) {
 		t.say("The record shows no Pod that failed for good.")
 	}
 	if first == nil {
-		t.tellWarning(t.run.UID)
+		t.tellWarning(t.run.UID, t.run.Reason)
 	}
 	t.tellOthers(first)
 	if len(t.run.Gaps) > 0 {
@@ -83,7 +85,7 @@ func (t *teller) tellFailure(ctx context.Context, f record.Failure, heading stri
 	if c == nil {
 		t.say("The record shows no Pod of it that failed.")
 		t.tellWitness(f)
-		t.tellWarning(f.Witness.UID)
+		t.tellWarning(f.Witness.UID, f.Witness.Reason)
 		return
 	}
 	t.told[podOf(*c)] = true
@@ -92,15 +94,31 @@ func (t *teller) tellFailure(ctx context.Context, f record.Failure, heading stri
 	if facts.MemoryLimit != "" {
 		t.say("Its memory limit was %s.", facts.MemoryLimit)
 	}
-	if facts.Message != "" && !c.Previous && f.Kind != record.Disrupted {
+	t.tellStop(f)
+	t.tellWitness(f)
+	var log []byte
+	if !c.NeverRan() && f.Kind != record.Waiting {
+		log = t.tellLog(ctx, *c)
+	}
+	// With FallbackToLogsOnError, the message is only the log's end.
+	if !c.Previous && f.Kind != record.Disrupted && !bytes.Contains(log, []byte(facts.Message)) {
 		t.say("Its status said: %s", accountOf("", facts.Message))
 	}
-	t.tellWitness(f)
-	if c.NeverRan() {
-		t.tellWarning(f.Pod.UID)
-		return
+	if c.ExitCode == nil && c.StartedAt.IsZero() && f.Pod.Pod.Unscheduled == "" {
+		t.tellWarning(f.Pod.UID, c.PodReason)
 	}
-	t.tellLog(ctx, *c)
+}
+
+// tellStop gives the kubelet's word that an exit was no container's own idea, as after a failed probe or a deletion.
+func (t *teller) tellStop(f record.Failure) {
+	c := f.Container
+	for _, event := range t.run.Events {
+		if f.Kind == record.Exited && event.UID == f.Pod.UID && event.Reason == "Killing" && !event.At.Before(c.StartedAt) &&
+			!event.At.After(c.FinishedAt) && strings.Contains(strings.ToLower(event.Message)+" ", "container "+c.Name+" ") {
+			t.say("By then the kubelet was stopping it: %s", accountOf("", event.Message))
+			return
+		}
+	}
 }
 
 func placeOf(f record.Failure) string {
@@ -134,11 +152,13 @@ func whyOf(f record.Failure) string {
 		return strings.TrimSuffix("It was never scheduled. "+accountOf("", f.Pod.Pod.Unscheduled), " ")
 	case f.Kind == record.Blocked:
 		return fmt.Sprintf("It could not start (%s).", c.Reason)
-	case c.NeverRan():
+	case f.Kind == record.Waiting:
 		return "It had not started yet."
 	case c.IsRunning() && !c.Previous:
 		return "It was still running."
-	case f.Kind == record.Interrupted && c.Reason != record.Stopped && c.ExitCode != nil:
+	case f.Kind == record.Interrupted && c.ExitCode != nil && f.WasDeleted():
+		return fmt.Sprintf("It was stopped by its Pod's deletion, and exited with %d%s.", *c.ExitCode, at)
+	case f.Kind == record.Interrupted && c.ExitCode != nil && c.Reason != record.Stopped:
 		return fmt.Sprintf("It was told to stop, and exited with %d%s.", *c.ExitCode, at)
 	}
 	return fmt.Sprintf("It %s%s.", describeEnd(c), at)
@@ -151,13 +171,20 @@ func (t *teller) tellWitness(f record.Failure) {
 	}
 }
 
-// tellWarning gives an object's last one, which often is all that says why it got no further.
-func (t *teller) tellWarning(uid string) {
-	for _, event := range slices.Backward(t.run.Events) {
-		if event.UID == uid && event.Type == corev1.EventTypeWarning && event.Reason != t.run.Reason {
-			t.say("Its last warning was: %s", accountOf(event.Reason, event.Message))
-			return
+// bareError matches a warning like "Error: ImagePullBackOff", which the kubelet sends after the one that says why.
+var bareError = regexp.MustCompile(`^Error: \w+$`)
+
+// tellWarning gives an object's last one that adds to the reason already told. That often is all that says why it got no further.
+func (t *teller) tellWarning(uid, told string) {
+	last := ""
+	for _, event := range t.run.Events {
+		if event.UID == uid && event.Type == corev1.EventTypeWarning && event.Reason != told &&
+			(last == "" || !bareError.MatchString(event.Message)) {
+			last = accountOf(event.Reason, event.Message)
 		}
+	}
+	if last != "" {
+		t.say("Its last warning was: %s", last)
 	}
 }
 
@@ -203,6 +230,8 @@ func endOf(f record.Failure) string {
 		end = "stopped, or still running"
 	case f.Kind == record.Reported:
 		end = cmp.Or(end, "failed")
+	case f.Kind == record.Exited && f.WasDeleted():
+		end += ", as its Pod was being deleted"
 	}
 	if f.Weight == record.MadeGood {
 		end += ", which was made good or tolerated"

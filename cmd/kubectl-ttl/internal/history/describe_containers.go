@@ -103,6 +103,8 @@ func describeEnd(c record.Container) string {
 		return "was stopped with its Pod, as a sidecar is, and " + end
 	case c.Reason == record.Stopped:
 		return "was stopped by its Pod's deletion, and " + end
+	case c.NeverRan():
+		end = "did not start"
 	case !ended:
 		end = "had not ended"
 	case c.IsRunning():

@@ -19,7 +19,7 @@ func TestHowContainersAreTold(t *testing.T) {
 Init container setup of Pod p exited with 0. Its log is complete.
 Container main, in its previous attempt, of Pod p exited with 1 (Error). Its log is complete.
 Container main of Pod p exited with 137 (OOMKilled). Its log is truncated: it was long.
-Container never of Pod p had not ended (ErrImagePull). Its log is unavailable: the container did not start.`},
+Container never of Pod p did not start (ErrImagePull). Its log is unavailable: the container did not start.`},
 		"many attempts": {`
 			attempt: 1, previous: true, exitCode: 1
 			attempt: 8, previous: true, exitCode: 1

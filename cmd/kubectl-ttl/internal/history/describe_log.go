@@ -20,7 +20,8 @@ const (
 )
 
 // tellLog falls back on another attempt if that of the failure has no log, as when the kubelet had removed it already.
-func (t *teller) tellLog(ctx context.Context, c record.Container) {
+// It returns the log's end.
+func (t *teller) tellLog(ctx context.Context, c record.Container) []byte {
 	whose := "Its log"
 	if c.Log.State == record.Unavailable || c.Log.Bytes == 0 {
 		if c.Log.State == record.Unavailable {
@@ -30,7 +31,7 @@ func (t *teller) tellLog(ctx context.Context, c record.Container) {
 		}
 		other, found := t.otherAttempt(c)
 		if !found {
-			return
+			return nil
 		}
 		c, whose = other, fmt.Sprintf("The log of its next try, Pod %s,", other.Pod)
 		if t.told[podOf(other)] {
@@ -40,7 +41,7 @@ func (t *teller) tellLog(ctx context.Context, c record.Container) {
 	var end logEnd
 	if err := t.source.CopyLog(ctx, &end, t.run, c); err != nil {
 		t.say("%s cannot be read: %v", whose, err)
-		return
+		return nil
 	}
 	lines, isAll := end.lines()
 	switch {
@@ -57,6 +58,7 @@ func (t *teller) tellLog(ctx context.Context, c record.Container) {
 	if command := logsCommand(t.run, c); !isAll && command != "" {
 		t.say("`%s` has the rest.", command)
 	}
+	return end.text
 }
 
 // otherAttempt finds a failure of the same container that has a log: the last before this one in its Pod, or else the next Pod's.

@@ -121,6 +121,36 @@ func jobStories() map[string]story {
 	}
 }
 
+// These are as a real kubelet and API server leave their Pods. The deletionTimestamp is then that of the deletion's end.
+func deletedStories() map[string]story {
+	job := object("Job", "run", "", failed("BackoffLimitExceeded", 20))
+	late := object("Job", "run", "", failed("DeadlineExceeded", 20))
+	const gone = "deletionTimestamp: T25, deletionGracePeriodSeconds: 0, "
+	ignoring := with(job, "status:", `spec: {podFailurePolicy: {rules: [{action: Count, onExitCodes: {operator: In, values: [3]}},
+		{action: Ignore, onExitCodes: {operator: NotIn, values: [1]}}]}}, status:`)
+	return map[string]story{
+		"it never started": {[]string{late, pod("peer", gone, "main "+exit(7, 22)),
+			pod("p", gone, "main state: {terminated: {exitCode: 137, reason: ContainerStatusUnknown, message: not located}}"),
+		}, "DeadlineExceeded", []string{"Ran out of time: Pod p,", "It had not started yet.", "!not located"}},
+		"it answers a deadline with 0": {[]string{late, pod("p", gone, "main "+exit(0, 20))},
+			"DeadlineExceeded", []string{"Ran out of time: Pod p", "stopped by its Pod's deletion, and exited with 0", "| p/main#1"}},
+		"siblings answer with an error": {[]string{job, pod("bad", index(0), "main "+exit(3, 19)),
+			pod("quick", gone+index(1), "main "+exit(7, 20)), pod("slow", gone+index(2), "main "+exit(7, 22)),
+		}, "exit 3, Error", []string{"Pod bad", "Pod quick: exit 7, Error, as its Pod was being deleted", "Pod slow: stopped"}},
+		"the next attempt answers at once": {[]string{job,
+			pod("p", gone, "main restartCount: 1, "+exit(7, 20)+", "+with(exit(3, 19), "state", "lastState")),
+		}, "exit 3, Error", []string{"Failed first: Pod p, container main, attempt 1"}},
+		"an exit that the policy ignores": {[]string{ignoring, pod("a", "", "main "+exit(42, 5)), pod("b", "", "main "+exit(3, 15))},
+			"exit 3, Error", []string{"Failed first: Pod b", "Pod a: exit 42, Error, which was made good or tolerated"}},
+		"a debugger": {[]string{late, with(with(pod("p", "", "main state: {running: {}}"), "nodeName:",
+			"ephemeralContainers: [{name: debug}], nodeName:"),
+			"phase:", "ephemeralContainerStatuses: [{name: debug, "+exit(1, 5)+"}], phase:"),
+		}, "DeadlineExceeded", []string{"Ran out of time: Pod p, container main"}},
+		"a message that is the log": {[]string{job, pod("p", "", "main "+with(exit(1, 5), "reason:", "message: p/main#1, reason:"))},
+			"exit 1, Error", []string{"| p/main#1", "!Its status said"}},
+	}
+}
+
 func operatorStories() map[string]story {
 	replica := func(job string, restart int) string {
 		return fmt.Sprintf(`labels: {jobset.sigs.k8s.io/replicatedjob-name: %s, jobset.sigs.k8s.io/job-index: "0",
@@ -193,7 +223,7 @@ func run(t *testing.T, store *plugintest.Store, line string) string {
 }
 
 func TestShowLeadsWithTheCause(t *testing.T) {
-	for _, stories := range []map[string]story{jobStories(), operatorStories()} {
+	for _, stories := range []map[string]story{jobStories(), deletedStories(), operatorStories()} {
 		for name, c := range stories {
 			t.Run(name, func(t *testing.T) {
 				store := plugintest.NewStore(t)

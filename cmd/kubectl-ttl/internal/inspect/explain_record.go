@@ -59,6 +59,9 @@ func (o *explainOptions) explainFromRecord(ctx context.Context, args []string, l
 	} else if note := run.Deletion; note != nil {
 		gone.TTL, gone.Source, gone.Rule = note.TTL, ttl.Source(note.Source), note.Rule
 	}
+	if !isGone {
+		gone.Message += " Whether it is still there is unknown, since the cluster cannot be reached."
+	}
 	return o.format.Write(o.streams.Out, map[string][]view.Item{"items": {gone}})
 }
 
