@@ -61,6 +61,7 @@ func TestDemo(t *testing.T) {
 	e := harness.Offline(t)
 	e.Contains(runTool(e, "demo"), "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
 		"data/etl-1: succeeded, TTL 2m from policy data/etl", "exited with 1 (Error)", "row 17,204 has 11 columns",
+		"ttlgc deleted it at", "the same image example.com/load-orders:latest has another digest",
 		`ttlgc_deletions_total{outcome="succeeded",resource="jobs.batch",source="rule"} 2`)
 }
 

@@ -16,9 +16,6 @@ func failuresAreExplained(n *harness.Node) {
   containers: [{name: main, image: %q, args: ["true"], resources: {limits: {memory: %s}}}]}}}`
 	blocked := n.Create(n.Job("blocked", never, "").
 		With("spec: {template: {spec: {containers: [{name: main, image: absent, imagePullPolicy: Never}]}}}"))
-	probed := n.Create(n.Job("probed", never, "").With(`spec: {template: {spec: {containers: [{name: main, image: %q, args: [%q],
-  livenessProbe: {exec: {command: [sh, -c, "test ! -e /dev/shm/up"]}, periodSeconds: 1, failureThreshold: 1}}]}}}`,
-		cluster.ShellImage, "trap 'exit 7' TERM; touch /dev/shm/up; sleep 3600 & wait"))
 	var runs []savedRun
 	for _, c := range [][2]string{{"first", "64Mi"}, {"same", "64Mi"}, {"smaller", "32Mi"}} {
 		runs = append(runs, saved(n, n.Create(n.Job(c[0], never, "").With(limited, cluster.ShellImage, c[1]))))
@@ -33,5 +30,4 @@ func failuresAreExplained(n *harness.Node) {
 	})
 	n.Patch(blocked, `{"spec": {"activeDeadlineSeconds": 1}}`)
 	n.Contains(saved(n, blocked).plugin("show"), "It had not started yet.", `warning was: ErrImageNeverPull: Container image "absent"`)
-	n.Contains(saved(n, probed).plugin("show"), "exited with 7", "stopping it: Container main failed liveness probe")
 }

@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
+	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
 // pod takes more of its metadata, and containers as "NAME STATE". A name that starts with init is an init container's.
@@ -313,4 +315,28 @@ func TestShowReadsPackedNodes(t *testing.T) {
 	store.Save("failed", fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: run},
 		status: {compressedNodes: %q}}`, base64.StdEncoding.EncodeToString(packed.Bytes())))
 	plugintest.Says(t, run(t, store, "show workflow/run"), "Failed first: step load", "over quota")
+}
+
+// The first version wrote this record of a real Pod, and kept the eviction only in the manifest.
+func TestShowFindsAnEvictionInAnOlderRecord(t *testing.T) {
+	store := plugintest.NewStore(t)
+	if err := os.CopyFS(strings.TrimPrefix(store.URL, "file://"), os.DirFS("testdata/evicted")); err != nil {
+		t.Fatal(err)
+	}
+	plugintest.Says(t, run(t, store, "show job/job -n evict-kubelet"), "The whole Pod was ended", "Evicted: Usage of EmptyDir")
+}
+
+func TestShowTellsWhatTheKubeletSaid(t *testing.T) {
+	store := plugintest.NewStore(t)
+	event := func(pod, sort, reason, message string) record.Event {
+		return record.Event{UID: pod, Type: sort, Reason: reason, Message: message, At: plugintest.Now().Truncate(24 * time.Hour)}
+	}
+	store.Events = []record.Event{
+		event("probed", "Normal", "Killing", "Container main failed liveness probe"),
+		event("pulled", "Warning", "Failed", "Cannot pull it: no such tag"), event("pulled", "Warning", "Failed", "Error: ErrImagePull"),
+	}
+	store.Save("failed", object("Job", "run", "", ""), pod("probed", "", "main "+exit(7, 5)),
+		pod("pulled", "", "main "+end(137, "ContainerStatusUnknown", 0)))
+	plugintest.Says(t, run(t, store, "show pod/pulled"), "exited with 7", "was stopping it: Container main failed liveness probe",
+		"In pod/pulled", "had not started", "last warning was: Failed: Cannot pull it")
 }

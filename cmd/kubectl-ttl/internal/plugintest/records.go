@@ -30,7 +30,8 @@ type Store struct {
 	URL      string
 	Contents draft.Contents
 	// Logs has what containers print, by their Pods' names. Any other prints "POD/CONTAINER#ATTEMPT".
-	Logs map[string]string
+	Logs   map[string]string
+	Events []record.Event
 
 	t     *testing.T
 	saved int
@@ -94,6 +95,7 @@ func (s *Store) Save(outcome string, manifests ...string) {
 			}
 		}
 	}
+	d.AddEvents(s.Events)
 	store, err := archive.Open(s.URL)
 	if err == nil {
 		_, err = store.Save(s.t.Context(), d)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
+
+const podResource = "pods"
 
 // manifestSource reads the manifests of a record's descendants.
 type manifestSource interface {
@@ -41,8 +44,18 @@ func (api servedRecords) Manifests(ctx context.Context, run *record.Run, each fu
 }
 
 // EachObject gives the run's own object to each, and then its descendants, decoded.
+// It also adds to the run's containers what an older record has only in their Pods' manifests.
 func EachObject(ctx context.Context, source Source, run *record.Run, each func(resource string, manifest map[string]any)) error {
+	older := map[string][]*record.Container{}
+	for i, c := range run.Containers {
+		if c.PodUID == "" {
+			older[c.Pod] = append(older[c.Pod], &run.Containers[i])
+		}
+	}
 	decode := func(manifest record.Manifest) error {
+		if containers := older[manifest.Name]; len(containers) > 0 && manifest.Resource == podResource {
+			addFromManifest(containers, manifest.Content)
+		}
 		var fields map[string]any
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(manifest.Content, &fields); err != nil {
 			return fmt.Errorf("%w: the manifest of %s: %w", archive.ErrDamaged, manifest.Name, err)
@@ -57,6 +70,29 @@ func EachObject(ctx context.Context, source Source, run *record.Run, each func(r
 		return nil
 	}
 	return source.Manifests(ctx, run, decode)
+}
+
+// addFromManifest tells sidecars and evictions, and takes away an exit code that the kubelet made up.
+func addFromManifest(containers []*record.Container, manifest []byte) {
+	var pod corev1.Pod
+	if json.Unmarshal(manifest, &pod) != nil {
+		return
+	}
+	for _, read := range record.ContainersOf(&pod) {
+		for _, c := range containers {
+			if c.Name != read.Name {
+				continue
+			}
+			if c.Sidecar = read.Sidecar; c.Reason == record.UnknownEnd {
+				c.ExitCode = nil
+			}
+			if !c.Previous && !read.Previous {
+				if c.PodReason, c.PodMessage = read.PodReason, read.PodMessage; read.Reason == record.Stopped {
+					c.Reason = read.Reason
+				}
+			}
+		}
+	}
 }
 
 // Pods are some of a run's.
@@ -74,7 +110,6 @@ func (p Pods) Has(c record.Container) bool {
 
 // PodsBeneath gives the Pods that some descendants of a run own, at any depth. A Pod that is named stands only for itself.
 func PodsBeneath(ctx context.Context, source Source, run *record.Run, named archive.Named) (Pods, error) {
-	const podResource = "pods"
 	pods := Pods{uids: map[string]bool{}, names: map[string]bool{}}
 	if named.Resource == podResource {
 		for _, c := range run.Containers {
