@@ -34,7 +34,7 @@ func (d *demo) archiveURL() string { return "file://" + filepath.Join(d.Dir, "ar
 
 // findOutWhy has a CronJob's failed run deleted, and then finds, explains and compares it with only the team's kubeconfig.
 func (d *demo) findOutWhy(ctx context.Context) error {
-	heading("A CronJob's run fails and is deleted. Why did it fail, and what had changed?")
+	heading("Two nights pass in seconds. A CronJob's second run fails and is deleted. Why did it fail, and what had changed?")
 	_, apiErr := d.InstallArchiveAPI(ctx, d.archiveURL())
 	if err := errors.Join(apiErr, d.StartKubelet(ctx, "node-1", serveLog)); err != nil {
 		return err
@@ -89,6 +89,10 @@ func (d *demo) runNight(ctx context.Context, cronJob *cluster.Object, n night) (
   ready: false, restartCount: 0, state: {terminated: {exitCode: %d, reason: %s, finishedAt: $END}}}]}`, n.digest, n.exitCode, n.reason)
 	if _, err := d.Create(ctx, pod.Object()); err != nil {
 		return nil, err
+	}
+	if n.exitCode == 0 {
+		b = b.With(`status: {conditions: [{type: SuccessCriteriaMet, status: "True", lastTransitionTime: $END},
+  {type: Complete, status: "True", reason: CompletionsReached, lastTransitionTime: $END}]}`)
 	}
 	return d.SetStatus(ctx, job, b.State(n.state).At(end).Object())
 }
