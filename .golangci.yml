@@ -301,11 +301,11 @@ linters:
         forget:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/forget/*.go", "!$test"]
-          allow: [*marks, *record, *archive, *informers, *verdict, *cli, *cluster, *records]
+          allow: [*kinds, *marks, *record, *archive, *informers, *verdict, *cli, *cluster, *records]
         rerun:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/rerun/*.go", "!$test"]
-          allow: [*fieldpath, *kinds, *words, *mask, *marks, *record, *informers, *escape, *cli, *cluster, *records]
+          allow: [*fieldpath, *kinds, *words, *mask, *marks, *config, *record, *informers, *escape, *cli, *cluster, *records]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]

@@ -39,7 +39,7 @@ func (t *teller) tellLog(ctx context.Context, c record.Container) []byte {
 		}
 	}
 	var end logEnd
-	if err := t.source.CopyLog(ctx, &end, t.run, c); err != nil {
+	if err := records.CopyLog(ctx, t.source, &end, t.run, c); err != nil {
 		t.say("%s cannot be read: %v", whose, err)
 		return nil
 	}

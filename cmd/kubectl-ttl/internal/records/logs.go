@@ -16,26 +16,16 @@ import (
 
 // logSource reads the logs of records.
 type logSource interface {
-	// CopyLog opens the record for one log. SavedLogs and Search.EachLog are for many.
-	CopyLog(ctx context.Context, out io.Writer, run *record.Run, c record.Container) error
-
 	// readLogs is archive.ReadLogs.
 	readLogs(ctx context.Context, query archive.LogQuery, each func(archive.LogPiece) error) error
 }
 
-func copyLog(ctx context.Context, source logSource, out io.Writer, run *record.Run, c record.Container) error {
+// CopyLog opens the record for one log. SavedLogs and Search.EachLog are for many.
+func CopyLog(ctx context.Context, source logSource, out io.Writer, run *record.Run, c record.Container) error {
 	logs := NewSavedLogs(source, run, -1)
 	defer logs.Close()
 	logs.Want(c)
 	return logs.Copy(ctx, out, c)
-}
-
-func (d *directRecords) CopyLog(ctx context.Context, out io.Writer, run *record.Run, c record.Container) error {
-	return copyLog(ctx, d, out, run, c)
-}
-
-func (api servedRecords) CopyLog(ctx context.Context, out io.Writer, run *record.Run, c record.Container) error {
-	return copyLog(ctx, api, out, run, c)
 }
 
 func (d *directRecords) readLogs(ctx context.Context, query archive.LogQuery, each func(archive.LogPiece) error) error {

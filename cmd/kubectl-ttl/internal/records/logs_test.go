@@ -124,7 +124,7 @@ func TestSavedLogsComeInOnePass(t *testing.T) {
 	if _, err := read(&madeUpLogs{piecesOf: func(int) int { return 3 }}, 0); !errors.Is(err, archiveapi.ErrCutShort) {
 		t.Errorf("replies that get no further: got %v", err)
 	}
-	if err := copyLog(t.Context(), &madeUpLogs{revision: 2}, io.Discard, run, containerAt(1)); !errors.Is(err, archiveapi.ErrNewRevision) {
+	if err := CopyLog(t.Context(), &madeUpLogs{revision: 2}, io.Discard, run, containerAt(1)); !errors.Is(err, archiveapi.ErrNewRevision) {
 		t.Errorf("a new revision: got %v", err)
 	}
 	revised := &madeUpLogs{}
