@@ -13,13 +13,11 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/record"
 )
 
-// podWith gives a Pod with one container, whose UID is as attemptOf has it.
-func podWith(t *testing.T, name, status string) *unstructured.Unstructured {
+// endedPod gives one whose only container has ended well, and whose UID is as attemptOf has it.
+func endedPod(t *testing.T, name string) *unstructured.Unstructured {
 	return manifestOf(t, fmt.Sprintf(`{kind: Pod, metadata: {name: %s, uid: uid-%[1]s}, spec: {nodeName: node, containers: [{name: main}]},
-		status: {containerStatuses: [{name: main, %s}]}}`, name, status))
+		status: {containerStatuses: [{name: main, state: {terminated: {exitCode: 0}}}]}}`, name))
 }
-
-const endedWell = "state: {terminated: {exitCode: 0}}"
 
 func stillOpen(pod string) record.Container {
 	log := record.Log{State: record.Truncated, Open: true}
@@ -41,7 +39,7 @@ func TestOneDamagedMemberCostsARevisionNoOther(t *testing.T) {
 		a, id := inDirectory(t, t.TempDir()), identity("x")
 		revise(t, a, id, func(d *draft.Draft) {
 			for _, pod := range []string{"a", "b"} {
-				d.AddObject(podResource, podWith(t, pod, endedWell), true)
+				d.AddObject(podResource, endedPod(t, pod), true)
 				addLog(d, attemptOf(pod, 1, 0), pod)
 			}
 			d.AddEvents([]record.Event{{Reason: "Early", At: noon}})
@@ -68,7 +66,7 @@ func TestADamagedPartReplacesNoLogAndStaysAGap(t *testing.T) {
 func TestALostPodIsCountedOnce(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	for _, pod := range []string{"a", "b"} {
-		saved, err := saveNext(t, a, id, func(d *draft.Draft) { d.AddObject(podResource, podWith(t, pod, endedWell), true) })
+		saved, err := saveNext(t, a, id, func(d *draft.Draft) { d.AddObject(podResource, endedPod(t, pod), true) })
 		check(t, err)
 		equal(t, 1, saved.LostPods)
 	}
@@ -152,7 +150,7 @@ func TestNothingBeneathAnOwnerThatOptsOutComesFromAPart(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	partUnder := func(pod, owner string) Part {
 		return partOf(t, a, id, pod, withLogs, func(d *draft.Draft) {
-			obj := podWith(t, pod, endedWell)
+			obj := endedPod(t, pod)
 			obj.SetOwnerReferences([]metav1.OwnerReference{{UID: types.UID("uid-" + owner)}})
 			d.AddObject(podResource, obj, true)
 			addLog(d, attemptOf(pod, 1, 0), pod)
@@ -160,7 +158,7 @@ func TestNothingBeneathAnOwnerThatOptsOutComesFromAPart(t *testing.T) {
 	}
 	parts := []Part{partUnder("grandchild", "child"), partUnder("child", "private"), partUnder("other", "x")}
 	fill := func(d *draft.Draft) {
-		d.LeaveOut(podResource, podWith(t, "private", endedWell))
+		d.LeaveOut(podResource, endedPod(t, "private"))
 		check(t, a.AddParts(t.Context(), d, parts))
 		d.AddEvents([]record.Event{{UID: "uid-grandchild"}})
 	}

@@ -111,7 +111,8 @@ func (p *judgedPod) failureOf(attempts []*Container) (Failure, bool) {
 	for i, c := range slices.Backward(attempts) {
 		// In the second of the deletion, a sidecar's exit or a new exit code is more likely the answer to that.
 		isNew := i > 0 && attempts[i-1].Failure() != "" && attempts[i-1].Failure() != c.Failure()
-		if c.Failure() != "" && !p.endedAfterDeletion(c) && !(p.endedSinceDeletion(c) && (isNew || c.Sidecar)) {
+		isAnswer := p.endedAfterDeletion(c) || p.endedSinceDeletion(c) && (isNew || c.Sidecar)
+		if c.Failure() != "" && !isAnswer {
 			weight := Decisive
 			if c != last || c.Sidecar { // The kubelet started it again.
 				weight = Survivable
