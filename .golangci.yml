@@ -314,6 +314,9 @@ linters:
             &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$, &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$,
             &logs github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs$, &diff github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/diff$,
             &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$]
+        expect:
+          <<: *ours
+          files: ["**/gc/expect/*.go", "!$test"]
     lll:
       line-length: 140
       tab-width: 4

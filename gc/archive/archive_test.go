@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,39 +19,19 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 const jobResource = "jobs.batch"
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal(t *testing.T, want, got any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func is(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got %v, want %v", err, want)
-	}
-}
-
 func inDirectory(t *testing.T, path string) *Archive {
 	t.Helper()
 	path, err := filepath.Abs(path)
-	check(t, err)
+	expect.NoError(t, err)
 	a, err := Open((&url.URL{Scheme: "file", Path: path}).String())
-	check(t, err)
+	expect.NoError(t, err)
 	return a
 }
 
@@ -82,7 +61,7 @@ func save(t *testing.T, a *Archive, id record.Identity, fill func(*draft.Draft))
 		fill(d)
 	}
 	_, err := a.Save(t.Context(), d)
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func addLog(d *draft.Draft, c record.Container, text string) { archivetest.AddLog(d, c, []byte(text)) }
@@ -90,7 +69,7 @@ func addLog(d *draft.Draft, c record.Container, text string) { archivetest.AddLo
 func logOf(t *testing.T, a *Archive, run *record.Run, index int) (string, error) {
 	t.Helper()
 	logs, err := a.OpenLogs(t.Context(), run.Scope(), run.ID)
-	check(t, err)
+	expect.NoError(t, err)
 	defer logs.Close()
 	var text strings.Builder
 	err = logs.Copy(&text, run.Containers[index])
@@ -100,10 +79,10 @@ func logOf(t *testing.T, a *Archive, run *record.Run, index int) (string, error)
 func membersOf(t *testing.T, a *Archive, key Key) []*zip.File {
 	t.Helper()
 	file, err := a.store.Open(t.Context(), key.recordPath())
-	check(t, err)
+	expect.NoError(t, err)
 	defer file.Close()
 	directory, err := zip.NewReader(file, file.Size())
-	check(t, err)
+	expect.NoError(t, err)
 	return directory.File
 }
 
@@ -111,30 +90,30 @@ func membersOf(t *testing.T, a *Archive, key Key) []*zip.File {
 func TestVersionOneStillOpens(t *testing.T) {
 	a := inDirectory(t, "testdata/version1")
 	scopes, err := a.Scopes(t.Context(), "default")
-	check(t, err)
+	expect.NoError(t, err)
 	page, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
 	runs := page.Runs
-	check(t, err)
+	expect.NoError(t, err)
 	if len(runs) != 1 {
 		t.Fatalf("found %+v", runs)
 	}
 	run, err := a.Get(t.Context(), scopes[0], runs[0].ID)
-	check(t, err)
+	expect.NoError(t, err)
 	var want record.Run
 	text, err := os.ReadFile("testdata/version1.json")
-	check(t, errors.Join(err, json.Unmarshal(text, &want)))
+	expect.NoError(t, errors.Join(err, json.Unmarshal(text, &want)))
 	for _, manifest := range []*json.RawMessage{&want.Manifest, &run.Manifest} {
 		*manifest, err = json.Marshal(manifest) // This drops the layout.
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	const uid = "d5043bdd-468d-4d9b-951b-6b4111ce9914"
 	want.Labels = map[string]string{ // They come from the manifest.
 		"batch.kubernetes.io/controller-uid": uid, "controller-uid": uid, "batch.kubernetes.io/job-name": "nightly", "job-name": "nightly",
 	}
-	equal(t, &want, run)
+	expect.Equal(t, &want, run)
 	log, err := logOf(t, a, run, 2)
-	check(t, err)
-	equal(t, "first line\noutput of nightly-pod/main, previous: false\n", log)
+	expect.NoError(t, err)
+	expect.Equal(t, "first line\noutput of nightly-pod/main, previous: false\n", log)
 	if found, err := a.Has(t.Context(), KeyOf(run.Identity)); !found || err != nil {
 		t.Errorf("its key is no longer the same: %v", err)
 	}
@@ -144,7 +123,7 @@ func TestNoNameLeadsOutside(t *testing.T) {
 	outer := t.TempDir()
 	a := inDirectory(t, filepath.Join(outer, "a", "b", "store"))
 	_, err := a.Check(t.Context(), CheckOptions{})
-	check(t, err)
+	expect.NoError(t, err)
 	names := []string{"..", ".", "../../x", "/etc/passwd", "a/b", `a\b`, "a_b", "a_b_c", "%2e%2e", "A", "a\x00", "\xff", "x-", "-", "",
 		strings.Repeat("n", 253), strings.Repeat("n", 252) + "m", strings.Repeat("../", 99)}
 	for _, name := range names {
@@ -156,16 +135,16 @@ func TestNoNameLeadsOutside(t *testing.T) {
 		if name == "\xff" { // No API server allows it, and JSON cannot hold it.
 			continue
 		}
-		check(t, err)
+		expect.NoError(t, err)
 		for _, member := range membersOf(t, a, KeyOf(id)) {
 			if !fs.ValidPath(member.Name) || strings.ContainsAny(member.Name, `\`) || len(filepath.Base(member.Name)) > 255 {
 				t.Errorf("%q gives the member %q", name, member.Name)
 			}
 		}
-		check(t, o.Close())
+		expect.NoError(t, o.Close())
 		page, err := a.Find(t.Context(), Query{Scopes: []record.Scope{id.Scope()}, Limit: 9})
 		runs := page.Runs
-		if check(t, err); len(runs) != 1 || runs[0].Name != name {
+		if expect.NoError(t, err); len(runs) != 1 || runs[0].Name != name {
 			t.Errorf("%q: found %+v", name, runs)
 		}
 		if _, err := a.Get(t.Context(), id.Scope(), name); !errors.Is(err, ErrNotFound) {
@@ -173,7 +152,7 @@ func TestNoNameLeadsOutside(t *testing.T) {
 		}
 	}
 	var files []string
-	check(t, fs.WalkDir(os.DirFS(outer), ".", func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(os.DirFS(outer), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.HasPrefix(path, "a/b/store/v1/") {
 			files = append(files, path)
 		} else if err == nil && !entry.IsDir() {
@@ -181,7 +160,7 @@ func TestNoNameLeadsOutside(t *testing.T) {
 		}
 		return err
 	}))
-	equal(t, 3*len(names), len(files))
+	expect.Equal(t, 3*len(names), len(files))
 }
 
 func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
@@ -189,7 +168,7 @@ func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 	a, id := inDirectory(t, root), identity("x")
 	save(t, a, id, nil)
 	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
-	check(t, err)
+	expect.NoError(t, err)
 	for i, file := range []string{"logs/../../../etc/passwd", "/etc/passwd", "record.json"} {
 		run.Containers = append(run.Containers, record.Container{Log: record.Log{State: record.Complete, File: file}})
 		if text, err := logOf(t, a, run, i); text != "" || !errors.Is(err, ErrDamaged) {
@@ -197,7 +176,7 @@ func TestALinkOrAForgedMemberIsNotFollowed(t *testing.T) {
 		}
 	}
 	path := filepath.Join(root, KeyOf(id).recordPath())
-	check(t, errors.Join(os.Rename(path, filepath.Join(elsewhere, "x.zip")), os.Symlink(filepath.Join(elsewhere, "x.zip"), path)))
+	expect.NoError(t, errors.Join(os.Rename(path, filepath.Join(elsewhere, "x.zip")), os.Symlink(filepath.Join(elsewhere, "x.zip"), path)))
 	if _, err := a.Get(t.Context(), id.Scope(), run.ID); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a link out of the store: %v", err)
 	}
@@ -210,8 +189,8 @@ func TestAWriteNeverReplacesARecord(t *testing.T) {
 		t.Errorf("the second writer got %v", err)
 	}
 	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
-	check(t, err)
-	equal(t, []string{"first"}, run.Gaps)
+	expect.NoError(t, err)
+	expect.Equal(t, []string{"first"}, run.Gaps)
 }
 
 func TestTheCheckWarnsOfRefusalsThatMatter(t *testing.T) {
@@ -227,7 +206,7 @@ func TestTheCheckWarnsOfRefusalsThatMatter(t *testing.T) {
 		a := inDirectory(t, t.TempDir())
 		a.store = failingStore{a.store, tc.locked + "/", store.ErrLocked}
 		warnings, err := a.Check(t.Context(), CheckOptions{Expires: tc.expires})
-		check(t, err)
-		equal(t, tc.want, warnings)
+		expect.NoError(t, err)
+		expect.Equal(t, tc.want, warnings)
 	}
 }

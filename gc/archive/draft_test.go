@@ -10,6 +10,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 func attemptOf(pod string, number int, exitCode int32) record.Container {
@@ -20,16 +21,16 @@ func attemptOf(pod string, number int, exitCode int32) record.Container {
 func revise(t *testing.T, a *Archive, id record.Identity, fill func(*draft.Draft)) *record.Run {
 	t.Helper()
 	stored, err := a.Look(t.Context(), KeyOf(id))
-	check(t, err)
+	expect.NoError(t, err)
 	defer stored.Close()
 	d := draftOf(t, id, withLogs)
-	check(t, stored.AddTo(d))
+	expect.NoError(t, stored.AddTo(d))
 	if fill(d); d.Improves() {
 		_, err = a.Save(t.Context(), d)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
-	check(t, err)
+	expect.NoError(t, err)
 	return run
 }
 
@@ -40,7 +41,7 @@ func logsOf(t *testing.T, a *Archive, run *record.Run) (logs []string) {
 		if c.Log.File != "" {
 			var err error
 			text, err = logOf(t, a, run, i)
-			check(t, err)
+			expect.NoError(t, err)
 		}
 		logs = append(logs, text)
 	}
@@ -62,13 +63,13 @@ func TestARevisionNeverHasLess(t *testing.T) {
 		addLog(d, attemptOf("b", 1, 2), "half, and the rest")
 		d.AddEvents([]record.Event{{Reason: "Late", At: noon.Add(time.Hour)}})
 	})
-	equal(t, []string{"all of a", "half, and the rest"}, logsOf(t, a, run))
-	equal(t, "2 2 exit 2", fmt.Sprint(run.Revision, len(run.Events), " ", run.Containers[1].Failure()))
+	expect.Equal(t, []string{"all of a", "half, and the rest"}, logsOf(t, a, run))
+	expect.Equal(t, "2 2 exit 2", fmt.Sprint(run.Revision, len(run.Events), " ", run.Containers[1].Failure()))
 	same := revise(t, a, id, func(d *draft.Draft) {
 		addLog(d, attemptOf("a", 1, 0), "all of a")
 		addLog(d, attemptOf("b", 1, 2), "")
 	})
-	equal(t, run, same)
+	expect.Equal(t, run, same)
 }
 
 func TestTheFirstAndTheLastAttemptsAreKept(t *testing.T) {
@@ -78,9 +79,9 @@ func TestTheFirstAndTheLastAttemptsAreKept(t *testing.T) {
 			addLog(d, attemptOf("p", number, 1), fmt.Sprint(number))
 		}
 	})
-	equal(t, strings.Fields("1 6 7 8 9 10 11 12 13 14"), logsOf(t, a, run))
-	equal(t, 9, slices.IndexFunc(run.Containers, func(c record.Container) bool { return !c.Previous }))
-	equal(t, "logs/p/main.previous.log", run.Containers[8].Log.File)
+	expect.Equal(t, strings.Fields("1 6 7 8 9 10 11 12 13 14"), logsOf(t, a, run))
+	expect.Equal(t, 9, slices.IndexFunc(run.Containers, func(c record.Container) bool { return !c.Previous }))
+	expect.Equal(t, "logs/p/main.previous.log", run.Containers[8].Log.File)
 	if gaps := fmt.Sprint(run.Gaps); !strings.Contains(gaps, "lacks 4 earlier attempts") {
 		t.Error(gaps)
 	}
@@ -95,8 +96,8 @@ func TestPodsOfOneNameKeepTheirOwnLogs(t *testing.T) {
 			addLog(d, c, uid)
 		}
 	})
-	equal(t, []string{"first", "second"}, logsOf(t, a, run))
-	equal(t, []bool{true, false}, []bool{run.Containers[0].Previous, run.Containers[1].Previous})
+	expect.Equal(t, []string{"first", "second"}, logsOf(t, a, run))
+	expect.Equal(t, []bool{true, false}, []bool{run.Containers[0].Previous, run.Containers[1].Previous})
 }
 
 func TestEventsOfAnySizeCanBeReadBack(t *testing.T) {
@@ -114,17 +115,17 @@ func TestEventsOfAnySizeCanBeReadBack(t *testing.T) {
 func copyOf(t *testing.T, testdata string) (*Archive, *record.Run) {
 	t.Helper()
 	folder := t.TempDir()
-	check(t, os.CopyFS(folder, os.DirFS(testdata)))
+	expect.NoError(t, os.CopyFS(folder, os.DirFS(testdata)))
 	a := inDirectory(t, folder)
 	scopes, err := a.Scopes(t.Context(), "default")
-	check(t, err)
+	expect.NoError(t, err)
 	page, err := a.Find(t.Context(), Query{Scopes: scopes, Limit: 10})
 	runs := page.Runs
-	if check(t, err); len(runs) != 1 {
+	if expect.NoError(t, err); len(runs) != 1 {
 		t.Fatalf("found %+v", runs)
 	}
 	run, err := a.Get(t.Context(), scopes[0], runs[0].ID)
-	check(t, err)
+	expect.NoError(t, err)
 	return a, run
 }
 
@@ -132,23 +133,23 @@ func TestARecordWithoutNumberedAttemptsIsRevisedWhole(t *testing.T) {
 	a, before := copyOf(t, "testdata/version1")
 	logs := logsOf(t, a, before)
 	after := revise(t, a, before.Identity, func(d *draft.Draft) { addLog(d, attemptOf("late", 1, 0), "late") })
-	equal(t, append([]string{"late"}, logs...), logsOf(t, a, after))
-	equal(t, before.Events, after.Events)
-	equal(t, []int{2, 1, 2}, []int{after.Revision, after.Containers[2].Attempt, after.Containers[3].Attempt})
+	expect.Equal(t, append([]string{"late"}, logs...), logsOf(t, a, after))
+	expect.Equal(t, before.Events, after.Events)
+	expect.Equal(t, []int{2, 1, 2}, []int{after.Revision, after.Containers[2].Attempt, after.Containers[3].Attempt})
 }
 
 func TestRevisionsAndPartsStillOpen(t *testing.T) {
 	a, run := copyOf(t, "testdata/version1-revised")
-	equal(t, "late 2 4", fmt.Sprint(run.Name, " ", run.Revision, len(run.Objects)))
-	equal(t, []string{
+	expect.Equal(t, "late 2 4", fmt.Sprint(run.Name, " ", run.Revision, len(run.Objects)))
+	expect.Equal(t, []string{
 		"first line\noutput of late/main, previous: false\n", "first line\noutput of punctual/main, previous: false\n",
 	}, logsOf(t, a, run))
 	var parts []Part
 	for part, err := range a.Parts(t.Context(), "default") {
-		check(t, err)
+		expect.NoError(t, err)
 		parts = append(parts, part)
 	}
-	run = revise(t, a, identity("train"), func(d *draft.Draft) { check(t, a.AddParts(t.Context(), d, parts)) })
-	equal(t, []string{"first line\noutput of unseen/main, previous: false\n", "it used (masked)\n"},
+	run = revise(t, a, identity("train"), func(d *draft.Draft) { expect.NoError(t, a.AddParts(t.Context(), d, parts)) })
+	expect.Equal(t, []string{"first line\noutput of unseen/main, previous: false\n", "it used (masked)\n"},
 		slices.Sorted(slices.Values(logsOf(t, a, run))))
 }

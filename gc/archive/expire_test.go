@@ -17,6 +17,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // world is a directory and the cluster that its records are of. Rounds remove what is from before noon.
@@ -55,8 +56,8 @@ func (w *world) HasObject(_ context.Context, object Subject) (bool, error) {
 func (w *world) write(at time.Time, keys ...string) []string {
 	w.t.Helper()
 	for _, key := range keys {
-		check(w.t, w.store.Put(w.t.Context(), key, store.Bytes(nil)))
-		check(w.t, os.Chtimes(filepath.Join(w.root, key), at, at))
+		expect.NoError(w.t, w.store.Put(w.t.Context(), key, store.Bytes(nil)))
+		expect.NoError(w.t, os.Chtimes(filepath.Join(w.root, key), at, at))
 	}
 	return keys
 }
@@ -72,21 +73,21 @@ func (w *world) deleted(key Key, at time.Time) []string {
 func (w *world) round(wantRemoved int, wantLeft ...[]string) {
 	w.t.Helper()
 	expired, err := w.Expire(w.t.Context(), noon, w, always)
-	check(w.t, err)
-	equal(w.t, wantRemoved, expired.Records)
+	expect.NoError(w.t, err)
+	expect.Equal(w.t, wantRemoved, expired.Records)
 	filesAre(w.t, w.root, slices.Concat(wantLeft...))
 }
 
 func filesAre(t *testing.T, root string, want []string) {
 	t.Helper()
 	var got []string
-	check(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			got = append(got, path)
 		}
 		return err
 	}))
-	equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+	expect.Equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
 }
 
 func always() bool { return true }
@@ -142,8 +143,8 @@ func TestAShortenedNameIsReadFromTheRecord(t *testing.T) {
 	save(t, w.Archive, readable, nil)
 	w.record(KeyOf(damaged), longAgo)
 	_, err := w.Expire(t.Context(), noon, w, always)
-	check(t, err)
-	equal(t, []Subject{{"jobs.batch", "ci", "a", readable.Name, false}, {"jobs.batch", "ci", "b", "", false}}, w.asked)
+	expect.NoError(t, err)
+	expect.Equal(t, []Subject{{"jobs.batch", "ci", "a", readable.Name, false}, {"jobs.batch", "ci", "b", "", false}}, w.asked)
 }
 
 func TestExpiryLeavesWhatIsNotItsOwn(t *testing.T) {
@@ -196,7 +197,7 @@ func TestARoundThatIsStoppedIsFinishedByTheNext(t *testing.T) {
 			asked++
 			return asked != allowed+1
 		})
-		check(t, err)
+		expect.NoError(t, err)
 		filesAre(t, w.root, order[allowed:])
 		w.round(1 - first.Records)
 	}
@@ -245,7 +246,7 @@ func TestAFailureKeepsOnlyWhatItConcerns(t *testing.T) {
 			tc.Store = w.store
 			w.store = tc.failingStore
 			_, err := w.Expire(t.Context(), noon, w, always)
-			is(t, err, tc.err)
+			expect.Is(t, err, tc.err)
 			filesAre(t, w.root, left)
 		})
 	}
@@ -261,7 +262,7 @@ func TestAFullStoreIsStillCleared(t *testing.T) {
 	w.deleted(keyIn("ci", "old"), longAgo)
 	w.store = fullStore{w.store}
 	_, err := w.Expire(t.Context(), noon, w, always)
-	is(t, err, store.ErrFull)
+	expect.Is(t, err, store.ErrFull)
 	filesAre(t, w.root, left)
 }
 
@@ -272,8 +273,8 @@ func TestRunsAreRemovedInBatches(t *testing.T) {
 	}
 	kept := w.deleted(keyIn("ci", "old-2-not"), afternoon)
 	expired, err := (&expiry{archive: w.Archive, cluster: w, proceed: always, before: noon, batchSize: 2}).run(t.Context())
-	check(t, err)
-	equal(t, 5, expired.Records)
+	expect.NoError(t, err)
+	expect.Equal(t, 5, expired.Records)
 	filesAre(t, w.root, kept)
 }
 

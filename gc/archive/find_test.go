@@ -23,6 +23,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/internal/segment"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 const cronJobs = "cronjobs.batch"
@@ -50,9 +51,9 @@ func (r madeRun) save(t *testing.T, a *Archive, revision int) {
 		pod.SetUID("of-the-pod")
 		d.AddObject(podResource, pod, true)
 	}
-	check(t, d.Revise(revision-1, nil, false))
+	expect.NoError(t, d.Revise(revision-1, nil, false))
 	_, err := a.Save(t.Context(), d)
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 // isSelectedBy shares no code with the search.
@@ -71,9 +72,9 @@ func (r madeRun) isSelectedBy(f Filter) bool {
 func unindex(t *testing.T, a *Archive, key Key) {
 	t.Helper()
 	files, err := a.indexFilesOf(t.Context(), key)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, file := range files {
-		check(t, a.store.Remove(t.Context(), file))
+		expect.NoError(t, a.store.Remove(t.Context(), file))
 	}
 }
 
@@ -81,7 +82,7 @@ func findAll(t *testing.T, a *Archive, query Query) (found []record.Identity, wa
 	t.Helper()
 	for more := true; more; more = query.After != "" {
 		page, err := a.Find(t.Context(), query)
-		if check(t, err); len(page.Runs) > query.Limit || page.Next != "" && query.Patience == 0 && len(page.Runs) < query.Limit {
+		if expect.NoError(t, err); len(page.Runs) > query.Limit || page.Next != "" && query.Patience == 0 && len(page.Runs) < query.Limit {
 			t.Fatalf("%+v: a page of %d", query, len(page.Runs))
 		}
 		for _, run := range page.Runs {
@@ -111,7 +112,7 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 			unindex(t, a, KeyOf(run.Identity))
 		}
 	}
-	check(t, a.store.Remove(t.Context(), KeyOf(all[0].Identity).recordPath())) // It has expired, but its marker has not yet.
+	expect.NoError(t, a.store.Remove(t.Context(), KeyOf(all[0].Identity).recordPath())) // It has expired, but its marker has not yet.
 	all = all[1:]
 	slices.SortFunc(all, func(a, b madeRun) int {
 		return strings.Compare(KeyOf(a.Identity).position(), KeyOf(b.Identity).position())
@@ -120,7 +121,7 @@ func TestPagesAgreeWithSorting(t *testing.T) {
 		if round == 100 {
 			for _, scope := range scopes {
 				_, err := a.Index(t.Context(), scope, always)
-				check(t, err)
+				expect.NoError(t, err)
 			}
 		}
 		filter := Filter{Resource: pick("", podResource, jobResource), Outcome: pick("", "", "failed"), Since: hour(3)}
@@ -191,15 +192,15 @@ func TestTheIndexSparesOpeningRecords(t *testing.T) {
 		} {
 			counting.opened.Store(0)
 			found, _ := findAll(t, a, Query{Filter: filter, Scopes: []record.Scope{scope}, Limit: 50})
-			equal(t, []record.Identity{all[7].Identity}, found)
-			equal(t, want, counting.opened.Load())
+			expect.Equal(t, []record.Identity{all[7].Identity}, found)
+			expect.Equal(t, want, counting.opened.Load())
 		}
 	}
 	index := func(want int) {
 		t.Helper()
 		added, err := a.Index(t.Context(), scope, always)
-		check(t, err)
-		equal(t, want, added)
+		expect.NoError(t, err)
+		expect.Equal(t, want, added)
 	}
 	opens(1)
 	for _, run := range all[5:10] {
@@ -215,7 +216,7 @@ func TestTheIndexSparesOpeningRecords(t *testing.T) {
 	all[7].save(t, a, 1)
 	unindex(t, a, KeyOf(all[7].Identity))
 	found, _ := findAll(t, a, Query{Filter: Filter{Scheduler: Named{cronJobs, "cron-8"}}, Scopes: []record.Scope{scope}, Limit: 50})
-	equal(t, []record.Identity{all[7].Identity, all[8].Identity}, found)
+	expect.Equal(t, []record.Identity{all[7].Identity, all[8].Identity}, found)
 }
 
 func TestARecordThatCannotBeReadIsNotPassedOverInSilence(t *testing.T) {
@@ -224,12 +225,12 @@ func TestARecordThatCannotBeReadIsNotPassedOverInSilence(t *testing.T) {
 	all := numberedRuns(t, a, 3)
 	query := Query{Scopes: []record.Scope{all[0].Scope()}, Limit: 9}
 	_, err := a.Index(t.Context(), all[0].Scope(), always)
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(root, KeyOf(all[1].Identity).recordPath()), []byte("no ZIP"), 0o600))
+	expect.NoError(t, err)
+	expect.NoError(t, os.WriteFile(filepath.Join(root, KeyOf(all[1].Identity).recordPath()), []byte("no ZIP"), 0o600))
 
 	query.Filter = Filter{Scheduler: Named{cronJobs, "cron-1"}}
 	found, _ := findAll(t, a, query)
-	equal(t, []record.Identity{all[1].Identity}, found)
+	expect.Equal(t, []record.Identity{all[1].Identity}, found)
 
 	query.Filter = Filter{Labels: labels.Set{"n": "1"}.AsSelector()}
 	found, warnings := findAll(t, a, query)
@@ -245,8 +246,8 @@ func TestADescendantIsFoundOnlyByThoseWhoMaySeeIt(t *testing.T) {
 		Filter: Filter{Descendant: Named{podResource, "pod-*"}}, Scopes: []record.Scope{numberedRuns(t, a, 3)[0].Scope()}, Limit: 1,
 		Patience: time.Nanosecond, Visible: func(_, resource string) bool { return resource != podResource },
 	})
-	check(t, err)
-	equal(t, Page{}, page)
+	expect.NoError(t, err)
+	expect.Equal(t, Page{}, page)
 }
 
 func TestASchedulersRunsAreAllFoundWhileTheIndexCatchesUp(t *testing.T) {
@@ -254,18 +255,18 @@ func TestASchedulersRunsAreAllFoundWhileTheIndexCatchesUp(t *testing.T) {
 	all := numberedRuns(t, a, 9)
 	scope := all[0].Scope()
 	_, err := a.Index(t.Context(), scope, always)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, run := range all[:6] { // An older release wrote these during a rollback, and today's has saved the others since.
 		unindex(t, a, KeyOf(run.Identity))
 	}
 	findsAll := func() bool {
 		found, _ := findAll(t, a, Query{Filter: Filter{Scheduler: Named{Resource: cronJobs}}, Scopes: []record.Scope{scope}, Limit: 50})
-		equal(t, len(all), len(found))
+		expect.Equal(t, len(all), len(found))
 		return true
 	}
 	added, err := a.Index(t.Context(), scope, findsAll)
-	check(t, err)
-	equal(t, 6, added)
+	expect.NoError(t, err)
+	expect.Equal(t, 6, added)
 }
 
 func TestARunThatTwoSchedulersHaveOwnedComesOnce(t *testing.T) {
@@ -274,10 +275,10 @@ func TestARunThatTwoSchedulersHaveOwnedComesOnce(t *testing.T) {
 	run.cronJob = "another"
 	run.save(t, a, 2)
 	_, err := a.Index(t.Context(), run.Scope(), always)
-	check(t, err)
+	expect.NoError(t, err)
 	query := Query{Filter: Filter{Scheduler: Named{Resource: cronJobs}}, Scopes: []record.Scope{run.Scope()}, Limit: 9}
 	page, err := a.Find(t.Context(), query)
-	if check(t, err); len(page.Runs) != 1 || page.Runs[0].Revision != 2 {
+	if expect.NoError(t, err); len(page.Runs) != 1 || page.Runs[0].Revision != 2 {
 		t.Errorf("got %+v", page.Runs)
 	}
 }
@@ -285,14 +286,14 @@ func TestARunThatTwoSchedulersHaveOwnedComesOnce(t *testing.T) {
 func TestAReleasedRecordIsFoundByWhatItsManifestSays(t *testing.T) {
 	a := inDirectory(t, "testdata/version1")
 	scopes, err := a.Scopes(t.Context(), "default")
-	check(t, err)
+	expect.NoError(t, err)
 	for want, filters := range [][]Filter{
 		{{Labels: labels.Set{"job-name": "daily"}.AsSelector()}, {Scheduler: Named{cronJobs, "nightly"}}},
 		{{Labels: labels.Set{"job-name": "nightly"}.AsSelector()}, {Descendant: Named{podResource, "nightly-pod"}}},
 	} {
 		for _, filter := range filters {
 			found, _ := findAll(t, a, Query{Filter: filter, Scopes: scopes, Limit: 9})
-			equal(t, want, len(found))
+			expect.Equal(t, want, len(found))
 		}
 	}
 }
@@ -301,12 +302,13 @@ func TestARevisionKeepsTheSchedulerOfARunThatWasOrphaned(t *testing.T) {
 	a := inDirectory(t, t.TempDir())
 	run := numberedRuns(t, a, 1)[0]
 	stored, err := a.Look(t.Context(), KeyOf(run.Identity))
-	check(t, err)
+	expect.NoError(t, err)
 	defer stored.Close()
-	save(t, a, run.Identity, func(d *draft.Draft) { check(t, stored.AddTo(d)) })
+	save(t, a, run.Identity, func(d *draft.Draft) { expect.NoError(t, stored.AddTo(d)) })
 	revised, err := a.Get(t.Context(), run.Scope(), IDOf(run.Identity))
-	check(t, err)
-	equal(t, []any{2, &record.Scheduler{Resource: cronJobs, Kind: "CronJob", Name: "cron-0"}}, []any{revised.Revision, revised.Scheduler})
+	expect.NoError(t, err)
+	expect.Equal(t, []any{2, &record.Scheduler{Resource: cronJobs, Kind: "CronJob", Name: "cron-0"}},
+		[]any{revised.Revision, revised.Scheduler})
 }
 
 // Entries are stored, so the same words must give the same name for good.
@@ -316,8 +318,8 @@ func TestAnIndexEntryIsAsTheManualSays(t *testing.T) {
 		Identity: id, Labels: map[string]string{"team": "data"}, Scheduler: &record.Scheduler{Resource: cronJobs, Name: "nightly"},
 		Objects: []record.Object{{Resource: jobResource, Name: "a", UID: id.UID}, {Resource: podResource, Name: "a-1"}},
 	})
-	equal(t, "251508801599_uid-a_1_aiuaeabmkkeyiarq_ocaaeaeriiaabiaa", entry.name())
-	equal(t, "by-scheduler/cronjobs.batch_nightly", schedulerFolder(cronJobs, "nightly"))
+	expect.Equal(t, "251508801599_uid-a_1_aiuaeabmkkeyiarq_ocaaeaeriiaabiaa", entry.name())
+	expect.Equal(t, "by-scheduler/cronjobs.batch_nightly", schedulerFolder(cronJobs, "nightly"))
 	longestUID := segment.UID(strings.Repeat("u", 255))
 	longest := indexEntry{indexKey{0, longestUID, mostRevisions}, make(bloom, largestBloom), make(bloom, largestBloom)}
 	if len(longest.name()) > 255 {
@@ -331,11 +333,11 @@ func TestExpiryTakesTheIndexWithTheRecords(t *testing.T) {
 	deleted, removedByAnother, kept := all[0], all[1], all[2]
 	deleted.save(t, w.Archive, 2)
 	_, err := w.Index(t.Context(), kept.Scope(), always)
-	check(t, err)
+	expect.NoError(t, err)
 	w.write(longAgo, KeyOf(deleted.Identity).deletionPath())
-	check(t, w.store.Remove(t.Context(), KeyOf(removedByAnother.Identity).recordPath()))
+	expect.NoError(t, w.store.Remove(t.Context(), KeyOf(removedByAnother.Identity).recordPath()))
 	dateAll := func() {
-		check(t, fs.WalkDir(os.DirFS(w.root), ".", func(path string, entry fs.DirEntry, err error) error {
+		expect.NoError(t, fs.WalkDir(os.DirFS(w.root), ".", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				w.write(longAgo, path)
 			}
@@ -344,8 +346,8 @@ func TestExpiryTakesTheIndexWithTheRecords(t *testing.T) {
 	}
 	dateAll()
 	ofKept, err := w.indexFilesOf(t.Context(), KeyOf(kept.Identity))
-	check(t, err)
-	equal(t, 2, len(ofKept))
+	expect.NoError(t, err)
+	expect.Equal(t, 2, len(ofKept))
 	w.existing = []string{kept.UID}
 	w.round(1, ofKept, w.record(KeyOf(kept.Identity), longAgo), []string{pathIn(kept.Scope(), indexFolder) + "/" + indexedNote})
 
@@ -365,11 +367,11 @@ func TestAPageOfLargeRunsEndsEarly(t *testing.T) {
 	}
 	query := Query{Scopes: []record.Scope{identity("").Scope()}, Limit: 500, Patience: time.Hour}
 	page, err := a.Find(t.Context(), query)
-	if check(t, err); len(page.Runs) == count {
+	if expect.NoError(t, err); len(page.Runs) == count {
 		t.Error("one page has them all")
 	}
 	found, _ := findAll(t, a, query)
-	equal(t, count, len(found))
+	expect.Equal(t, count, len(found))
 }
 
 // The lists by name and by time give way to each other, and a round ends among records that do not match.
@@ -382,14 +384,14 @@ func TestALongSearchGoesOnWhereItStopped(t *testing.T) {
 	} {
 		query := Query{Filter: filter, Scopes: []record.Scope{old.Scope()}, Limit: 5, Patience: time.Nanosecond}
 		first, err := a.Find(t.Context(), query)
-		if check(t, err); len(first.Runs) > 0 || first.Next == "" {
+		if expect.NoError(t, err); len(first.Runs) > 0 || first.Next == "" {
 			t.Errorf("%+v: the first page is %+v", filter, first)
 		}
 		if strings.Contains(first.Next, "run-") { // The reader may have no right to see that run.
 			t.Errorf("%+v: it goes on at %s", filter, first.Next)
 		}
 		found, _ := findAll(t, a, query)
-		equal(t, []record.Identity{old.Identity}, found)
+		expect.Equal(t, []record.Identity{old.Identity}, found)
 	}
 }
 

@@ -17,12 +17,13 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // filesBeneath leaves out the tombstones.
 func filesBeneath(t *testing.T, root string) (files []string) {
 	t.Helper()
-	check(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, tombstonePrefix) {
 			files = append(files, path)
 		}
@@ -39,8 +40,8 @@ func saveEveryKindOfFile(t *testing.T, a *Archive, id record.Identity, revisions
 	for revision := 1; revision <= revisions; revision++ {
 		madeRun{Identity: id, cronJob: ofNightly.Name}.save(t, a, revision)
 	}
-	check(t, a.NoteDeletion(t.Context(), KeyOf(id), record.Deletion{At: noon}))
-	check(t, a.store.Put(t.Context(), (&storedRun{key: KeyOf(id)}).notePath(goneExtension), store.Bytes(nil)))
+	expect.NoError(t, a.NoteDeletion(t.Context(), KeyOf(id), record.Deletion{At: noon}))
+	expect.NoError(t, a.store.Put(t.Context(), (&storedRun{key: KeyOf(id)}).notePath(goneExtension), store.Bytes(nil)))
 	partOf(t, a, id, "a", withLogs, func(d *draft.Draft) { addLog(d, attemptOf("a", 1, 0), "text") })
 }
 
@@ -74,26 +75,26 @@ func TestForgetTakesAllOfOneObjectAndNothingElse(t *testing.T) {
 			retried.FinishedAt, retried.Outcome = noon.Add(time.Hour), "failed"
 			saveEveryKindOfFile(t, a, id, 11)
 			saveEveryKindOfFile(t, a, retried, 1)
-			check(t, os.WriteFile(filepath.Join(root, KeyOf(retried).recordPath()), []byte("damaged"), 0o600))
+			expect.NoError(t, os.WriteFile(filepath.Join(root, KeyOf(retried).recordPath()), []byte("damaged"), 0o600))
 			all := filesBeneath(t, root)
 
 			want := Removal{UID: id.UID, Parts: 2}
 			want.Records = []RemovedRecord{{IDOf(id), noon, 11}, {IDOf(retried), retried.FinishedAt, 1}}
 			got, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{DryRun: true})
-			check(t, err)
-			equal(t, want, got)
-			equal(t, all, filesBeneath(t, root))
+			expect.NoError(t, err)
+			expect.Equal(t, want, got)
+			expect.Equal(t, all, filesBeneath(t, root))
 			forgotten, err := a.isForgotten(t.Context(), KeyOf(id))
-			check(t, err)
-			equal(t, false, forgotten)
+			expect.NoError(t, err)
+			expect.Equal(t, false, forgotten)
 
 			got, err = forgetRun(t, a, retried)
-			check(t, err)
+			expect.NoError(t, err)
 			want.Begun = true
-			equal(t, want, got)
-			equal(t, others, filesBeneath(t, root))
+			expect.Equal(t, want, got)
+			expect.Equal(t, others, filesBeneath(t, root))
 			_, err = forgetRun(t, a, id)
-			is(t, err, ErrNotFound)
+			expect.Is(t, err, ErrNotFound)
 		})
 	}
 }
@@ -106,13 +107,13 @@ func TestForgetARunThatHasOnlyParts(t *testing.T) {
 	otherKind := id
 	otherKind.Resource = podResource
 	_, err := a.Forget(t.Context(), id.Scope(), IDOf(otherKind), ForgetOptions{UID: id.UID})
-	is(t, err, ErrNotFound)
+	expect.Is(t, err, ErrNotFound)
 	_, err = a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: "another"})
-	is(t, err, ErrNotFound)
+	expect.Is(t, err, ErrNotFound)
 	removal, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: id.UID})
-	check(t, err)
-	equal(t, 1, removal.Parts)
-	equal(t, []string(nil), filesBeneath(t, root))
+	expect.NoError(t, err)
+	expect.Equal(t, 1, removal.Parts)
+	expect.Equal(t, []string(nil), filesBeneath(t, root))
 }
 
 // The caller may delete Pods, and gives a Job's UID just before that Job gets its first part.
@@ -125,8 +126,8 @@ func TestForgetTakesNoPartThatAnotherKindWritesMeanwhile(t *testing.T) {
 		return nil
 	}}}
 	_, err := raced.Forget(t.Context(), job.Scope(), IDOf(pod), ForgetOptions{UID: job.UID})
-	is(t, err, ErrNotFound)
-	equal(t, 1, len(filesBeneath(t, root)))
+	expect.Is(t, err, ErrNotFound)
+	expect.Equal(t, 1, len(filesBeneath(t, root)))
 }
 
 func TestForgetTakesNoStartOfAUIDForTheWhole(t *testing.T) {
@@ -134,7 +135,7 @@ func TestForgetTakesNoStartOfAUIDForTheWhole(t *testing.T) {
 	id.UID = "12345678-a"
 	save(t, a, id, nil)
 	_, err := a.Forget(t.Context(), id.Scope(), IDOf(id), ForgetOptions{UID: "12345678"})
-	is(t, err, ErrNotFound)
+	expect.Is(t, err, ErrNotFound)
 }
 
 type listCounter struct {
@@ -160,8 +161,8 @@ func TestForgetCostsNoListForEachScheduler(t *testing.T) {
 		madeRun{Identity: id, cronJob: cronJob}.save(t, a, 1)
 		lists = 0
 		_, err := forgetRun(t, &Archive{store: listCounter{a.store, &lists}}, id)
-		check(t, err)
-		if equal(t, others, filesBeneath(t, root)); lists >= schedulers {
+		expect.NoError(t, err)
+		if expect.Equal(t, others, filesBeneath(t, root)); lists >= schedulers {
 			t.Errorf("it took %d lists", lists)
 		}
 	}
@@ -175,7 +176,7 @@ func (yesStore) Stat(context.Context, string) (int64, error) { return 0, nil }
 func TestNoRunIsForgottenOnAProxysWord(t *testing.T) {
 	a := &Archive{store: yesStore{inDirectory(t, t.TempDir()).store}}
 	_, err := a.Save(t.Context(), draftOf(t, identity("x"), withLogs))
-	is(t, err, errNotKept)
+	expect.Is(t, err, errNotKept)
 }
 
 // foldersOnly stands for rights that name single folders.
@@ -190,18 +191,18 @@ func (s foldersOnly) Stat(ctx context.Context, key string) (int64, error) {
 
 func TestTheCheckLooksForATombstone(t *testing.T) {
 	_, err := (&Archive{store: foldersOnly{inDirectory(t, t.TempDir()).store}}).Check(t.Context(), CheckOptions{})
-	is(t, err, errBusy)
+	expect.Is(t, err, errBusy)
 }
 
 func TestForgetRemovesWhatACrashLeftHalfWritten(t *testing.T) {
 	root, id := t.TempDir(), identity("x")
 	a, left := inDirectory(t, root), filepath.Join(root, ".tmp", "left")
 	save(t, a, id, nil)
-	check(t, os.WriteFile(left, []byte("the start of a record"), 0o600))
-	check(t, os.Chtimes(left, time.Time{}, time.Now().Add(-2*time.Hour)))
+	expect.NoError(t, os.WriteFile(left, []byte("the start of a record"), 0o600))
+	expect.NoError(t, os.Chtimes(left, time.Time{}, time.Now().Add(-2*time.Hour)))
 	_, err := forgetRun(t, a, id)
-	check(t, err)
-	equal(t, []string(nil), filesBeneath(t, root))
+	expect.NoError(t, err)
+	expect.Equal(t, []string(nil), filesBeneath(t, root))
 }
 
 // meddledStore calls a function before each write and each erasure, and fails if that does.
@@ -234,7 +235,7 @@ func TestForgetFailsAtEachFileAndIsFinished(t *testing.T) {
 		a := inDirectory(t, root)
 		saveEveryKindOfFile(t, a, id, 2)
 		_, err := a.Index(t.Context(), id.Scope(), func() bool { return true })
-		check(t, err)
+		expect.NoError(t, err)
 		var calls atomic.Int32
 		removal, err := forgetRun(t, &Archive{store: meddledStore{Store: a.store, erase: func(string) error {
 			if calls.Add(1) >= failing {
@@ -243,19 +244,19 @@ func TestForgetFailsAtEachFileAndIsFinished(t *testing.T) {
 			return nil
 		}}}, id)
 		if err == nil {
-			equal(t, int32(12), failing) // It has 11 files.
+			expect.Equal(t, int32(12), failing) // It has 11 files.
 			return
 		}
-		is(t, err, store.ErrLocked)
-		equal(t, true, removal.Begun)
+		expect.Is(t, err, store.ErrLocked)
+		expect.Equal(t, true, removal.Begun)
 		for _, filter := range []Filter{{}, {Resource: id.Resource, Name: id.Name}, {Scheduler: ofNightly}} {
 			page, err := a.Find(t.Context(), Query{Filter: filter, Scopes: []record.Scope{id.Scope()}, Limit: 2})
-			check(t, err)
-			equal(t, 1, len(page.Runs))
+			expect.NoError(t, err)
+			expect.Equal(t, 1, len(page.Runs))
 		}
 		_, err = forgetRun(t, a, id)
-		check(t, err)
-		equal(t, []string{pathIn(id.Scope(), indexFolder) + "/" + indexedNote}, filesBeneath(t, root))
+		expect.NoError(t, err)
+		expect.Equal(t, []string{pathIn(id.Scope(), indexFolder) + "/" + indexedNote}, filesBeneath(t, root))
 	}
 }
 
@@ -267,7 +268,7 @@ func TestForgetDoesNotBelieveAStoreThatKeepsFiles(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	save(t, a, id, nil)
 	_, err := forgetRun(t, &Archive{store: keepingStore{a.store}}, id)
-	is(t, err, store.ErrIgnored)
+	expect.Is(t, err, store.ErrIgnored)
 }
 
 // The run is forgotten just before each of a writer's files in turn.
@@ -276,7 +277,7 @@ func TestNoWriterBringsAForgottenRunBack(t *testing.T) {
 	for name, write := range map[string]func(*Archive) error{
 		"a revision": func(a *Archive) error {
 			d := draftOf(t, id, withLogs)
-			check(t, d.Revise(1, nil, false))
+			expect.NoError(t, d.Revise(1, nil, false))
 			_, err := a.Save(t.Context(), d)
 			return err
 		},
@@ -286,7 +287,7 @@ func TestNoWriterBringsAForgottenRunBack(t *testing.T) {
 		},
 		"a note": func(a *Archive) error { return a.NoteDeletion(t.Context(), KeyOf(id), record.Deletion{}) },
 		"a missing marker": func(a *Archive) error {
-			check(t, a.store.Remove(t.Context(), KeyOf(id).markerPath()))
+			expect.NoError(t, a.store.Remove(t.Context(), KeyOf(id).markerPath()))
 			_, err := a.Look(t.Context(), KeyOf(id))
 			return err
 		},
@@ -304,7 +305,7 @@ func TestNoWriterBringsAForgottenRunBack(t *testing.T) {
 			if puts < before {
 				break
 			}
-			is(t, err, ErrForgotten)
+			expect.Is(t, err, ErrForgotten)
 			if left := filesBeneath(t, root); len(left) > 0 {
 				t.Errorf("%s, before file %d: %v stay", name, before, left)
 			}
@@ -318,24 +319,24 @@ func TestAForgottenRunNeedsNoRecordAndGetsNone(t *testing.T) {
 	save(t, a, id, nil)
 	zip := filepath.Join(root, KeyOf(id).recordPath())
 	content, err := os.ReadFile(zip)
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = forgetRun(t, a, id)
-	check(t, err)
+	expect.NoError(t, err)
 	has, err := a.Has(t.Context(), KeyOf(id))
-	check(t, err)
-	equal(t, true, has)
+	expect.NoError(t, err)
+	expect.Equal(t, true, has)
 
 	retried := id
 	retried.FinishedAt = noon.Add(time.Hour)
 	_, err = (&Archive{store: meddledStore{Store: a.store, put: func(string) error { return errBusy }}}).
 		Save(t.Context(), draftOf(t, retried, withLogs))
-	is(t, err, ErrForgotten)
+	expect.Is(t, err, ErrForgotten)
 
-	check(t, os.WriteFile(zip, content, 0o600)) // A writer has crashed before it could look.
+	expect.NoError(t, os.WriteFile(zip, content, 0o600)) // A writer has crashed before it could look.
 	locked := &Archive{store: meddledStore{Store: a.store, erase: func(string) error { return store.ErrLocked }}}
 	_, err = locked.Look(t.Context(), KeyOf(id))
-	is(t, err, ErrRemains)
+	expect.Is(t, err, ErrRemains)
 	_, err = a.Look(t.Context(), KeyOf(id))
-	is(t, err, ErrForgotten)
-	equal(t, false, slices.Contains(filesBeneath(t, root), KeyOf(id).recordPath()))
+	expect.Is(t, err, ErrForgotten)
+	expect.Equal(t, false, slices.Contains(filesBeneath(t, root), KeyOf(id).recordPath()))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // seekCounter counts the reads that go back in a file, each of which costs a bucket another request.
@@ -47,14 +48,14 @@ func TestManifestsAreReadInOnePass(t *testing.T) {
 	counter := &seekCounter{Store: a.store}
 	a.store = counter
 	manifests, err := a.OpenManifests(t.Context(), id.Scope(), IDOf(id))
-	check(t, err)
+	expect.NoError(t, err)
 	defer manifests.Close()
 	counter.seeks, counter.position = 0, 0
 	pods := 0
-	check(t, manifests.Each(func(resource string) bool { return resource == podResource }, func(m record.Manifest) error {
-		equal(t, fmt.Sprint("child-", 2*pods), m.Name)
+	expect.NoError(t, manifests.Each(func(resource string) bool { return resource == podResource }, func(m record.Manifest) error {
+		expect.Equal(t, fmt.Sprint("child-", 2*pods), m.Name)
 		pods++
 		return nil
 	}))
-	equal(t, []int{100, 0}, []int{pods, counter.seeks})
+	expect.Equal(t, []int{100, 0}, []int{pods, counter.seeks})
 }

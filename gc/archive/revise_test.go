@@ -11,6 +11,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // endedPod gives one whose only container has ended well, and whose UID is as attemptOf has it.
@@ -30,7 +31,7 @@ func partOf(t *testing.T, a *Archive, id record.Identity, pod string, contents d
 	defer d.Discard()
 	fill(d)
 	part, err := a.SavePart(t.Context(), d, "uid-"+pod, true)
-	check(t, err)
+	expect.NoError(t, err)
 	return part
 }
 
@@ -46,8 +47,8 @@ func TestOneDamagedMemberCostsARevisionNoOther(t *testing.T) {
 		})
 		damageMember(t, a, KeyOf(id).recordPath(), member)
 		run := revise(t, a, id, func(*draft.Draft) {})
-		equal(t, want, logsOf(t, a, run))
-		equal(t, 1, len(run.Events))
+		expect.Equal(t, want, logsOf(t, a, run))
+		expect.Equal(t, 1, len(run.Events))
 		hasGap(t, run, "damaged")
 	}
 }
@@ -57,8 +58,8 @@ func TestADamagedPartReplacesNoLogAndStaysAGap(t *testing.T) {
 	revise(t, a, id, func(d *draft.Draft) { addLog(d, stillOpen("a"), "half") })
 	part := partOf(t, a, id, "a", withLogs, func(d *draft.Draft) { addLog(d, attemptOf("a", 1, 0), "half, and the rest") })
 	damageMember(t, a, part.path(), "logs/")
-	run := revise(t, a, id, func(d *draft.Draft) { check(t, a.AddParts(t.Context(), d, []Part{part})) })
-	equal(t, []string{"half"}, logsOf(t, a, run))
+	run := revise(t, a, id, func(d *draft.Draft) { expect.NoError(t, a.AddParts(t.Context(), d, []Part{part})) })
+	expect.Equal(t, []string{"half"}, logsOf(t, a, run))
 	hasGap(t, run, "could not be read back")
 	hasGap(t, revise(t, a, id, addLate), "could not be read back")
 }
@@ -67,8 +68,8 @@ func TestALostPodIsCountedOnce(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	for _, pod := range []string{"a", "b"} {
 		saved, err := saveNext(t, a, id, func(d *draft.Draft) { d.AddObject(podResource, endedPod(t, pod), true) })
-		check(t, err)
-		equal(t, 1, saved.LostPods)
+		expect.NoError(t, err)
+		expect.Equal(t, 1, saved.LostPods)
 	}
 }
 
@@ -76,8 +77,8 @@ func TestARotationBetweenTwoReadsLosesNeither(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	revise(t, a, id, func(d *draft.Draft) { addLog(d, stillOpen("a"), "all that came first\n") })
 	run := revise(t, a, id, func(d *draft.Draft) { addLog(d, attemptOf("a", 1, 0), "the end\n") })
-	equal(t, []string{"all that came first\nthe end\n"}, logsOf(t, a, run))
-	equal(t, record.Uncertain, run.Containers[0].Log.State)
+	expect.Equal(t, []string{"all that came first\nthe end\n"}, logsOf(t, a, run))
+	expect.Equal(t, record.Uncertain, run.Containers[0].Log.State)
 }
 
 func TestMaskingNeitherCutsNorRepeatsAStoredLog(t *testing.T) {
@@ -90,8 +91,8 @@ func TestMaskingNeitherCutsNorRepeatsAStoredLog(t *testing.T) {
 		d.Masker().Learn(map[string]any{"password": "x7Qp2z"}) // Its mask is longer.
 		addLog(d, attemptOf("b", 1, 0), "password=k9Zr4w\n")
 	})
-	equal(t, []string{"it used (masked)\n", "password=(masked)\n"}, logsOf(t, a, run))
-	equal(t, map[record.LogState]int{record.Complete: 2}, run.Logs)
+	expect.Equal(t, []string{"it used (masked)\n", "password=(masked)\n"}, logsOf(t, a, run))
+	expect.Equal(t, map[record.LogState]int{record.Complete: 2}, run.Logs)
 }
 
 func TestCuttingAPartsLogLeavesNoHalfSecret(t *testing.T) {
@@ -102,10 +103,10 @@ func TestCuttingAPartsLogLeavesNoHalfSecret(t *testing.T) {
 	})
 	run := revise(t, a, id, func(d *draft.Draft) {
 		d.Masker().Learn(map[string]any{"password": secret})
-		check(t, a.AddParts(t.Context(), d, []Part{part}))
+		expect.NoError(t, a.AddParts(t.Context(), d, []Part{part}))
 	})
-	equal(t, "(masked)", strings.TrimSpace(logsOf(t, a, run)[0]))
-	equal(t, record.Truncated, run.Containers[0].Log.State)
+	expect.Equal(t, "(masked)", strings.TrimSpace(logsOf(t, a, run)[0]))
+	expect.Equal(t, record.Truncated, run.Containers[0].Log.State)
 }
 
 func TestARevisionHasTheLatestReasonForAMissingLog(t *testing.T) {
@@ -117,7 +118,7 @@ func TestARevisionHasTheLatestReasonForAMissingLog(t *testing.T) {
 			d.AddAttempt(c, nil)
 			addLog(d, attemptOf(why, 1, 0), "news")
 		})
-		equal(t, why, run.Containers[0].Log.Why)
+		expect.Equal(t, why, run.Containers[0].Log.Why)
 	}
 }
 
@@ -125,7 +126,7 @@ func TestARevisionHasTheLatestReasonForAMissingLog(t *testing.T) {
 func TestAnAttemptBeforeTheFirstStays(t *testing.T) {
 	a, id := inDirectory(t, t.TempDir()), identity("x")
 	revise(t, a, id, func(d *draft.Draft) { addLog(d, attemptOf("a", 0, 1), "uncounted") })
-	equal(t, []string{"uncounted", "late"}, logsOf(t, a, revise(t, a, id, addLate)))
+	expect.Equal(t, []string{"uncounted", "late"}, logsOf(t, a, revise(t, a, id, addLate)))
 }
 
 func TestARevisionHasWhatWasTooMuchToList(t *testing.T) {
@@ -143,7 +144,7 @@ func TestARevisionHasWhatWasTooMuchToList(t *testing.T) {
 	for _, member := range membersOf(t, a, KeyOf(id).withRevision(2)) {
 		logs += strings.Count(member.Name, ".log")
 	}
-	equal(t, count+1, logs)
+	expect.Equal(t, count+1, logs)
 }
 
 func TestNothingBeneathAnOwnerThatOptsOutComesFromAPart(t *testing.T) {
@@ -159,11 +160,11 @@ func TestNothingBeneathAnOwnerThatOptsOutComesFromAPart(t *testing.T) {
 	parts := []Part{partUnder("grandchild", "child"), partUnder("child", "private"), partUnder("other", "x")}
 	fill := func(d *draft.Draft) {
 		d.LeaveOut(podResource, endedPod(t, "private"))
-		check(t, a.AddParts(t.Context(), d, parts))
+		expect.NoError(t, a.AddParts(t.Context(), d, parts))
 		d.AddEvents([]record.Event{{UID: "uid-grandchild"}})
 	}
 	run := revise(t, a, id, fill)
-	equal(t, []string{"other"}, logsOf(t, a, run))
-	equal(t, []int{2, 0}, []int{len(run.Objects), len(run.Events)})
-	equal(t, run, revise(t, a, id, fill))
+	expect.Equal(t, []string{"other"}, logsOf(t, a, run))
+	expect.Equal(t, []int{2, 0}, []int{len(run.Objects), len(run.Events)})
+	expect.Equal(t, run, revise(t, a, id, fill))
 }

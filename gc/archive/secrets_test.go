@@ -22,6 +22,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/mask"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // secretPlaces plant VALUE in a spec so that it is known to be secret. What stands between two PACKED is put in gzip.
@@ -79,13 +80,13 @@ func TestAPlantedSecretIsInNoFile(t *testing.T) {
 		early.Masker().LearnFrom(d.Masker())
 		addLog(early, early.AddObject("pods", pod("early"), true)[0], log)
 		part, err := a.SavePart(t.Context(), early, "early", true)
-		check(t, err)
-		check(t, a.AddParts(t.Context(), d, []Part{part}))
+		expect.NoError(t, err)
+		expect.NoError(t, a.AddParts(t.Context(), d, []Part{part}))
 		addLog(d, d.AddObject("pods", pod("late"), true)[0], log)
 		d.AddEvents([]record.Event{{UID: "late", Message: echo}})
 		d.AddGap("the kubelet said: %s", echo)
 		_, err = a.Save(t.Context(), d)
-		check(t, err)
+		expect.NoError(t, err)
 		early.Discard()
 		d.Discard()
 
@@ -93,14 +94,14 @@ func TestAPlantedSecretIsInNoFile(t *testing.T) {
 		if strings.Contains(all, core[len(core)-8:]) || strings.Contains(all, echo[len(echo)-14:]) {
 			t.Fatalf("seed %d leaks %s from %s:\n%s", seed, secret, inRun, all)
 		}
-		equal(t, 3, strings.Count(all, "\nsaw "+mask.Masked+" here\npassword="+mask.Masked+"\nthe last line\n"))
+		expect.Equal(t, 3, strings.Count(all, "\nsaw "+mask.Masked+" here\npassword="+mask.Masked+"\nthe last line\n"))
 	}
 }
 
 func manifestOf(t *testing.T, text string) *unstructured.Unstructured {
 	t.Helper()
 	obj := &unstructured.Unstructured{}
-	check(t, utilyaml.Unmarshal([]byte("---\n"+text), &obj.Object))
+	expect.NoError(t, utilyaml.Unmarshal([]byte("---\n"+text), &obj.Object))
 	return obj
 }
 
@@ -109,22 +110,22 @@ var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{12,}`)
 // everythingIn gives the names and the text of all that a store's ZIPs hold, with what is encoded or packed in them.
 func everythingIn(t *testing.T, folder string) string {
 	var all bytes.Buffer
-	check(t, fs.WalkDir(os.DirFS(folder), ".", func(path string, _ fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(os.DirFS(folder), ".", func(path string, _ fs.DirEntry, err error) error {
 		if all.WriteString(path); err != nil || !strings.HasSuffix(path, ".zip") {
 			return err
 		}
 		files, err := zip.OpenReader(folder + "/" + path)
-		check(t, err)
+		expect.NoError(t, err)
 		for _, file := range files.File {
 			text, err := fs.ReadFile(files, file.Name)
-			check(t, err)
+			expect.NoError(t, err)
 			all.WriteString(file.Name + "\n" + string(text))
 			for _, run := range base64Run.FindAll(text, -1) {
 				data, _ := base64.RawStdEncoding.DecodeString(string(run))
 				all.Write(data)
 				if unpacked, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 					_, err = io.Copy(&all, unpacked)
-					check(t, err)
+					expect.NoError(t, err)
 				}
 			}
 		}
@@ -137,6 +138,6 @@ func gzipInBase64(t *testing.T, text string) string {
 	var data bytes.Buffer
 	out := gzip.NewWriter(&data)
 	_, err := out.Write([]byte(text))
-	check(t, errors.Join(err, out.Close()))
+	expect.NoError(t, errors.Join(err, out.Close()))
 	return base64.StdEncoding.EncodeToString(data.Bytes())
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/draft"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // withRevisions saves a run so many times, each time with the log of one more Pod.
@@ -29,27 +30,27 @@ func withRevisions(t *testing.T, count int) (*Archive, record.Identity) {
 
 func replaceFile(t *testing.T, a *Archive, path string, content []byte) {
 	t.Helper()
-	check(t, a.store.Remove(t.Context(), path))
-	check(t, a.store.Put(t.Context(), path, store.Bytes(content)))
+	expect.NoError(t, a.store.Remove(t.Context(), path))
+	expect.NoError(t, a.store.Put(t.Context(), path, store.Bytes(content)))
 }
 
 // damageMember gives a wrong checksum to the member of a ZIP whose name has a text in it.
 func damageMember(t *testing.T, a *Archive, path, text string) {
 	t.Helper()
 	file, err := a.store.Open(t.Context(), path)
-	check(t, err)
+	expect.NoError(t, err)
 	defer file.Close()
 	whole, err := zip.NewReader(file, file.Size())
-	check(t, err)
+	expect.NoError(t, err)
 	var content bytes.Buffer
 	damaged := zip.NewWriter(&content)
 	for _, member := range whole.File {
 		if strings.Contains(member.Name, text) {
 			member.CRC32++
 		}
-		check(t, damaged.Copy(member))
+		expect.NoError(t, damaged.Copy(member))
 	}
-	check(t, damaged.Close())
+	expect.NoError(t, damaged.Close())
 	replaceFile(t, a, path, content.Bytes())
 }
 
@@ -64,10 +65,10 @@ func hasGap(t *testing.T, run *record.Run, text string) {
 func saveNext(t *testing.T, a *Archive, id record.Identity, fill func(*draft.Draft)) (Saved, error) {
 	t.Helper()
 	stored, err := a.Look(t.Context(), KeyOf(id))
-	check(t, err)
+	expect.NoError(t, err)
 	defer stored.Close()
 	d := draftOf(t, id, withLogs)
-	check(t, stored.AddTo(d))
+	expect.NoError(t, stored.AddTo(d))
 	fill(d)
 	return a.Save(t.Context(), d)
 }
@@ -78,14 +79,14 @@ func TestARevisionFollowsTheNewestThoughEarlierOnesHaveExpired(t *testing.T) {
 	for _, expired := range [][]int{{1}, {1, 2, 3}, {2}, {2, 3}} {
 		a, id := withRevisions(t, 4)
 		for _, revision := range expired {
-			check(t, a.store.Remove(t.Context(), KeyOf(id).withRevision(revision).recordPath()))
+			expect.NoError(t, a.store.Remove(t.Context(), KeyOf(id).withRevision(revision).recordPath()))
 		}
 		for try, err := 0, ErrOvertaken; errors.Is(err, ErrOvertaken) && try <= len(expired); try++ {
 			_, err = saveNext(t, a, id, addLate)
 		}
 		run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
-		check(t, err)
-		equal(t, strings.Fields("1 2 3 4 late"), logsOf(t, a, run))
+		expect.NoError(t, err)
+		expect.Equal(t, strings.Fields("1 2 3 4 late"), logsOf(t, a, run))
 	}
 }
 
@@ -94,18 +95,18 @@ func TestADamagedNewestRevisionIsSaidAndReplaced(t *testing.T) {
 	replaceFile(t, a, KeyOf(id).withRevision(2).recordPath(), nil)
 	has := func() bool {
 		found, err := a.Has(t.Context(), KeyOf(id))
-		check(t, err)
+		expect.NoError(t, err)
 		return found
 	}
-	equal(t, false, has()) // The cluster may still have what only that revision had.
+	expect.Equal(t, false, has()) // The cluster may still have what only that revision had.
 	run, err := a.Get(t.Context(), id.Scope(), IDOf(id))
-	check(t, err)
+	expect.NoError(t, err)
 	hasGap(t, run, "damaged")
 
 	run = revise(t, a, id, func(*draft.Draft) {})
-	equal(t, 3, run.Revision)
+	expect.Equal(t, 3, run.Revision)
 	hasGap(t, run, "damaged")
-	equal(t, true, has())
+	expect.Equal(t, true, has())
 	hasGap(t, revise(t, a, id, addLate), "damaged")
 }
 
@@ -119,15 +120,15 @@ func TestWhatCannotBeShownIsNoRecord(t *testing.T) {
 	part := draft.New(id, withLogs, noon)
 	defer part.Discard()
 	w, err := part.WritePart()
-	check(t, err)
+	expect.NoError(t, err)
 	defer w.Close()
 	content, err := io.ReadAll(w.Content())
-	check(t, err)
+	expect.NoError(t, err)
 	replaceFile(t, a, KeyOf(id).recordPath(), content)
 	replaceFile(t, a, KeyOf(id).markerPath(), nil)
 	found, err := a.Has(t.Context(), KeyOf(id))
-	check(t, err)
-	equal(t, false, found)
+	expect.NoError(t, err)
+	expect.Equal(t, false, found)
 }
 
 func TestARunWhoseOutcomeChangedIsListedOnce(t *testing.T) {
@@ -136,7 +137,7 @@ func TestARunWhoseOutcomeChangedIsListedOnce(t *testing.T) {
 	revise(t, a, id, addLate)
 	page, err := a.Find(t.Context(), Query{Scopes: []record.Scope{id.Scope()}, Limit: 9})
 	runs := page.Runs
-	if check(t, err); len(runs) != 1 || runs[0].Outcome != "failed" {
+	if expect.NoError(t, err); len(runs) != 1 || runs[0].Outcome != "failed" {
 		t.Errorf("found %+v", runs)
 	}
 }

@@ -13,17 +13,11 @@ import (
 	"github.com/ttlgc/ttlgc/gc/archive/internal/recordzip"
 	"github.com/ttlgc/ttlgc/gc/archive/internal/store"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/expect"
 	"github.com/ttlgc/ttlgc/gc/internal/scratch"
 )
 
 // The tests that follow a draft through a store and back, over several revisions, are in the package archive.
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newDraft(t *testing.T) *Draft {
 	d := New(record.Identity{Resource: jobResource, UID: "run", Outcome: "succeeded"}, Contents{Logs: true, LogBytes: 1 << 20}, time.Now())
@@ -40,7 +34,7 @@ func draftOfRun(t *testing.T) *Draft {
 
 func podWith(t *testing.T, name, status string) *unstructured.Unstructured {
 	pod := &unstructured.Unstructured{}
-	check(t, utilyaml.Unmarshal(fmt.Appendf(nil, `---
+	expect.NoError(t, utilyaml.Unmarshal(fmt.Appendf(nil, `---
 {kind: Pod, metadata: {name: %s, uid: %[1]s}, spec: {nodeName: node, containers: [{name: main}]},
   status: {containerStatuses: [{name: main, %s}]}}`, name, status), &pod.Object))
 	return pod
@@ -60,20 +54,20 @@ func addLines(d *Draft, pod string, count int, isRunning bool) {
 
 func recordOf(t *testing.T, d *Draft) record.Record {
 	w, err := d.Write()
-	check(t, err)
+	expect.NoError(t, err)
 	defer w.Close()
 	return w.Record
 }
 
 func partOf(t *testing.T, d *Draft) *recordzip.File {
 	w, err := d.WritePart()
-	check(t, err)
+	expect.NoError(t, err)
 	defer w.Close()
 	folder, _, err := store.Open("file://" + t.TempDir())
-	check(t, err)
-	check(t, folder.Put(t.Context(), "parts/part.zip", w.Content()))
+	expect.NoError(t, err)
+	expect.NoError(t, folder.Put(t.Context(), "parts/part.zip", w.Content()))
 	part, err := recordzip.Open(t.Context(), folder, "parts/part.zip")
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = part.Close() })
 	return part
 }
@@ -95,7 +89,7 @@ func TestOnlyLogsThatMayComeShareTheRoom(t *testing.T) {
 		d.AddObject(podResource, podWith(t, pod, "state: {terminated: {exitCode: 0}}"), true)
 	}
 	d.attempts.room = 20_000
-	check(t, d.AddParts(pods, func(yield func(*recordzip.File, error) bool) {
+	expect.NoError(t, d.AddParts(pods, func(yield func(*recordzip.File, error) bool) {
 		for _, pod := range pods {
 			part := newDraft(t)
 			if addLines(part, pod, 10_000, false); !yield(partOf(t, part), nil) {

@@ -22,14 +22,8 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/argo"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func equal[T any](t testing.TB, want, got T) {
 	t.Helper()
@@ -41,13 +35,13 @@ func equal[T any](t testing.TB, want, got T) {
 func read(t testing.TB, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(text)
 }
 
 func parse(t testing.TB, text string) (manifest map[string]any) {
 	t.Helper()
-	check(t, utilyaml.Unmarshal([]byte(text), &manifest))
+	expect.NoError(t, utilyaml.Unmarshal([]byte(text), &manifest))
 	return manifest
 }
 
@@ -83,7 +77,7 @@ func maskedCopy(options Options, manifest map[string]any) (map[string]any, *Mask
 func maskedLog(t testing.TB, m *Masker, log string) string {
 	t.Helper()
 	var out strings.Builder
-	check(t, m.Log(&out, strings.NewReader(log)))
+	expect.NoError(t, m.Log(&out, strings.NewReader(log)))
 	return out.String()
 }
 
@@ -101,7 +95,7 @@ func packed(t testing.TB, text string) string {
 	var data bytes.Buffer
 	out := gzip.NewWriter(&data)
 	_, err := io.WriteString(out, text)
-	check(t, errors.Join(err, out.Close()))
+	expect.NoError(t, errors.Join(err, out.Close()))
 	return base64.StdEncoding.EncodeToString(data.Bytes())
 }
 
@@ -151,7 +145,7 @@ func TestCopiesAreDropped(t *testing.T) {
 	var zipped bytes.Buffer
 	out := zip.NewWriter(&zipped)
 	_, err := out.Create("original")
-	check(t, errors.Join(err, out.Close()))
+	expect.NoError(t, errors.Join(err, out.Close()))
 	annotations := map[string]any{
 		"kubectl.kubernetes.io/last-applied-configuration": `{"spec":{}}`, "kapp.k14s.io/original": "{}",
 		"example.com/unknown-tool":        applied,
@@ -181,7 +175,7 @@ func TestArgosPackedNodes(t *testing.T) {
 	const nodes = `{"a":{"id":"a","inputs":{"parameters":[{"name":"token","value":"«token-123»"}]}},"b":{"message":"bad «token-123»"}}`
 	got, _ := maskedCopy(Options{}, map[string]any{"compressedNodes": packed(t, unmarked(nodes)), "message": "token-123"})
 	unpacked := map[string]any{}
-	check(t, argo.Unpack(got["compressedNodes"].(string), func(id string, node map[string]any) { unpacked[id] = node }))
+	expect.NoError(t, argo.Unpack(got["compressedNodes"].(string), func(id string, node map[string]any) { unpacked[id] = node }))
 	equal(t, parse(t, wanted(nodes, false)), unpacked)
 	equal(t, Masked, got["message"])
 	again, _ := maskedCopy(Options{}, got)
@@ -197,7 +191,7 @@ func TestALearntValueIsMaskedInEachForm(t *testing.T) {
 	m := New(Options{})
 	m.LearnFrom(knowing(withEnv("PASSWORD", secret)))
 	asJSON, err := json.Marshal(secret)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, form := range []string{
 		secret, strings.Trim(string(asJSON), `"`), strings.Trim(fmt.Sprintf("%+q", secret), `"`), url.QueryEscape(secret),
 		url.PathEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)),
@@ -293,7 +287,7 @@ func TestALogThatBreaksOff(t *testing.T) {
 
 func TestRealObjectsLoseNothing(t *testing.T) {
 	paths, err := filepath.Glob("../../kinds/testdata/samples/*.json")
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, true, len(paths) > 50)
 	for _, path := range paths {
 		manifest := parse(t, read(t, path))

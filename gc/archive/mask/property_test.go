@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // planter puts a secret at a random place of a random manifest.
@@ -59,11 +61,11 @@ func (p planter) tree(secret string, layers int) map[string]any {
 	}
 	inner := p.tree(secret, layers-1)
 	asJSON, err := json.Marshal(inner)
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	asYAML, err := yaml.Marshal(inner)
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	indented, err := json.MarshalIndent(inner, "", "  ")
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	return object{"image": "a", pick(p, "spec", "patch", "z"): pick[any](p, inner, []any{"a", inner}, string(asJSON), string(indented),
 		string(asYAML), "kubectl apply -f - <<END\n"+string(asYAML)+"END\n", object{"annotations": object{"a/b": string(asJSON)}})}
 }
@@ -156,7 +158,7 @@ func maskRecord(b *testing.B, manifests []map[string]any, log string) {
 	for _, manifest := range manifests {
 		m.Manifest(manifest)
 	}
-	check(b, m.Log(io.Discard, strings.NewReader(log)))
+	expect.NoError(b, m.Log(io.Discard, strings.NewReader(log)))
 }
 
 // BenchmarkRepetition shows that the texts which make a scanner look far ahead cost the same for each byte at any length.

@@ -12,7 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/expect"
 	"github.com/ttlgc/ttlgc/informers"
 	"github.com/ttlgc/ttlgc/metrics"
 )
@@ -35,20 +35,6 @@ var (
 	errForbidden   = apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "ttlgc", errors.New("no right"))
 	errUnreachable = errors.New("connection refused")
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal(t *testing.T, want, got any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
-}
 
 // memoryMap is a configMap whose watch is silent: a test calls the handler itself.
 type memoryMap struct {
@@ -143,7 +129,7 @@ func (s *steered) took(t *testing.T, want string) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	equal(t, want, strings.Join(s.steps, ", "))
+	expect.Equal(t, want, strings.Join(s.steps, ", "))
 	s.steps = nil
 }
 
@@ -185,7 +171,7 @@ func TestStartingOnAFaultyConfigMap(t *testing.T) {
 			}
 			if c.starts {
 				text, _ := source.state()
-				equal(t, c.text, string(text))
+				expect.Equal(t, c.text, string(text))
 				attach(source).took(t, c.steps)
 			}
 		})
@@ -196,14 +182,14 @@ func TestHalfAFileIsNotPutInForce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "config.yaml")
 		write := func(text string) {
-			check(t, os.WriteFile(file, []byte(text), 0o600))
+			expect.NoError(t, os.WriteFile(file, []byte(text), 0o600))
 			time.Sleep(filePollInterval)
 			synctest.Wait()
 		}
 		write(firstConfig)
 		source := newConfig(file)
 		_, err := source.Load(t.Context())
-		check(t, err)
+		expect.NoError(t, err)
 		collector := attach(source)
 		go source.Run(t.Context())
 		synctest.Wait()

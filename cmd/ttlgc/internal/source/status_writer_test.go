@@ -13,6 +13,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/status"
 	"github.com/ttlgc/ttlgc/gc"
 	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/expect"
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
@@ -25,7 +26,7 @@ func newWriter(t *testing.T, statusMap *memoryMap, daemon Daemon, leaseIsNew boo
 	t.Helper()
 	source := inConfigMaps(holding(withConfig(firstConfig)), statusMap)
 	_, err := source.Load(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	w := source.StatusWriter(daemon)
 	w.leaseIsNew = func(context.Context) bool { return leaseIsNew }
 	return w
@@ -37,17 +38,17 @@ func lead(t *testing.T, daemon Daemon) (*StatusWriter, *memoryMap, gc.Report) {
 	statusMap := holding(nil)
 	w := newWriter(t, statusMap, daemon, true)
 	_, err := w.LoadChangeLog(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	report := gc.Report{ChangeLog: &grace.ChangeLog{}, Judge: verdict.NewJudge(config.Default())}
 	report.ChangeLog.Config = grace.Change{Digest: "c1", At: 7}
-	check(t, w.Save(t.Context(), report))
+	expect.NoError(t, w.Save(t.Context(), report))
 	return w, statusMap, report
 }
 
 func stored(t *testing.T, statusMap *memoryMap) status.Status {
 	t.Helper()
 	parsed, err := status.Parse(statusMap.obj)
-	check(t, err)
+	expect.NoError(t, err)
 	return parsed
 }
 
@@ -66,16 +67,16 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			log, err := newWriter(t, holding(c.data), c.daemon, c.leaseIsNew).LoadChangeLog(t.Context())
-			check(t, err)
-			equal(t, c.lost, isLost(log))
+			expect.NoError(t, err)
+			expect.Equal(t, c.lost, isLost(log))
 		})
 	}
 	t.Run("the first leader's second term", func(t *testing.T) {
 		w, statusMap, _ := lead(t, withLease())
 		statusMap.set(nil, nil)
 		log, err := w.LoadChangeLog(t.Context())
-		check(t, err)
-		equal(t, true, isLost(log))
+		expect.NoError(t, err)
+		expect.Equal(t, true, isLost(log))
 	})
 }
 
@@ -91,10 +92,10 @@ func TestAStatusThatCannotBeReadGivesNoChangeLog(t *testing.T) {
 func TestTheNextLeaderFindsWhatWasSaved(t *testing.T) {
 	_, statusMap, _ := lead(t, withLease())
 	log, err := newWriter(t, statusMap, withLease(), false).LoadChangeLog(t.Context())
-	check(t, err)
-	equal(t, int64(7), log.Config.At)
-	equal(t, firstConfig, string(stored(t, statusMap).LastGoodConfig))
-	equal(t, &status.Daemon{Lease: "system/ttlgc", ConfigHash: config.Default().Hash()}, stored(t, statusMap).Daemon)
+	expect.NoError(t, err)
+	expect.Equal(t, int64(7), log.Config.At)
+	expect.Equal(t, firstConfig, string(stored(t, statusMap).LastGoodConfig))
+	expect.Equal(t, &status.Daemon{Lease: "system/ttlgc", ConfigHash: config.Default().Hash()}, stored(t, statusMap).Daemon)
 }
 
 func TestTheStatusIsWrittenOnlyIfItMayDiffer(t *testing.T) {
@@ -102,7 +103,7 @@ func TestTheStatusIsWrittenOnlyIfItMayDiffer(t *testing.T) {
 	saveWrites := func(why string, want int) {
 		t.Helper()
 		statusMap.patches = 0
-		check(t, w.Save(t.Context(), report))
+		expect.NoError(t, w.Save(t.Context(), report))
 		if statusMap.patches != want {
 			t.Errorf("%s: %d writes, want %d", why, statusMap.patches, want)
 		}
@@ -119,7 +120,7 @@ func TestTheStatusIsWrittenOnlyIfItMayDiffer(t *testing.T) {
 	saveWrites("someone has emptied it", 1)
 
 	_, err := w.LoadChangeLog(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	saveWrites("a new term has begun", 1)
 
 	statusMap.fail(errUnreachable)
@@ -135,12 +136,12 @@ func TestWithoutALeaseThereIsAHeartbeat(t *testing.T) {
 		w, statusMap, report := lead(t, Daemon{})
 		for range 2 * status.HeartbeatInterval / time.Second {
 			time.Sleep(time.Second)
-			check(t, w.Save(t.Context(), report))
+			expect.NoError(t, w.Save(t.Context(), report))
 		}
-		equal(t, 3, statusMap.patches)
-		equal(t, time.Now(), stored(t, statusMap).Daemon.Heartbeat)
+		expect.Equal(t, 3, statusMap.patches)
+		expect.Equal(t, time.Now(), stored(t, statusMap).Daemon.Heartbeat)
 		w.SignOff()
-		equal(t, time.Time{}, stored(t, statusMap).Daemon.Heartbeat)
+		expect.Equal(t, time.Time{}, stored(t, statusMap).Daemon.Heartbeat)
 	})
 }
 
@@ -153,22 +154,24 @@ func TestTheArchivesFiguresAreDamped(t *testing.T) {
 			for range seconds {
 				time.Sleep(time.Second)
 				change()
-				check(t, w.Save(t.Context(), report))
+				expect.NoError(t, w.Save(t.Context(), report))
 			}
 			return statusMap.patches
 		}
-		equal(t, 1, writesIn(60, func() { report.Archive.Unsaved, report.Archive.OldestSince = report.Archive.Unsaved+1, time.Now() }))
-		equal(t, 6, writesIn(60, func() { report.Archive.Unsaved++ }))
+		expect.Equal(t, 1, writesIn(60, func() {
+			report.Archive.Unsaved, report.Archive.OldestSince = report.Archive.Unsaved+1, time.Now()
+		}))
+		expect.Equal(t, 6, writesIn(60, func() { report.Archive.Unsaved++ }))
 
-		equal(t, 1, writesIn(1, func() { report.Archive.Failure = "refused" }))
-		equal(t, true, stored(t, statusMap).Daemon.ArchiveFailing)
-		equal(t, &status.Saving{Unsaved: 120, OldestSince: report.Archive.OldestSince, Failure: "refused"},
+		expect.Equal(t, 1, writesIn(1, func() { report.Archive.Failure = "refused" }))
+		expect.Equal(t, true, stored(t, statusMap).Daemon.ArchiveFailing)
+		expect.Equal(t, &status.Saving{Unsaved: 120, OldestSince: report.Archive.OldestSince, Failure: "refused"},
 			stored(t, statusMap).Daemon.Saving)
-		equal(t, 6, writesIn(60, func() { report.Archive.Failure += " again" }))
-		equal(t, 1, writesIn(1, func() { report.Archive.Failure = "" }))
-		equal(t, false, stored(t, statusMap).Daemon.ArchiveFailing)
+		expect.Equal(t, 6, writesIn(60, func() { report.Archive.Failure += " again" }))
+		expect.Equal(t, 1, writesIn(1, func() { report.Archive.Failure = "" }))
+		expect.Equal(t, false, stored(t, statusMap).Daemon.ArchiveFailing)
 
-		equal(t, 1, writesIn(60, func() { report.Archive.Unsaved = 0 }))
-		equal(t, &status.Saving{}, stored(t, statusMap).Daemon.Saving)
+		expect.Equal(t, 1, writesIn(60, func() { report.Archive.Unsaved = 0 }))
+		expect.Equal(t, &status.Saving{}, stored(t, statusMap).Daemon.Saving)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/expect"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
@@ -16,7 +17,7 @@ func startButton(t *testing.T) (*Config, *memoryMap, *steered) {
 	own := holding(withConfig(firstConfig))
 	source := inConfigMaps(own, holding(nil))
 	_, err := source.Load(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	collector := attach(source)
 	go source.Run(t.Context())
 	return source, own, collector
@@ -31,13 +32,13 @@ func TestNothingIsDeletedBetweenTheButtonAndTheConfig(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source, own, collector := startButton(t)
 		own.set(withConfig(secondConfig), pressed())
-		check(t, source.Refresh(t.Context()))
+		expect.NoError(t, source.Refresh(t.Context()))
 		collector.took(t, "pause, config")
 
 		own.set(withConfig(firstConfig), map[string]string{marks.ApprovedAnnotation: "c0123456789abcdef"})
-		check(t, source.Refresh(t.Context()))
+		expect.NoError(t, source.Refresh(t.Context()))
 		collector.took(t, "config, resume")
-		equal(t, "c0123456789abcdef", collector.approval)
+		expect.Equal(t, "c0123456789abcdef", collector.approval)
 	})
 }
 
@@ -91,7 +92,7 @@ func TestDeletingPausesWhileTheWatchIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source, _, collector := startButton(t)
 		source.button.Health(errUnreachable)
-		check(t, source.Refresh(t.Context()))
+		expect.NoError(t, source.Refresh(t.Context()))
 		collector.took(t, "pause")
 		source.button.Health(nil)
 		collector.took(t, "resume")
@@ -102,6 +103,6 @@ func TestAnIdleButtonMakesNoRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, own, _ := startButton(t)
 		pass(time.Minute)
-		equal(t, 1, own.reads) // Load made that one.
+		expect.Equal(t, 1, own.reads) // Load made that one.
 	})
 }

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/ttlgc/ttlgc/gc/archive/internal/argo"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // counted is an object for a census. Its UID is its name.
@@ -29,7 +29,7 @@ type counted struct {
 
 func countedObject(t *testing.T, resource, kind, name, status string, owners ...string) counted {
 	obj := &unstructured.Unstructured{}
-	check(t, utilyaml.Unmarshal([]byte("status: "+status), &obj.Object))
+	expect.NoError(t, utilyaml.Unmarshal([]byte("status: "+status), &obj.Object))
 	obj.SetKind(kind)
 	obj.SetName(name)
 	obj.SetUID(types.UID(name))
@@ -43,7 +43,7 @@ func gzipInBase64(t *testing.T, text string) string {
 	var data bytes.Buffer
 	out := gzip.NewWriter(&data)
 	_, err := out.Write([]byte(text))
-	check(t, errors.Join(err, out.Close()))
+	expect.NoError(t, errors.Join(err, out.Close()))
 	return base64.StdEncoding.EncodeToString(data.Bytes())
 }
 
@@ -77,9 +77,9 @@ func TestCensus(t *testing.T) {
 	out := func(c counted) counted { return counted{c.resource, c.obj, true} }
 	sample := func(resource, file string) counted {
 		text, err := os.ReadFile("../../../kinds/testdata/samples/" + file + ".json")
-		check(t, err)
+		expect.NoError(t, err)
 		obj := &unstructured.Unstructured{}
-		check(t, obj.UnmarshalJSON(text))
+		expect.NoError(t, obj.UnmarshalJSON(text))
 		obj.SetUID("run")
 		return counted{resource: resource, obj: obj}
 	}
@@ -163,8 +163,8 @@ func TestCensus(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for range 2 {
 				sentences, pods := gapsOf(test.objects)
-				equal(t, test.want, strings.Join(sentences, "; "))
-				equal(t, test.pods, pods)
+				expect.Equal(t, test.want, strings.Join(sentences, "; "))
+				expect.Equal(t, test.pods, pods)
 				slices.Reverse(test.objects)
 			}
 		})
@@ -183,23 +183,9 @@ func TestACensusSaysLittleHoweverMuchIsMissing(t *testing.T) {
 	}
 	sentences, pods := gapsOf(append(objects,
 		countedObject(t, "pipelineruns.tekton.dev", "PipelineRun", "run", "{childReferences: ["+strings.Join(references, ",")+"]}")))
-	equal(t, 100, pods)
-	equal(t, mostSentences, len(sentences))
-	equal(t, "100 of its 200 TaskRuns were gone already: t000, t001, t002 and 97 more", sentences[0])
-	equal(t, "92 more of its descendants lack some of theirs; in all, 100 Pods were gone already", sentences[len(sentences)-1])
-	equal(t, true, len(strings.Join(sentences, "")) < 4000)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal(t *testing.T, want, got any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
+	expect.Equal(t, 100, pods)
+	expect.Equal(t, mostSentences, len(sentences))
+	expect.Equal(t, "100 of its 200 TaskRuns were gone already: t000, t001, t002 and 97 more", sentences[0])
+	expect.Equal(t, "92 more of its descendants lack some of theirs; in all, 100 Pods were gone already", sentences[len(sentences)-1])
+	expect.Equal(t, true, len(strings.Join(sentences, "")) < 4000)
 }

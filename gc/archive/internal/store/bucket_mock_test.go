@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 const mockBucket = "hidden-name"
@@ -55,9 +57,9 @@ func withKeys(t *testing.T, keys bool) {
 func bucketVia(t *testing.T, options string, via network) *bucket {
 	t.Helper()
 	u, err := url.Parse("s3://" + mockBucket + "/prod?" + options)
-	check(t, err)
+	expect.NoError(t, err)
 	b, err := newBucket(u, via)
-	check(t, err)
+	expect.NoError(t, err)
 	return b
 }
 
@@ -223,5 +225,5 @@ func contentOf(t *testing.T, s Store, key string) (string, error) {
 
 func putText(t *testing.T, s Store, key, text string) {
 	t.Helper()
-	check(t, s.Put(t.Context(), key, Bytes([]byte(text))))
+	expect.NoError(t, s.Put(t.Context(), key, Bytes([]byte(text))))
 }

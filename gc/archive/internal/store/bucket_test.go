@@ -16,6 +16,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 func TestWhereRequestsGo(t *testing.T) {
@@ -41,7 +43,7 @@ func TestWhereRequestsGo(t *testing.T) {
 			m := &mockS3{}
 			passesCheck(t, bucketVia(t, tc.options, network{m, storePatience, tc.ipv6Only}))
 			for _, request := range m.requests {
-				equal(t, tc.want, request.URL.Host)
+				expect.Equal(t, tc.want, request.URL.Host)
 			}
 		})
 	}
@@ -62,11 +64,11 @@ func TestABucketInAnotherRegionIsFollowed(t *testing.T) {
 	}
 	for i, op := range []string{"HEAD", "GET", "LIST", "PUT", "DELETE"} {
 		calls := storeCalls(t, m.bucket(t, ""))
-		check(t, errors.Join(calls[op](), calls[op]()))
-		equal(t, i+1, redirects)
+		expect.NoError(t, errors.Join(calls[op](), calls[op]()))
+		expect.Equal(t, i+1, redirects)
 	}
 	_, err := checkOnce(t, m.bucket(t, "endpoint=bucket.vpce-1a.s3.us-west-2.vpce.amazonaws.com"))
-	is(t, err, errRegion)
+	expect.Is(t, err, errRegion)
 }
 
 func TestEncryptionIsAskedFor(t *testing.T) {
@@ -78,7 +80,7 @@ func TestEncryptionIsAskedFor(t *testing.T) {
 		}}
 		passesCheck(t, m.bucket(t, onLoopback+"&"+options))
 		_, err := checkOnce(t, m.bucket(t, onLoopback))
-		is(t, err, errMayNotWrite)
+		expect.Is(t, err, errMayNotWrite)
 	}
 }
 
@@ -112,8 +114,8 @@ func TestNoStoreReplacesAFile(t *testing.T) {
 				putText(t, s, key, "first")
 				putText(t, s, key, "second")
 				text, err := contentOf(t, s, key)
-				check(t, err)
-				equal(t, "first", text)
+				expect.NoError(t, err)
+				expect.Equal(t, "first", text)
 				passesCheck(t, s)
 			}
 		})
@@ -127,7 +129,7 @@ func TestAWriteIsOneRequestOnceTheStoreIsKnown(t *testing.T) {
 	passesCheck(t, s)
 	m.requests = nil
 	putText(t, s, "a/b", "text")
-	equal(t, 1, len(m.requests))
+	expect.Equal(t, 1, len(m.requests))
 }
 
 func TestARefusalToReadIsLookedInto(t *testing.T) {
@@ -146,15 +148,15 @@ func TestARefusalToReadIsLookedInto(t *testing.T) {
 	s := m.bucket(t, onLoopback)
 	passesCheck(t, s)
 	for _, key := range []string{"cold", "private", "missing-not"} {
-		check(t, s.upload(t.Context(), key, Bytes([]byte("text")), false))
+		expect.NoError(t, s.upload(t.Context(), key, Bytes([]byte("text")), false))
 	}
 	for key, want := range map[string][2]error{
 		"missing": {ErrNotFound, ErrNotFound}, "private": {errMayNotRead, errMayNotRead}, "cold": {nil, ErrFrozen},
 	} {
 		_, err := s.Stat(t.Context(), key)
-		is(t, err, want[0])
+		expect.Is(t, err, want[0])
 		_, err = s.Open(t.Context(), key)
-		is(t, err, want[1])
+		expect.Is(t, err, want[1])
 	}
 }
 
@@ -182,16 +184,16 @@ func TestRemovingErasesEveryVersion(t *testing.T) {
 			}}
 			s := m.bucket(t, onLoopback)
 			for _, key := range []string{"a", "a", "a_2"} {
-				check(t, s.upload(t.Context(), key, Bytes(nil), false))
+				expect.NoError(t, s.upload(t.Context(), key, Bytes(nil), false))
 			}
 			if tc.op == "" {
 				s = m.bucket(t, onLoopback) // It has yet to learn that there are versions.
 			}
-			is(t, s.Remove(t.Context(), "a"), tc.want)
+			expect.Is(t, s.Remove(t.Context(), "a"), tc.want)
 			_, visible := m.current("prod/a")
-			equal(t, tc.visible, visible)
-			equal(t, tc.op == "", len(m.files["prod/a"]) == 0)
-			equal(t, 1, len(m.files["prod/a_2"]))
+			expect.Equal(t, tc.visible, visible)
+			expect.Equal(t, tc.op == "", len(m.files["prod/a"]) == 0)
+			expect.Equal(t, 1, len(m.files["prod/a_2"]))
 		})
 	}
 }
@@ -204,10 +206,10 @@ func TestAListStartsAfterTheName(t *testing.T) {
 	}
 	var names []string
 	for one, err := range s.List(t.Context(), "a", ListOptions{After: "2"}) {
-		check(t, err)
+		expect.NoError(t, err)
 		names = append(names, one.Name)
 	}
-	equal(t, []string{"3"}, names)
+	expect.Equal(t, []string{"3"}, names)
 }
 
 func TestAProxysPageIsAFailure(t *testing.T) {
@@ -221,7 +223,7 @@ func TestAProxysPageIsAFailure(t *testing.T) {
 			}
 			return operation(r) == op
 		}}
-		t.Run(op, func(t *testing.T) { is(t, storeCalls(t, m.bucket(t, onLoopback))[op](), errNotAStore) })
+		t.Run(op, func(t *testing.T) { expect.Is(t, storeCalls(t, m.bucket(t, onLoopback))[op](), errNotAStore) })
 	}
 }
 
@@ -236,10 +238,10 @@ func TestAStoreThatDisregardsRangesIsNoDamage(t *testing.T) {
 	s := m.bucket(t, onLoopback)
 	putText(t, s, "a/b", strings.Repeat("x", 2*endBytes))
 	f, err := s.Open(t.Context(), "a/b")
-	check(t, err)
+	expect.NoError(t, err)
 	defer f.Close()
 	_, err = f.ReadAt(make([]byte, 1), 1)
-	is(t, err, errNoRanges)
+	expect.Is(t, err, errNoRanges)
 }
 
 func TestNoRequestLastsForEver(t *testing.T) {
@@ -276,7 +278,7 @@ func TestNoRequestLastsForEver(t *testing.T) {
 			defer server.Close()
 			s := bucketVia(t, "endpoint="+server.URL, network{transport: server.Client().Transport, patience: 100 * time.Millisecond})
 			err := storeCalls(t, s)[op]()
-			equal(t, string(ErrSlow), Cause(err))
+			expect.Equal(t, string(ErrSlow), Cause(err))
 		})
 	}
 }
@@ -302,15 +304,15 @@ func TestProfiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withKeys(t, false)
 			t.Chdir(t.TempDir())
-			check(t, os.WriteFile("config", []byte(tc.config), 0o600))
+			expect.NoError(t, os.WriteFile("config", []byte(tc.config), 0o600))
 			t.Setenv("AWS_CONFIG_FILE", "config")
 			t.Setenv("AWS_PROFILE", "p")
 			t.Setenv("AWS_ENDPOINT_URL_STS", "http://127.0.0.1:1")
 			m := &mockS3{quirk: tokenService}
 			_, err := checkOnce(t, m.bucket(t, onLoopback))
 			if tc.failure == "" {
-				check(t, err)
-				equal(t, tc.signedBy, signerOf(m.requests[0]))
+				expect.NoError(t, err)
+				expect.Equal(t, tc.signedBy, signerOf(m.requests[0]))
 			} else if !errors.Is(err, errCredentials) || !strings.Contains(err.Error(), tc.failure) || len(m.requests) > 0 {
 				t.Errorf("got %v after %d requests, want %s", err, len(m.requests), tc.failure)
 			}
@@ -343,17 +345,17 @@ func tokenService(w http.ResponseWriter, r *http.Request) bool {
 func TestGoingWithoutCredentialsIsSaid(t *testing.T) {
 	withKeys(t, false)
 	home := os.Getenv("HOME")
-	check(t, os.Mkdir(filepath.Join(home, ".aws"), 0o700))
-	check(t, os.WriteFile(filepath.Join(home, ".aws", "config"), []byte("[default]\nregion = eu-west-1\n"), 0o600))
+	expect.NoError(t, os.Mkdir(filepath.Join(home, ".aws"), 0o700))
+	expect.NoError(t, os.WriteFile(filepath.Join(home, ".aws", "config"), []byte("[default]\nregion = eu-west-1\n"), 0o600))
 	var closed atomic.Bool
 	m := &mockS3{quirk: func(w http.ResponseWriter, _ *http.Request) bool { return closed.Load() && deny(w) }}
 	s := m.bucket(t, onLoopback)
 	found, err := checkOnce(t, s)
-	check(t, err)
-	equal(t, true, slices.ContainsFunc(found.Warnings, func(w string) bool { return strings.Contains(w, "no credentials") }))
+	expect.NoError(t, err)
+	expect.Equal(t, true, slices.ContainsFunc(found.Warnings, func(w string) bool { return strings.Contains(w, "no credentials") }))
 	closed.Store(true)
 	_, err = checkOnce(t, s)
-	is(t, err, errAnonymous)
+	expect.Is(t, err, errAnonymous)
 }
 
 func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
@@ -364,8 +366,8 @@ func TestAMemberOfARemoteRecordIsOneRequest(t *testing.T) {
 		return io.NopCloser(bytes.NewReader(content[from : to+1])), nil
 	}}
 	got, err := io.ReadAll(io.NewSectionReader(f, 1000, f.Size()))
-	check(t, err)
-	equal(t, true, bytes.Equal(got, content[1000:]))
-	equal(t, 1, requests)
-	check(t, iotest.TestReader(io.NewSectionReader(f, f.Size()-endBytes-500, 1000), content[len(content)-endBytes-500:][:1000]))
+	expect.NoError(t, err)
+	expect.Equal(t, true, bytes.Equal(got, content[1000:]))
+	expect.Equal(t, 1, requests)
+	expect.NoError(t, iotest.TestReader(io.NewSectionReader(f, f.Size()-endBytes-500, 1000), content[len(content)-endBytes-500:][:1000]))
 }

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 func TestTheCheckNamesTheCause(t *testing.T) {
@@ -79,10 +81,10 @@ func TestTheCheckFindsRefusalsToErase(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			found, err := checkOnce(t, tc.mock.bucket(t, onLoopback))
-			check(t, err)
-			is(t, found.Refusal, tc.want)
-			is(t, found.SecondRefusal, tc.second)
-			equal(t, tc.mock.quirk == nil, len(tc.mock.files) == 0)
+			expect.NoError(t, err)
+			expect.Is(t, found.Refusal, tc.want)
+			expect.Is(t, found.SecondRefusal, tc.second)
+			expect.Equal(t, tc.mock.quirk == nil, len(tc.mock.files) == 0)
 		})
 	}
 }

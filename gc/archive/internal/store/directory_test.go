@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 // faultyRoot fails the calls that have an error here.
@@ -57,12 +59,12 @@ func TestVolumesWithoutLinks(t *testing.T) {
 	putText(t, d, "a/b", "first")
 	putText(t, d, "a/b", "second")
 	text, err := contentOf(t, d, "a/b")
-	check(t, err)
-	equal(t, "first", text)
+	expect.NoError(t, err)
+	expect.Equal(t, "first", text)
 
 	mountpoint := faultyDirectory(t, faultyRoot{link: syscall.EPERM, rename: syscall.ENOSYS})
 	_, err = checkOnce(t, mountpoint)
-	equal(t, string(errNoRenames), Cause(err))
+	expect.Equal(t, string(errNoRenames), Cause(err))
 }
 
 func TestAFailureOfTheVolumeIsNoDamage(t *testing.T) {
@@ -73,7 +75,7 @@ func TestAFailureOfTheVolumeIsNoDamage(t *testing.T) {
 	d := newDirectory(t.TempDir())
 	putText(t, d, "a/b", "text")
 	f, err := d.Open(t.Context(), "a/b")
-	check(t, errors.Join(err, f.(*localFile).content.Close()))
+	expect.NoError(t, errors.Join(err, f.(*localFile).content.Close()))
 	_, err = f.ReadAt(make([]byte, 1), 0)
 	if _, marked := errors.AsType[ReadFailure](err); !marked {
 		t.Errorf("a failed read: %v", err)
@@ -93,19 +95,19 @@ func TestAVolumeThatHangs(t *testing.T) {
 		defer cancel()
 		started := time.Now()
 		_, err := d.Stat(ctx, "a/b")
-		is(t, err, context.DeadlineExceeded)
-		equal(t, time.Second, time.Since(started))
+		expect.Is(t, err, context.DeadlineExceeded)
+		expect.Equal(t, time.Second, time.Since(started))
 
 		var callers sync.WaitGroup
 		for range callsAtOnce {
 			for _, call := range storeCalls(t, d) {
-				callers.Go(func() { is(t, call(), ErrSlow) })
+				callers.Go(func() { expect.Is(t, call(), ErrSlow) })
 			}
 		}
 		callers.Wait()
-		equal(t, int32(callsAtOnce), stuck.Load())
+		expect.Equal(t, int32(callsAtOnce), stuck.Load())
 		_, err = checkOnce(t, d)
-		is(t, err, ErrSlow)
+		expect.Is(t, err, ErrSlow)
 
 		close(back)
 		synctest.Wait()
@@ -117,9 +119,9 @@ func TestADirectoryIsCreatedOnlyOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "archive")
 	s := newDirectory(path)
 	passesCheck(t, s)
-	check(t, os.RemoveAll(path))
+	expect.NoError(t, os.RemoveAll(path))
 	_, err := checkOnce(t, s)
-	is(t, err, errNoDirectory)
+	expect.Is(t, err, errNoDirectory)
 }
 
 func TestTheCheckRemovesWhatACrashHasLeft(t *testing.T) {
@@ -128,7 +130,7 @@ func TestTheCheckRemovesWhatACrashHasLeft(t *testing.T) {
 	for _, folder := range []string{temporaryFolder, checkFolder} {
 		putText(t, d, folder+"/old", "")
 		putText(t, d, folder+"/new", "")
-		check(t, os.Chtimes(filepath.Join(d.path, folder, "old"), longAgo, longAgo))
+		expect.NoError(t, os.Chtimes(filepath.Join(d.path, folder, "old"), longAgo, longAgo))
 	}
 	passesCheck(t, d)
 	filesAre(t, d.path, []string{temporaryFolder + "/new", checkFolder + "/new"})
@@ -139,14 +141,14 @@ func TestAFolderIsListedInSeveralPasses(t *testing.T) {
 	var want []string
 	for i := range 24 {
 		want = append(want, fmt.Sprintf("%02d", i))
-		check(t, os.WriteFile(filepath.Join(d.path, want[i]), nil, 0o600))
+		expect.NoError(t, os.WriteFile(filepath.Join(d.path, want[i]), nil, 0o600))
 	}
 	for _, d.namesAtOnce = range []int{1, 4, 7, 20, 100} {
 		var got []string
 		for one, err := range d.List(t.Context(), ".", ListOptions{After: "03"}) {
-			check(t, err)
+			expect.NoError(t, err)
 			got = append(got, one.Name)
 		}
-		equal(t, want[4:], got)
+		expect.Equal(t, want[4:], got)
 	}
 }

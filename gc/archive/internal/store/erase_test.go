@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 func TestErasingIsRefusedBeforehandAndHidesNothing(t *testing.T) {
@@ -40,12 +42,12 @@ func TestErasingIsRefusedBeforehandAndHidesNothing(t *testing.T) {
 			m.quirk = tc.quirk
 			s := m.bucket(t, onLoopback)
 			err := s.MayErase(t.Context(), []string{"a/b"})
-			is(t, err, tc.want)
-			equal(t, errors.Is(tc.want, errMayNotDelete), IsReadOnly(err))
-			equal(t, false, strings.Contains(Cause(err), mockBucket))
-			is(t, s.Erase(t.Context(), "a/b"), tc.want)
+			expect.Is(t, err, tc.want)
+			expect.Equal(t, errors.Is(tc.want, errMayNotDelete), IsReadOnly(err))
+			expect.Equal(t, false, strings.Contains(Cause(err), mockBucket))
+			expect.Is(t, s.Erase(t.Context(), "a/b"), tc.want)
 			_, visible := m.current("prod/a/b")
-			equal(t, true, visible)
+			expect.Equal(t, true, visible)
 		})
 	}
 }
@@ -67,17 +69,17 @@ func TestAListWithHiddenFiles(t *testing.T) {
 		for _, key := range []string{"a/x1", "a/x2", "a/x3/deeper", "a/y"} {
 			putText(t, s, key, "")
 		}
-		check(t, s.delete(t.Context(), "a/x1", ""))
+		expect.NoError(t, s.delete(t.Context(), "a/x1", ""))
 		names, err := list(m.bucket(t, onLoopback))
-		check(t, err)
-		equal(t, map[bool][]string{true: {"x1", "x2"}, false: {"x2"}}[versioned], names)
+		expect.NoError(t, err)
+		expect.Equal(t, map[bool][]string{true: {"x1", "x2"}, false: {"x2"}}[versioned], names)
 
 		m.quirk = func(w http.ResponseWriter, r *http.Request) bool { return operation(r) == "VERSIONS" && deny(w) }
 		if names, err = list(s); versioned {
-			is(t, err, ErrNotErased)
+			expect.Is(t, err, ErrNotErased)
 		} else {
-			check(t, err)
-			equal(t, []string{"x2"}, names)
+			expect.NoError(t, err)
+			expect.Equal(t, []string{"x2"}, names)
 		}
 	}
 }
@@ -91,13 +93,13 @@ func TestAReadOnlyVolumeIsKnownBeforehand(t *testing.T) {
 	root := t.TempDir()
 	d := newDirectory(root)
 	putText(t, d, "a/b", "text")
-	check(t, d.MayErase(t.Context(), []string{"a/b"}))
+	expect.NoError(t, d.MayErase(t.Context(), []string{"a/b"}))
 	d.openRoot = func(path string) (rootFolder, error) {
 		opened, err := os.OpenRoot(path)
 		return readOnlyRoot{opened}, err
 	}
 	err := d.MayErase(t.Context(), []string{"a/b"})
-	is(t, err, errReadOnly)
-	equal(t, true, IsReadOnly(err))
+	expect.Is(t, err, errReadOnly)
+	expect.Equal(t, true, IsReadOnly(err))
 	filesAre(t, root, []string{"a/b"})
 }

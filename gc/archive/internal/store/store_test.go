@@ -9,42 +9,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/ttlgc/ttlgc/gc/expect"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal(t *testing.T, want, got any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func is(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got %v, want %v", err, want)
-	}
-}
-
 func filesAre(t *testing.T, root string, want []string) {
 	t.Helper()
 	var got []string
-	check(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			got = append(got, path)
 		}
 		return err
 	}))
-	equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+	expect.Equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
 }
 
 const checkFolder, secondKey = "v1/_check", "v1/_parts/_check"
@@ -56,8 +35,8 @@ func checkOnce(t *testing.T, s Store) (Findings, error) {
 func passesCheck(t *testing.T, s Store) {
 	t.Helper()
 	found, err := checkOnce(t, s)
-	check(t, errors.Join(err, found.Refusal, found.SecondRefusal))
-	equal(t, []string(nil), found.Warnings)
+	expect.NoError(t, errors.Join(err, found.Refusal, found.SecondRefusal))
+	expect.Equal(t, []string(nil), found.Warnings)
 }
 
 func TestBadURLs(t *testing.T) {
