@@ -91,8 +91,7 @@ func (c Container) endedAs(end *corev1.ContainerStateTerminated) Container {
 
 // wasStopped recognises a container that the kubelet ended by a signal, since its Pod was done or was being deleted.
 func wasStopped(pod *corev1.Pod, c Container) bool {
-	const killed, terminated = 137, 143
-	if c.Reason != "Error" || *c.ExitCode != killed && *c.ExitCode != terminated {
+	if c.Reason != "Error" || !c.wasSignalled() {
 		return false
 	}
 	if pod.DeletionTimestamp == nil || pod.DeletionGracePeriodSeconds == nil || c.Sidecar {

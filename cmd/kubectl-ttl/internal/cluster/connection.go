@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
@@ -28,6 +29,7 @@ type Connection struct {
 	// DaemonFacts is nil unless the installed config has been read.
 	DaemonFacts *DaemonFacts
 
+	byGroup    map[string]*informers.Served // It has what FindResource has discovered.
 	streams    *cli.Streams
 	userAgent  string
 	rest       *rest.Config
@@ -39,7 +41,10 @@ type Connection struct {
 
 // NewConnection returns a connection that prints its warnings to the streams.
 func NewConnection(streams *cli.Streams, userAgent string) *Connection {
-	return &Connection{Now: time.Now(), streams: streams, userAgent: userAgent, kube: genericclioptions.NewConfigFlags(true)}
+	return &Connection{
+		Now: time.Now(), byGroup: map[string]*informers.Served{}, streams: streams, userAgent: userAgent,
+		kube: genericclioptions.NewConfigFlags(true),
+	}
 }
 
 // AddFlags adds the flags that every command has.
@@ -81,6 +86,19 @@ func (c *Connection) Discover(ctx context.Context, judges ...*verdict.Judge) (er
 	}
 	c.Served, err = c.Client.Discover(ctx, groups)
 	return err
+}
+
+// FindResource does not go by the config, which may no longer have a record's kind. It must follow Discover.
+func (c *Connection) FindResource(ctx context.Context, resource string) (_ informers.Resource, served bool, _ error) {
+	group := schema.ParseGroupResource(resource).Group
+	if c.byGroup[group] == nil {
+		discovered, err := c.Client.Discover(ctx, []string{group})
+		if err != nil {
+			return informers.Resource{}, false, err
+		}
+		c.byGroup[group] = discovered
+	}
+	return c.byGroup[group].Find(resource)
 }
 
 // NamespaceFlag is the value of -n, which is empty if that was not given.

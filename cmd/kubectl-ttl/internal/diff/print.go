@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
@@ -38,9 +36,9 @@ func (p pair) print(ctx context.Context, streams *cli.Streams) error {
 	streams.Printf("%s:", p.heading)
 	table := cli.NewTable(streams.Out)
 	for i, run := range []*record.Run{p.old, p.current} {
-		took := ""
-		if !run.CreatedAt.IsZero() && !run.FinishedAt.Before(run.CreatedAt) {
-			took = "took " + duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))
+		took := records.Took(run)
+		if took != "" {
+			took = "took " + took
 		}
 		table.Row(fmt.Sprintf("  %c %s@%.*s", "-+"[i], records.Name(run), records.ShortUID, run.UID), run.Outcome,
 			cli.Date(run.FinishedAt), took)

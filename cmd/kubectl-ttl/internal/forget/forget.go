@@ -13,7 +13,6 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/gc/marks"
-	"github.com/ttlgc/ttlgc/informers"
 )
 
 type options struct {
@@ -24,12 +23,11 @@ type options struct {
 	all, yes, force bool
 
 	search *records.Search
-	served map[string]*informers.Served // The key is an API group.
 }
 
 // Commands returns the commands of this family.
 func Commands(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
-	o := &options{streams: streams, conn: conn, archive: records.NewReader(streams, conn), served: map[string]*informers.Served{}}
+	o := &options{streams: streams, conn: conn, archive: records.NewReader(streams, conn)}
 	cmd := &cobra.Command{
 		Use:   "forget KIND/NAME",
 		Short: "Remove a run's record for good, as when it has printed a secret",

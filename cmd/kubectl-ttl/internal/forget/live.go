@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
@@ -23,20 +22,12 @@ type liveObject struct {
 
 func (l *liveObject) resource() string { return l.api.GroupResource().String() }
 
-// get gives nil if the cluster has nothing of that name. It does not go by the config, which may no longer have a record's kind.
+// get gives nil if the cluster has nothing of that name.
 func (o *options) get(ctx context.Context, resource, namespace, name string) (*liveObject, error) {
 	if o.archive.ClusterGone != nil {
 		return nil, o.archive.ClusterGone
 	}
-	group := schema.ParseGroupResource(resource).Group
-	if o.served[group] == nil {
-		served, err := o.conn.Client.Discover(ctx, []string{group})
-		if err != nil {
-			return nil, err
-		}
-		o.served[group] = served
-	}
-	api, isServed, err := o.served[group].Find(resource)
+	api, isServed, err := o.conn.FindResource(ctx, resource)
 	if !isServed {
 		return nil, err
 	}

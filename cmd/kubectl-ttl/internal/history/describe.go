@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
@@ -86,9 +84,9 @@ func (t *teller) tellRun(presence string) {
 	}
 	if !run.CreatedAt.IsZero() {
 		made += " at " + cli.Date(run.CreatedAt)
-		if took := run.FinishedAt.Sub(run.CreatedAt); took >= 0 {
-			made += ", and took " + duration.HumanDuration(took)
-		}
+	}
+	if took := records.Took(run); took != "" {
+		made += ", and took " + took
 	}
 	t.say("The %s was %s. Its UID is %s.", cmp.Or(run.Kind, "run"), made, run.UID)
 	if account := accountOf(run.Reason, run.Message); account != "" && !t.ledWithAccount() {

@@ -251,7 +251,7 @@ func (t *teller) tellNamed(ctx context.Context) {
 		}
 	}
 	for _, f := range t.failures { // The record may have only a Pod's containers.
-		if f.Pod != nil && f.Pod.Resource == "" && t.named.Matches("pods", f.Pod.Name) {
+		if f.Pod != nil && f.Pod.Resource == "" && t.named.Matches(kinds.PodResource, f.Pod.Name) {
 			named = append(named, f.Pod)
 		}
 	}
@@ -265,7 +265,7 @@ func (t *teller) tellNamed(ctx context.Context) {
 }
 
 func (t *teller) tellMember(ctx context.Context, m *tasks.Member) {
-	name := records.ObjectName(cmp.Or(m.Resource, "pods"), m.Kind, m.Name)
+	name := records.ObjectName(cmp.Or(m.Resource, kinds.PodResource), m.Kind, m.Name)
 	withTask := strings.TrimSuffix(name+" ("+m.String()+")", " ()")
 	if m.Pod != nil {
 		t.told[podID{m.Name, m.UID}] = true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // These bound the lists of a large run.
@@ -30,7 +31,7 @@ func (t *teller) tellPods() {
 	}
 	shown, others, othersWell := map[podID]bool{}, len(pods)-mostPods, 0
 	for _, pod := range choose(pods, mostPods, func(pod podID) []bool {
-		return []bool{t.told[pod] || t.named.Resource == "pods" && t.named.Name == pod.name, !endedWell[pod]}
+		return []bool{t.told[pod] || t.named.Resource == kinds.PodResource && t.named.Name == pod.name, !endedWell[pod]}
 	}) {
 		shown[pod] = true
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
@@ -109,7 +108,7 @@ func (o *historyOptions) printTable(runs []record.Run) error {
 		{"NAME", true, records.Name},
 		{"OUTCOME", true, func(run *record.Run) string { return run.Outcome }},
 		{"FINISHED", true, func(run *record.Run) string { return cli.ShortDate(run.FinishedAt) }},
-		{"TOOK", true, took},
+		{"TOOK", true, records.Took},
 		{"CAUSE", true, archive.DescribeCause},
 		{"SCHEDULER", scheduled || wide, records.SchedulerName},
 		{"LOGS", true, (*record.Run).DescribeLogs},
@@ -133,13 +132,6 @@ func (o *historyOptions) printTable(runs []record.Run) error {
 		t.Row(cells...)
 	}
 	return t.Flush()
-}
-
-func took(run *record.Run) string {
-	if run.CreatedAt.IsZero() || run.FinishedAt.Before(run.CreatedAt) {
-		return ""
-	}
-	return duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))
 }
 
 func deletionOf(run *record.Run) record.Deletion {

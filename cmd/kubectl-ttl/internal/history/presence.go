@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
@@ -57,11 +56,7 @@ func askCluster(ctx context.Context, conn *cluster.Connection, search *records.S
 func getLive(ctx context.Context, conn *cluster.Connection, known kinds.Catalog, run *record.Run) (metav1.Object, *kinds.Kind, error) {
 	kind, err := conn.ServedKind(known, run.Resource)
 	if err != nil {
-		discovered, err := conn.Client.Discover(ctx, []string{schema.ParseGroupResource(run.Resource).Group})
-		if err != nil {
-			return nil, nil, err
-		}
-		api, served, err := discovered.Find(run.Resource)
+		api, served, err := conn.FindResource(ctx, run.Resource)
 		if !served {
 			return nil, nil, err
 		}

@@ -12,9 +12,8 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/internal/archiveapi"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
-
-const podResource = "pods"
 
 // manifestSource reads the manifests of a record's descendants.
 type manifestSource interface {
@@ -53,7 +52,7 @@ func EachObject(ctx context.Context, source Source, run *record.Run, each func(r
 		}
 	}
 	decode := func(manifest record.Manifest) error {
-		if containers := older[manifest.Name]; len(containers) > 0 && manifest.Resource == podResource {
+		if containers := older[manifest.Name]; len(containers) > 0 && manifest.Resource == kinds.PodResource {
 			addFromManifest(containers, manifest.Content)
 		}
 		var fields map[string]any
@@ -111,9 +110,9 @@ func (p Pods) Has(c record.Container) bool {
 // PodsBeneath gives the Pods that some descendants of a run own, at any depth. A Pod that is named stands only for itself.
 func PodsBeneath(ctx context.Context, source Source, run *record.Run, named archive.Named) (Pods, error) {
 	pods := Pods{uids: map[string]bool{}, names: map[string]bool{}}
-	if named.Resource == podResource {
+	if named.Resource == kinds.PodResource {
 		for _, c := range run.Containers {
-			if named.Matches(podResource, c.Pod) {
+			if named.Matches(kinds.PodResource, c.Pod) {
 				pods.uids[c.PodUID], pods.names[c.Pod] = c.PodUID != "", true
 			}
 		}
@@ -136,7 +135,7 @@ func PodsBeneath(ctx context.Context, source Source, run *record.Run, named arch
 	})
 	for i := 0; i < len(next); i++ {
 		obj := next[i]
-		if obj.Resource == podResource {
+		if obj.Resource == kinds.PodResource {
 			pods.uids[obj.UID], pods.names[obj.Name] = true, true
 		}
 		next = append(next, owned[obj.UID]...)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
@@ -36,6 +37,14 @@ func SchedulerName(run *record.Run) string {
 		return ""
 	}
 	return ObjectName(run.Scheduler.Resource, run.Scheduler.Kind, run.Scheduler.Name)
+}
+
+// Took is the time from a run's creation to its finish. It is empty if the record does not show that.
+func Took(run *record.Run) string {
+	if run.CreatedAt.IsZero() || run.FinishedAt.Before(run.CreatedAt) {
+		return ""
+	}
+	return duration.HumanDuration(run.FinishedAt.Sub(run.CreatedAt))
 }
 
 // ObjectName writes KIND/NAME as kubectl does, or with the resource if the kind is unknown.
