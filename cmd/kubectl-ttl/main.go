@@ -22,6 +22,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait"
@@ -69,6 +70,7 @@ func newRootCommand(streams *cli.Streams) *cobra.Command {
 	root.AddCommand(slices.Concat(
 		inspect.Commands(streams, conn),
 		plan.Commands(streams, conn),
+		migrate.Commands(streams, conn),
 		edit.Commands(streams, conn),
 		history.Commands(streams, conn),
 		logs.Commands(streams, conn),
