@@ -8,6 +8,7 @@
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  disposablePods: true
   rerun:
     # The hostname of an Indexed Job's Pod ends in its index.
     longestName: 57

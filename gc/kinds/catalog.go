@@ -34,7 +34,10 @@ func Optional() Catalog { return slices.Clone(optionalKinds()) }
 
 // compileEmbedded panics at a fault, since that is a bug which every test finds.
 func compileEmbedded(file []byte, optional bool) Catalog {
-	var definitions []Definition
+	var definitions []struct {
+		Definition `yaml:",inline"`
+		PodsStay   string `yaml:"podsStay"`
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(file))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&definitions); err != nil {
@@ -42,8 +45,10 @@ func compileEmbedded(file []byte, optional bool) Catalog {
 	}
 	var catalog Catalog
 	for _, def := range definitions {
-		kind := compileVerdicts(def, func(key string, err error) { panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err)) })
-		kind.optional = optional
+		kind := compileVerdicts(def.Definition, func(key string, err error) {
+			panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err))
+		})
+		kind.optional, kind.podsStay = optional, def.PodsStay
 		catalog = append(catalog, kind)
 	}
 	return catalog

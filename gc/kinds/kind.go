@@ -3,6 +3,7 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,6 +40,9 @@ type Definition struct {
 	WaitFor    string   `yaml:"waitFor"`
 	// ScratchVolumes says that the PersistentVolumeClaims which its objects own hold nothing worth keeping.
 	ScratchVolumes bool `yaml:"scratchVolumes"`
+	// DisposablePods says that deleting a finished Pod of a finished object does no harm: its controller starts no Pod again,
+	// leaves the outcome and the finish time as they are, and loses nothing that it still needs.
+	DisposablePods bool `yaml:"disposablePods"`
 	// Rerun is nil if the definition does not say how to run an object again. No verdict reads it.
 	Rerun *Rerun `yaml:"rerun"`
 }
@@ -51,6 +55,15 @@ type Kind struct {
 	ttlSeconds *expression
 	waitFor    *expression
 	optional   bool
+	podsStay   string // Only the kinds that ttlgc ships have this reason.
+}
+
+// WhyPodsStay says in one clause why podTTL does not reach the kind's Pods. It is empty if it does.
+func (k *Kind) WhyPodsStay() string {
+	if k.DisposablePods {
+		return ""
+	}
+	return cmp.Or(k.podsStay, "its definition does not say disposablePods: true")
 }
 
 // IsOptional reports whether the kind is one of Optional.
