@@ -55,6 +55,7 @@ func compileConfig(file configFile, found *yamlfile.Problems) *Config {
 		}
 		names[r.Name] = true
 		c.Ranks = c.Ranks || spec.KeepLast > 0 || spec.KeepAtMost != ""
+		c.HasPodTTL = c.HasPodTTL || r.PodTTL.Present
 		resources := c.ruleResources(at+".resources", spec.Resources)
 		if r.Lifted&marks.GuardChild != 0 && !slices.Contains(resources, kinds.PodResource) {
 			c.Addf(at+".ignoreGuards", "child cannot be lifted for these resources: only for Pods that Pods own")

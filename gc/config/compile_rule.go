@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -19,7 +20,7 @@ func (c compiler) compileRule(at string, spec RuleSpec) *Rule {
 		empty bool
 	}{
 		{"namespaces", len(spec.Namespaces) == 0}, {"namespaceSelector", spec.NamespaceSelector == ""},
-		{"selector", spec.Selector == ""}, {"waitFor", spec.WaitFor == ""}, {"groupBy", spec.GroupBy == ""},
+		{"selector", spec.Selector == ""}, {"when", spec.When == ""}, {"waitFor", spec.WaitFor == ""}, {"groupBy", len(spec.GroupBy) == 0},
 		{"keepLastFor", spec.KeepLastFor == ""}, {"keepAtMost", spec.KeepAtMost == ""},
 		{"minTTL", spec.MinTTL == ""}, {"maxTTL", spec.MaxTTL == ""},
 	} {
@@ -35,26 +36,45 @@ func (c compiler) compileRule(at string, spec RuleSpec) *Rule {
 	if c.Given(at + ".ttl") {
 		r.TTL = c.parseRuleTTL(at+".ttl", spec.TTL)
 	}
-	if spec.WaitFor != "" {
-		var err error
-		if r.WaitFor, err = kinds.CompilePredicate(spec.WaitFor); err != nil {
-			c.Addf(at+".waitFor", "%v", err)
-		}
+	if c.Given(at + ".podTTL") {
+		r.PodTTL = c.refuseInvalidTTL(at+".podTTL", spec.PodTTL)
 	}
+	r.When, r.WaitFor = c.compilePredicate(at+".when", spec.When), c.compilePredicate(at+".waitFor", spec.WaitFor)
 	for i, name := range spec.IgnoreGuards {
 		r.Lifted |= marks.GuardsNamed(name)
 		if marks.GuardsNamed(name) == 0 {
 			c.Addf(yamlfile.Element(at+".ignoreGuards", i), "%.64q cannot be lifted: %s", name,
-				yamlfile.Suggest(name, "owned", "gitops", "helm", "volumes", "child"))
+				yamlfile.Suggest(name, "owned", "gitops", "helm", "volumes", "other-cleaner", "child"))
 		}
 	}
 	r.Propagation = c.parsePropagation(at+".propagation", spec.Propagation)
 	c.compileBounds(at, r)
 	c.compileCounts(at, r)
 	if !r.hasEffect() {
-		c.Addf(at, "has no effect: give it a ttl, keepAtMost, minTTL, maxTTL, waitFor, ignoreGuards, propagation or archive")
+		c.Addf(at, "has no effect: give it a ttl, podTTL, keepAtMost, minTTL, maxTTL, waitFor, ignoreGuards, propagation or archive")
 	}
 	return r
+}
+
+// compilePredicate returns nil for an empty source.
+func (c compiler) compilePredicate(at, source string) *kinds.Predicate {
+	if source == "" {
+		return nil
+	}
+	predicate, err := kinds.CompilePredicate(source)
+	if err != nil {
+		c.Addf(at, "%v", err)
+	}
+	return predicate
+}
+
+// refuseInvalidTTL refuses even a value that is merely ambiguous.
+func (c compiler) refuseInvalidTTL(at, text string) marks.TTL {
+	setting := marks.ParseTTL(text)
+	if c.Given(at) && setting.Problem != "" {
+		c.Addf(at, "%q is invalid: %s", setting.Text, setting.Problem)
+	}
+	return setting
 }
 
 // parseRuleTTL only warns of a value that is merely ambiguous, since released versions load it.
@@ -94,10 +114,10 @@ func (c compiler) compileCounts(at string, r *Rule) {
 		c.Addf(at+".keepLast", "needs a ttl in the same rule, for the objects beyond the newest")
 	case spec.KeepLastFor != "" && spec.KeepLast == 0:
 		c.Addf(at+".keepLastFor", "has no effect without keepLast")
-	case spec.GroupBy != "" && spec.KeepLast == 0 && spec.KeepAtMost == "":
+	case len(spec.GroupBy) > 0 && spec.KeepLast == 0 && spec.KeepAtMost == "":
 		c.Addf(at+".groupBy", "has no effect without keepLast or keepAtMost")
-	case spec.GroupBy != "":
-		c.checkLabelKey(at+".groupBy", spec.GroupBy)
+	default:
+		c.checkGroupBy(at+".groupBy", spec.GroupBy)
 	}
 	r.KeepLastFor = ttl.Forever
 	if limit := c.parseRuleDuration(at+".keepLastFor", spec.KeepLastFor); limit.Set {
@@ -114,6 +134,20 @@ func (c compiler) compileCounts(at string, r *Rule) {
 		if most := r.KeepAtMost.Of(outcome); most.Set && most.Value < spec.KeepLast {
 			c.Addf(at+".keepAtMost", "%d is under keepLast, %d", most.Value, spec.KeepLast)
 			return
+		}
+	}
+}
+
+func (c compiler) checkGroupBy(at string, keys []string) {
+	if len(keys) > mostGroupKeys {
+		c.Addf(at, "must have at most %d keys", mostGroupKeys)
+		return
+	}
+	for _, key := range keys {
+		if strings.Contains(key, ",") {
+			c.Addf(at, "%.64q is not a label key: write several as a list, such as [a, b]", key)
+		} else {
+			c.checkLabelKey(at, key)
 		}
 	}
 }

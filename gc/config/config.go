@@ -37,22 +37,24 @@ type configFile struct {
 
 // RuleSpec is a rule as people write it.
 type RuleSpec struct {
-	Name              string   `yaml:"name"`
-	Resources         []string `yaml:"resources"`
-	Namespaces        []string `yaml:"namespaces"`
-	NamespaceSelector string   `yaml:"namespaceSelector"`
-	Selector          string   `yaml:"selector"`
-	TTL               string   `yaml:"ttl"`
-	KeepLast          int      `yaml:"keepLast"`
-	KeepLastFor       string   `yaml:"keepLastFor"`
-	KeepAtMost        string   `yaml:"keepAtMost"`
-	GroupBy           string   `yaml:"groupBy"`
-	MinTTL            string   `yaml:"minTTL"`
-	MaxTTL            string   `yaml:"maxTTL"`
-	WaitFor           string   `yaml:"waitFor"`
-	IgnoreGuards      []string `yaml:"ignoreGuards"`
-	Propagation       string   `yaml:"propagation"`
-	Archive           bool     `yaml:"archive"`
+	Name              string             `yaml:"name"`
+	Resources         []string           `yaml:"resources"`
+	Namespaces        []string           `yaml:"namespaces"`
+	NamespaceSelector string             `yaml:"namespaceSelector"`
+	Selector          string             `yaml:"selector"`
+	When              string             `yaml:"when"`
+	TTL               string             `yaml:"ttl"`
+	PodTTL            string             `yaml:"podTTL"`
+	KeepLast          int                `yaml:"keepLast"`
+	KeepLastFor       string             `yaml:"keepLastFor"`
+	KeepAtMost        string             `yaml:"keepAtMost"`
+	GroupBy           yamlfile.OneOrMore `yaml:"groupBy"`
+	MinTTL            string             `yaml:"minTTL"`
+	MaxTTL            string             `yaml:"maxTTL"`
+	WaitFor           string             `yaml:"waitFor"`
+	IgnoreGuards      []string           `yaml:"ignoreGuards"`
+	Propagation       string             `yaml:"propagation"`
+	Archive           bool               `yaml:"archive"`
 }
 
 const (
@@ -81,6 +83,7 @@ type Config struct {
 	RulesByResource map[string][]*Rule     // by resource
 	fingerprints    map[string]Fingerprint // by resource
 	Ranks           bool                   // some rule has keepLast or keepAtMost
+	HasPodTTL       bool                   // some rule has a podTTL
 	warnings        []string
 
 	PolicyResources []string                 // those that RetentionPolicies may reach

@@ -25,7 +25,7 @@ func (c *Config) withFingerprints() *Config {
 			fmt.Fprintf(&text, " %#v", definition)
 		}
 		for _, r := range c.RulesByResource[resource] {
-			fmt.Fprintf(&text, " %q %q %q %q", r.Spec.Namespaces, r.Spec.Selector, r.Spec.WaitFor, r.Spec.GroupBy)
+			fmt.Fprintf(&text, " %q %q %q %q %q", r.Spec.Namespaces, r.Spec.Selector, r.Spec.When, r.Spec.WaitFor, r.Spec.GroupBy)
 		}
 		c.fingerprints[resource] = Fingerprint{unique.Make(text.String())}
 	}

@@ -39,7 +39,7 @@ func valuesByKey(value reflect.Value) map[string]string {
 			for _, element := range field.Seq2() {
 				values[key] += fmt.Sprintf("%q", valuesByKey(element))
 			}
-		case field.Kind() == reflect.Slice:
+		case field.Kind() == reflect.Slice && field.Type() != reflect.TypeFor[yamlfile.OneOrMore]():
 			values[key] = fmt.Sprintf("%q", field.Interface())
 		default:
 			values[key] = fmt.Sprint(field.Interface())

@@ -33,14 +33,15 @@ type policySpec struct {
 
 // policyRuleSpec has those keys of a rule that a tenant may use.
 type policyRuleSpec struct {
-	Name        string   `yaml:"name"`
-	Resources   []string `yaml:"resources"`
-	Selector    string   `yaml:"selector"`
-	TTL         string   `yaml:"ttl"`
-	KeepLast    int      `yaml:"keepLast"`
-	KeepLastFor string   `yaml:"keepLastFor"`
-	KeepAtMost  string   `yaml:"keepAtMost"`
-	GroupBy     string   `yaml:"groupBy"`
+	Name        string             `yaml:"name"`
+	Resources   []string           `yaml:"resources"`
+	Selector    string             `yaml:"selector"`
+	TTL         string             `yaml:"ttl"`
+	PodTTL      string             `yaml:"podTTL"`
+	KeepLast    int                `yaml:"keepLast"`
+	KeepLastFor string             `yaml:"keepLastFor"`
+	KeepAtMost  string             `yaml:"keepAtMost"`
+	GroupBy     yamlfile.OneOrMore `yaml:"groupBy"`
 }
 
 // RetentionPolicy is a team's own rules for its namespace. It never changes once made, and fits every
@@ -125,19 +126,17 @@ func (c compiler) compilePolicyRule(index int, spec policyRuleSpec) *Rule {
 	if len(spec.Resources) == 0 {
 		c.Addf(at+".resources", `is required; write ["*"] for every kind`)
 	}
-	if !c.Given(at+".ttl") && !c.Given(at+".keepAtMost") {
-		c.Addf(at, "has no effect: give it a ttl or a keepAtMost")
+	if !c.Given(at+".ttl") && !c.Given(at+".podTTL") && !c.Given(at+".keepAtMost") {
+		c.Addf(at, "has no effect: give it a ttl, a podTTL or a keepAtMost")
 	}
-	if setting := marks.ParseTTL(spec.TTL); c.Given(at+".ttl") && setting.Problem != "" { // even a merely ambiguous one
-		c.Addf(at+".ttl", "%q is invalid: %s", setting.Text, setting.Problem)
-	}
+	c.refuseInvalidTTL(at+".ttl", spec.TTL)
 	resources := make([]string, len(spec.Resources))
 	for i, name := range spec.Resources {
 		resources[i] = strings.ToLower(strings.TrimSpace(name))
 	}
 	return c.compileRule(at, RuleSpec{
 		Name: cmp.Or(spec.Name, yamlfile.Element("rules", index)), Resources: resources, Selector: spec.Selector, TTL: spec.TTL,
-		KeepLast: spec.KeepLast, KeepLastFor: spec.KeepLastFor, KeepAtMost: spec.KeepAtMost, GroupBy: spec.GroupBy,
+		PodTTL: spec.PodTTL, KeepLast: spec.KeepLast, KeepLastFor: spec.KeepLastFor, KeepAtMost: spec.KeepAtMost, GroupBy: spec.GroupBy,
 	})
 }
 

@@ -13,6 +13,8 @@ const (
 	mostLabelKeys = 64
 	// mostRulesOfOne is the CRD's limit for one policy. It must fit a RuleSet.
 	mostRulesOfOne = 50
+	// mostGroupKeys is for one groupBy.
+	mostGroupKeys = 8
 )
 
 // ExcessOf names the limit that a namespace's policies pass, or is empty. It gives no count,

@@ -53,8 +53,8 @@ func indexSelectors(rules []*Rule) labelTests {
 		if len(tests) > mostLabelKeys {
 			break
 		}
-		if r.Spec.GroupBy != "" {
-			tests.read(r.Spec.GroupBy, 1<<i)
+		for _, key := range r.Spec.GroupBy {
+			tests.read(key, 1<<i)
 		}
 		if r.Selector != nil {
 			tests.addSelector(r.Selector, 1<<i)

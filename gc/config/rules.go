@@ -19,8 +19,9 @@ type Rule struct {
 	Spec              RuleSpec
 	Name              string
 	Selector          labels.Selector
-	namespaceSelector labels.Selector // nil if the rule has none
-	TTL               marks.TTL
+	namespaceSelector labels.Selector  // nil if the rule has none
+	When              *kinds.Predicate // nil if the rule has none
+	TTL, PodTTL       marks.TTL
 	KeepLastFor       ttl.Lifetime // forever if the rule sets none
 	KeepAtMost        ttl.ByOutcome[int]
 	MinTTL, MaxTTL    ttl.OptionalLifetime
@@ -73,11 +74,14 @@ func matchesAny(patterns []string, name string) bool {
 // HasTTL reports whether the rule gives a TTL for that outcome.
 func (r *Rule) HasTTL(outcome kinds.Outcome) bool { return r.TTL.Value.Of(outcome).Set }
 
+// HasPodTTL reports whether the rule gives a TTL to the Pods of a run with that outcome.
+func (r *Rule) HasPodTTL(outcome kinds.Outcome) bool { return r.PodTTL.Value.Of(outcome).Set }
+
 // HasCount reports whether the rule has a keepAtMost for that outcome.
 func (r *Rule) HasCount(outcome kinds.Outcome) bool { return r.KeepAtMost.Of(outcome).Set }
 
 func (r *Rule) hasEffect() bool {
 	spec := r.Spec
-	return r.TTL.Present || len(spec.IgnoreGuards) > 0 || spec.KeepLast != 0 || spec.Archive ||
-		cmp.Or(spec.KeepAtMost, spec.KeepLastFor, spec.GroupBy, spec.MinTTL, spec.MaxTTL, spec.WaitFor, spec.Propagation) != ""
+	return r.TTL.Present || r.PodTTL.Present || len(spec.IgnoreGuards)+len(spec.GroupBy) > 0 || spec.KeepLast != 0 || spec.Archive ||
+		cmp.Or(spec.KeepAtMost, spec.KeepLastFor, spec.MinTTL, spec.MaxTTL, spec.WaitFor, spec.Propagation) != ""
 }

@@ -14,6 +14,7 @@ const (
 	GuardGitOps
 	GuardHelm
 	GuardVolumes
+	GuardOtherCleaner
 	GuardChild // only by a rule, and only for a Pod of Pods
 )
 
@@ -28,6 +29,8 @@ func GuardsNamed(name string) GuardSet {
 		return GuardHelm
 	case "volumes":
 		return GuardVolumes
+	case "other-cleaner":
+		return GuardOtherCleaner
 	case "child":
 		return GuardChild
 	}

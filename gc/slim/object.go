@@ -53,6 +53,7 @@ type Facts struct {
 	TTL              marks.TTL
 	Native           nativeTTL
 	Holds            marks.Holds
+	OtherCleaner     marks.OtherCleaner
 	Guards           guardMarks
 	Rules            ruleAnswers
 

@@ -37,10 +37,11 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 			obj.GetFinalizers(),
 			func(name string) bool { return name != metav1.FinalizerDeleteDependents },
 		),
-		NoArchive: marks.OptsOut(annotations),
-		TTL:       marks.ReadTTL(objectLabels, annotations),
-		Native:    readNative(kind, status, annotations),
-		Holds:     marks.ReadHolds(objectLabels, annotations),
+		NoArchive:    marks.OptsOut(annotations),
+		TTL:          marks.ReadTTL(objectLabels, annotations),
+		Native:       readNative(kind, status, annotations),
+		Holds:        marks.ReadHolds(objectLabels, annotations),
+		OtherCleaner: marks.ReadOtherCleaner(decoded, objectLabels, annotations),
 		Guards: readGuards(
 			c,
 			marks.Tools{Kind: kind, Obj: obj, Labels: objectLabels, Annotations: annotations, HasOwner: len(owners) > 0},
@@ -102,8 +103,10 @@ func Paths(c *config.Config, kind *kinds.Kind) [][]string {
 		paths = append(paths, []string{"spec", "restartPolicy"})
 	}
 	for _, r := range c.RulesByResource[kind.Resource] {
-		if r.WaitFor != nil {
-			paths = append(paths, r.WaitFor.Paths()...)
+		for _, predicate := range [...]*kinds.Predicate{r.When, r.WaitFor} {
+			if predicate != nil {
+				paths = append(paths, predicate.Paths()...)
+			}
 		}
 	}
 	return paths

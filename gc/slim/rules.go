@@ -1,7 +1,7 @@
 package slim
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,43 +14,91 @@ import (
 // ruleAnswers is what one object answered to the rules of its resource.
 // It is made of strings so that it can be interned.
 type ruleAnswers struct {
-	Matches string // one of the bytes below for each rule
-	groups  string // each rule's groupBy value, each ended by a comma, which no label value holds
-	Problem string // the error of the first waitFor that failed
+	Matches  string // one of the bytes below for each rule
+	groups   string // each rule's GroupValue, each ended by a comma, which no label value holds
+	problems string // the error of each expression that failed
 }
 
+const problemSeparator = "\x00"
+
+// These are the answers to one rule.
 const (
 	RuleMissed  = '-'
 	ruleMatched = 'y'
 	RuleWaiting = 'w' // matched, and its waitFor is false
 	RuleFailed  = 'e' // matched, and its waitFor failed
+	RuleUnknown = '?' // Its when failed.
+	RuleNotYet  = 'n' // Its when is false, but reads the status of an object that has yet to finish.
 )
 
 // answerRules settles all of a match but the namespaceSelector, since a Namespace's labels
 // change without any event on the object. All that it reads of a rule belongs in Fingerprint.
 func answerRules(rules []*config.Rule, obj *kinds.Object, objectLabels labels.Set, finished bool) ruleAnswers {
-	var answers ruleAnswers
 	var matches, groups []byte
+	var problems []string
 	for _, r := range rules {
-		answer := byte(RuleMissed)
-		if r.CoversNamespace(obj.GetNamespace()) && r.Selector.Matches(objectLabels) {
-			answer = ruleMatched
-			groups = append(groups, objectLabels[r.Spec.GroupBy]...)
+		answer, err := answerRule(r, obj, objectLabels, finished)
+		if err != nil {
+			problems = append(problems, words.Shorten(err.Error()))
 		}
-		if answer == ruleMatched && finished && r.WaitFor != nil {
-			switch open, err := r.WaitFor.Holds(obj); {
-			case err != nil:
-				answer, answers.Problem = RuleFailed, cmp.Or(answers.Problem, words.Shorten(err.Error()))
-			case !open:
-				answer = RuleWaiting
-			}
+		if answer != RuleMissed {
+			groups = append(groups, GroupValue(r.Spec.GroupBy, objectLabels.Get)...)
 		}
 		matches, groups = append(matches, answer), append(groups, ',')
 	}
-	answers.Matches, answers.groups = string(matches), string(groups)
-	return answers
+	return ruleAnswers{Matches: string(matches), groups: string(groups), problems: strings.Join(problems, problemSeparator)}
 }
 
+func answerRule(r *config.Rule, obj *kinds.Object, objectLabels labels.Set, finished bool) (byte, error) {
+	if !r.CoversNamespace(obj.GetNamespace()) || !r.Selector.Matches(objectLabels) {
+		return RuleMissed, nil
+	}
+	if r.When != nil {
+		switch matches, err := r.When.Holds(obj); {
+		case err != nil:
+			return RuleUnknown, err
+		case !matches && !finished && readsStatus(r.When):
+			return RuleNotYet, nil
+		case !matches:
+			return RuleMissed, nil
+		}
+	}
+	if finished && r.WaitFor != nil {
+		switch open, err := r.WaitFor.Holds(obj); {
+		case err != nil:
+			return RuleFailed, err
+		case !open:
+			return RuleWaiting, nil
+		}
+	}
+	return ruleMatched, nil
+}
+
+// readsStatus is also true of an expression that reads the whole object.
+func readsStatus(p *kinds.Predicate) bool {
+	return slices.ContainsFunc(p.Paths(), func(path []string) bool { return len(path) == 0 || path[0] == "status" })
+}
+
+// GroupValue joins an object's labels for the keys of a groupBy. It is empty if any of them is, which is usually
+// a template's missing variable.
+func GroupValue(keys []string, label func(key string) string) (joined string) {
+	for _, key := range keys {
+		value := label(key)
+		if value == "" {
+			return ""
+		}
+		joined += " " + value // No label value holds a space.
+	}
+	return strings.TrimPrefix(joined, " ")
+}
+
+// Problem is the error of a rule whose answer is RuleFailed or RuleUnknown.
+func (a ruleAnswers) Problem(index int) string {
+	earlier := a.Matches[:index]
+	return strings.Split(a.problems, problemSeparator)[strings.Count(earlier, string(RuleFailed))+strings.Count(earlier, string(RuleUnknown))]
+}
+
+// GroupValue is that of the rule with this index.
 func (a ruleAnswers) GroupValue(index int) string {
 	rest := a.groups
 	for range index {

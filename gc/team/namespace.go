@@ -17,26 +17,28 @@ import (
 
 // Namespace is all that a verdict needs to know of an object's Namespace, and of the rules in it.
 type Namespace struct {
-	Labels    labels.Set
-	TTL       marks.TTL
-	Holds     marks.Holds
-	Approval  marks.Approval
-	NoArchive bool
-	uid       string
-	Key       string // its name in a grace.ChangeLog
-	Rules     Rules
+	Labels       labels.Set
+	TTL          marks.TTL
+	Holds        marks.Holds
+	Approval     marks.Approval
+	NoArchive    bool
+	OtherCleaner marks.OtherCleaner
+	uid          string
+	Key          string // its name in a grace.ChangeLog
+	Rules        Rules
 }
 
 // SlimNamespace reduces a Namespace. The result fits every config.
 func SlimNamespace(obj metav1.Object) *Namespace {
 	return &Namespace{
-		Labels:    obj.GetLabels(),
-		TTL:       marks.ReadTTL(obj.GetLabels(), obj.GetAnnotations()),
-		Holds:     marks.HoldsOf(obj),
-		Approval:  marks.ReadApproval(obj),
-		NoArchive: marks.OptsOutOfArchive(obj),
-		uid:       string(obj.GetUID()),
-		Key:       shorthash.Of(obj.GetUID()),
+		Labels:       obj.GetLabels(),
+		TTL:          marks.ReadTTL(obj.GetLabels(), obj.GetAnnotations()),
+		Holds:        marks.HoldsOf(obj),
+		Approval:     marks.ReadApproval(obj),
+		NoArchive:    marks.OptsOutOfArchive(obj),
+		OtherCleaner: marks.ReadOtherCleaner(obj, obj.GetLabels(), obj.GetAnnotations()),
+		uid:          string(obj.GetUID()),
+		Key:          shorthash.Of(obj.GetUID()),
 	}
 }
 
@@ -56,7 +58,7 @@ func (n *Namespace) Equal(other *Namespace) bool {
 		return n == other
 	}
 	return n.TTL == other.TTL && n.Holds == other.Holds && maps.Equal(n.Labels, other.Labels) &&
-		n.Key == other.Key && n.Approval == other.Approval && n.NoArchive == other.NoArchive
+		n.Key == other.Key && n.Approval == other.Approval && n.NoArchive == other.NoArchive && n.OtherCleaner == other.OtherCleaner
 }
 
 // UID is empty for nil.

@@ -59,7 +59,7 @@ func (judge *Judge) archivingRule(object *slim.Object, namespaces func(string) *
 		return nil
 	}
 	for i, r := range rules {
-		if r.Spec.Archive && j.ruleAnswer(i, r) != slim.RuleMissed {
+		if r.Spec.Archive && j.matches(i, r) {
 			return r
 		}
 	}

@@ -16,6 +16,9 @@ func (judge *Judge) GroupsOf(object *slim.Object, ns *team.Namespace) (groups ra
 		return ranking.Groups{}
 	}
 	j := judge.decide(&Case{Object: object, Namespace: ns})
+	if j.matched.unknown { // It could otherwise push a true member out of a group that it does not belong to.
+		return ranking.Groups{}
+	}
 	groupBy := func(o candidate, keep int) ranking.Group {
 		if keep == 0 {
 			return ranking.Group{}
@@ -24,7 +27,7 @@ func (judge *Judge) GroupsOf(object *slim.Object, ns *team.Namespace) (groups ra
 			Resource: j.Resource, Namespace: j.Namespace, Outcome: j.Outcome, Policy: o.rule.Policy, Rule: o.rule.Name, Keep: keep,
 			Policies: j.ns.Rules.PoliciesDigest, Value: string(object.Owner),
 		}
-		if o.rule.Spec.GroupBy != "" {
+		if len(o.rule.Spec.GroupBy) > 0 {
 			group.Value = j.groupLabel(o)
 		}
 		return group
@@ -41,18 +44,18 @@ func (judge *Judge) GroupsOf(object *slim.Object, ns *team.Namespace) (groups ra
 // groupLabel is the object's value for the groupBy of a matching rule.
 func (j *levels) groupLabel(o candidate) string {
 	if o.source == ttl.SourcePolicy {
-		return j.matched.policies.label(o.rule.Spec.GroupBy)
+		return slim.GroupValue(o.rule.Spec.GroupBy, j.matched.policies.label)
 	}
 	return j.Rules.GroupValue(o.ruleIndex)
 }
 
-// lacksGroupLabel is also true of an empty value, which is usually a template's missing variable.
+// lacksGroupLabel is true if any of the rule's groupBy labels is missing or empty.
 func (j *levels) lacksGroupLabel(o candidate) bool {
-	return o.rule.Spec.GroupBy != "" && j.groupLabel(o) == ""
+	return len(o.rule.Spec.GroupBy) > 0 && j.groupLabel(o) == ""
 }
 
 // keepAtMost returns the rule that counts the object, and how many it keeps, or 0. Objects that lack
-// the rule's groupBy label have nothing to do with each other, so none of them is counted.
+// one of the rule's groupBy labels have nothing to do with each other, so none of them is counted.
 func (j *levels) keepAtMost() (counting candidate, most int) {
 	counting = j.ruleWithCount()
 	if counting.rule == nil || j.lacksGroupLabel(counting) {
@@ -77,7 +80,7 @@ func (j *levels) ruleWithCount() candidate {
 		return candidate{}
 	}
 	for i, r := range j.judge.RulesByResource[j.Resource] {
-		if r.HasCount(j.Outcome) && j.ruleAnswer(i, r) != slim.RuleMissed {
+		if r.HasCount(j.Outcome) && j.matches(i, r) {
 			return candidate{source: ttl.SourceRule, rule: r, ruleIndex: i}
 		}
 		if r == byTTL.rule {

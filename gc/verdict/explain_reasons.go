@@ -50,6 +50,8 @@ func (j wording) why(reason Reason) string {
 	case ReasonHelm:
 		return fmt.Sprintf("it is part of a Helm release, whose next upgrade would run it again; "+
 			"to delete it anyway, give it a TTL of its own or annotate it %s=helm", marks.IgnoreGuardsAnnotation)
+	case ReasonOtherCleaner:
+		return j.whyOtherCleaner()
 	case ReasonDescendant:
 		return j.whyDescendant()
 	case ReasonVolumes:
@@ -77,7 +79,11 @@ func (j wording) whyError() string {
 	case !j.keeps(ReasonError):
 		return j.cascadeDoubt()
 	}
-	return fmt.Sprintf("an expression failed: waitFor of rule %q: %s", j.matched.failed.Name, j.Rules.Problem)
+	index, key := slices.Index(j.judge.RulesByResource[j.Resource], j.matched.failed), "waitFor"
+	if j.Rules.Matches[index] == slim.RuleUnknown {
+		key = "when"
+	}
+	return fmt.Sprintf("an expression failed: %s of rule %q: %s", key, j.matched.failed.Name, j.Rules.Problem(index))
 }
 
 func (j *inputs) whyHoldsInDoubt() string {

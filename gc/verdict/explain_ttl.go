@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -57,7 +58,7 @@ func (j Explainer) explainCounts() []string {
 	case counting.rule == nil:
 	case j.lacksGroupLabel(counting):
 		steps = append(steps, fmt.Sprintf("It has no value for the label %s, so the keepAtMost of %s does not take it.",
-			counting.rule.Spec.GroupBy, counting.rule))
+			strings.Join(counting.rule.Spec.GroupBy, " or "), counting.rule))
 	case !j.rank.Surplus:
 		steps = append(steps, fmt.Sprintf("It is among the newest %d of its group, and goes sooner if it drops out of those, "+
 			"by the keepAtMost of %s.", counting.rule.KeepAtMost.Of(j.Outcome).Value, counting.rule))

@@ -28,7 +28,9 @@ func (j *Judgement) origin() (_ grace.Origin, covered bool) {
 
 // keepsForNow is true for the reasons that can end with no change of a default, and would then let a wrong TTL through.
 func (r Reason) keepsForNow() bool {
-	return slices.Contains([]Reason{ReasonHold, ReasonMisspeltKey, ReasonGate, ReasonDescendant, ReasonVolumes, ReasonKeepLast}, r)
+	return slices.Contains([]Reason{
+		ReasonHold, ReasonMisspeltKey, ReasonGate, ReasonOtherCleaner, ReasonDescendant, ReasonVolumes, ReasonKeepLast,
+	}, r)
 }
 
 func (j *Judgement) keptForGood(first Reason) bool {

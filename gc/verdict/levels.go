@@ -62,7 +62,7 @@ func (j *levels) candidates(all []candidate, outcome kinds.Outcome) []candidate 
 	}
 	add(candidate{source: ttl.SourceNamespace}, &j.ns.TTL)
 	for i, r := range j.judge.RulesByResource[j.Resource] {
-		if j.ruleAnswer(i, r) != slim.RuleMissed && add(candidate{source: ttl.SourceRule, rule: r, ruleIndex: i}, &r.TTL) {
+		if j.matches(i, r) && add(candidate{source: ttl.SourceRule, rule: r, ruleIndex: i}, &r.TTL) {
 			break
 		}
 	}
@@ -160,10 +160,17 @@ func (j *inputs) ruleAnswer(index int, r *config.Rule) byte {
 	return j.Rules.Matches[index]
 }
 
+// matches is false for a rule that only may match.
+func (j *inputs) matches(index int, r *config.Rule) bool {
+	answer := j.ruleAnswer(index, r)
+	return answer != slim.RuleMissed && answer != slim.RuleUnknown && answer != slim.RuleNotYet
+}
+
 // matchedRules is what all matching rules add, whichever level gives the TTL.
 type matchedRules struct {
 	waitingFor  *config.Rule
-	failed      *config.Rule // the first whose waitFor failed
+	failed      *config.Rule // the first whose when or waitFor failed
+	unknown     bool         // A when failed, so the object's rules are not known.
 	archivedBy  *config.Rule // the first with archive
 	lifted      marks.GuardSet
 	propagation metav1.DeletionPropagation
@@ -196,12 +203,18 @@ func (j *levels) matchRules() matchedRules {
 			matched.waitingFor = r
 		case slim.RuleFailed:
 			matched.failed = cmp.Or(matched.failed, r)
+		case slim.RuleUnknown:
+			matched.failed, matched.unknown = cmp.Or(matched.failed, r), true
+		}
+		// A rule that may yet match counts here, since the logs of a Pod that goes before its run ends cannot be had later.
+		if r.Spec.Archive && (j.Outcome == "" || j.matches(i, r)) {
+			matched.archivedBy = cmp.Or(matched.archivedBy, r)
+		}
+		if !j.matches(i, r) {
+			continue
 		}
 		matched.lifted |= r.Lifted
 		matched.propagation = cmp.Or(matched.propagation, r.Propagation)
-		if r.Spec.Archive {
-			matched.archivedBy = cmp.Or(matched.archivedBy, r)
-		}
 		if r.MinTTL.Set {
 			matched.minFrom = cmp.Or(matched.minFrom, r)
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
@@ -46,6 +45,7 @@ const (
 	ReasonOwned        Reason = "owned"
 	ReasonGitOps       Reason = "gitops"
 	ReasonHelm         Reason = "helm"
+	ReasonOtherCleaner Reason = "other-cleaner"
 	ReasonDescendant   Reason = "descendant"
 	ReasonVolumes      Reason = "volumes"
 	ReasonNoFinishTime Reason = "no-finish-time"
@@ -57,8 +57,8 @@ const (
 func Reasons() []Reason {
 	return []Reason{
 		ReasonExcluded, ReasonError, ReasonHold, ReasonChild, ReasonReplica, ReasonMisspeltKey, ReasonInvalidTTL,
-		ReasonNoTTL, ReasonNever, ReasonGate, ReasonOwned, ReasonGitOps, ReasonHelm, ReasonDescendant, ReasonVolumes,
-		ReasonNoFinishTime, ReasonKeepLast, ReasonNoArchive,
+		ReasonNoTTL, ReasonNever, ReasonGate, ReasonOwned, ReasonGitOps, ReasonHelm, ReasonOtherCleaner, ReasonDescendant,
+		ReasonVolumes, ReasonNoFinishTime, ReasonKeepLast, ReasonNoArchive,
 	}
 }
 
@@ -101,7 +101,7 @@ type Verdict struct {
 // MatchedRules names the rules that match the object, whether or not they decide anything.
 func (j *Judgement) MatchedRules() (names []string) {
 	for i, r := range j.judge.RulesByResource[j.Resource] {
-		if j.ruleAnswer(i, r) != slim.RuleMissed {
+		if j.matches(i, r) {
 			names = append(names, r.Name)
 		}
 	}
@@ -131,7 +131,9 @@ func (j *Judgement) Verdict() Verdict {
 	if until := j.heldUntil(); j.now.Before(until) {
 		v.Recheck = ttl.EarlierOf(v.Recheck, until)
 	}
-	for _, until := range [...]time.Time{j.sparedUntil(), j.cascade.heldUntil, j.cascade.ownersHeldUntil, j.volumesKeepUntil()} {
+	for _, until := range [...]time.Time{
+		j.sparedUntil(), j.cascade.heldUntil, j.cascade.ownersHeldUntil, j.volumesKeepUntil(), j.otherCleanerKeepsUntil(),
+	} {
 		if j.now.Before(until) && !until.Equal(ttl.EndOfTime) {
 			v.Recheck = ttl.EarlierOf(v.Recheck, until)
 		}
@@ -176,6 +178,7 @@ func (j *Judgement) settle(v *Verdict) {
 	if expires {
 		v.ExpiresAt = ttl.LaterOf(ttl.LaterOf(j.after(v.TTL), j.uncountedUntil()), ttl.LaterOf(j.heldUntil(), j.sparedUntil()))
 		v.ExpiresAt = ttl.LaterOf(v.ExpiresAt, ttl.LaterOf(j.descendantsKeepUntil(), j.volumesKeepUntil()))
+		v.ExpiresAt = ttl.LaterOf(v.ExpiresAt, j.otherCleanerKeepsUntil())
 	}
 	j.applyGrace(v)
 	switch {
@@ -218,6 +221,8 @@ func (j *Judgement) keeps(reason Reason) bool {
 		return j.Guards.GitOpsTool != "" && !j.lifted(marks.GuardGitOps)
 	case ReasonHelm:
 		return j.helmGuards(j.winner.source)
+	case ReasonOtherCleaner:
+		return j.now.Before(j.otherCleanerKeepsUntil())
 	case ReasonDescendant:
 		return j.now.Before(j.descendantsKeepUntil())
 	case ReasonVolumes:
@@ -238,6 +243,8 @@ func (j *Judgement) endsInTime(reason Reason) bool {
 		return !j.heldIndefinitely()
 	case ReasonKeepLast:
 		return !j.sparedUntil().Equal(ttl.EndOfTime)
+	case ReasonOtherCleaner:
+		return !j.otherCleanerKeepsUntil().Equal(ttl.EndOfTime)
 	case ReasonDescendant:
 		return !j.descendantsKeepUntil().Equal(ttl.EndOfTime)
 	case ReasonVolumes:

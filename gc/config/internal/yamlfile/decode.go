@@ -24,6 +24,12 @@ func dereference(node *yaml.Node) *yaml.Node {
 	return node
 }
 
+// OneOrMore is a list that may be written as its only item.
+type OneOrMore []string
+
+// String is the same for one item, however it was written.
+func (l OneOrMore) String() string { return strings.Join(l, ", ") }
+
 // Decode fills target from the node at a path, and carries on past each fault.
 func Decode(node *yaml.Node, target reflect.Value, path string, found *Problems) {
 	node = dereference(node)
@@ -45,6 +51,11 @@ func Decode(node *yaml.Node, target reflect.Value, path string, found *Problems)
 		for i, item := range node.Content {
 			found.Locate(Element(path, i), item.Line)
 			Decode(item, target.Index(i), Element(path, i), found)
+		}
+	case target.Type() == reflect.TypeFor[OneOrMore]() && node.Kind == yaml.ScalarNode:
+		var only string
+		if Decode(node, reflect.ValueOf(&only).Elem(), path, found); only != "" {
+			target.Set(reflect.ValueOf(OneOrMore{only}))
 		}
 	case kind == reflect.Slice:
 		found.Addf(path, "must be a list, such as [a, b]")
