@@ -1,4 +1,5 @@
 # The built-in kinds. docs/kinds.md describes the form and the functions.
+# Each has disposablePods, or else podsStay with the reason. Read the operator's source before you choose.
 
 - resource: jobs.batch
   kind: Job
@@ -47,6 +48,8 @@
         self.status.ephemeralContainerStatuses.map(c, latest(c.state.terminated.finishedAt)),
         self.status.conditions.map(c, latest(c.lastTransitionTime)),
         size(ends) > 0 && ends.all(end, end != null) ? dyn(null) : lastWrite()))
+  # The Pods that a Pod owns, such as a Spark driver's executors, were started by a process that has ended.
+  disposablePods: true
   rerun:
     # Admission, the scheduler and the network's plugins write all of these, and will do so again.
     marks:
@@ -92,6 +95,7 @@
   cancelled: self.status.state.phase == "Terminated"
   finishedAt: self.status.state.lastTransitionTime
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  disposablePods: true
   rerun:
     longestName: 40
     marks: [volcano.sh/createdByJob*]
@@ -106,6 +110,7 @@
   failed: self.status.terminalState == "Failed" || condition("Failed")
   finishedAt: conditionTime("Completed", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  disposablePods: true
   rerun:
     longestName: 30
     drop: [spec.suspend]
@@ -141,6 +146,7 @@
   # Deleting before the archive is written loses the record.
   waitFor: coalesce(self.metadata.labels["workflows.argoproj.io/workflow-archiving-status"]) != "Pending"
   scratchVolumes: true
+  disposablePods: true
   rerun:
     # As with `argo resubmit`, controller-instanceid stays.
     marks:
@@ -177,6 +183,7 @@
     coalesce(self.status.completionTime,
       self.status.conditions.filter(c, c.type == "Succeeded")[0].lastTransitionTime)
   scratchVolumes: true
+  disposablePods: true
   rerun:
     # With their marks, Chains would not sign the new run, and Results would file it as the first.
     marks:
@@ -218,6 +225,7 @@
   finishedAt: coalesce(self.status.completionTime, conditionTime("Succeeded", "Failed"))
   # The operator ignores its TTL while the job is suspended.
   ttlSeconds: "coalesce(self.spec.runPolicy.suspend, false) ? null : self.spec.runPolicy.ttlSecondsAfterFinished"
+  disposablePods: true
   rerun: &kubeflowRerun
     longestName: 48
     # With the same rendezvous ID, its workers would join those of the first run.
@@ -236,6 +244,7 @@
   succeeded: condition("Succeeded") && self.status.completionTime != null
   failed: condition("Failed") && self.status.completionTime != null
   finishedAt: self.status.completionTime
+  disposablePods: true
   rerun: *kubeflowRerun
 
 - {<<: *kubeflow, resource: mpijobs.kubeflow.org, kind: MPIJob}
@@ -246,6 +255,7 @@
   succeeded: condition("Complete")
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
+  disposablePods: true
   rerun:
     longestName: 30
     marks: [kueue.x-k8s.io/trainjob-override-idx]
@@ -260,6 +270,7 @@
   failed: self.status.applicationState.state == "FAILED"
   finishedAt: coalesce(self.status.terminationTime, lastWrite())
   ttlSeconds: "self.spec.timeToLiveSeconds < 0 ? 0 : self.spec.timeToLiveSeconds"
+  disposablePods: true
   rerun:
     longestName: 50
     marks: [sparkoperator.k8s.io/scheduled-app-name]
@@ -276,12 +287,29 @@
   versions: [v1, v1alpha1]
   # jobStatus alone is FAILED during a retry. ttlSecondsAfterFinished defaults to 0 and times
   # the RayCluster's removal, not this object's.
-  succeeded: self.status.jobDeploymentStatus == "Complete" && self.status.jobStatus == "SUCCEEDED"
+  # KubeRay validates on every pass, so ValidationFailed can replace any state, and nothing leads out of it.
+  # A job that had ended by then keeps its endTime, and so its outcome.
+  succeeded: >-
+    self.status.jobStatus == "SUCCEEDED" && (self.status.jobDeploymentStatus == "Complete" ||
+      self.status.jobDeploymentStatus == "ValidationFailed" && coalesce(self.status.endTime) != null)
   failed: >-
     self.status.jobDeploymentStatus == "Failed" ||
-    self.status.jobDeploymentStatus == "Complete" && self.status.jobStatus == "FAILED"
-  cancelled: self.status.jobDeploymentStatus == "Complete" && self.status.jobStatus == "STOPPED"
-  finishedAt: self.status.endTime
+    self.status.jobDeploymentStatus == "Complete" && self.status.jobStatus == "FAILED" ||
+    self.status.jobDeploymentStatus == "ValidationFailed" &&
+      (coalesce(self.status.endTime) == null || coalesce(self.status.jobStatus) != "SUCCEEDED")
+  cancelled: >-
+    self.status.jobStatus == "STOPPED" && (self.status.jobDeploymentStatus == "Complete" ||
+      self.status.jobDeploymentStatus == "ValidationFailed" && coalesce(self.status.endTime) != null)
+  # ValidationFailed comes with no time. It is the last write to the status, which no annotation moves.
+  finishedAt: >-
+    coalesce(self.status.endTime, self.status.jobDeploymentStatus != "ValidationFailed" ? null : coalesce(
+      latest(self.metadata.managedFields.filter(write, coalesce(write.subresource) == "status").map(write, write.time)), lastWrite()))
+  # After an invalid edit of a started job, KubeRay no longer follows it, but its cluster may still run it.
+  waitFor: >-
+    self.status.jobDeploymentStatus != "ValidationFailed" ||
+    coalesce(self.status.rayClusterName) == null || coalesce(self.status.endTime) != null
+  # This is about its submitter. A RayCluster replaces its Pods, but it never finishes, so they are not reached.
+  disposablePods: true
   rerun:
     longestName: 47
     marks: [ray.io/cronjob-name]
@@ -308,5 +336,6 @@
     (condition("Failed") || condition("Complete") && self.status.failed > 0)
   finishedAt: self.status.completionTime
   ttlSeconds: self.spec.completionPolicy.ttlSecondsAfterFinished
+  disposablePods: true
   rerun:
     drop: [spec.paused, "spec.template.metadata.labels[broadcastjob-*]"]

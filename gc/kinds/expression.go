@@ -32,6 +32,8 @@ var (
 type expression struct {
 	program cel.Program
 	paths   [][]string
+	// callsOnObject says that it uses condition, conditionTime or lastWrite, which read what no path shows.
+	callsOnObject bool
 }
 
 func compile(source string, want resultType) (*expression, error) {
@@ -51,7 +53,7 @@ func compile(source string, want resultType) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &expression{program, pathsOf(ast.NativeRep())}, nil
+	return &expression{program, pathsOf(ast.NativeRep()), len(usesOf(ast.NativeRep(), objectVariable)) > 0}, nil
 }
 
 // evaluate returns nil where the expression needs something that the object does not have.

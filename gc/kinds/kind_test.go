@@ -63,6 +63,10 @@ status:
   currentState: {currentStateSummary: ResourceReleased, lastTransitionTime: $1}
   stateTransitionHistory: {"0": {currentStateSummary: Failed}, "1": {currentStateSummary: ResourceReleased}}
 `
+	const invalidRayJob = `apiVersion: ray.io/v1
+kind: RayJob
+metadata: {managedFields: [{time: $1}, {time: $2, subresource: status}, {time: $3}]}
+status: {jobDeploymentStatus: ValidationFailed`
 	const buildRun = `apiVersion: shipwright.io/v1beta1
 kind: BuildRun
 status: {completionTime: $1, conditions: [{type: Succeeded, status: "False"}], buildSpec: {retention: {ttlAfterFailed: 1h}}}
@@ -111,6 +115,20 @@ status: {completionTime: $1, conditions: [{type: Succeeded, status: "False"}], b
 			ttl(Failed, 7)},
 		"Apache Spark's default is no TTL": {apacheSpark + "spec: {applicationTolerations: {ttlAfterStopMillis: -1}}",
 			Status{Outcome: Failed, FinishedAt: hour(1)}},
+		"Apache Spark's 0 is a TTL": {apacheSpark + "spec: {applicationTolerations: {ttlAfterStopMillis: 0}}", ttl(Failed, 0)},
+		"Apache Spark's end stays when its resources are released later": {`{apiVersion: spark.apache.org/v1, kind: SparkApplication,
+			status: {currentState: {currentStateSummary: ResourceReleased, lastTransitionTime: $3}, stateTransitionHistory: {
+			"8": {currentStateSummary: Succeeded}, "9": {currentStateSummary: TerminatedWithoutReleaseResources, lastTransitionTime: $1},
+			"10": {currentStateSummary: ResourceReleased, lastTransitionTime: $3}}}}`, Status{Outcome: Succeeded, FinishedAt: hour(1)}},
+		"an invalid RayJob ends when its status says so": {invalidRayJob + "}", Status{Outcome: Failed, FinishedAt: hour(2)}},
+		"an invalid RayJob may still run on its cluster": {invalidRayJob + ", rayClusterName: c, jobStatus: RUNNING}",
+			Status{Outcome: Failed, FinishedAt: hour(2), Waiting: true}},
+		"a RayJob that turns invalid after its end": {invalidRayJob + ", rayClusterName: c, jobStatus: SUCCEEDED, endTime: $1}",
+			Status{Outcome: Succeeded, FinishedAt: hour(1)}},
+		"a stopped RayJob that turns invalid": {invalidRayJob + ", rayClusterName: c, jobStatus: STOPPED, endTime: $1}",
+			Status{Outcome: Cancelled, FinishedAt: hour(1)}},
+		"a RayJob that ended before there was an endTime has no finish time": {
+			strings.Replace(invalidRayJob, "ValidationFailed", "Failed", 1) + ", rayClusterName: c}", Status{Outcome: Failed}},
 		"a BuildRun's retention beats its Build's": {buildRun + "spec: {retention: {ttlAfterFailed: 1m30s}}", ttl(Failed, 90)},
 		"a BuildRun takes its Build's retention":   {buildRun + "spec: {retention: {ttlAfterSucceeded: 1s}}", ttl(Failed, 3600)},
 		"RayJob's field is the cluster's": {"{apiVersion: ray.io/v1, kind: RayJob, spec: {ttlSecondsAfterFinished: " +
@@ -126,6 +144,27 @@ status: {completionTime: $1, conditions: [{type: Succeeded, status: "False"}], b
 				}
 			}
 		})
+	}
+}
+
+func TestWhosePodsStay(t *testing.T) {
+	var staying []string
+	for _, kind := range append(BuiltIn(), Optional()...) {
+		if kind.DisposablePods == (kind.podsStay != "") {
+			t.Errorf("%s needs either disposablePods or podsStay", kind.Resource)
+		}
+		if why := kind.WhyPodsStay(); why != "" {
+			staying = append(staying, kind.Resource+": "+why)
+		}
+	}
+	if len(staying) != 1 || !strings.HasPrefix(staying[0], "buildruns.shipwright.io: it is not known") {
+		t.Errorf("the Pods that stay are those of %q", staying)
+	}
+	// A user's definition that replaces one of ours must give its own word.
+	own := BuiltIn()[0].Definition
+	own.DisposablePods = false
+	if why := Compile(own, func(_ string, err error) { t.Error(err) }).WhyPodsStay(); !strings.Contains(why, "disposablePods: true") {
+		t.Errorf("got %q", why)
 	}
 }
 
@@ -227,6 +266,21 @@ func TestPathsOfExpressions(t *testing.T) {
 		}
 		if got := fmt.Sprint(predicate.Paths()); got != want {
 			t.Errorf("%s reads %s, want %s", source, got, want)
+		}
+	}
+}
+
+func TestWhichPredicatesReadTheStatus(t *testing.T) {
+	for source, want := range map[string]bool{
+		`self.metadata.name == "status" && has(self.spec.status)`: false,
+		`self.?status.?reason.hasValue()`:                         true,
+		`"spec" in self`:                                          true,
+		`condition("Done")`:                                       true,
+		`conditionTime("A", "B") != null`:                         true,
+		`lastWrite() != null`:                                     true,
+	} {
+		if predicate, err := CompilePredicate(source); err != nil || predicate.ReadsStatus() != want {
+			t.Errorf("%s: want %v, error %v", source, want, err)
 		}
 	}
 }

@@ -19,10 +19,16 @@
         history.exists(step, !(history[step].currentStateSummary in closing)) &&
         history.all(step, history[step].currentStateSummary != "Succeeded" ||
           history.exists(other, int(other) > int(step) && !(history[other].currentStateSummary in closing)))))
-  finishedAt: self.status.currentState.lastTransitionTime
+  # Resources that were retained are released later, in a transition that is not the application's end.
+  finishedAt: >-
+    cel.bind(history, self.status.stateTransitionHistory, coalesce(
+      latest(history.filter(step, history[step].currentStateSummary == "TerminatedWithoutReleaseResources")
+        .map(step, history[step].lastTransitionTime)),
+      self.status.currentState.lastTransitionTime))
   # The default is -1, for none.
   ttlSeconds: >-
-    cel.bind(millis, self.spec.applicationTolerations.ttlAfterStopMillis, millis > 0 ? dyn((int(millis) + 999) / 1000) : null)
+    cel.bind(millis, self.spec.applicationTolerations.ttlAfterStopMillis, millis >= 0 ? dyn((int(millis) + 999) / 1000) : null)
+  disposablePods: true
   rerun:
     longestName: 40
     drop:
@@ -45,6 +51,7 @@
         ? coalesce(self.spec.retention.ttlAfterSucceeded, self.status.buildSpec.retention.ttlAfterSucceeded)
         : coalesce(self.spec.retention.ttlAfterFailed, self.status.buildSpec.retention.ttlAfterFailed),
       ttl == null ? null : dyn(duration(ttl).getSeconds()))
+  podsStay: it is not known whether Shipwright's current releases leave a finished BuildRun alone once its Pod is gone
   rerun:
     marks: [build.shipwright.io/name, build.shipwright.io/generation]
     drop: [spec.state]
@@ -60,6 +67,7 @@
   failed: self.status.phase == "Failed" || self.status.phase == "Error"
   cancelled: self.status.phase == "Cancelled"
   finishedAt: self.status.completionTimestamp
+  disposablePods: true
   rerun:
     cases:
       - refuse: OpenShift numbers a BuildConfig's builds and orders them itself; use `oc start-build`
@@ -70,6 +78,7 @@
   succeeded: self.status.jobStatus == "Successful"
   failed: self.status.jobStatus == "Failed"
   finishedAt: self.status.endTime
+  disposablePods: true
   rerun:
     cases:
       - refuse: the Service in its spec selects the scheduler by the job's name, so under a new name the workers would not find theirs
@@ -81,6 +90,7 @@
   succeeded: self.status.phase == "Succeeded" && !condition("QuotaReserved")
   failed: self.status.phase == "Failed" && !condition("QuotaReserved")
   finishedAt: latest(self.status.conditions.filter(c, c.type == "QuotaReserved").map(c, c.lastTransitionTime))
+  disposablePods: true
   rerun:
     cases:
       - refuse: the objects that it wraps have names of their own, which would collide with those of the first run

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"slices"
+
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 )
@@ -24,12 +26,20 @@ func (k *Kind) Paths() [][]string {
 // Paths lists the fields that the predicate reads besides those of any kind's definition.
 func (p *Predicate) Paths() [][]string { return p.expr.paths }
 
+// ReadsStatus reports whether the predicate can read the status or the time of the last write, which change while an object runs.
+func (p *Predicate) ReadsStatus() bool {
+	return p.expr.callsOnObject || slices.ContainsFunc(p.expr.paths, func(path []string) bool { return len(path) == 0 || path[0] == "status" })
+}
+
+func usesOf(expression *ast.AST, variable string) []ast.NavigableExpr {
+	return ast.MatchDescendants(ast.NavigateAST(expression), func(node ast.NavigableExpr) bool {
+		return node.Kind() == ast.IdentKind && node.AsIdent() == variable
+	})
+}
+
 // pathsOf follows each use of self for as long as it selects by a constant name.
 func pathsOf(expression *ast.AST) (paths [][]string) {
-	isSelf := func(node ast.NavigableExpr) bool {
-		return node.Kind() == ast.IdentKind && node.AsIdent() == selfVariable
-	}
-	for _, node := range ast.MatchDescendants(ast.NavigateAST(expression), isSelf) {
+	for _, node := range usesOf(expression, selfVariable) {
 		var path []string
 		for parent, found := node.Parent(); found; parent, found = parent.Parent() {
 			name, selects := selectedName(parent, node)

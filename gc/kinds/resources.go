@@ -7,4 +7,7 @@ const (
 	CronJobResource = "cronjobs.batch"
 	JobSetResource  = "jobsets.jobset.x-k8s.io"
 	RayJobResource  = "rayjobs.ray.io"
+
+	PipelineRunResource = "pipelineruns.tekton.dev"
+	TaskRunResource     = "taskruns.tekton.dev"
 )
