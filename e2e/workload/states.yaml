@@ -169,7 +169,8 @@
     complete-but-failed: {is: failed, status: {endTime: $END, jobDeploymentStatus: Complete, jobStatus: FAILED}}
     retrying: {is: unfinished, status: {endTime: $END, jobDeploymentStatus: Retrying, jobStatus: FAILED}}
     still-running: {is: unfinished, status: {jobDeploymentStatus: Running, jobStatus: SUCCEEDED}}
-    validation-failed: {is: unfinished, status: {jobDeploymentStatus: ValidationFailed}}
+    validation-failed: {is: failed, status: {jobDeploymentStatus: ValidationFailed}}
+    invalid-while-running: {is: gate, status: {jobDeploymentStatus: ValidationFailed, jobStatus: RUNNING, rayClusterName: cluster}}
     suspended: {is: unfinished, status: {jobDeploymentStatus: Suspended, jobStatus: STOPPED}}
     no-time: {is: no-finish-time, status: {jobDeploymentStatus: Complete, jobStatus: SUCCEEDED}}
 

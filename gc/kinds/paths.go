@@ -28,7 +28,8 @@ func (p *Predicate) Paths() [][]string { return p.expr.paths }
 
 // ReadsStatus reports whether the predicate can read the status or the time of the last write, which change while an object runs.
 func (p *Predicate) ReadsStatus() bool {
-	return p.expr.callsOnObject || slices.ContainsFunc(p.expr.paths, func(path []string) bool { return len(path) == 0 || path[0] == "status" })
+	return p.expr.callsOnObject ||
+		slices.ContainsFunc(p.expr.paths, func(path []string) bool { return len(path) == 0 || path[0] == "status" })
 }
 
 func usesOf(expression *ast.AST, variable string) []ast.NavigableExpr {
