@@ -1,20 +1,18 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/ttlgc/ttlgc/gc/documents"
 )
 
 // largestFile bounds what is read into memory from one file, in bytes.
@@ -63,22 +61,21 @@ func (s *Streams) readFile(path string) ([]*unstructured.Unstructured, error) {
 
 // DecodeObjects takes the text of one file, as ReadObjects does.
 func DecodeObjects(text []byte) ([]*unstructured.Unstructured, error) {
-	// PowerShell's > writes UTF-16.
-	decoder := utilyaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)), 4096)
+	text, err := documents.Text(text)
+	if err != nil {
+		return nil, err
+	}
 	var objects []*unstructured.Unstructured
-	for number := 1; ; number++ {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
+	for i, document := range documents.Split(text) {
+		converted, err := document.JSON()
 		if err == nil {
-			objects, err = appendObjects(objects, document, schema.GroupVersionKind{})
+			objects, err = appendObjects(objects, converted, schema.GroupVersionKind{})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
+			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
 	}
+	return objects, nil
 }
 
 // appendObjects takes the type from implied for the items of a typed list, which have none.
@@ -106,7 +103,7 @@ func appendObjects(objects []*unstructured.Unstructured, document json.RawMessag
 	if head.Kind == "" {
 		head.SetGroupVersionKind(implied)
 	}
-	if itemKind, isList := strings.CutSuffix(head.Kind, "List"); isList {
+	if itemKind, isList := strings.CutSuffix(head.Kind, "List"); isList && head.Items != nil { // A kind such as AllowList has no items.
 		for i, item := range head.Items {
 			if objects, err = appendObjects(objects, item, schema.FromAPIVersionAndKind(head.APIVersion, itemKind)); err != nil {
 				return nil, fmt.Errorf("item %d: %w", i+1, err)

@@ -8,12 +8,11 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/ttlgc/ttlgc/gc/documents"
 )
 
 const (
@@ -22,26 +21,19 @@ const (
 	maxConfigWeight = 2 * MostBytes
 )
 
-var (
-	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	lineBreak  = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as YAML counts lines
-)
+var lineBreak = regexp.MustCompile(`[\n\x{85}\x{2028}\x{2029}]`) // as YAML counts lines
 
 // Parse returns the root of a file's one YAML or JSON document.
 func Parse(data []byte) (*yaml.Node, error) {
 	if len(data) > MostBytes {
 		return nil, errors.New("the config is larger than 1 MiB")
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := documents.Text(data)
 	if err != nil {
 		return nil, err
 	}
-	if json.Valid(data) { // the YAML parser lacks two of JSON's escapes: \/ and surrogate pairs
-		data = jsonString.ReplaceAllFunc(data, func(quoted []byte) []byte {
-			var text string
-			_ = json.Unmarshal(quoted, &text) // it is valid
-			return []byte(strconv.Quote(text))
-		})
+	if json.Valid(data) {
+		data = documents.JSONAsYAML(data)
 	}
 	root, err := singleDocument(data)
 	if err != nil {
@@ -61,6 +53,7 @@ func Prepare(node *yaml.Node, lines [][]rune) error {
 
 // LinesOf splits a file as the YAML parser counts its lines and columns.
 func LinesOf(data []byte) (lines [][]rune) {
+	data, _ = documents.Text(data) // The parser has reported any fault.
 	for _, line := range lineBreak.Split(string(data), -1) {
 		lines = append(lines, []rune(line))
 	}
