@@ -1,4 +1,5 @@
 # This is the hand-written part of the chart's values.schema.json. `make generate` adds `config` and `omitRights`.
+# Helm quotes a pattern that fails, but not one under `if`. So the advice stands as a constant, which Helm quotes instead.
 $schema: http://json-schema.org/draft-07/schema#
 type: object
 additionalProperties: false
@@ -16,12 +17,21 @@ properties:
         type: [string, integer]
       pullPolicy:
         enum: [Always, IfNotPresent, Never]
-      digest: {type: string, pattern: '^(sha256:[0-9a-f]{64})?$'}
+      digest:
+        type: string
+        if: {pattern: '^(sha256:[0-9a-f]{64})?$'}
+        else: {const: 'a digest such as sha256: and 64 hexadecimal digits'}
   imagePullSecrets: {type: array}
-  approved: {type: string, pattern: '^(c[0-9a-f]{16}|(c[0-9a-f]{16}@)?[0-9T:-]{19}Z)?$'}
+  approved:
+    type: string
+    if: {pattern: '^(c[0-9a-f]{16}|(c[0-9a-f]{16}@)?[0-9T:-]{19}Z)?$'}
+    else: {const: 'what kubectl ttl plan prints, such as c0123456789abcdef, or HASH@TIME'}
   namespaces:
     type: array
-    items: {type: string, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
+    items:
+      type: string
+      if: {pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
+      else: {const: 'the name of a namespace, in lower case and with no wildcard'}
   crds:
     type: object
     required: [enabled]
@@ -78,7 +88,10 @@ properties:
       labels:
         type: object
         additionalProperties: {type: string}
-      runbookURL: {type: string, pattern: '^[^"\\\s#]*$'}
+      runbookURL:
+        type: string
+        if: {pattern: '^[^"\\\s#]*$'}
+        else: {const: 'a URL with no fragment, quote or space'}
   dashboard:
     type: object
     additionalProperties: false
@@ -101,7 +114,10 @@ properties:
     required: [events]
     additionalProperties: false
     properties:
-      url: {type: string, pattern: '^(s3://.+|file:///.+)?$'}
+      url:
+        type: string
+        if: {pattern: '^(s3://.+|file:///.+)?$'}
+        else: {const: 's3://bucket/prefix or file:///path'}
       credentialsSecret: {type: string}
       caConfigMap: {type: string}
       volume: {type: object}

@@ -387,10 +387,15 @@ spec:
         dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, timestamp(entry.time)) +
         oldObject.status.conditions.filter(c, c.type in ['Complete', 'Failed'] && c.status == 'True' && has(c.lastTransitionTime)).map(c,
           timestamp(c.lastTransitionTime) + duration(string(variables.byTTL ? oldObject.spec.?ttlSecondsAfterFinished.orValue(0) : 0) + 's'))
+    # CEL fails on a time that it cannot read, and on one past the year 9999, whereas such a hold-until holds.
     - name: heldForNow
       expression: >-
-        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-8][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[1357][26])00)-02-29)(T([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.,][0-9]+)?(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60)))?$') ||
-          variables.timesPast.all(past, past < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
+        variables.untils.exists(text, text.startsWith('9') || !text.matches(r'^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?( ?(Z|UTC|GMT|[-+]([01][0-9]|2[0-4])(:?([0-5][0-9]|60))?))?)?$') ||
+          [size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') :
+            [text.substring(11).find('^[0-9:.,]+').replace(',', '.')].map(clock,
+              [text.substring(11).find('[-+][0-9:]+$').replace(':', '')].map(offset,
+                timestamp(text.substring(0, 10) + (clock.indexOf(':') == 1 ? 'T0' : 'T') + clock + (size(clock) <= 5 ? ':00' : '') +
+                  (offset == '' ? 'Z' : offset.substring(0, 3) + ':' + (offset + '00').substring(3, 5)))))[0][0]].all(end, variables.timesPast.all(past, past < end)))
   validations:
     - expression: "!(variables.held || variables.misspelt || variables.heldForNow)"
       reason: Forbidden
@@ -512,6 +517,11 @@ spec:
       messageExpression: >-
         string(variables.misspelt[0]) + " looks like one of ttlgc's annotations, but is a label or is misspelt. " +
         "ttlgc keeps what it applies to until you use the annotation ttlgc.dev/ttl, ttlgc.dev/hold or ttlgc.dev/hold-until"
+    - expression: >-
+        [object.metadata.?annotations.orValue({})[?'ttlgc.dev/hold-until'].orValue('')].all(text,
+          oldObject != null && text == oldObject.metadata.?annotations.orValue({})[?'ttlgc.dev/hold-until'].orValue('') ||
+          !string(text).trim().matches(r'^[-0-9]{10}[Tt ][0-9]+:[0-9:.,]+$'))
+      message: ttlgc.dev/hold-until names no time zone, so ttlgc reads it as UTC. Add Z if that is meant, or an offset such as -08:00
 ---
 # Source: ttlgc/templates/admission.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -629,19 +639,25 @@ spec:
       expression: >-
         ['ttl', 'hold', 'hold-until', 'spec-ttl', 'owner'].filter(key,
           ('ttlgc.dev/' + key) in variables.before && !(('ttlgc.dev/' + key) in variables.after))
-    # A date holds through its day. Adding 24 hours would overflow on the last day of 9999.
+    # This leaves out an unreadable hold-until. A date holds through its day. Adding 24 hours would overflow on the last day of 9999.
     - name: holdEnds
       expression: >-
         [variables.before, variables.after].map(annotations, string(annotations['ttlgc.dev/hold-until']).trim().upperAscii())
-          .map(text, size(text) == 10 ? timestamp(text + 'T23:59:59.999999999Z') : timestamp(text))
+          .filter(text, text.matches(r'^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?( ?(Z|UTC|GMT|[-+]([01][0-9]|2[0-4])(:?([0-5][0-9]|60))?))?)?$'))
+          .map(text, size(text) == 10 ? timestamp(text + 'T23:59:59.999999999Z') :
+            [text.substring(11).find('^[0-9:.,]+').replace(',', '.')].map(clock,
+              [text.substring(11).find('[-+][0-9:]+$').replace(':', '')].map(offset,
+                timestamp(text.substring(0, 10) + (clock.indexOf(':') == 1 ? 'T0' : 'T') + clock + (size(clock) <= 5 ? ':00' : '') +
+                  (offset == '' ? 'Z' : offset.substring(0, 3) + ':' + (offset + '00').substring(3, 5)))))[0][0])
     - name: hastens
       expression: >-
         variables.removed.exists(key, key != 'owner') || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
         'archive' in variables.written && string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() != 'true' ||
         'owner' in variables.written + variables.removed &&
           [variables.before, variables.after].exists(annotations, string(annotations[?'ttlgc.dev/owner'].orValue('')).startsWith('{')) ||
-        'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
-        'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before && variables.holdEnds[1] < variables.holdEnds[0]
+        'ttl' in variables.written && !string(variables.after['ttlgc.dev/ttl']).matches(r'(?i)^[\s\v\x85\pZ]*(never|forever)[\s\v\x85\pZ]*,?[\s\v\x85\pZ]*$') ||
+        'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before &&
+          (size(variables.holdEnds) < 2 || variables.holdEnds[1] < variables.holdEnds[0])
     # What the annotations can have deleted: a scheduler's runs, and otherwise the object itself.
     - name: runs
       expression: >-
@@ -658,29 +674,36 @@ spec:
   validations:
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
-        !string(variables.after['ttlgc.dev/ttl']).matches(r'(^|[,=])[\s\v\x{85}\pZ]*([0-9]{1,3},[0-9]|[0-9]*\.[0-9]{3}[\s\v\x{85}\pZ]*(,|$))')
+        !string(variables.after['ttlgc.dev/ttl']).matches(r'(^|[,=])[\s\v\x85\pZ]*([0-9]{1,3},[0-9]|[0-9]*\.[0-9]{3}[\s\v\x85\pZ]*(,|$))')
       message: >-
         ttlgc.dev/ttl has an ambiguous number. Write a fraction with a dot and a unit (1.5d, 604.800s) and thousands with
         no separator (604800), and give a number its unit before a comma (failed=1s,5d)
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) <= 256 &&
-        string(variables.after['ttlgc.dev/ttl']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*((succeeded|failed|cancell?ed)[\s\v\x{85}\pZ]*=[\s\v\x{85}\pZ]*)?(never[\s\v\x{85}\pZ]*|[0-9]*\.?[0-9]+[\s\v\x{85}\pZ]*|([0-9]*\.?[0-9]+[\s\v\x{85}\pZ]*((h|hrs?|hours?)[\s\v\x{85}\pZ]*[0-9]*\.?[0-9]+[\s\v\x{85}\pZ]*m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?))[\s\v\x{85}\pZ]*)+)$'))
+        string(variables.after['ttlgc.dev/ttl']).matches(r'(?i)^([\s\v\x85\pZ]*((succeed(ed)?|success(ful)?|fail(ed|ure)?|cancel(l?ed)?)[\s\v\x85\pZ]*=[\s\v\x85\pZ]*)?((never|forever)[\s\v\x85\pZ]*|[0-9]*\.?[0-9]+[\s\v\x85\pZ]*|([0-9]*\.?[0-9]+[\s\v\x85\pZ]*((h|hrs?|hours?)[\s\v\x85\pZ]*[0-9]*\.?[0-9]+[\s\v\x85\pZ]*m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?))[\s\v\x85\pZ]*)+)(,|$))+[\s\v\x85\pZ]*$')
       message: >-
         ttlgc.dev/ttl must be a duration such as 90s, 1h30m, 7d or 2w, a number of seconds, or never;
         or one for each outcome, as in 1h,failed=7d. Negative values, months and years are not accepted
+    # The first letter tells the outcomes apart.
+    - expression: >-
+        !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
+        [string(variables.after['ttlgc.dev/ttl']).split(',').filter(part, part.trim() != '')
+          .map(part, part.contains('=') ? part.trim().lowerAscii().charAt(0) : '')]
+          .all(outcomes, outcomes.all(one, outcomes.exists_one(other, other == one)))
+      message: ttlgc.dev/ttl must give each outcome one value, as in 1h,failed=7d
     - expression: >-
         !('hold-until' in variables.checked) || size(variables.after['ttlgc.dev/hold-until']) <= 256 &&
-        string(variables.after['ttlgc.dev/hold-until']).matches(r'(?i)^[\s\v\x{85}\pZ]*[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.,]+(Z|[-+][0-9:]+))?[\s\v\x{85}\pZ]*$')
+        string(variables.after['ttlgc.dev/hold-until']).trim().upperAscii().matches(r'^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?( ?(Z|UTC|GMT|[-+]([01][0-9]|2[0-4])(:?([0-5][0-9]|60))?))?)?$')
       message: ttlgc.dev/hold-until must be a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z
     - expression: >-
         !('ignore-guards' in variables.checked) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
-        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^[\s\v\x{85}\pZ]*(owned|gitops|helm|volumes)?[\s\v\x{85}\pZ]*$'))
-      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops, helm and volumes, with commas between
+        string(variables.after['ttlgc.dev/ignore-guards']).split(',')
+          .all(part, part.matches(r'(?i)^[\s\v\x85\pZ]*(owned|gitops|helm|volumes|other-cleaner)?[\s\v\x85\pZ]*$'))
+      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops, helm, volumes and other-cleaner, with commas between
     - expression: >-
         !('archive' in variables.checked) || size(variables.after['ttlgc.dev/archive']) <= 256 &&
         string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() in ['true', 'false', 'no', 'off']
       message: ttlgc.dev/archive must be "false", to keep an object out of the archive, or "true"
-    # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
     - expression: >-
         request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||
         request.resource.group == 'ttlgc.dev' || !variables.hastens ||

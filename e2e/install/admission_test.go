@@ -40,11 +40,11 @@ func TestAdmission(t *testing.T) {
 		for _, value := range []string{"failed=1,5d", "failed=86,400", "604.800", "1h,failed= 1.000 "} {
 			e.Try("annotate job x", "ttlgc.dev/ttl="+value).Fails(1, "ambiguous", "1.5d", "604800")
 		}
-		e.Kubectl("annotate job x ttlgc.dev/ignore-guards=helm,gitops,volumes --dry-run=server")
+		e.Kubectl("annotate job x ttlgc.dev/ignore-guards=helm,gitops,volumes,other-cleaner --dry-run=server")
 		e.Try("annotate workflow x ttlgc.dev/ttl=2y").Fails(1, "such as 90s")
 		e.Try("annotate namespace default ttlgc.dev/ttl=2y").Fails(1, "such as 90s")
 		e.Try("annotate job x ttlgc.dev/hold-until=friday").Fails(1, "such as 2030-01-31")
-		e.Try("annotate job x ttlgc.dev/ignore-guards=child").Fails(1, "owned, gitops, helm and volumes")
+		e.Try("annotate job x ttlgc.dev/ignore-guards=child").Fails(1, "owned, gitops, helm, volumes and other-cleaner")
 		_, err := e.Cluster.Create(e.Ctx, workload.Job("new").TTL("x").Object())
 		e.Contains(fmt.Sprint(err), "such as 90s")
 	})
@@ -92,12 +92,13 @@ func TestAdmission(t *testing.T) {
 		e.Grant("{kind: User, name: editor}, {kind: User, name: owner}",
 			"{apiGroups: [batch, ''], resources: [jobs, jobs/status, namespaces], verbs: [get, create, patch]}")
 		e.Grant("{kind: User, name: owner}", "{apiGroups: [batch], resources: [jobs], verbs: [delete]}")
+		cron := e.CronJob() // What it owns may be created with any value.
 		for i, tc := range []struct {
 			key, before, after string // - is absent
 			needsDelete        bool
 		}{
 			{"ttl", "-", "0", true}, {"ttl", "1h", "1d", true}, {"ttl", "never", "-", true},
-			{"ttl", "1h", " Never", false}, {"ttl", "-", "failed=never", true},
+			{"ttl", "1h", " Never", false}, {"ttl", "1h", "forever,", false}, {"ttl", "-", "failed=never", true},
 			{"spec-ttl", "-", "0", true}, {"ignore-guards", "-", "owned", true}, {"ignore-guards", "owned", "-", false},
 			{"archive", "-", "false", true}, {"archive", "-", "true", false}, {"archive", "false", "-", false},
 			{"owner", "-", "{}", true}, {"owner", "{}", "-", true}, {"owner", "team-a", "team-b", false},
@@ -106,9 +107,11 @@ func TestAdmission(t *testing.T) {
 			{"hold-until", "2999-01-01", "2999-01-02t01:00:00z", false},
 			{"hold-until", "2999-01-01", "2999-01-01T12:00:00Z", true},
 			{"hold-until", "2999-01-01T12:00:00Z", "2999-01-01T13:00:00+02:00", true},
+			{"hold-until", "2999-01-01 9:00", "2999-01-01T09:01 UTC", false},
+			{"hold-until", "2999-01-01 9:00", "2999-01-01 14:29 +0530", true},
 			{"hold-until", "2999-13-45", "2999-01-01", true}, {"hold-until", "2999-01-01", "9999-12-31", false},
 		} {
-			b, after := workload.Job(fmt.Sprint("job-", i)), "null"
+			b, after := workload.Job(fmt.Sprint("job-", i)).OwnedBy(cron), "null"
 			if tc.before != "-" {
 				b = b.Annotate("ttlgc.dev/"+tc.key, tc.before)
 			}
@@ -150,8 +153,8 @@ func TestAdmission(t *testing.T) {
 			return pick("0", "1", "30", "1.5", ".5", "007") + space() + anyCase(pick(append(units, "", "")...)) + space()
 		}
 		part := func() string {
-			outcome := pick("", "", anyCase(pick("succeeded", "failed", "cancelled", "canceled"))+space()+"="+space())
-			return space() + outcome + pick(term(), term(), term()+term(), term()+term()+term(), anyCase("never")+space())
+			outcome := pick("", "", anyCase(pick("succeeded", "success", "failed", "failure", "cancelled", "canceled"))+space()+"="+space())
+			return space() + outcome + pick(term(), term(), term()+term(), term()+term()+term(), anyCase(pick("never", "forever"))+space())
 		}
 		admitted := func(key, value string) {
 			obj := workload.New("Workflow", "dry").Object()
@@ -162,7 +165,7 @@ func TestAdmission(t *testing.T) {
 		}
 		admitted(marks.TTLAnnotation, "1H 30M 5S")
 		for accepted := 0; accepted < 600; {
-			if value := pick(part(), part()+","+part(), part()+","+part()+","+part()); ttl.Check(value) == nil {
+			if value := pick(part(), part()+","+space(), part()+","+part(), part()+","+part()+","+part()); ttl.Check(value) == nil {
 				admitted(marks.TTLAnnotation, value)
 				accepted++
 			}
@@ -176,11 +179,14 @@ func TestAdmission(t *testing.T) {
 			admitted(marks.HoldUntilAnnotation, value)
 		}
 	})
+	e.Run("admission, the CRD and Helm agree with the daemon", func() { testAgreement(e) })
+	e.Run("admission reads a time as the daemon does", func() { testTimes(e) })
+	e.RunInstalled()
 	e.Run("the daemon's own patches pass", func() {
-		e.RunInstalled()
 		job := e.Create(workload.Job("parked").NativeTTL(5).TTL("1d"))
 		e.Eventually("it is parked", func() bool { return e.Get(job).GetAnnotations()[marks.ParkedTTLAnnotation] == "5" })
 		run := e.Create(workload.Job("detached").OwnedBy(e.CronJob()).Annotate("ttlgc.dev/hold", "x"))
 		e.Eventually("it is detached", func() bool { return len(e.Get(run).GetOwnerReferences()) == 0 })
 	})
+	e.Run("a small number with no unit in a default is pointed out", func() { testBareNumbers(e) })
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,6 +37,7 @@ func (c compiler) lint() {
 
 func (c compiler) lintRule(at, name string, spec RuleSpec) {
 	c.lintBareNumbers(at+".ttl", spec.TTL)
+	c.lintBareNumbers(at+".podTTL", spec.PodTTL)
 	c.lintBareNumbers(at+".keepLastFor", spec.KeepLastFor)
 	c.lintBareNumbers(at+".maxTTL", spec.MaxTTL)
 	if c.Given(at+".archive") && !spec.Archive && c.Archives() {
@@ -48,20 +48,18 @@ func (c compiler) lintRule(at, name string, spec RuleSpec) {
 	if earlier := c.shadowing(name, (*Rule).HasTTL, (*Rule).HasTTL); earlier != nil {
 		c.Warnf(at+".ttl", shadowed+"put the narrower rule first", earlier.Name)
 	}
+	if earlier := c.shadowing(name, (*Rule).HasPodTTL, (*Rule).HasPodTTL); earlier != nil {
+		c.Warnf(at+".podTTL", shadowed+"put the narrower rule first", earlier.Name)
+	}
 	hasEither := func(r *Rule, outcome kinds.Outcome) bool { return r.HasTTL(outcome) || r.HasCount(outcome) }
 	if earlier := c.shadowing(name, (*Rule).HasCount, hasEither); earlier != nil {
 		c.Warnf(at+".keepAtMost", shadowed+"put this rule first", earlier.Name)
 	}
 }
 
-// lintBareNumbers flags a number that looks more like days or hours than like seconds.
 func (c compiler) lintBareNumbers(at, text string) {
-	const daysInAYear, fiveMinutes = 366, 300
-	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '=' }) {
-		number, err := strconv.ParseFloat(strings.TrimSpace(word), 64)
-		if err == nil && number > 0 && number <= daysInAYear && number != fiveMinutes && ttl.CheckAmbiguity(text) == nil {
-			c.Warnf(at, "%v has no unit, so it means seconds: write %[1]vs if that is meant, or %[1]vd for days", number)
-		}
+	for _, advice := range ttl.BareNumbers(text) {
+		c.Warnf(at, "%s", advice)
 	}
 }
 
@@ -87,6 +85,9 @@ func (c compiler) shadowing(name string, sets, hides func(*Rule, kinds.Outcome) 
 
 // covers reports whether r surely matches whatever other does.
 func (r *Rule) covers(other *Rule) bool {
+	if r.Spec.When != "" && r.Spec.When != other.Spec.When {
+		return false
+	}
 	uncovered := func(pattern string) bool {
 		isName := !strings.ContainsAny(pattern, "*?[")
 		if isName {

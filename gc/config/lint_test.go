@@ -31,11 +31,18 @@ func TestValidNonsense(t *testing.T) {
 		grace + rules("ttl: 1d, namespaces: [ci-*]", "ttl: 7d, namespaces: [ci-a-*, ci-b]"): shadowed,
 		grace + rules("ttl: failed=1d", "ttl: cancelled=7d"):                                shadowed,
 		grace + rules("ttl: 7d, selector: a=b", "ttl: 1d"):                                  "",
-		grace + rules("ttl: failed=1d", "ttl: 7d"):                                          "",
-		grace + rules("ttl: 1d", "ttl: 7d, namespaces: [kube-system]"):                      "",
-		grace + rules("ttl: 1d, namespaces: ['ci-?']", "ttl: 7d, namespaces: [ci-*]"):       "",
-		grace + rules("ttl: 1d, namespaceSelector: a=b", "ttl: 7d"):                         "",
-		grace + rules("ttl: 1d") + "- {resources: [jobs, pods], ttl: 7d}":                   "",
+		rules("podTTL: 15"):                                                           "rules[0].podTTL: 15 has no unit",
+		rules("podTTL: 1h", "podTTL: 2h, selector: a"):                                "rules[1].podTTL: never applies",
+		rules("ttl: 1d", "podTTL: 1h"):                                                "",
+		rules("ttl: 1d, when: has(self.a)", "ttl: 7d"):                                "",
+		rules("ttl: 1d, when: has(self.a)", "ttl: 7d, when: has(self.b)"):             "",
+		rules("ttl: 1d, when: has(self.a)", "ttl: 7d, when: has(self.a)"):             shadowed,
+		rules("ttl: 1d", "ttl: 7d, when: has(self.a)"):                                shadowed,
+		grace + rules("ttl: failed=1d", "ttl: 7d"):                                    "",
+		grace + rules("ttl: 1d", "ttl: 7d, namespaces: [kube-system]"):                "",
+		grace + rules("ttl: 1d, namespaces: ['ci-?']", "ttl: 7d, namespaces: [ci-*]"): "",
+		grace + rules("ttl: 1d, namespaceSelector: a=b", "ttl: 7d"):                   "",
+		grace + rules("ttl: 1d") + "- {resources: [jobs, pods], ttl: 7d}":             "",
 	} {
 		warnings := mustLoad(t, body).Warnings()
 		if len(warnings) != min(1, len(want)) || !strings.Contains(fmt.Sprint(warnings), want) {

@@ -17,7 +17,7 @@ func NamespaceWarnings(c *config.Config, name string, ns *team.Namespace) []mark
 		return nil
 	}
 	warnings := marks.AnnotationWarnings(&ns.TTL, &ns.Holds, func() string { return words.NamespaceTarget(name) })
-	warnings = append(warnings, ns.Approval.Warnings(name)...)
+	warnings = slices.Concat(warnings, ns.TTL.UnitWarnings(), ns.Approval.Warnings(name))
 	lowestCap := lowestCapIn(c, name, ns)
 	if slices.ContainsFunc(kinds.Outcomes(), func(outcome kinds.Outcome) bool { return ns.TTL.Value.Of(outcome).Value > lowestCap }) {
 		warnings = append(warnings,
@@ -52,5 +52,6 @@ func SchedulerWarnings(c *config.Config, namespace string, s *team.Scheduler) []
 	if c.ExcludesNamespace(namespace) {
 		return nil
 	}
-	return marks.AnnotationWarnings(&s.TTL, &s.Holds, func() string { return words.KubectlTarget(s.Kind.Resource, namespace, s.Name) })
+	target := func() string { return words.KubectlTarget(s.Kind.Resource, namespace, s.Name) }
+	return append(marks.AnnotationWarnings(&s.TTL, &s.Holds, target), s.TTL.UnitWarnings()...)
 }

@@ -5,6 +5,7 @@ package feedback
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/team"
+	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
@@ -74,7 +76,21 @@ func PolicyWarnings(c *config.Config, namespace string, rules team.Rules, p *con
 	if problem, found := ProblemAmong(c, rules, p); found {
 		warnings = append(warnings, problem)
 	}
-	return append(warnings, p.Approval.Warnings(namespace)...)
+	return slices.Concat(warnings, unitWarnings(p), p.Approval.Warnings(namespace))
+}
+
+// unitWarnings names only the first small number with no unit, so that one policy cannot raise a flood of Events.
+func unitWarnings(p *config.RetentionPolicy) []marks.Warning {
+	for _, r := range p.Rules {
+		for _, field := range []struct{ key, text string }{
+			{"ttl", r.Spec.TTL}, {"podTTL", r.Spec.PodTTL}, {"keepLastFor", r.Spec.KeepLastFor},
+		} {
+			if advice := ttl.BareNumbers(field.text); len(advice) > 0 {
+				return []marks.Warning{marks.Warningf(marks.TTLWithoutUnit, "the %s of rule %q: %s", field.key, r.Name, advice[0])}
+			}
+		}
+	}
+	return nil
 }
 
 // StatusPatch is the merge patch that brings a policy's status up to date, or nil if none is needed.

@@ -1,7 +1,6 @@
 package marks
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ type Holds struct {
 	reason     string
 	Until      time.Time
 	unreadable bool // hold-until is there but is no time, which holds for good
+	zoneless   bool // hold-until has a time of day and no zone
 	untilText  string
 	Misspelt   MisspeltKey // which also holds for good
 }
@@ -31,22 +31,22 @@ func ReadHolds(labels, annotations map[string]string) Holds {
 	holds.reason, holds.held = annotations[HoldAnnotation]
 	holds.reason = words.Shorten(holds.reason)
 	if text, present := annotations[HoldUntilAnnotation]; present {
-		until, err := ParseHoldUntil(text)
-		holds.Until, holds.unreadable, holds.untilText = until, err != nil, words.Shorten(text)
+		moment, err := ttl.ParseMoment(text)
+		holds.unreadable, holds.zoneless, holds.untilText = err != nil, moment.Zoneless, words.Shorten(text)
+		if err == nil {
+			holds.Until = moment.End()
+		}
 	}
 	return holds
 }
 
-// ParseHoldUntil reads an RFC 3339 time, or a date, which means the end of that day in UTC.
+// ParseHoldUntil gives the end of a hold-until.
 func ParseHoldUntil(text string) (time.Time, error) {
-	text = strings.ToUpper(strings.TrimSpace(text))
-	if until, err := time.Parse(time.RFC3339, text); err == nil {
-		return ttl.AsDeadline(until.UTC()), nil
+	moment, err := ttl.ParseMoment(text)
+	if err != nil {
+		return time.Time{}, err
 	}
-	if date, err := time.Parse(time.DateOnly, text); err == nil {
-		return ttl.AsDeadline(date.Add(ttl.Day)), nil
-	}
-	return time.Time{}, errors.New("it is neither a date such as 2030-01-31 nor a time such as 2030-01-31T18:00:00Z")
+	return moment.End(), nil
 }
 
 // Active reports whether a hold is in force at now.
@@ -79,7 +79,11 @@ func (h Holds) Describe(now time.Time) string {
 		parts = append(parts, fmt.Sprintf("%s=%q, which is not a date or time and so holds until it is corrected",
 			HoldUntilAnnotation, h.untilText))
 	} else if now.Before(h.Until) {
-		parts = append(parts, fmt.Sprintf("%s until %s", HoldUntilAnnotation, h.Until.Format(time.RFC3339)))
+		until := fmt.Sprintf("%s until %s", HoldUntilAnnotation, h.Until.Format(time.RFC3339))
+		if h.zoneless {
+			until += " (it names no time zone, and so is read as UTC)"
+		}
+		parts = append(parts, until)
 	}
 	if h.Misspelt.Found() {
 		parts = append(parts, "a misspelt key: "+h.Misspelt.fault())

@@ -1,6 +1,10 @@
 package marks
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ttlgc/ttlgc/gc/ttl"
+)
 
 // TTLCapped is the reason of the warning that maxTTL cuts what an annotation asks for.
 const TTLCapped = "TTLCapped"
@@ -18,21 +22,40 @@ func Warningf(reason, format string, args ...any) Warning {
 }
 
 // AnnotationWarnings calls target only for a fault, since most objects have none.
-func AnnotationWarnings(ttl *TTL, holds *Holds, target func() string) []Warning {
+func AnnotationWarnings(setting *TTL, holds *Holds, target func() string) []Warning {
 	var warnings []Warning
-	for _, misspelt := range [...]MisspeltKey{ttl.Misspelt, holds.Misspelt} {
+	for _, misspelt := range [...]MisspeltKey{setting.Misspelt, holds.Misspelt} {
 		if misspelt.Found() {
 			warnings = append(warnings, Warningf("MisspeltKey", "ttlgc keeps what this applies to, because %s",
 				misspelt.Describe(target())))
 		}
 	}
-	if ttl.Problem != "" && !ttl.Misspelt.Found() {
+	if setting.Problem != "" && !setting.Misspelt.Found() {
 		warnings = append(warnings, Warningf("InvalidTTL", "%s=%q is invalid, so ttlgc keeps what it applies to: %s",
-			TTLAnnotation, ttl.Text, ttl.Problem))
+			TTLAnnotation, setting.Text, setting.Problem))
 	}
 	if holds.unreadable {
 		warnings = append(warnings, Warningf("InvalidHold", "%s=%q is not a date or an RFC 3339 time, so it holds until it is corrected",
 			HoldUntilAnnotation, holds.untilText))
+	}
+	if holds.zoneless {
+		warnings = append(warnings, Warningf("HoldWithoutZone",
+			"%s=%q names no time zone, so ttlgc reads it as UTC; add Z if that is meant, or an offset such as -08:00",
+			HoldUntilAnnotation, holds.untilText))
+	}
+	return warnings
+}
+
+// TTLWithoutUnit is the reason of the warning that a default has a small number with no unit.
+const TTLWithoutUnit = "TTLWithoutUnit"
+
+// UnitWarnings is for an annotation that is a default. An object's own is often a number of seconds, as its TTL field would be.
+func (s TTL) UnitWarnings() (warnings []Warning) {
+	if s.Problem != "" {
+		return nil
+	}
+	for _, advice := range ttl.BareNumbers(s.Text) {
+		warnings = append(warnings, Warningf(TTLWithoutUnit, "%s=%q: %s", TTLAnnotation, s.Text, advice))
 	}
 	return warnings
 }

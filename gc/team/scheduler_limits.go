@@ -54,6 +54,9 @@ func (s *Scheduler) Explanation(now time.Time) (steps []string) {
 		if s.Kind.Runs == kinds.JobResource {
 			steps = append(steps, "It also comes before a shorter spec.ttlSecondsAfterFinished, which ttlgc parks.")
 		}
+		for _, warning := range s.TTL.UnitWarnings() {
+			steps = append(steps, "Warning: "+warning.Message+".")
+		}
 	}
 	if hold := s.Holds.Describe(now); hold != "" {
 		steps = append(steps, fmt.Sprintf("It is held by %s, so ttlgc deletes none of its runs.", hold))

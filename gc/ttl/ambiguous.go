@@ -3,6 +3,8 @@ package ttl
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -38,3 +40,16 @@ func CheckAmbiguity(text string) error {
 
 // AsThousands reads the dots in a number as separators of thousands.
 func AsThousands(number string) string { return strings.ReplaceAll(number, ".", "") }
+
+// BareNumbers gives advice on each number in a valid TTL or duration that looks more like days or hours than like seconds.
+func BareNumbers(text string) (advice []string) {
+	const daysInAYear, fiveMinutes = 366, 300
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '=' }) {
+		number, err := strconv.ParseFloat(strings.TrimSpace(word), 64)
+		if err == nil && number > 0 && number <= daysInAYear && number != fiveMinutes && Check(text) == nil {
+			advice = append(advice,
+				fmt.Sprintf("%v has no unit, so it means seconds: write %[1]vs if that is meant, or %[1]vd for days", number))
+		}
+	}
+	return slices.Compact(advice)
+}

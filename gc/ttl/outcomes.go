@@ -33,18 +33,18 @@ func (b ByOutcome[T]) Of(outcome kinds.Outcome) Optional[T] {
 // parseByOutcome takes commaAdvice for someone who meant a comma as part of one value.
 func parseByOutcome[T any](text string, parseValue func(string) (T, error), commaAdvice string) (ByOutcome[T], error) {
 	var parsed, none ByOutcome[T]
-	for part := range strings.SplitSeq(text, ",") {
+	for part := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(text), ","), ",") {
 		slot, name := &parsed.Bare, "the value for all outcomes"
 		if outcome, rest, found := strings.Cut(part, "="); found {
 			name, part = words.LowerASCII(strings.TrimSpace(outcome)), rest
 			switch name {
-			case "succeeded":
+			case "succeeded", "succeed", "success", "successful":
 				slot = &parsed.Succeeded
-			case "failed":
+			case "failed", "fail", "failure":
 				slot = &parsed.Failed
-			case "cancelled", "canceled":
+			case "cancelled", "canceled", "cancel":
 				slot = &parsed.Cancelled
-			default:
+			default: // Such as completed, which may mean any outcome, and error, which may mean only some failures.
 				return none, fmt.Errorf("%q is not an outcome: use succeeded, failed or cancelled", name)
 			}
 		}

@@ -25,7 +25,7 @@ const (
 // Lifetime is how long a finished object stays.
 type Lifetime time.Duration
 
-// Forever is the Lifetime that is written as never.
+// Forever is the Lifetime that is written as never, or as forever.
 const Forever = Lifetime(math.MaxInt64)
 
 // String gives a short form that parses back to the same value.
@@ -96,7 +96,7 @@ func ParseLifetime(text string) (Lifetime, error) {
 	switch {
 	case text == "":
 		return 0, errors.New("it is empty: " + ttlForms)
-	case words.LowerASCII(text) == "never":
+	case words.LowerASCII(text) == "never", words.LowerASCII(text) == "forever":
 		return Forever, nil
 	case text[0] == '-':
 		return 0, errors.New("it is negative: write 0 for at once, or never")

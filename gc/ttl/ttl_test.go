@@ -16,6 +16,7 @@ var acceptedTTLs = map[string]string{
 	"90s": "1m30s", "1h30m": "1h30m", "7d": "7d", "2w": "14d", "1.5d": "1d12h", "7 days": "7d", "30 min": "30m", "24H": "1d",
 	"1H30M": "1h30m", " 1 hour  30 Minutes\n": "1h30m", "7\u00a0d": "7d", ".5h": "30m", "500ms": "0.5s", "010": "10s",
 	"3600": "1h", "0": "0s", "NEVER": "never", "36525d": "36525d", "0.0000000001s": "0.000000001s",
+	"forever": "never", "1h,": "1h", "Success=1h, failure=Forever , ": "1h never never", "successful=1,fail=2m,cancel=3m": "1s 2m 3m",
 	"1h,failed=7d":              "1h 7d 7d",
 	"succeeded=1h,cancelled=0":  "1h - 0s",
 	" Failed = never , 2 h":     "2h never never",
@@ -41,7 +42,8 @@ func TestParseTTL(t *testing.T) {
 
 func TestParseTTLNamesTheCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"": "empty", " ": "empty", "1h,": "empty", "failed=": "empty",
+		"": "empty", " ": "empty", ",": "empty", "1h,,": "empty", ",1h": "empty", "failed=": "empty", "failed=,": "empty",
+		"failed=1h,failure=2h": "twice", "completed=1h": "not an outcome", "604.800,": "ambiguous", "none": "not a duration",
 		"-5m": "negative", "failed=-1": "negative", "1M": "ambiguous", "1d1M": "ambiguous", "1month": "months", "2 Years": "years",
 		"36526d": "100 years", "99999999999999999999999": "100 years", "18446744074s": "100 years",
 		"1h30": "no unit", "1 000": "no unit", "1h,5d": "twice", "failed=1h,failed=2h": "twice", "error=1h": "not an outcome",

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -56,7 +57,8 @@ func (j warner) ownAnnotationWarnings(v *Verdict) []marks.Warning {
 	warnings := marks.AnnotationWarnings(&j.TTL, &j.Holds, j.target)
 	if j.Guards.BadLift != "" {
 		warnings = append(warnings, marks.Warningf(InvalidIgnoreGuards,
-			"%s: %q lifts nothing: only owned, gitops, helm and volumes can be lifted", marks.IgnoreGuardsAnnotation, j.Guards.BadLift))
+			"%s: %q lifts nothing: only owned, gitops, helm, volumes and other-cleaner can be lifted",
+			marks.IgnoreGuardsAnnotation, j.Guards.BadLift))
 	}
 	// A whole backlog can be overdue with a capped spec. The Event of its grace and the log line of each deletion say so already.
 	if v.Capped && (v.Source == ttl.SourceObject || v.Source == ttl.SourceSpec && !v.overdue()) {
@@ -102,4 +104,23 @@ func (j warner) operatorCleanupProblem() string {
 	}
 	return fmt.Sprintf("its Jobs have their own ttlSecondsAfterFinished, so Kubernetes deletes them and their Pods %s after they finish; "+
 		"remove that field from the JobSet's templates, or hold it", j.OperatorCleanup.Bare.Value)
+}
+
+// BareNumbers warns of a small number with no unit in the default that gives the object its TTL, or will, as sentences.
+// The Event for that goes to the default, and not to each of its objects.
+func (j Explainer) BareNumbers() (steps []string) {
+	for _, outcome := range kinds.Outcomes() {
+		r := j.resolve(outcome)
+		for _, o := range []candidate{r.candidate, r.beneath} {
+			if !o.valid() || !o.source.IsDefault() || j.Outcome != "" && j.Outcome != outcome {
+				continue
+			}
+			for _, advice := range ttl.BareNumbers(o.text) {
+				if step := fmt.Sprintf("Warning: in %s, %s.", j.describeSource(o), advice); !slices.Contains(steps, step) {
+					steps = append(steps, step)
+				}
+			}
+		}
+	}
+	return steps
 }

@@ -17,6 +17,8 @@ config:
   # OLD OBJECTS WAIT A DAY when you add or change rules, on a first start too, so that you can take a mistake back.
   # `kubectl ttl status` says how many objects wait, and `kubectl ttl approve -A` lets them go now.
   # grace: 24h
+  # A rule such as {resources: [jobs], ttl: "7d,failed=30d", podTTL: 1h}. `when` narrows it by an expression, and `groupBy` takes one label
+  # or a list. podTTL removes a finished run's Pods, so `resources`, if set, must have pods; in a team's policy, so must `policyResources`.
   rules: []
 
 # The hash of a config that needs no grace, as `kubectl ttl plan` prints it.

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
@@ -31,14 +31,13 @@ func Relative(t, now time.Time) string {
 	return duration.HumanDuration(now.Sub(t)) + " ago"
 }
 
-// ParseMoment reads an RFC 3339 time, or a date, which stands for its start in UTC.
+// ParseMoment reads a time, or a date, which stands for its start. With no zone, either is in UTC.
 func ParseMoment(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if moment, err := time.Parse(layout, strings.ToUpper(strings.TrimSpace(text))); err == nil {
-			return moment, nil
-		}
+	moment, err := ttl.ParseMoment(text)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%q: %w", text, err)
 	}
-	return time.Time{}, fmt.Errorf("%q is neither a date such as 2030-01-31 nor a time such as 2030-01-31T12:00:00Z", text)
+	return moment.Time, nil
 }
 
 // Count writes a number with its noun, as in "2 objects".

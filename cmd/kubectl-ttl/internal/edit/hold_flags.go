@@ -18,7 +18,7 @@ type holdFlags struct{ reason, until string }
 
 func (h *holdFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&h.reason, "reason", "", "Hold for this `reason`, until released")
-	cmd.Flags().StringVar(&h.until, "until", "", "Hold until this RFC 3339 `time`, through this date in UTC, or for a duration such as 7d")
+	cmd.Flags().StringVar(&h.until, "until", "", "Hold until this `time`, through this date in UTC, or for a duration such as 7d")
 }
 
 func (h *holdFlags) annotations(streams *cli.Streams, now time.Time) (map[string]*string, error) {
@@ -27,22 +27,46 @@ func (h *holdFlags) annotations(streams *cli.Streams, now time.Time) (map[string
 		annotations[marks.HoldAnnotation] = &h.reason
 	}
 	if h.until != "" {
-		if duration, err := ttl.ParseDuration(h.until); err == nil && duration > 0 {
-			h.until = cli.Timestamp(now.Add(duration + time.Second))
-		}
-		until, err := marks.ParseHoldUntil(h.until)
+		until, err := h.holdUntil(streams, now, time.Local)
 		if err != nil {
-			return nil, fmt.Errorf("--until %q: %w, nor a duration such as 7d", h.until, err)
+			return nil, err
 		}
-		if !until.After(now) {
-			return nil, fmt.Errorf("--until %q is already past", h.until)
-		}
-		annotations[marks.HoldUntilAnnotation] = &h.until
+		annotations[marks.HoldUntilAnnotation] = &until
 	}
 	if len(annotations) == 2 {
 		streams.Warnf("these are two holds, and the one with --reason lasts until it is released")
 	}
 	return annotations, nil
+}
+
+// holdUntil gives the annotation's value for --until. That is a date or a whole RFC 3339 time, which every reader takes alike.
+func (h *holdFlags) holdUntil(streams *cli.Streams, now time.Time, local *time.Location) (string, error) {
+	if duration, err := ttl.ParseDuration(h.until); err == nil && duration > 0 {
+		return cli.Timestamp(now.Add(duration + time.Second)), nil
+	}
+	moment, err := ttl.ParseMoment(h.until)
+	if err != nil {
+		return "", fmt.Errorf("--until %q: %w, nor a duration such as 7d; for a hold with no end, give --reason", h.until, err)
+	}
+	end := moment.End()
+	if moment.Zoneless { // A date is in UTC, but whoever types an hour may be looking at their own clock.
+		ownClock := time.Date(end.Year(), end.Month(), end.Day(), end.Hour(), end.Minute(), end.Second(), 0, local)
+		if !ownClock.Equal(end) {
+			end = ttl.AsDeadline(ttl.LaterOf(end, ownClock.UTC()))
+			streams.Warnf("--until %q names no time zone, so it means the later of that time in UTC and in yours: %s",
+				h.until, cli.Timestamp(end))
+		}
+	}
+	switch {
+	case !end.After(now):
+		return "", fmt.Errorf("--until %q is already past", h.until)
+	case moment.DateOnly:
+		return moment.Time.Format(time.DateOnly), nil
+	}
+	if _, err := time.Parse(time.RFC3339, h.until); err == nil {
+		return h.until, nil
+	}
+	return cli.Timestamp(end), nil
 }
 
 func noHolds() map[string]*string {

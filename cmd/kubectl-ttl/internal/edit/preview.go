@@ -49,6 +49,12 @@ func (e *editor) preview(ctx context.Context, pending []pendingEdit, configKnown
 		if results[i], err = e.previewInherited(ctx, one.Fetched); err != nil {
 			return nil, err
 		}
+		for _, warning := range e.annotationWarnings(one.Fetched) {
+			if e.change.refusePast && results[i].deletesNow { // A refusal shows no result, and this may be its cause.
+				e.streams.Warnf("%s: %s", one.Target, warning.Message)
+			}
+			results[i].warnings = append(results[i].warnings, warning.Message)
+		}
 	}
 	owners := e.snap.FetchOwners(ctx, e.eval, objects, func(*slim.Object) bool { return true })
 	all, siblings, err := e.snap.SubjectsAndSiblings(ctx, e.eval, slices.Concat(objects, owners))
@@ -177,12 +183,19 @@ func (e *editor) previewInherited(ctx context.Context, edited cluster.Fetched) (
 	if edited.Scheduler != nil && len(subjects) == 0 {
 		r.text, r.warnings = "it has no runs yet", team.SlimScheduler(edited.Scheduler, edited.Object).Limits()
 	}
-	if edited.IsNamespace() && !e.eval.Judge.Excludes(namespace) {
-		for _, warning := range feedback.NamespaceWarnings(e.eval.Judge.Config, namespace, after[namespace]) {
-			r.warnings = append(r.warnings, warning.Message)
-		}
-	}
 	return r, nil
+}
+
+// annotationWarnings are what the daemon will say of an edited Namespace or scheduler in Events.
+func (e *editor) annotationWarnings(edited cluster.Fetched) []marks.Warning {
+	switch namespace := cmp.Or(edited.Namespace, edited.Name); {
+	case e.eval.Judge.Excludes(namespace):
+	case edited.IsNamespace():
+		return feedback.NamespaceWarnings(e.eval.Judge.Config, namespace, team.SlimNamespace(edited.Object))
+	case edited.Scheduler != nil:
+		return feedback.SchedulerWarnings(e.eval.Judge.Config, namespace, team.SlimScheduler(edited.Scheduler, edited.Object))
+	}
+	return nil
 }
 
 // summarizeAll counts the subjects by state, and says what else will delete them.

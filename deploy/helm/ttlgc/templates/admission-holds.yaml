@@ -1,9 +1,5 @@
 {{- if and (include "ttlgc.admissionEnabled" .) (hasKey (include "ttlgc.schedulers" . | fromJson) "cronjobs.batch") }}
 {{- $name := print (include "ttlgc.globalName" .) ".holds" }}
-{{- /* CEL fails on a time that it cannot read, whereas such a hold-until holds. So this admits only dates that exist, up to the year 8999. */}}
-{{- $leapYear := `([0-8][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[1357][26])00)` }}
-{{- $day := `((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)` }}
-{{- $time := `T([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.,][0-9]+)?(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60))` }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -63,10 +59,12 @@ spec:
         dyn(oldObject.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry, timestamp(entry.time)) +
         oldObject.status.conditions.filter(c, c.type in ['Complete', 'Failed'] && c.status == 'True' && has(c.lastTransitionTime)).map(c,
           timestamp(c.lastTransitionTime) + duration(string(variables.byTTL ? oldObject.spec.?ttlSecondsAfterFinished.orValue(0) : 0) + 's'))
+    # CEL fails on a time that it cannot read, and on one past the year 9999, whereas such a hold-until holds.
     - name: heldForNow
       expression: >-
-        variables.untils.exists(text, !text.matches(r'^([0-8][0-9]{3}-{{ $day }}|{{ $leapYear }}-02-29)({{ $time }})?$') ||
-          variables.timesPast.all(past, past < (size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') : timestamp(text))))
+        variables.untils.exists(text, text.startsWith('9') || !text.matches(r'{{ include "ttlgc.timePattern" . }}') ||
+          [size(text) == 10 ? timestamp(text + 'T00:00:00Z') + duration('24h') :
+            {{- include "ttlgc.timestamp" . | nindent 12 }}].all(end, variables.timesPast.all(past, past < end)))
   validations:
     - expression: "!(variables.held || variables.misspelt || variables.heldForNow)"
       reason: Forbidden

@@ -22,6 +22,11 @@
       messageExpression: >-
         string(variables.misspelt[0]) + " looks like one of ttlgc's annotations, but is a label or is misspelt. " +
         "ttlgc keeps what it applies to until you use the annotation ttlgc.dev/ttl, ttlgc.dev/hold or ttlgc.dev/hold-until"
+    - expression: >-
+        [object.metadata.?annotations.orValue({})[?'ttlgc.dev/hold-until'].orValue('')].all(text,
+          oldObject != null && text == oldObject.metadata.?annotations.orValue({})[?'ttlgc.dev/hold-until'].orValue('') ||
+          !string(text).trim().matches(r'^[-0-9]{10}[Tt ][0-9]+:[0-9:.,]+$'))
+      message: ttlgc.dev/hold-until names no time zone, so ttlgc reads it as UTC. Add Z if that is meant, or an offset such as -08:00
 ---
 {{- include "ttlgc.policyBinding" (dict "root" . "name" $name "action" "Warn") }}
 {{- end }}

@@ -1,5 +1,7 @@
 {{- if include "ttlgc.admissionEnabled" . }}
 {{- $name := include "ttlgc.globalName" . }}
+{{- $ttl := include "ttlgc.ttlGrammar" . | fromJson }}
+{{- $_ := $ttl.space }}
 {{- include "ttlgc.policyHead" (dict "root" . "name" $name "status" true) }}
   failurePolicy: Fail
   matchConditions:
@@ -29,19 +31,22 @@
       expression: >-
         ['ttl', 'hold', 'hold-until', 'spec-ttl', 'owner'].filter(key,
           ('ttlgc.dev/' + key) in variables.before && !(('ttlgc.dev/' + key) in variables.after))
-    # A date holds through its day. Adding 24 hours would overflow on the last day of 9999.
+    # This leaves out an unreadable hold-until. A date holds through its day. Adding 24 hours would overflow on the last day of 9999.
     - name: holdEnds
       expression: >-
         [variables.before, variables.after].map(annotations, string(annotations['ttlgc.dev/hold-until']).trim().upperAscii())
-          .map(text, size(text) == 10 ? timestamp(text + 'T23:59:59.999999999Z') : timestamp(text))
+          .filter(text, text.matches(r'{{ include "ttlgc.timePattern" . }}'))
+          .map(text, size(text) == 10 ? timestamp(text + 'T23:59:59.999999999Z') :
+            {{- include "ttlgc.timestamp" . | nindent 12 }})
     - name: hastens
       expression: >-
         variables.removed.exists(key, key != 'owner') || 'spec-ttl' in variables.written || 'ignore-guards' in variables.written ||
         'archive' in variables.written && string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() != 'true' ||
         'owner' in variables.written + variables.removed &&
           [variables.before, variables.after].exists(annotations, string(annotations[?'ttlgc.dev/owner'].orValue('')).startsWith('{')) ||
-        'ttl' in variables.written && string(variables.after['ttlgc.dev/ttl']).trim().lowerAscii() != 'never' ||
-        'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before && variables.holdEnds[1] < variables.holdEnds[0]
+        'ttl' in variables.written && !string(variables.after['ttlgc.dev/ttl']).matches(r'(?i)^{{ $_ }}{{ $ttl.never }}{{ $_ }},?{{ $_ }}$') ||
+        'hold-until' in variables.written && 'ttlgc.dev/hold-until' in variables.before &&
+          (size(variables.holdEnds) < 2 || variables.holdEnds[1] < variables.holdEnds[0])
     # What the annotations can have deleted: a scheduler's runs, and otherwise the object itself.
     - name: runs
       expression: >-
@@ -54,10 +59,7 @@
         }[?(string(request.resource.resource) + '.' + string(request.resource.group))]
           .orValue([string(request.resource.group), string(request.resource.resource), string(object.metadata.name)])
   validations:
-    {{- /* Each pattern admits all that the daemon does, which takes any Unicode space as a space. */}}
-    {{- $_ := `[\s\v\x{85}\pZ]*` }}
-    {{- $ttl := include "ttlgc.ttlGrammar" $_ | fromJson }}
-    {{- $part := print $ttl.outcome "(never" $_ "|" $ttl.number $_ "|(" $ttl.term ")+)" }}
+    {{- $part := print $ttl.outcome "(" $ttl.never $_ "|" $ttl.number $_ "|(" $ttl.term ")+)" }}
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
         !string(variables.after['ttlgc.dev/ttl']).matches(r'(^|[,=]){{ $_ }}([0-9]{1,3},[0-9]|[0-9]*\.[0-9]{3}{{ $_ }}(,|$))')
@@ -66,23 +68,30 @@
         no separator (604800), and give a number its unit before a comma (failed=1s,5d)
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) <= 256 &&
-        string(variables.after['ttlgc.dev/ttl']).split(',').all(part, part.matches(r'(?i)^{{ $part }}$'))
+        string(variables.after['ttlgc.dev/ttl']).matches(r'(?i)^({{ $part }}(,|$))+{{ $_ }}$')
       message: >-
         ttlgc.dev/ttl must be a duration such as 90s, 1h30m, 7d or 2w, a number of seconds, or never;
         or one for each outcome, as in 1h,failed=7d. Negative values, months and years are not accepted
+    # The first letter tells the outcomes apart.
+    - expression: >-
+        !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
+        [string(variables.after['ttlgc.dev/ttl']).split(',').filter(part, part.trim() != '')
+          .map(part, part.contains('=') ? part.trim().lowerAscii().charAt(0) : '')]
+          .all(outcomes, outcomes.all(one, outcomes.exists_one(other, other == one)))
+      message: ttlgc.dev/ttl must give each outcome one value, as in 1h,failed=7d
     - expression: >-
         !('hold-until' in variables.checked) || size(variables.after['ttlgc.dev/hold-until']) <= 256 &&
-        string(variables.after['ttlgc.dev/hold-until']).matches(r'(?i)^{{ $_ }}[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.,]+(Z|[-+][0-9:]+))?{{ $_ }}$')
+        string(variables.after['ttlgc.dev/hold-until']).trim().upperAscii().matches(r'{{ include "ttlgc.timePattern" . }}')
       message: ttlgc.dev/hold-until must be a date such as 2030-01-31, or a time such as 2030-01-31T18:00:00Z
     - expression: >-
         !('ignore-guards' in variables.checked) || size(variables.after['ttlgc.dev/ignore-guards']) <= 256 &&
-        string(variables.after['ttlgc.dev/ignore-guards']).split(',').all(part, part.matches(r'(?i)^{{ $_ }}(owned|gitops|helm|volumes)?{{ $_ }}$'))
-      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops, helm and volumes, with commas between
+        string(variables.after['ttlgc.dev/ignore-guards']).split(',')
+          .all(part, part.matches(r'(?i)^{{ $_ }}(owned|gitops|helm|volumes|other-cleaner)?{{ $_ }}$'))
+      message: ttlgc.dev/ignore-guards must be one or more of owned, gitops, helm, volumes and other-cleaner, with commas between
     - expression: >-
         !('archive' in variables.checked) || size(variables.after['ttlgc.dev/archive']) <= 256 &&
         string(variables.after['ttlgc.dev/archive']).trim().lowerAscii() in ['true', 'false', 'no', 'off']
       message: ttlgc.dev/archive must be "false", to keep an object out of the archive, or "true"
-    # An unreadable hold-until makes `hastens` an error, which only the right to delete outweighs.
     - expression: >-
         request.operation == 'CREATE' || request.resource.group == '' && request.resource.resource == 'namespaces' ||
         request.resource.group == 'ttlgc.dev' || !variables.hastens ||

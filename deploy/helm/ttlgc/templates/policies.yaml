@@ -3,11 +3,12 @@
 A TTL is a number or a string, so it is checked by patterns: a CEL rule on such a field is over the API server's cost limit.
 The API server quotes a pattern that fails, so each starts with advice, in an alternative that can never match.
 */}}
-{{- $ttl := include "ttlgc.ttlGrammar" ` *` | fromJson }}
-{{- $outcome := $ttl.outcome }}
+{{- $ttl := include "ttlgc.ttlGrammar" . | fromJson }}
+{{- $_ := $ttl.space }}
 {{- /* A bare number with three decimals is ambiguous. */}}
-{{- $duration := print `(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(` $ttl.term `)+) *` }}
-{{- $noCommaInNumber := `$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$` }}
+{{- $duration := print `(` $ttl.never `|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(` $ttl.term `)+)` $_ }}
+{{- $commaAdvice := `$. a comma between digits is ambiguous: write 1.5d or 1500 |` }}
+{{- $noCommaAfterDigits := `[^0-9]|[0-9]+([^0-9,]|,[^0-9]|,?$)` }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -66,14 +67,18 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     required: [resources]
+                    # CEL cannot see groupBy, which has no type.
+                    anyOf:
+                      - properties:
+                          groupBy: {enum: [groupBy has no effect without keepLast or keepAtMost]}
+                      - required: [keepAtMost]
+                      - {required: [keepLast], properties: {keepLast: {minimum: 1}}}
                     x-kubernetes-validations:
-                      - {rule: has(self.ttl) || has(self.keepAtMost), message: a rule needs a ttl or a keepAtMost}
+                      - {rule: has(self.ttl) || has(self.podTTL) || has(self.keepAtMost), message: "a rule needs a ttl, a podTTL or a keepAtMost"}
                       - rule: '!has(self.keepLast) || self.keepLast == 0 || has(self.ttl)'
                         message: keepLast needs a ttl in the same rule, for the objects beyond the newest
                       - rule: '!has(self.keepLastFor) || has(self.keepLast) && self.keepLast > 0'
                         message: keepLastFor has no effect without keepLast
-                      - rule: '!has(self.groupBy) || has(self.keepAtMost) || has(self.keepLast) && self.keepLast > 0'
-                        message: groupBy has no effect without keepLast or keepAtMost
                       - rule: '!has(self.keepAtMost) || !has(self.keepLast) || type(self.keepAtMost) != int || self.keepAtMost >= self.keepLast'
                         message: keepAtMost cannot be under keepLast
                     properties:
@@ -94,15 +99,20 @@ spec:
                         maxLength: 1024
                         # Or the API server would drop a key with no value, and the rule would delete more.
                         nullable: true
-                      ttl:
-                        description: How long an object stays after it has finished, such as 90s, 7d, never or 1d,failed=14d.
+                      {{- range $key, $description := dict
+                        "ttl" "How long an object stays after it has finished, such as 90s, 7d, never or 1d,failed=14d."
+                        "podTTL" "How long its finished Pods stay after an object has finished. It acts only if policies may delete Pods." }}
+                      {{ $key }}:
+                        description: {{ $description }}
                         nullable: true
                         x-kubernetes-int-or-string: true
                         minimum: 0
                         maxLength: 256
-                        pattern: {{ print `$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^(` $outcome $duration `,)*` $outcome $duration `$` | squote }}
+                        pattern: {{ print `$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^(` $ttl.outcome $duration `(,|$))+` $_ `$` | squote }}
                         allOf:
-                          - pattern: {{ squote $noCommaInNumber }}
+                          - pattern: {{ print $commaAdvice `^(` $noCommaAfterDigits `|[0-9]{4,},|[0-9]*\.[0-9]+,)*$` | squote }}
+                          {{- include "ttlgc.eachOutcomeOnce" . | trim | nindent 26 }}
+                      {{- end }}
                       keepLast:
                         description: So many of the newest of each group outlive the TTL.
                         nullable: true
@@ -114,20 +124,25 @@ spec:
                         x-kubernetes-int-or-string: true
                         minimum: 0
                         maxLength: 256
-                        pattern: {{ print `$. write one duration such as 90d |(?i)^ *` $duration `$` | squote }}
+                        pattern: {{ print `$. write one duration such as 90d |(?i)^` $_ $duration `$` | squote }}
                       keepAtMost:
                         description: No more than so many of each group stay, whatever the TTL. It is a number, or as in 100,failed=500.
                         x-kubernetes-int-or-string: true
                         minimum: 1
                         maxLength: 256
-                        pattern: {{ print `$. write a number above 0, or 100,failed=500 |(?i)^(` $outcome `[1-9][0-9]* *,)*` $outcome `[1-9][0-9]* *$` | squote }}
+                        pattern: {{ print `$. write a number above 0, or 100,failed=500 |(?i)^(` $ttl.outcome `\+?0*[1-9][0-9]*` $_ `(,|$))+` $_ `$` | squote }}
                         allOf:
-                          - pattern: {{ squote $noCommaInNumber }}
+                          - pattern: {{ print $commaAdvice `^(` $noCommaAfterDigits `)*$` | squote }}
+                          {{- include "ttlgc.eachOutcomeOnce" . | trim | nindent 26 }}
                       groupBy:
-                        description: The label whose value forms the groups. Without it, the objects of one owner form a group.
-                        type: string
+                        description: The label, or the list of labels, whose values form the groups. Without it, the objects of one owner form a group.
+                        # A CRD has no type for a string or a list.
+                        x-kubernetes-preserve-unknown-fields: true
                         minLength: 1
                         maxLength: 317
+                        minItems: 1
+                        maxItems: 8
+                        items: {type: string, minLength: 1, maxLength: 317}
                         nullable: true
             status:
               type: object

@@ -61,14 +61,18 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     required: [resources]
+                    # CEL cannot see groupBy, which has no type.
+                    anyOf:
+                      - properties:
+                          groupBy: {enum: [groupBy has no effect without keepLast or keepAtMost]}
+                      - required: [keepAtMost]
+                      - {required: [keepLast], properties: {keepLast: {minimum: 1}}}
                     x-kubernetes-validations:
-                      - {rule: has(self.ttl) || has(self.keepAtMost), message: a rule needs a ttl or a keepAtMost}
+                      - {rule: has(self.ttl) || has(self.podTTL) || has(self.keepAtMost), message: "a rule needs a ttl, a podTTL or a keepAtMost"}
                       - rule: '!has(self.keepLast) || self.keepLast == 0 || has(self.ttl)'
                         message: keepLast needs a ttl in the same rule, for the objects beyond the newest
                       - rule: '!has(self.keepLastFor) || has(self.keepLast) && self.keepLast > 0'
                         message: keepLastFor has no effect without keepLast
-                      - rule: '!has(self.groupBy) || has(self.keepAtMost) || has(self.keepLast) && self.keepLast > 0'
-                        message: groupBy has no effect without keepLast or keepAtMost
                       - rule: '!has(self.keepAtMost) || !has(self.keepLast) || type(self.keepAtMost) != int || self.keepAtMost >= self.keepLast'
                         message: keepAtMost cannot be under keepLast
                     properties:
@@ -89,15 +93,32 @@ spec:
                         maxLength: 1024
                         # Or the API server would drop a key with no value, and the rule would delete more.
                         nullable: true
+                      podTTL:
+                        description: How long its finished Pods stay after an object has finished. It acts only if policies may delete Pods.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        minimum: 0
+                        maxLength: 256
+                        pattern: '$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^([\s\v\x85\pZ]*((succeed(ed)?|success(ful)?|fail(ed|ure)?|cancel(l?ed)?)[\s\v\x85\pZ]*=[\s\v\x85\pZ]*)?((never|forever)|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+[\s\v\x85\pZ]*((h|hrs?|hours?)[\s\v\x85\pZ]*[0-9]*\.?[0-9]+[\s\v\x85\pZ]*m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?))[\s\v\x85\pZ]*)+)[\s\v\x85\pZ]*(,|$))+[\s\v\x85\pZ]*$'
+                        allOf:
+                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]|,?$)|[0-9]{4,},|[0-9]*\.[0-9]+,)*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,=]*[0-9a-z][^,=]*(,|$))?(([^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,a-z]*s[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,a-z]*f[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*)(,|$))*([^,a-z]*c[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
                       ttl:
                         description: How long an object stays after it has finished, such as 90s, 7d, never or 1d,failed=14d.
                         nullable: true
                         x-kubernetes-int-or-string: true
                         minimum: 0
                         maxLength: 256
-                        pattern: '$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^( *((succeeded|failed|cancell?ed) *= *)?(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+ *((h|hrs?|hours?) *[0-9]*\.?[0-9]+ *m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)) *)+) *,)* *((succeeded|failed|cancell?ed) *= *)?(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+ *((h|hrs?|hours?) *[0-9]*\.?[0-9]+ *m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)) *)+) *$'
+                        pattern: '$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^([\s\v\x85\pZ]*((succeed(ed)?|success(ful)?|fail(ed|ure)?|cancel(l?ed)?)[\s\v\x85\pZ]*=[\s\v\x85\pZ]*)?((never|forever)|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+[\s\v\x85\pZ]*((h|hrs?|hours?)[\s\v\x85\pZ]*[0-9]*\.?[0-9]+[\s\v\x85\pZ]*m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?))[\s\v\x85\pZ]*)+)[\s\v\x85\pZ]*(,|$))+[\s\v\x85\pZ]*$'
                         allOf:
-                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$'
+                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]|,?$)|[0-9]{4,},|[0-9]*\.[0-9]+,)*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,=]*[0-9a-z][^,=]*(,|$))?(([^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,a-z]*s[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,a-z]*f[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*)(,|$))*([^,a-z]*c[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
                       keepLast:
                         description: So many of the newest of each group outlive the TTL.
                         nullable: true
@@ -109,20 +130,28 @@ spec:
                         x-kubernetes-int-or-string: true
                         minimum: 0
                         maxLength: 256
-                        pattern: '$. write one duration such as 90d |(?i)^ *(never|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+ *((h|hrs?|hours?) *[0-9]*\.?[0-9]+ *m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?)) *)+) *$'
+                        pattern: '$. write one duration such as 90d |(?i)^[\s\v\x85\pZ]*((never|forever)|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|([0-9]*\.?[0-9]+[\s\v\x85\pZ]*((h|hrs?|hours?)[\s\v\x85\pZ]*[0-9]*\.?[0-9]+[\s\v\x85\pZ]*m|(ms|s|secs?|seconds?|(?-i:m)|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?))[\s\v\x85\pZ]*)+)[\s\v\x85\pZ]*$'
                       keepAtMost:
                         description: No more than so many of each group stay, whatever the TTL. It is a number, or as in 100,failed=500.
                         x-kubernetes-int-or-string: true
                         minimum: 1
                         maxLength: 256
-                        pattern: '$. write a number above 0, or 100,failed=500 |(?i)^( *((succeeded|failed|cancell?ed) *= *)?[1-9][0-9]* *,)* *((succeeded|failed|cancell?ed) *= *)?[1-9][0-9]* *$'
+                        pattern: '$. write a number above 0, or 100,failed=500 |(?i)^([\s\v\x85\pZ]*((succeed(ed)?|success(ful)?|fail(ed|ure)?|cancel(l?ed)?)[\s\v\x85\pZ]*=[\s\v\x85\pZ]*)?\+?0*[1-9][0-9]*[\s\v\x85\pZ]*(,|$))+[\s\v\x85\pZ]*$'
                         allOf:
-                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]))*[0-9]*$'
+                          - pattern: '$. a comma between digits is ambiguous: write 1.5d or 1500 |^([^0-9]|[0-9]+([^0-9,]|,[^0-9]|,?$))*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,=]*[0-9a-z][^,=]*(,|$))?(([^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,a-z]*s[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*f[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*([^,a-z]*f[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*c[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
+                          - pattern: '$. give each outcome one value, as in 1h,failed=7d |(?i)^(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*)(,|$))*([^,a-z]*c[^,]*=[^,]*(,|$))?(([^,=]*[0-9a-z][^,=]*|[^,a-z]*s[^,]*=[^,]*|[^,a-z]*f[^,]*=[^,]*)(,|$))*[^0-9a-z]*$'
                       groupBy:
-                        description: The label whose value forms the groups. Without it, the objects of one owner form a group.
-                        type: string
+                        description: The label, or the list of labels, whose values form the groups. Without it, the objects of one owner form a group.
+                        # A CRD has no type for a string or a list.
+                        x-kubernetes-preserve-unknown-fields: true
                         minLength: 1
                         maxLength: 317
+                        minItems: 1
+                        maxItems: 8
+                        items: {type: string, minLength: 1, maxLength: 317}
                         nullable: true
             status:
               type: object
