@@ -88,7 +88,10 @@ func (c *Collector) deleteIfDue(ctx context.Context, claim *tracker.Claim, permi
 	}
 	late := c.options.Clock.Since(v.ExpiresAt)
 	claim.Metrics.Deleted(read.Object.Namespace(), string(v.Outcome), string(v.Source), late)
-	if v.Source != ttl.SourcePolicy { // Teams can name rules without end, so theirs get no series.
+	switch {
+	case v.Run != nil:
+		claim.RunMetrics.PodDeleted(read.Object.Namespace())
+	case v.Source != ttl.SourcePolicy: // Teams can name rules without end, so theirs get no series.
 		claim.Metrics.DeletedByRule(v.Rule)
 	}
 	c.log.Info("deleted", tracker.VerdictFields(read.Object, &v)...)

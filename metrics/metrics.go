@@ -24,6 +24,7 @@ type Metrics struct {
 	expirations *prometheus.CounterVec
 	deletions   *prometheus.CounterVec
 	byRule      *prometheus.CounterVec
+	byPodTTL    *prometheus.CounterVec
 	recreations *prometheus.CounterVec
 	averted     *prometheus.CounterVec
 	errors      *prometheus.CounterVec
@@ -52,9 +53,11 @@ func New(version string, byNamespace bool) *Metrics {
 	}
 	m.expirations = counter("ttlgc_expirations_total", "Objects that became due, once each per process, in a dry run too.",
 		m.scoped(namespaceLabel, resourceLabel, "outcome")...)
-	m.deletions = counter("ttlgc_deletions_total", "Deletes that the API server accepted, not counting an owner's Pods.",
+	m.deletions = counter("ttlgc_deletions_total", "Deletes that the API server accepted, not counting the Pods that go with their owner.",
 		m.scoped(namespaceLabel, resourceLabel, "outcome", "source")...)
 	m.byRule = counter("ttlgc_rule_deletions_total", "Accepted deletes whose TTL came from a rule of the config.", resourceLabel, "rule")
+	m.byPodTTL = counter("ttlgc_pod_ttl_deletions_total", "Accepted deletes of Pods by a podTTL, under the resource of their run.",
+		m.scoped(namespaceLabel, resourceLabel)...)
 	m.averted = counter("ttlgc_deletions_averted_total", "Deletions that the fresh read or a precondition stopped.",
 		resourceLabel, "reason")
 	m.recreations = counter("ttlgc_recreations_total", "Objects whose name came back soon after ttlgc deleted it, at least twice running.",
@@ -91,6 +94,7 @@ func (m *Metrics) ForgetNamespace(namespace string) {
 	if m.byNamespace {
 		m.expirations.DeletePartialMatch(prometheus.Labels{namespaceLabel: namespace})
 		m.deletions.DeletePartialMatch(prometheus.Labels{namespaceLabel: namespace})
+		m.byPodTTL.DeletePartialMatch(prometheus.Labels{namespaceLabel: namespace})
 	}
 }
 

@@ -36,6 +36,7 @@ func (m *Metrics) AddResource(name string, vocabulary Vocabulary) *Resource {
 		m.errors.WithLabelValues(name, code)
 	}
 	m.archive.start(name, vocabulary.LogStates)
+	m.byPodTTL.WithLabelValues(m.scoped("", name)...)
 	m.recreations.WithLabelValues(name)
 	m.delay.WithLabelValues(name)
 	m.removal.WithLabelValues(name)
@@ -73,6 +74,11 @@ func (r *Resource) Deleted(namespace, outcome, source string, delay time.Duratio
 		m.deletions.WithLabelValues(m.scoped(namespace, r.name, outcome, source)...).Inc()
 		m.delay.WithLabelValues(r.name).Observe(delay.Seconds())
 	})
+}
+
+// PodDeleted counts an accepted delete of a Pod, by the podTTL of one of the resource's runs.
+func (r *Resource) PodDeleted(namespace string) {
+	r.update(func(m *Metrics) { m.byPodTTL.WithLabelValues(m.scoped(namespace, r.name)...).Inc() })
 }
 
 // SetRules starts the series of the config's rules at 0, and drops those of rules that are gone.

@@ -58,6 +58,7 @@ type Facts struct {
 	Rules            ruleAnswers
 
 	ScratchVolumes  bool
+	DisposablePods  bool
 	OperatorCleanup ttl.Value
 	fingerprint     config.Fingerprint // of the config that asked
 }

@@ -52,6 +52,7 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		Service:         kind.Resource == kinds.PodResource && restartsForEver(decoded),
 		mayHaveRecord:   kind.Resource != kinds.PodResource && c.Archives(),
 		ScratchVolumes:  kind.ScratchVolumes || kind.Resource == kinds.PodResource,
+		DisposablePods:  kind.DisposablePods,
 		OperatorCleanup: readOperatorCleanup(kind, decoded),
 		fingerprint:     c.Fingerprint(kind.Resource),
 	}

@@ -95,7 +95,8 @@ func GroupValue(keys []string, label func(key string) string) (joined string) {
 // Problem is the error of a rule whose answer is RuleFailed or RuleUnknown.
 func (a ruleAnswers) Problem(index int) string {
 	earlier := a.Matches[:index]
-	return strings.Split(a.problems, problemSeparator)[strings.Count(earlier, string(RuleFailed))+strings.Count(earlier, string(RuleUnknown))]
+	failures := strings.Count(earlier, string(RuleFailed)) + strings.Count(earlier, string(RuleUnknown))
+	return strings.Split(a.problems, problemSeparator)[failures]
 }
 
 // GroupValue is that of the rule with this index.

@@ -25,7 +25,7 @@ func MayArchive(resource string) bool { return resource != "configmaps" && resou
 // needsRecord is also true of a running object that will need one. A child is in its owner's, so a rule that selects it selects that owner.
 func (j *Judgement) needsRecord() bool {
 	return (j.matched.archivedBy != nil || j.cascade.selected) && !j.NoArchive && !j.ns.NoArchive && MayArchive(j.Resource) &&
-		!j.Service && !j.keeps(ReasonChild) && !j.judge.Excludes(j.Namespace)
+		!j.Service && !j.isChild() && !j.judge.Excludes(j.Namespace)
 }
 
 // archivedBy is the rule that selects the object or one of its descendants, if that is known.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -33,6 +34,7 @@ type Cascade struct {
 	held       *slim.Object // the descendant whose hold lasts longest
 	heldUntil  time.Time
 	unfinished *slim.Object
+	hasPods    bool // that have finished, and are not yet being deleted
 	// selected says that a rule with archive matches a descendant, and archivedBy is that rule if the descendant is at hand.
 	selected   bool
 	archivedBy *config.Rule
@@ -66,6 +68,7 @@ func (judge *Judge) CascadeOf(object *slim.Object, known Dependents, unfollowed 
 		if one.Terminating() { // nothing keeps it any more
 			continue
 		}
+		cascade.hasPods = cascade.hasPods || one.Resource() == kinds.PodResource
 		if one.Outcome() == "" && (cascade.unfinished == nil || one.Name < cascade.unfinished.Name) {
 			cascade.unfinished = one
 		}
@@ -144,6 +147,11 @@ func (j *inputs) descendantsKeepUntil() time.Time {
 
 // cascadeDoubt says why a guard that could keep the object cannot be judged, or is empty.
 func (j *Judgement) cascadeDoubt() string {
+	for _, owner := range j.ownersOfPod() {
+		if doubt := owner.cascadeDoubt(); doubt != "" {
+			return fmt.Sprintf("its owner %s is in doubt: %s", owner.fullName(), doubt)
+		}
+	}
 	if j.cascade.descendantsDoubt == "" && j.now.Before(j.volumesWouldKeepUntil()) {
 		return j.cascade.claimsDoubt
 	}

@@ -23,6 +23,7 @@ import (
 type tree struct {
 	records []*slim.Object
 	claims  []*slim.VolumeClaim
+	ci      *team.Namespace
 }
 
 func (f tree) Object(uid types.UID) *slim.Object {
@@ -41,6 +42,9 @@ func (f tree) VolumeClaims(owner types.UID) []*slim.VolumeClaim {
 }
 
 func (f tree) Namespace(name string) *team.Namespace {
+	if name == "ci" {
+		return f.ci
+	}
 	if name == "unread" {
 		return nil
 	}
@@ -50,13 +54,16 @@ func (f tree) Namespace(name string) *team.Namespace {
 	return &team.Namespace{}
 }
 
-// member reads "KIND NAME[<OWNER,...] [running] [METADATA]". Whatever is not running finished at noon.
+// member reads "KIND NAME[<OWNER,...] [running|failed|late] [METADATA]". Whatever is not running finished at noon,
+// or if it is late, a minute before one.
 func member(t *testing.T, text string) *unstructured.Unstructured {
 	t.Helper()
 	kind, rest, _ := strings.Cut(text, " ")
 	names, fields, _ := strings.Cut(rest, " ")
 	name, owners, _ := strings.Cut(names, "<")
 	fields, running := strings.CutPrefix(fields, "running")
+	fields, failed := strings.CutPrefix(fields, "failed")
+	fields, late := strings.CutPrefix(fields, "late")
 	fields, spec, _ := strings.Cut(fields, "spec:")
 	var refs []string
 	for owner := range strings.FieldsFuncSeq(owners, func(r rune) bool { return r == ',' }) {
@@ -64,8 +71,15 @@ func member(t *testing.T, text string) *unstructured.Unstructured {
 	}
 	status := `phase: Succeeded, capacity: {storage: 5Gi}, conditions: [{type: Complete, status: "True", lastTransitionTime: %[1]q},
 		{type: Succeeded, status: "True", lastTransitionTime: %[1]q}]`
-	if status = fmt.Sprintf(status, words.Timestamp(noon)); running {
+	end := noon
+	if late {
+		end = one.Add(-time.Minute)
+	}
+	switch status = fmt.Sprintf(status+", containerStatuses: [{state: {terminated: {finishedAt: %[1]q}}}]", words.Timestamp(end)); {
+	case running:
 		status = ""
+	case failed:
+		status = strings.NewReplacer("Complete", "Failed", "phase: Succeeded", "phase: Failed").Replace(status)
 	}
 	version := map[string]string{"Job": "batch/v1", "TaskRun": "tekton.dev/v1", "Scan": "example.com/v1", "Pod": "v1", "Claim": "v1"}[kind]
 	obj := object(t, fmt.Sprintf("{kind: %s, apiVersion: %s, metadata: {name: %[3]s, uid: %[3]s, ownerReferences: [%s], %s}, spec: {%s}, "+
@@ -79,7 +93,7 @@ func member(t *testing.T, text string) *unstructured.Unstructured {
 type cascadeCase struct {
 	config, objects string // with semicolons between the objects
 	namespace       string
-	policy          string
+	policy          string // with bars between several
 	rank            ranking.Rank
 	unfollowed      Unfollowed
 	// want is the reason or else the state, then how long after noon it expires, then any patch.
@@ -99,22 +113,25 @@ func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 			body = "rules: [{resources: ['*'], ttl: 5m}]"
 		}
 		config := loadJudge(t, fmt.Sprintf(scans, scratch)+body)
-		var known tree
+		ns := team.SlimNamespace(new(metadata(t, tc.namespace)))
+		if tc.policy != "" {
+			ns = ns.With(settingsFrom(t, "", strings.Split(tc.policy, " | ")...))
+		}
+		known := tree{ci: ns}
 		for text := range strings.SplitSeq(tc.objects, "; ") {
 			obj := member(t, text)
 			if kind := config.Kinds().ForObject(obj.GroupVersionKind()); kind != nil {
-				known.records = append(known.records, slim.Reduce(config.Config, kind, obj))
+				known.records = append(known.records, slim.KeepLabels(config.Config, slim.Reduce(config.Config, kind, obj), obj, ns.Rules))
 			} else if claim := slim.ReduceVolumeClaim(obj); claim != nil {
 				known.claims = append(known.claims, claim)
 			}
 		}
-		ns := team.SlimNamespace(new(metadata(t, tc.namespace)))
-		if tc.policy != "" {
-			ns = ns.With(settingsFrom(t, "", tc.policy))
-		}
 		first := known.records[0]
 		judged := config.Decide(Case{Object: first, Namespace: ns, Rank: tc.rank, Now: one,
-			Cascade: config.CascadeOf(first, known, tc.unfollowed)})
+			Cascade: config.CascadeOf(first, known, tc.unfollowed),
+			Owners: config.OwnersOf(first, known, func(uid types.UID) (*slim.Object, ranking.Rank) {
+				return known.Object(uid), tc.rank
+			}, tc.unfollowed)})
 		v := judged.Verdict()
 		got := []string{string(v.State)}
 		if v.Reason != "" {
@@ -122,7 +139,8 @@ func checkCascades(t *testing.T, cases map[string]cascadeCase) {
 		}
 		if v.ExpiresAt.After(one) {
 			got = append(got, ttl.Lifetime(v.ExpiresAt.Sub(noon)).String())
-			if v.Recheck.IsZero() || v.Recheck.After(v.ExpiresAt) {
+			// A Pod that its owner keeps is looked at again with that owner.
+			if (v.Run == nil || v.Reason == "") && (v.Recheck.IsZero() || v.Recheck.After(v.ExpiresAt)) {
 				t.Errorf("%s: it is looked at again at %s, and expires at %s", name, v.Recheck, v.ExpiresAt)
 			}
 		}

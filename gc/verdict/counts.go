@@ -155,7 +155,10 @@ func (j *levels) longestSparing() (until time.Time, by candidate) {
 }
 
 // overdueFrom is when the TTL and the counts together let the object go, as far as its groups still show that.
-func (j *levels) overdueFrom() time.Time {
+func (j *Judgement) overdueFrom() time.Time {
+	if j.byPodTTL() {
+		return j.deadline()
+	}
 	from := ttl.EndOfTime
 	if j.byTTL.valid() && j.byTTL.lifetime != ttl.Forever {
 		from = j.after(j.byTTL.lifetime)

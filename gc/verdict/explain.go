@@ -17,16 +17,19 @@ func (j Explainer) Summary() string {
 	case Terminating:
 		return "it is being deleted"
 	case Kept:
-		return j.why(v.Reason)
+		return j.why(v.Reason) + j.summaryOfPods()
 	default:
 		text := fmt.Sprintf("it %s, and its TTL is %s", pastTense(j.Outcome), j.describeTTL())
+		if j.byPodTTL() {
+			text = j.summaryOfPod()
+		}
 		if v.Grace {
 			text += "; it is overdue, and waits in grace after a change"
 		}
 		if len(j.explainUncounted()) > 0 {
 			text += fmt.Sprintf("; it waits for %s to count it", j.run)
 		}
-		return text
+		return text + j.summaryOfPods()
 	}
 }
 
@@ -35,7 +38,7 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 	v := j.Verdict()
 	steps := []string{j.explainOutcome(kind)}
 	if j.Outcome != "" {
-		steps = slices.Concat(steps, j.explainLevels(), j.explainCounts(), j.explainUncounted())
+		steps = append(steps, j.explainLifetime()...)
 		for _, reason := range Reasons() {
 			if j.keeps(reason) || reason == v.Reason {
 				steps = append(steps, fmt.Sprintf("It is kept (%s): %s.", reason, j.why(reason)))
@@ -44,7 +47,7 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 	} else {
 		steps = append(steps, j.explainPending(kind)...)
 	}
-	steps = slices.Concat(steps, j.Volumes(), j.explainArchive())
+	steps = slices.Concat(steps, j.explainPods(), j.Volumes(), j.explainArchive())
 	switch {
 	case v.State == Terminating:
 		steps = append(
@@ -63,6 +66,13 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 		steps = append(steps, fmt.Sprintf("It is detached from %s, whose history limit cannot take it while it is held.", j.run))
 	}
 	return append(steps, j.explainOtherDeleters(v)...)
+}
+
+func (j Explainer) explainLifetime() []string {
+	if j.byPodTTL() {
+		return j.explainPodOfRun()
+	}
+	return slices.Concat(j.explainLevels(), j.explainCounts(), j.explainUncounted())
 }
 
 func (j Explainer) explainOutcome(kind *kinds.Kind) string {
@@ -111,7 +121,7 @@ func (j *Judgement) Explainer() Explainer { return Explainer{warner{wording{j}}}
 
 func (j Explainer) explainArchive() []string {
 	switch r := j.archivedBy(); {
-	case r == nil || j.keeps(ReasonChild) || j.keeps(ReasonNoArchive):
+	case r == nil || j.isChild() || j.keeps(ReasonNoArchive):
 		return nil
 	case j.needsRecord() && j.matched.archivedBy == nil:
 		return []string{"Since " + r.String() + " archives one of its descendants, it is saved with them when it finishes, " +

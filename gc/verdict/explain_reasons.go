@@ -17,6 +17,9 @@ type wording struct{ *Judgement }
 
 // why says how a reason applies, and what would change that.
 func (j wording) why(reason Reason) string {
+	if owner := j.ownerKeptFor(reason); owner != nil {
+		return fmt.Sprintf("its owner %s keeps its Pods, since %s", owner.fullName(), wording{owner}.why(reason))
+	}
 	switch reason {
 	case ReasonExcluded:
 		if !j.judge.inScope(j.Namespace) {
@@ -155,7 +158,7 @@ func (j wording) whyChild() string {
 	if j.Guards.PodOfPods {
 		text += "; a rule with ignoreGuards: [child] lets it go by itself"
 	}
-	return text
+	return text + j.whyNotByPodTTL()
 }
 
 // goesWithOwner says what comes of a child's own hold or TTL.

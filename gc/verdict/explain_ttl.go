@@ -89,7 +89,10 @@ func (j Explainer) explainUncounted() []string {
 
 // describeTTL gives the TTL in force, where it comes from, and any bound that changed it.
 func (j wording) describeTTL() string {
-	w, source := j.winner, j.describeSource(j.winner.candidate)
+	return j.describeLifetime(j.winner, j.describeSource(j.winner.candidate))
+}
+
+func (j wording) describeLifetime(w resolution, source string) string {
 	lowest, highest := describeBound("minTTL", j.matched.minFrom), describeBound("maxTTL", j.matched.maxFrom)
 	switch {
 	case w.surplus:

@@ -11,7 +11,7 @@ import (
 // origin returns false if grace does not cover the object's deadline, as with a TTL of its own.
 func (j *Judgement) origin() (_ grace.Origin, covered bool) {
 	switch w := j.winner; {
-	case !w.valid() || w.lifetime == ttl.Forever || j.finishedAt.IsZero():
+	case !w.valid() || w.lifetime == ttl.Forever || j.keepsItself(ReasonNoFinishTime):
 		return grace.Origin{}, false
 	case w.capped:
 		return grace.Origin{}, true

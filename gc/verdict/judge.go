@@ -52,6 +52,7 @@ type Case struct {
 	Namespace *team.Namespace
 	Rank      ranking.Rank
 	Cascade   Cascade // the zero value is that of an object that owns nothing
+	Owners    Owners
 	Saving    Saving
 	// Suspect says that the daemon has found objects newly overdue in the namespace, and has yet to record why.
 	Suspect bool
@@ -59,7 +60,10 @@ type Case struct {
 }
 
 // Judgement is the decision on one object at one time. Verdict says what is to happen, and an Explainer says why.
-type Judgement struct{ levels }
+type Judgement struct {
+	levels
+	ofRun *podOfRun // nil for anything but a Pod whose run is known
+}
 
 // levels finds the TTL that applies, among the object's own, the defaults and the counts.
 type levels struct {
@@ -73,20 +77,21 @@ type levels struct {
 // inputs is a Case, unpacked.
 type inputs struct {
 	slim.Facts
-	judge      *Judge
-	name       string
-	uid        types.UID
-	finishedAt time.Time
-	labels     slim.KeptLabels
-	run        slim.Parent     // zero unless a scheduler made the object
-	scheduler  *team.Scheduler // nil unless that one is known
-	ns         team.Namespace  // empty if unread or cluster-scoped
-	nsUnread   bool
-	rank       ranking.Rank
-	saving     Saving
-	cascade    Cascade
-	suspect    bool
-	now        time.Time
+	judge          *Judge
+	name           string
+	uid            types.UID
+	finishedAt     time.Time
+	labels         slim.KeptLabels
+	run            slim.Parent     // zero unless a scheduler made the object
+	scheduler      *team.Scheduler // nil unless that one is known
+	ns             team.Namespace  // empty if unread or cluster-scoped
+	nsUnread       bool
+	rank           ranking.Rank
+	saving         Saving
+	cascade        Cascade
+	suspect        bool
+	ownersUnlisted bool
+	now            time.Time
 }
 
 // Decide is the one place where it is settled what happens to an object. It is pure.
@@ -100,7 +105,7 @@ func (judge *Judge) decide(one *Case) (j Judgement) {
 	object := one.Object
 	j.inputs = inputs{
 		Facts: object.Facts(), judge: judge, name: object.Name, uid: object.UID, finishedAt: object.FinishedAt(),
-		rank: one.Rank, saving: one.Saving, suspect: one.Suspect, now: one.Now,
+		rank: one.Rank, saving: one.Saving, suspect: one.Suspect, ownersUnlisted: one.Owners.mayBeUnlisted, now: one.Now,
 	}
 	if !j.Fit(judge.Config) {
 		j.Facts = j.Unanswered(judge.Config)
@@ -124,6 +129,9 @@ func (judge *Judge) decide(one *Case) (j Judgement) {
 	if j.Outcome != "" {
 		j.byTTL = j.resolve(j.Outcome)
 		j.winner = j.applyKeepAtMost()
+	}
+	if len(one.Owners.all) > 0 && j.Outcome != "" && j.isChild() {
+		j.applyPodTTL(one)
 	}
 	return j
 }

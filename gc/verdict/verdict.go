@@ -5,6 +5,8 @@
 package verdict
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +14,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
+	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
@@ -78,6 +81,11 @@ type Verdict struct {
 	Capped    bool // maxTTL cut the source's value down to TTL
 	Surplus   bool // it is beyond Rule's keepAtMost, so that TTL is minTTL
 
+	// Run is set for a Pod that goes by a podTTL. Source, Rule and TTL are then those of the podTTL, and TTL counts from Run's finish.
+	Run *slim.Object
+	// PodsExpireAt is set for a run with finished Pods, if a podTTL may take those before it.
+	PodsExpireAt time.Time
+
 	// Grace says that the object is overdue, but Scheduled to wait for Unapproved to be taken back or approved.
 	Grace bool
 	// OverdueSince is the deadline of an object that is Postponed. ExpiresAt is then the end of the wait, or zero if it has none.
@@ -125,6 +133,11 @@ func (j *Judgement) Verdict() Verdict {
 	if j.winner.valid() {
 		v.HasTTL, v.TTL, v.Capped, v.Surplus = true, j.winner.lifetime, j.winner.capped, j.winner.surplus
 	}
+	if j.byPodTTL() {
+		v.Run = j.ofRun.object
+	} else if j.cascade.hasPods {
+		v.PodsExpireAt = j.podsExpireAt()
+	}
 	if j.Outcome != "" || j.Problem != "" {
 		j.settle(&v)
 	}
@@ -145,7 +158,8 @@ func (j *Judgement) Verdict() Verdict {
 			v.Recheck = stuckAt
 		}
 	}
-	v.ForGrace.InGrace, v.ForGrace.InDoubt, v.ForGrace.Gone = v.Grace, v.Reason == ReasonError && j.Problem == "", v.State == Terminating
+	v.ForGrace.InGrace, v.ForGrace.Gone = v.Grace, v.State == Terminating
+	v.ForGrace.InDoubt = v.Reason == ReasonError && j.Problem == "" || j.podTTLInDoubt()
 	v.Propagation, v.Archive = j.propagation(), j.Outcome != "" && !j.finishedAt.IsZero() && j.needsRecord()
 	if !j.judge.Excludes(j.Namespace) {
 		patch, patchAgainAt := editor{j}.parkingEdit()
@@ -164,22 +178,47 @@ func (j *Judgement) Verdict() Verdict {
 	return v
 }
 
-func (j *Judgement) settle(v *Verdict) {
+// deadline is when the TTL in force ends.
+func (j *Judgement) deadline() time.Time {
+	if j.byPodTTL() {
+		return j.ofRun.deadline
+	}
+	return j.after(j.winner.lifetime)
+}
+
+// expiry gives the first reason that keeps the object, if any does, and when time alone will make it due, if it will.
+func (j *Judgement) expiry() (first Reason, at time.Time) {
 	expires := true
 	for _, reason := range Reasons() {
-		if !j.keeps(reason) {
-			continue
+		if j.keeps(reason) {
+			first, expires = cmp.Or(first, reason), expires && reason.canEndInTime()
 		}
-		if v.Reason == "" {
-			v.Reason = reason
-		}
-		expires = expires && j.endsInTime(reason)
 	}
-	if expires {
-		v.ExpiresAt = ttl.LaterOf(ttl.LaterOf(j.after(v.TTL), j.uncountedUntil()), ttl.LaterOf(j.heldUntil(), j.sparedUntil()))
-		v.ExpiresAt = ttl.LaterOf(v.ExpiresAt, ttl.LaterOf(j.descendantsKeepUntil(), j.volumesKeepUntil()))
-		v.ExpiresAt = ttl.LaterOf(v.ExpiresAt, j.otherCleanerKeepsUntil())
+	if !expires {
+		return first, time.Time{}
 	}
+	at = ttl.LaterOf(ttl.LaterOf(j.deadline(), j.uncountedUntil()), j.keptUntil())
+	for _, owner := range j.ownersOfPod() {
+		at = ttl.LaterOf(at, owner.keptUntil())
+	}
+	return first, ttl.ZeroIfEndless(at)
+}
+
+func (r Reason) canEndInTime() bool {
+	return slices.Contains([]Reason{ReasonHold, ReasonOtherCleaner, ReasonDescendant, ReasonVolumes, ReasonKeepLast}, r)
+}
+
+// keptUntil is when the last of those reasons ends, or has ended. It is ttl.EndOfTime if time alone does not end one of them.
+func (j *Judgement) keptUntil() time.Time {
+	if j.heldIndefinitely() {
+		return ttl.EndOfTime
+	}
+	ends := [...]time.Time{j.heldUntil(), j.otherCleanerKeepsUntil(), j.descendantsKeepUntil(), j.volumesKeepUntil(), j.sparedUntil()}
+	return slices.MaxFunc(ends[:], time.Time.Compare)
+}
+
+func (j *Judgement) settle(v *Verdict) {
+	v.Reason, v.ExpiresAt = j.expiry()
 	j.applyGrace(v)
 	switch {
 	case v.Reason != "":
@@ -194,6 +233,10 @@ func (j *Judgement) settle(v *Verdict) {
 }
 
 func (j *Judgement) keeps(reason Reason) bool {
+	return j.keepsItself(reason) || j.ofRun != nil && j.ownerKeptFor(reason) != nil
+}
+
+func (j *Judgement) keepsItself(reason Reason) bool {
 	switch reason {
 	case ReasonExcluded:
 		return j.judge.Excludes(j.Namespace)
@@ -202,7 +245,7 @@ func (j *Judgement) keeps(reason Reason) bool {
 	case ReasonHold:
 		return j.anyHold(func(h marks.Holds) bool { return h.WellSpelt().Active(j.now) })
 	case ReasonChild:
-		return j.isChild()
+		return j.isChild() && !j.byPodTTL()
 	case ReasonReplica:
 		return j.Guards.ReplicaOf != ""
 	case ReasonMisspeltKey:
@@ -228,30 +271,13 @@ func (j *Judgement) keeps(reason Reason) bool {
 	case ReasonVolumes:
 		return j.now.Before(j.volumesKeepUntil())
 	case ReasonNoFinishTime:
-		return j.finishedAt.IsZero()
+		return j.finishedAt.IsZero() && !j.byPodTTL()
 	case ReasonKeepLast:
 		return j.now.Before(j.sparedUntil())
 	case ReasonNoArchive:
 		return j.judge.installation.NoArchive && j.needsRecord()
 	}
 	return true // a reason with no test keeps everything, so the omission cannot go unnoticed
-}
-
-func (j *Judgement) endsInTime(reason Reason) bool {
-	switch reason {
-	case ReasonHold:
-		return !j.heldIndefinitely()
-	case ReasonKeepLast:
-		return !j.sparedUntil().Equal(ttl.EndOfTime)
-	case ReasonOtherCleaner:
-		return !j.otherCleanerKeepsUntil().Equal(ttl.EndOfTime)
-	case ReasonDescendant:
-		return !j.descendantsKeepUntil().Equal(ttl.EndOfTime)
-	case ReasonVolumes:
-		return !j.volumesKeepUntil().Equal(ttl.EndOfTime)
-	default:
-		return false
-	}
 }
 
 func (j *Judgement) propagation() metav1.DeletionPropagation {

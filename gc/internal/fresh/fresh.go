@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/internal/tracker"
 	"github.com/ttlgc/ttlgc/gc/ranking"
@@ -30,6 +31,7 @@ type Reader struct {
 	policies   sharedReads[string, []team.Item]
 	schedulers sharedReads[schedulerName, team.Item]
 	groups     sharedReads[ranking.Group, bool]
+	owners     sharedReads[types.UID, bool]
 }
 
 // NewReader takes the function that reads the config and the stop button, and puts any change in force.
@@ -45,7 +47,7 @@ type Reading struct {
 	AskedAt   time.Time // when the object was asked for, by the monotonic clock
 	ServerNow time.Time // zero if the reply had no Date header
 	Doubt     error     // why a policy or the scheduler could not be read, which keeps the object
-	// OthersChanged says that the tracker had missed a change of a descendant, or of a newer member of its groups.
+	// OthersChanged says that the tracker had missed a change of a descendant, of an owner, or of a newer member of its groups.
 	OthersChanged bool
 }
 
@@ -74,10 +76,15 @@ func (r *Reader) ForDelete(ctx context.Context, claim *tracker.Claim) (Reading, 
 		if reading.OthersChanged, err = r.readOthers(ctx, claim); err != nil {
 			return Reading{}, err
 		}
-		asked, awaitConfig := time.Now(), r.startConfig(ctx)
+		asked, awaitConfig, awaitOwners := time.Now(), r.startConfig(ctx), r.startOwners(ctx, claim)
 		if reading, err = r.addNamespace(ctx, claim, reading); err != nil {
 			return Reading{}, err
 		}
+		ownersChanged, err := awaitOwners()
+		if err != nil {
+			return Reading{}, fmt.Errorf("reading its owners: %w", err)
+		}
+		reading.OthersChanged = reading.OthersChanged || ownersChanged
 		if _, err := awaitConfig(); err != nil {
 			return Reading{}, fmt.Errorf("reading the stop button: %w", err)
 		}

@@ -39,6 +39,23 @@ func (r *Reader) readOthers(ctx context.Context, claim *tracker.Claim) (missed b
 	return missed, nil
 }
 
+// startOwners begins to read the owners of a Pod that a podTTL takes, and returns the function that waits for them.
+// The Pods of one run share each read, since a run of thousands of Pods can itself be a megabyte.
+func (r *Reader) startOwners(ctx context.Context, claim *tracker.Claim) func() (missed bool, err error) {
+	var awaits []func() (bool, error)
+	for _, owner := range claim.Owners() {
+		awaits = append(awaits, r.owners.start(owner.Objects[0].UID, func() (bool, error) { return r.reread(ctx, owner) }))
+	}
+	return func() (missed bool, err error) {
+		for _, await := range awaits {
+			if missed, err = await(); missed || err != nil {
+				break
+			}
+		}
+		return missed, err
+	}
+}
+
 func (r *Reader) reread(ctx context.Context, all ...tracker.Others) (bool, error) {
 	var missed atomic.Bool
 	reading, ctx := errgroup.WithContext(ctx)

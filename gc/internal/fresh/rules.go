@@ -32,7 +32,7 @@ func (r *Reader) startRules(ctx context.Context, claim *tracker.Claim) func() (r
 				rules = rules.WithItems(source, policies)
 			}
 		}
-		if ref := claim.Object.Scheduler(); awaitScheduler != nil {
+		if ref := claim.Scheduler; awaitScheduler != nil {
 			if scheduler, err := awaitScheduler(); err != nil {
 				rules, doubt = rules.WithUnread(ref.Kind.Resource, err.Error()), err
 			} else {
@@ -59,7 +59,7 @@ func (r *Reader) startPolicies(ctx context.Context, claim *tracker.Claim) func()
 
 // startScheduler returns nil if there is nothing to read. The read gives the zero Item for a scheduler that is gone.
 func (r *Reader) startScheduler(ctx context.Context, claim *tracker.Claim) func() (team.Item, error) {
-	api, name := claim.RuleAPIs.Scheduler, schedulerName{claim.Object.Namespace(), claim.Object.Scheduler()}
+	api, name := claim.RuleAPIs.Scheduler, schedulerName{claim.Object.Namespace(), claim.Scheduler}
 	if api == (informers.Resource{}) {
 		return nil
 	}

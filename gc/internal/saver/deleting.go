@@ -55,7 +55,7 @@ type deletionNote struct {
 
 // NoteDeletion has the verdict stored beside the object's record. It never waits: a note that finds no room, or fails, is dropped.
 func (s *Saver) NoteDeletion(claim *tracker.Claim, v *verdict.Verdict) {
-	if claim.Save == nil {
+	if claim.Save == nil || v.Run != nil { // The run of a Pod that a podTTL takes is still there.
 		return
 	}
 	note := record.Deletion{

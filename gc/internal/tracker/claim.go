@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,19 +23,23 @@ type Claim struct {
 	API       informers.Resource
 	Metrics   *metrics.Resource
 	Judge     *verdict.Judge
-	Rules     team.Rules // of the object's namespace
+	Rules     team.Rules        // of the object's namespace
+	Scheduler team.SchedulerRef // of the object, or of the run whose podTTL takes it
 	RuleAPIs  teams.APIs
 	Children  []Child
 	PodsKnown bool
 	Retried   bool // An earlier attempt did not succeed.
 
 	Propagation metav1.DeletionPropagation
-	Edit        verdict.Edit // empty unless the task is to patch
-	Save        *Save        // nil unless the task is to save, or lets something go that needs a record
+	Edit        verdict.Edit      // empty unless the task is to patch
+	Save        *Save             // nil unless the task is to save, or lets something go that needs a record
+	RunMetrics  *metrics.Resource // nil unless a podTTL takes the object
 
 	tracker *Tracker
 	queue   *Queue
 	entry   *entry
+	run     *entry         // whose record Save is about: entry itself, unless a podTTL takes that
+	owners  []*slim.Object // none unless a podTTL takes the object
 	feed    *Feed
 }
 
@@ -52,24 +57,25 @@ type Tracked struct {
 	Edit    verdict.Edit
 	Saving  verdict.Saving
 	Cascade verdict.Cascade
+	Owners  verdict.Owners
 	// Wanted says that the tracker's own verdict still asks for the claimed task, on this replica.
 	Wanted bool
 }
 
 // Verdict judges a fresh copy of the object, and of its Namespace, with all else as the tracker has it.
 func (t Tracked) Verdict(fresh *slim.Object, ns *team.Namespace, now time.Time) verdict.Verdict {
-	whole := verdict.Case{Object: fresh, Namespace: ns, Rank: t.Rank, Cascade: t.Cascade, Saving: t.Saving, Now: now}
+	whole := verdict.Case{Object: fresh, Namespace: ns, Rank: t.Rank, Cascade: t.Cascade, Owners: t.Owners, Saving: t.Saving, Now: now}
 	return t.Judge.Decide(whole).Verdict()
 }
 
 // Confirm gives the tracker a fresh copy of the object, or nil if it is gone, and returns what the tracker then knows.
-// It returns false if what the worker has read by the claim will not do: either the config has since changed what
-// a slim object holds, or policies or schedulers are now to be read from elsewhere.
+// It returns false if what the worker has read by the claim will not do: the config has since changed what
+// a slim object holds, policies or schedulers are now to be read from elsewhere, or the owners that were read are no longer the Pod's.
 func (c *Claim) Confirm(fresh *slim.Object) (_ Tracked, current bool) {
 	t, e := c.tracker, c.entry
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.feed.Retired() || t.teams.APIsFor(e.partition.namespace, c.Object.Scheduler()) != c.RuleAPIs {
+	if c.feed.Retired() || t.teams.APIsFor(e.partition.namespace, c.Scheduler) != c.RuleAPIs {
 		return Tracked{}, false
 	}
 	t.applyFresh(e, c.Object, fresh)
@@ -77,9 +83,16 @@ func (c *Claim) Confirm(fresh *slim.Object) (_ Tracked, current bool) {
 		return Tracked{Judge: t.judge}, true
 	}
 	v, task := t.verdict(e), c.queue.task
+	var owners verdict.Owners
+	if v.Run != nil {
+		owners = t.ownersOf(e)
+	}
+	if !slices.Equal(owners.Objects(), c.owners) {
+		return Tracked{}, false
+	}
 	return Tracked{
 		Judge: t.judge, Object: e.object, Groups: e.slot.Groups(), Rank: e.rank(), Edit: v.Edit,
-		Saving: t.Saves.stateOf(e), Cascade: t.cascadeOf(e),
+		Saving: t.Saves.stateOf(e), Cascade: t.cascadeOf(e), Owners: owners,
 		Wanted: task.need(e, v).wanted() && task.notBefore(e) == postponement{},
 	}, true
 }

@@ -26,6 +26,9 @@ func VerdictFields(object *slim.Object, v *verdict.Verdict) []zap.Field {
 	if v.Rule != "" {
 		fields = append(fields, zap.String("rule", v.Rule))
 	}
+	if v.Run != nil {
+		fields = append(fields, zap.String("podOf", v.Run.Resource()+"/"+v.Run.Name))
+	}
 	return fields
 }
 

@@ -80,10 +80,11 @@ func (q *Queue) claim(e *entry) *Claim {
 	p := e.partition
 	c := &Claim{
 		Object: e.object, API: p.kind.api, Metrics: p.kind.metrics, Propagation: v.Propagation,
-		Judge: t.judge, Rules: t.teams.RulesWithDoubt(p.namespace), RuleAPIs: t.teams.APIsFor(p.namespace, e.object.Scheduler()),
+		Judge: t.judge, Rules: t.teams.RulesWithDoubt(p.namespace), Scheduler: e.object.Scheduler(),
 		Children: t.index.tree(e.object, 0), PodsKnown: t.coverage.podsKnown(e), Retried: e.writeBackOff().attempts > 0,
-		tracker: t, queue: q, entry: e, feed: p.feed(),
+		tracker: t, queue: q, entry: e, run: e, feed: p.feed(),
 	}
 	q.task.begin(c, v)
+	c.RuleAPIs = t.teams.APIsFor(p.namespace, c.Scheduler)
 	return c
 }

@@ -81,7 +81,7 @@ func (s *Saves) finish(c *Claim, result Result) {
 		e.saved = true
 		v := s.tracker.verdict(e)
 		e.uncompared = result.Lacking && !s.isUrgent(&v)
-		if v.State == verdict.Due {
+		if v.State == verdict.Due || !v.PodsExpireAt.IsZero() && !v.PodsExpireAt.After(s.tracker.clock.Now()) {
 			e.ensureProgress().recordFoundAt = time.Now()
 		} else if e.progress != nil && e.progress.idle() {
 			e.progress = nil // Most saved objects stay for long, so this is worth freeing.
@@ -122,9 +122,10 @@ func (s *Saves) toConfirm(e *entry) *Save {
 func (c *Claim) RecordMissing() {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
-	if c.entry.saved {
-		c.entry.uncompared = true // It has waited for nothing late, and so needs no gathering.
-		c.tracker.Saves.reopen(c.entry)
+	if c.run.saved {
+		c.run.uncompared = true // It has waited for nothing late, and so needs no gathering.
+		c.tracker.Saves.reopen(c.run)
+		c.tracker.review(c.run)
 	}
 }
 

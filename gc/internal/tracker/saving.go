@@ -168,7 +168,10 @@ func (s *Saves) lacksRecord(e *entry, v *verdict.Verdict) bool {
 
 // note leaves e among the unsaved only if it belongs there. If time alone will bring it there, it says when.
 func (s *Saves) note(e *entry, v *verdict.Verdict) (again time.Time) {
-	if e.uncompared && v.Archive {
+	if e.uncompared && !v.Archive { // Nothing would compare it, and its Pods would wait for that.
+		s.endRun(e)
+	}
+	if e.uncompared {
 		if again = s.urgentFrom(v); s.isUrgent(v) {
 			s.reopen(e)
 			again = time.Time{}
@@ -190,9 +193,9 @@ func (s *Saves) note(e *entry, v *verdict.Verdict) (again time.Time) {
 	return time.Time{}
 }
 
-// urgentFrom is a little before anything may delete the object, or zero if nothing will.
+// urgentFrom is a little before anything may delete the object or its Pods, or zero if nothing will.
 func (s *Saves) urgentFrom(v *verdict.Verdict) time.Time {
-	first := ttl.EarlierOf(v.DeletedAt, ttl.EarlierOf(v.ParkBy, v.ExpiresAt))
+	first := ttl.EarlierOf(ttl.EarlierOf(v.DeletedAt, v.PodsExpireAt), ttl.EarlierOf(v.ParkBy, v.ExpiresAt))
 	if first.IsZero() {
 		return first
 	}

@@ -47,8 +47,18 @@ func (t *Tracker) wake() time.Duration {
 }
 
 // review takes the verdict on e again. It must be called whenever anything changes that the verdict rests on.
-// It leaves e in the queues of the tasks that it needs now, and in the delay until the verdict will change.
+// It does the same for the Pods whose verdict rests on e, in one step, so that grace sees what a change does to them.
 func (t *Tracker) review(e *entry) {
+	t.reviewAlone(e)
+	for _, pod := range t.podsBeneath(e.object) {
+		if beneath := t.index.byUID[pod.UID]; beneath != nil {
+			t.reviewAlone(beneath)
+		}
+	}
+}
+
+// reviewAlone leaves e in the queues of the tasks that it needs now, and in the delay until the verdict will change.
+func (t *Tracker) reviewAlone(e *entry) {
 	if e.gone || !e.partition.synced() {
 		t.unschedule(e)
 		return
@@ -89,10 +99,11 @@ func (t *Tracker) queuesOf(e *entry) [4]*Queue {
 func (t *Tracker) verdict(e *entry) verdict.Verdict {
 	whole := t.caseOf(e)
 	whole.Cascade, whole.Saving, whole.Suspect = t.cascadeOf(e), t.Saves.stateOf(e), t.Changes.examiner.Suspects(e.partition.namespace)
+	whole.Owners = t.ownersOf(e)
 	return t.judge.Decide(whole).Verdict()
 }
 
-// caseOf leaves out what e owns, and what only the daemon knows.
+// caseOf leaves out what e owns and what owns it, and what only the daemon knows.
 func (t *Tracker) caseOf(e *entry) verdict.Case {
 	return verdict.Case{Object: e.object, Namespace: t.teams.Namespace(e.partition.namespace), Rank: e.rank(), Now: t.clock.Now()}
 }

@@ -94,6 +94,8 @@ func (t *Tracker) writeFor(e *entry, v *verdict.Verdict) taskSet {
 		return patchTask
 	case t.paused():
 		return noTask
+	case v.Run != nil && t.awaitsRecord(t.index.byUID[v.Run.UID]):
+		return noTask
 	case v.State == verdict.Due && !restoreFirst && (e.recorded() || !v.Archive):
 		return deleteTask
 	case (v.Edit == verdict.Attach || v.Edit == verdict.EndHold) && v.Archive && !e.recorded(): // Kubernetes would delete it unsaved.
@@ -142,8 +144,13 @@ func (deleting) notBefore(e *entry) postponement {
 func (d deleting) backOff(e *entry, atLeast time.Duration) { d.tracker.retryWrite(e, atLeast) }
 
 func (d deleting) begin(c *Claim, v verdict.Verdict) {
-	if v.Archive {
-		c.Save = d.tracker.Saves.toConfirm(c.entry)
+	t := d.tracker
+	if v.Run != nil {
+		c.run, c.owners = t.index.byUID[v.Run.UID], t.ownersOf(c.entry).Objects()
+		c.Scheduler, c.RunMetrics = v.Run.Scheduler(), c.run.partition.kind.metrics
+	}
+	if v.Archive || v.Run != nil && c.run.saved {
+		c.Save = t.Saves.toConfirm(c.run)
 	}
 }
 

@@ -132,6 +132,9 @@ func (t *Tracker) reviewRelativesSoon(before, after *slim.Object) {
 		beneath := verdict.DescendantsOf(changed, t.index)
 		t.reviewSoon(slices.DeleteFunc(beneath, func(child *slim.Object) bool { return !child.IsParkableChild() }))
 	}
+	if before != nil && (after == nil || after.Outcome() == "") { // A review of what has finished reaches its Pods by itself.
+		t.reviewSoon(t.podsBeneath(before))
+	}
 	if before.SameForOwners(after, t.index.hasDependents(changed.UID)) {
 		return
 	}

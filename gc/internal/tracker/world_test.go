@@ -3,6 +3,7 @@ package tracker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,15 +49,18 @@ type inputs struct {
 // all in step, and in synctest's bubble. The tracker never calls the API.
 type world struct {
 	inputs
-	t         *testing.T
-	clock     *testingclock.FakeClock
-	jobs      map[string]*batchv1.Job
-	deleted   []string
-	changeLog *grace.ChangeLog // as stored
-	version   int
+	t     *testing.T
+	clock *testingclock.FakeClock
+	jobs  map[string]*batchv1.Job
+	pods  map[string]*corev1.Pod // nil unless Pods are watched
+	// jobsUnreadable makes every list of Jobs fail.
+	jobsUnreadable bool
+	deleted        []string
+	changeLog      *grace.ChangeLog // as stored
+	version        int
 
 	tracker            *Tracker // nil while the daemon is down
-	feed               *Feed
+	feed, podFeed      *Feed
 	policies, cronJobs *teams.Feed
 	applied            inputs
 }
@@ -160,7 +164,9 @@ func (w *world) start() {
 	}
 	t.Teams.SetDiscovered()
 	t.AddKind("jobs.batch", registry.AddResource("jobs.batch", metrics.Vocabulary{}))
-	w.feed = nil
+	if w.feed, w.podFeed = nil, nil; w.pods != nil {
+		t.AddKind("pods", registry.AddResource("pods", metrics.Vocabulary{}))
+	}
 	text, err := json.Marshal(w.changeLog)
 	if lost := *grace.LostChangeLog(); !w.changeLog.Empty() || fmt.Sprint(*w.changeLog) != fmt.Sprint(lost) {
 		w.changeLog = &grace.ChangeLog{}
@@ -205,9 +211,14 @@ func (w *world) list(each func(metav1.Object)) {
 // catchUp lists the Jobs again where the config or a policy calls for that.
 func (w *world) catchUp() {
 	t, kind := w.tracker, w.tracker.kinds["jobs.batch"]
+	w.listPods()
 	if w.feed == nil || w.feed.Retired() {
 		w.feed = kind.NewFeeds(t.Judge().Kinds().Of("jobs.batch")[0], informers.Resource{}, []string{""})[0]
 		kind.api.Version = "v1"
+	}
+	if w.jobsUnreadable {
+		w.feed.Health(errors.New("no answer"))
+	} else if !w.feed.synced {
 		var objects []*slim.Object
 		w.list(func(obj metav1.Object) {
 			object, _ := w.feed.Slim(obj)
@@ -257,7 +268,11 @@ func (w *world) examine() {
 
 func (w *world) work() {
 	w.tracker.wake()
-	for _, queue := range append(w.tracker.kinds["jobs.batch"].DueQueues(), w.tracker.Patches, w.tracker.Saves.Queue) {
+	var queues []*Queue
+	for _, resource := range slices.Backward(slices.Sorted(maps.Keys(w.tracker.kinds))) {
+		queues = append(queues, w.tracker.kinds[resource].DueQueues()...)
+	}
+	for _, queue := range append(queues, w.tracker.Patches, w.tracker.Saves.Queue) {
 		for queue.entries.Len() > 0 {
 			e, _ := queue.entries.Get()
 			if claim := queue.claim(e); claim != nil {
@@ -271,6 +286,10 @@ func (w *world) work() {
 func (w *world) carryOut(claim *Claim) {
 	name := claim.Object.Name
 	switch {
+	case claim.queue.task.id() == deleteTask && w.pods[name] != nil:
+		w.podFeed.Delete(w.pods[name])
+		delete(w.pods, name)
+		w.deleted = append(w.deleted, name)
 	case claim.queue.task.id() == deleteTask:
 		w.remove(name)
 	case claim.queue.task.id() == saveTask:

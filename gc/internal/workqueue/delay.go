@@ -51,6 +51,12 @@ func (d *Delay[T]) Remove(item T) {
 	}
 }
 
+// IsDue reports whether the item waits for a time that has come. It allows for the rounding of Schedule.
+func (d *Delay[T]) IsDue(item T, now time.Time) bool {
+	deadline := d.waiting.deadlineOf(item)
+	return deadline.position != 0 && deadline.unixMilli() <= now.UnixMilli()+1
+}
+
 // PopDue takes out the earliest item whose time has come, if there is one.
 func (d *Delay[T]) PopDue(now time.Time) (item T, found bool) {
 	if d.Len() == 0 || d.waiting.at(0).unixMilli() > now.UnixMilli() {

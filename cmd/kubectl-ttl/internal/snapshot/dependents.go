@@ -115,9 +115,12 @@ func (s *Snapshot) readDependents(ctx context.Context, eval *Evaluator, subjects
 			query := t.Query()
 			query.Fields = informers.SelectFields(slim.Paths(eval.Judge.Config, t.Definition))
 			list(query, func(obj metav1.Object) {
-				// A subject may show an edit that is being tried.
-				if object := slim.Reduce(eval.Judge.Config, t.Definition, obj); eval.dependents.objects[nameOf(object)] == nil {
-					eval.dependents.add(object)
+				other := eval.subjectOf(t.ServedKind, obj)
+				if eval.dependents.objects[nameOf(other.Object)] == nil { // A subject may show an edit that is being tried.
+					eval.dependents.add(other.Object)
+				}
+				if eval.usesPodTTL(other) {
+					eval.others = append(eval.others, other)
 				}
 			})
 		}

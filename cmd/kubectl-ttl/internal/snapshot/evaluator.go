@@ -4,7 +4,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/gc/marks"
@@ -28,18 +27,26 @@ type Evaluator struct {
 	Unfollowed verdict.Unfollowed
 
 	dependents dependents
-	kinds      map[cluster.ServedKind]*cluster.ServedKind // Subjects share these, to stay small.
+	// others were listed only because they may own a subject that a podTTL takes.
+	others []*Subject
+	kinds  map[cluster.ServedKind]*cluster.ServedKind // Subjects share these, to stay small.
 }
 
 // Reduce makes a subject, which keeps nothing of the decoded object. The rules of its namespace must have been read.
 func (eval *Evaluator) Reduce(kind cluster.ServedKind, obj metav1.Object, selected bool) *Subject {
+	one := eval.subjectOf(kind, obj)
+	one.Selected = selected
+	eval.dependents.add(one.Object)
+	return one
+}
+
+func (eval *Evaluator) subjectOf(kind cluster.ServedKind, obj metav1.Object) *Subject {
 	if eval.kinds[kind] == nil {
 		eval.kinds[kind] = new(kind)
 	}
 	object := slim.Reduce(eval.Judge.Config, kind.Definition, obj)
 	object = slim.KeepLabels(eval.Judge.Config, object, obj, eval.Rules.byNamespace[obj.GetNamespace()])
-	eval.dependents.add(object)
-	return &Subject{Kind: eval.kinds[kind], Object: object, Selected: selected}
+	return &Subject{Kind: eval.kinds[kind], Object: object}
 }
 
 // AddVolumeClaim shows the evaluator a PersistentVolumeClaim from a file.
@@ -47,6 +54,7 @@ func (eval *Evaluator) AddVolumeClaim(obj metav1.Object) { eval.dependents.addCl
 
 // Rank gives each subject its Namespace with the team's rules, its rank in its groups, and its cascade.
 func (eval *Evaluator) Rank(subjects []*Subject, namespaces map[string]*team.Namespace) {
+	subjects = eval.withOthers(subjects)
 	rankings, slots := ranking.Rankings{}, make([]*ranking.Slot, len(subjects))
 	filled := map[string]*team.Namespace{}
 	known := eval.dependents.byOwner(func(name string) *team.Namespace {
@@ -64,6 +72,7 @@ func (eval *Evaluator) Rank(subjects []*Subject, namespaces map[string]*team.Nam
 		one.rank = nilIfZero(slots[i].Rank(one.Object))
 	}
 	eval.linkOwners(subjects)
+	eval.linkPods(subjects, known)
 }
 
 // Groups returns the keepLast and keepAtMost groups that a subject is in.
@@ -74,7 +83,7 @@ func (eval *Evaluator) Groups(one *Subject) ranking.Groups {
 // Judgement decides on a subject. Nothing is cached, since a long list could not afford to keep the results.
 func (eval *Evaluator) Judgement(one *Subject) *verdict.Judgement {
 	return eval.Judge.Decide(verdict.Case{
-		Object: one.Object, Namespace: one.Namespace, Rank: ptr.Deref(one.rank, ranking.Rank{}), Cascade: one.Cascade(), Now: eval.Now,
+		Object: one.Object, Namespace: one.Namespace, Rank: one.Rank(), Cascade: one.Cascade(), Owners: eval.ownersOf(one), Now: eval.Now,
 	})
 }
 

@@ -25,7 +25,11 @@ type Subject struct {
 	// These two are large, and for most subjects they are zero, which nil stands for.
 	rank    *ranking.Rank
 	cascade *verdict.Cascade
+	family  *family // It is nil unless a podTTL is in use.
 }
+
+// Rank is the subject's place in its groups.
+func (one *Subject) Rank() ranking.Rank { return ptr.Deref(one.rank, ranking.Rank{}) }
 
 // Cascade is what would go with the subject.
 func (one *Subject) Cascade() verdict.Cascade { return ptr.Deref(one.cascade, verdict.Cascade{}) }

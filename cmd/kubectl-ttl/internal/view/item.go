@@ -31,8 +31,10 @@ type Item struct {
 	TTL        string         `json:"ttl,omitempty"`
 	Source     ttl.Source     `json:"source,omitempty"`
 	Rule       string         `json:"rule,omitempty"`
-	Message    string         `json:"message,omitempty"`
-	Warnings   []string       `json:"warnings,omitempty"`
+	// PodOf is set for a Pod that goes by a podTTL. It names the run, as RESOURCE/NAME, from whose finish TTL counts.
+	PodOf    string   `json:"podOf,omitempty"`
+	Message  string   `json:"message,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 	// VolumeClaims go with it, whoever deletes it.
 	VolumeClaims []VolumeClaim `json:"volumeClaims,omitempty"`
 }
@@ -47,6 +49,9 @@ func newItem(eval *snapshot.Evaluator, one *snapshot.Subject) Item {
 	}
 	if v.HasTTL {
 		result.TTL = v.TTL.String()
+	}
+	if v.Run != nil {
+		result.PodOf = v.Run.Resource() + "/" + v.Run.Name
 	}
 	for _, warning := range v.Warnings {
 		result.Warnings = append(result.Warnings, escape.Line(warning.Reason+": "+warning.Message))

@@ -38,6 +38,9 @@ func (layout TableLayout) Print(out io.Writer, eval *snapshot.Evaluator, subject
 		if v.Rule != "" {
 			source += ":" + v.Rule
 		}
+		if v.Run != nil {
+			source += ":podTTL"
+		}
 		if v.Capped {
 			source += ":maxTTL"
 		}
