@@ -1,7 +1,6 @@
 package slim
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -57,7 +56,7 @@ func answerRule(r *config.Rule, obj *kinds.Object, objectLabels labels.Set, fini
 		switch matches, err := r.When.Holds(obj); {
 		case err != nil:
 			return RuleUnknown, err
-		case !matches && !finished && readsStatus(r.When):
+		case !matches && !finished && r.When.ReadsStatus():
 			return RuleNotYet, nil
 		case !matches:
 			return RuleMissed, nil
@@ -72,11 +71,6 @@ func answerRule(r *config.Rule, obj *kinds.Object, objectLabels labels.Set, fini
 		}
 	}
 	return ruleMatched, nil
-}
-
-// readsStatus is also true of an expression that reads the whole object.
-func readsStatus(p *kinds.Predicate) bool {
-	return slices.ContainsFunc(p.Paths(), func(path []string) bool { return len(path) == 0 || path[0] == "status" })
 }
 
 // GroupValue joins an object's labels for the keys of a groupBy. It is empty if any of them is, which is usually
