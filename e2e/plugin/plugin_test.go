@@ -159,6 +159,7 @@ func TestPluginQuestions(t *testing.T) {
 		command.Env[i] += string(os.PathListSeparator) + e.Cluster.Dir
 		e.Equal("job/old\n:4\n", e.Exec(command).Out)
 	})
+	e.Run("holds warn of Tekton's pruners", func() { holdsWarnOfPruners(e) })
 }
 
 func TestPluginEdits(t *testing.T) {

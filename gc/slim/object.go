@@ -60,6 +60,7 @@ type Facts struct {
 	ScratchVolumes  bool
 	DisposablePods  bool
 	OperatorCleanup ttl.Value
+	Tekton          tektonMarks
 	fingerprint     config.Fingerprint // of the config that asked
 }
 

@@ -1,6 +1,8 @@
 package slim
 
 import (
+	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +19,8 @@ func readOperatorCleanup(kind *kinds.Kind, decoded metav1.Object) ttl.Value {
 		return shortestJobTTL(kinds.Content(decoded))
 	case kinds.RayJobResource:
 		return deleteSelfDelays(kinds.Content(decoded))
+	case kinds.PipelineRunResource, kinds.TaskRunResource:
+		return prunerTTL(kind.Resource, decoded)
 	}
 	return ttl.Value{}
 }
@@ -64,6 +68,48 @@ func deleteSelfDelays(rayJob any) (delays ttl.Value) {
 		}
 	}
 	return delays
+}
+
+// PipelinesAsCodeNameLabel is one of the labels by which Pipelines-as-Code finds the runs that max-keep-runs counts.
+const PipelinesAsCodeNameLabel = "pipelinesascode.tekton.dev/original-prname"
+
+// tektonMarks shows which pruners count a Tekton run. It holds no numbers, so that runs still share their Facts.
+type tektonMarks struct {
+	InPipelineRun bool // Tekton's pruner leaves such a TaskRun to its PipelineRun, whose annotations it has copies of.
+	SeenByPruner  bool
+	MaxKeepRuns   bool
+}
+
+// IsTektonRun is true for the resources of PipelineRuns and TaskRuns.
+func IsTektonRun(resource string) bool {
+	return resource == kinds.PipelineRunResource || resource == kinds.TaskRunResource
+}
+
+func readTektonMarks(resource string, run metav1.Object, labels, annotations map[string]string) tektonMarks {
+	if !IsTektonRun(resource) {
+		return tektonMarks{}
+	}
+	_, seen := annotations["pruner.tekton.dev/historyLimitCheckProcessed"]
+	_, err := strconv.Atoi(annotations["pipelinesascode.tekton.dev/max-keep-runs"])
+	return tektonMarks{
+		InPipelineRun: inPipelineRun(resource, run),
+		SeenByPruner:  seen,
+		MaxKeepRuns:   resource == kinds.PipelineRunResource && err == nil && labels[PipelinesAsCodeNameLabel] != "",
+	}
+}
+
+func inPipelineRun(resource string, run metav1.Object) bool {
+	return resource == kinds.TaskRunResource && (run.GetLabels()["tekton.dev/pipelineRun"] != "" ||
+		slices.ContainsFunc(run.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PipelineRun" }))
+}
+
+// prunerTTL reads the annotation in which Tekton's pruner notes the TTL from its config. There, -1 is none.
+func prunerTTL(resource string, run metav1.Object) (theirs ttl.Value) {
+	seconds, err := strconv.ParseInt(run.GetAnnotations()["pruner.tekton.dev/ttlSecondsAfterFinished"], 10, 64)
+	if err == nil && seconds >= 0 && !inPipelineRun(resource, run) {
+		lowerTo(&theirs.Bare, seconds)
+	}
+	return theirs
 }
 
 // nested returns the value at a path in decoded JSON, or nil.

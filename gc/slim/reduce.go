@@ -54,6 +54,7 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		ScratchVolumes:  kind.ScratchVolumes || kind.Resource == kinds.PodResource,
 		DisposablePods:  kind.DisposablePods,
 		OperatorCleanup: readOperatorCleanup(kind, decoded),
+		Tekton:          readTektonMarks(kind.Resource, decoded, objectLabels, annotations),
 		fingerprint:     c.Fingerprint(kind.Resource),
 	}
 	if f.Guards.ChildOf != "" && !soleOwner {

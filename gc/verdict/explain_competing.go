@@ -22,7 +22,7 @@ func (j Explainer) explainOtherDeleters(v Verdict) []string {
 	if step := j.explainNative(v); step != "" {
 		steps = append(steps, step)
 	}
-	if problem := j.operatorCleanupProblem(); problem != "" {
+	for _, problem := range j.cleanupProblems() {
 		steps = append(steps, words.Sentence(problem))
 	}
 	if step := j.explainScheduler(); step != "" {

@@ -54,6 +54,7 @@ type Case struct {
 	Cascade   Cascade // the zero value is that of an object that owns nothing
 	Owners    Owners
 	Saving    Saving
+	Pruners   Pruners
 	// Suspect says that the daemon has found objects newly overdue in the namespace, and has yet to record why.
 	Suspect bool
 	Now     time.Time
@@ -89,6 +90,7 @@ type inputs struct {
 	rank           ranking.Rank
 	saving         Saving
 	cascade        Cascade
+	pruners        Pruners
 	suspect        bool
 	ownersUnlisted bool
 	now            time.Time
@@ -105,7 +107,8 @@ func (judge *Judge) decide(one *Case) (j Judgement) {
 	object := one.Object
 	j.inputs = inputs{
 		Facts: object.Facts(), judge: judge, name: object.Name, uid: object.UID, finishedAt: object.FinishedAt(),
-		rank: one.Rank, saving: one.Saving, suspect: one.Suspect, ownersUnlisted: one.Owners.mayBeUnlisted, now: one.Now,
+		rank: one.Rank, saving: one.Saving, pruners: one.Pruners,
+		suspect: one.Suspect, ownersUnlisted: one.Owners.mayBeUnlisted, now: one.Now,
 	}
 	if !j.Fit(judge.Config) {
 		j.Facts = j.Unanswered(judge.Config)

@@ -42,7 +42,7 @@ func (j warner) warnings(v *Verdict) []marks.Warning {
 	if v.Source == ttl.SourceObject && (v.Reason == ReasonOwned || v.Reason == ReasonGitOps) {
 		warnings = append(warnings, marks.Warningf("TTLGuarded", "%s has no effect: %s", marks.TTLAnnotation, j.why(v.Reason)))
 	}
-	for _, problem := range []string{j.nativeProblem(v), j.operatorCleanupProblem(), j.holdDefeatedByLimit()} {
+	for _, problem := range append(j.cleanupProblems(), j.nativeProblem(v), j.holdDefeatedByLimit()) {
 		if problem != "" {
 			warnings = append(warnings, marks.Warning{Reason: OverrideIneffective, Message: problem})
 		}
@@ -90,21 +90,6 @@ func (j warner) nativeProblem(v *Verdict) string {
 
 // warner finds what an object's owner should hear of.
 type warner struct{ wording }
-
-// operatorCleanupProblem says how the operator's own clean-up defeats a hold or the annotation, or is empty.
-func (j warner) operatorCleanupProblem() string {
-	switch {
-	case !j.holdOutlasts(j.OperatorCleanup) && !j.annotationOutlasts(j.OperatorCleanup):
-		return ""
-	case j.Resource == kinds.RayJobResource:
-		return "its spec.deletionStrategy has the policy DeleteSelf, so KubeRay will delete it whatever ttlgc's annotations say; " +
-			"remove that policy"
-	case j.held(): // which reaches the Jobs themselves, and parks their field
-		return ""
-	}
-	return fmt.Sprintf("its Jobs have their own ttlSecondsAfterFinished, so Kubernetes deletes them and their Pods %s after they finish; "+
-		"remove that field from the JobSet's templates, or hold it", j.OperatorCleanup.Bare.Value)
-}
 
 // BareNumbers warns of a small number with no unit in the default that gives the object its TTL, or will, as sentences.
 // The Event for that goes to the default, and not to each of its objects.

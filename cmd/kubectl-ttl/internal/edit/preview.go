@@ -134,6 +134,9 @@ func previewOwners(eval *snapshot.Evaluator, r *result, child *snapshot.Subject,
 	if warning, outlived := eval.OwnerWarning(child); outlived {
 		r.warnings = append(r.warnings, warning.Message)
 	}
+	for _, warning := range eval.PrunedWithOwner(child) {
+		r.warnings = append(r.warnings, warning.Message)
+	}
 	owner := byUID[child.Object.SoleOwner()]
 	for depth := 0; owner != nil && depth < verdict.DeepestTree; depth++ {
 		if needs := eval.Verdict(owner).Edit; needs.Protects() {

@@ -32,7 +32,7 @@ func (o *explainOptions) fromFiles(eval *snapshot.Evaluator) (objects []cluster.
 	for _, obj := range read {
 		gvk := obj.GroupVersionKind()
 		if gvk.GroupKind().String() == informers.Namespaces().Kind {
-			o.snap.Namespaces[obj.GetName()] = team.SlimNamespace(obj)
+			o.snap.KeepNamespace(obj)
 			continue
 		}
 		definition := eval.Judge.Kinds().ForObject(gvk)

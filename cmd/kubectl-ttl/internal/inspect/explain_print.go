@@ -35,6 +35,9 @@ func (o *explainOptions) print(eval *snapshot.Evaluator, one *snapshot.Subject, 
 	if warning, outlived := eval.OwnerWarning(one); outlived && one.TopOwner != nil {
 		o.streams.Printf("  Warning: %s.", warning.Message)
 	}
+	for _, warning := range eval.PrunedWithOwner(one) {
+		o.streams.Printf("  Warning: %s.", warning.Message)
+	}
 	for _, warning := range v.Warnings {
 		// The steps above cover competing TTLs, caps, and whatever keeps the object.
 		covered := warning.Reason == verdict.OverrideIneffective || warning.Reason == marks.TTLCapped || v.Reason != ""

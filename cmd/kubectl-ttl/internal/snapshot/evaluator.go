@@ -26,6 +26,7 @@ type Evaluator struct {
 	// Unfollowed names the kinds that the daemon cannot watch, which keep whatever could own one.
 	Unfollowed verdict.Unfollowed
 
+	pruners    *pruners
 	dependents dependents
 	// others were listed only because they may own a subject that a podTTL takes.
 	others []*Subject
@@ -83,7 +84,8 @@ func (eval *Evaluator) Groups(one *Subject) ranking.Groups {
 // Judgement decides on a subject. Nothing is cached, since a long list could not afford to keep the results.
 func (eval *Evaluator) Judgement(one *Subject) *verdict.Judgement {
 	return eval.Judge.Decide(verdict.Case{
-		Object: one.Object, Namespace: one.Namespace, Rank: one.Rank(), Cascade: one.Cascade(), Owners: eval.ownersOf(one), Now: eval.Now,
+		Object: one.Object, Namespace: one.Namespace, Rank: one.Rank(), Cascade: one.Cascade(), Owners: eval.ownersOf(one),
+		Pruners: eval.pruners.covering(one.Object), Now: eval.Now,
 	})
 }
 
@@ -93,7 +95,16 @@ func (eval *Evaluator) Verdict(one *Subject) verdict.Verdict {
 	if warning, outlived := eval.OwnerWarning(one); outlived {
 		v.Warnings = append(v.Warnings, warning)
 	}
+	v.Warnings = append(v.Warnings, eval.PrunedWithOwner(one)...)
 	return v
+}
+
+// PrunedWithOwner says which of Tekton's pruners may delete a held child with its owner.
+func (eval *Evaluator) PrunedWithOwner(one *Subject) []marks.Warning {
+	if one.TopOwner == nil {
+		return nil
+	}
+	return eval.Judgement(one).PrunedWithOwner(eval.Judgement(one.TopOwner))
 }
 
 // OwnerWarning says that a child asks to be kept for longer than its owner is, if that is so.

@@ -16,6 +16,7 @@ const mostNamespacesAskedByName = 5
 // ReadNamespaces makes sure that each subject's Namespace has been looked for.
 func (s *Snapshot) ReadNamespaces(ctx context.Context, subjects []*Subject) {
 	s.warnOfUnreadSchedulers(subjects)
+	s.readPruners(ctx, subjects)
 	missing := map[string]bool{}
 	for _, one := range subjects {
 		if _, tried := s.Namespaces[one.Object.Namespace()]; !tried && one.Object.Namespace() != "" {
@@ -25,7 +26,7 @@ func (s *Snapshot) ReadNamespaces(ctx context.Context, subjects []*Subject) {
 	if len(missing) > mostNamespacesAskedByName {
 		// Whatever this misses, for want of the right or otherwise, is asked for by name below.
 		_, _ = s.conn.Client.List(ctx, informers.Query{Resource: informers.Namespaces()}, func(obj metav1.Object) {
-			s.keepNamespace(obj)
+			s.KeepNamespace(obj)
 			delete(missing, obj.GetName())
 		})
 	}
@@ -33,7 +34,7 @@ func (s *Snapshot) ReadNamespaces(ctx context.Context, subjects []*Subject) {
 	var cause error
 	for name := range missing {
 		if obj, _, err := s.conn.Client.Get(ctx, informers.Namespaces(), "", name); err == nil {
-			s.keepNamespace(obj)
+			s.KeepNamespace(obj)
 		} else {
 			s.Namespaces[name], unread, cause = nil, append(unread, name), err
 		}
@@ -44,7 +45,9 @@ func (s *Snapshot) ReadNamespaces(ctx context.Context, subjects []*Subject) {
 	}
 }
 
-func (s *Snapshot) keepNamespace(obj metav1.Object) {
+// KeepNamespace adds a Namespace from the cluster or from a file.
+func (s *Snapshot) KeepNamespace(obj metav1.Object) {
+	s.pruners.addNamespace(obj)
 	s.Namespaces[obj.GetName()] = team.SlimNamespace(obj)
 	if s.OnNamespace != nil {
 		s.OnNamespace(obj)

@@ -26,13 +26,17 @@ type Snapshot struct {
 	// OnNamespace, if it is set, is shown each Namespace that is read, before that is reduced.
 	OnNamespace func(metav1.Object)
 
+	pruners *pruners
 	streams *cli.Streams
 	conn    *cluster.Connection
 }
 
 // New returns a snapshot that has read nothing yet.
 func New(streams *cli.Streams, conn *cluster.Connection) *Snapshot {
-	return &Snapshot{Namespaces: map[string]*team.Namespace{}, Rules: newTeamRules(), streams: streams, conn: conn}
+	return &Snapshot{
+		Namespaces: map[string]*team.Namespace{}, Rules: newTeamRules(), streams: streams, conn: conn,
+		pruners: &pruners{byNamespace: map[string]map[string]string{}},
+	}
 }
 
 // NewPreview returns a snapshot for trying out a change. What cannot be read keeps nothing in it: such doubt ends without notice,
@@ -46,7 +50,7 @@ func NewPreview(streams *cli.Streams, conn *cluster.Connection) *Snapshot {
 // NewEvaluator returns an evaluator that shares the snapshot's rules, and sees those that are read later too.
 func (s *Snapshot) NewEvaluator(judge *verdict.Judge) *Evaluator {
 	return &Evaluator{
-		Judge: judge, Now: s.conn.Now, Rules: s.Rules,
+		Judge: judge, Now: s.conn.Now, Rules: s.Rules, pruners: s.pruners,
 		dependents: newDependents(), kinds: map[cluster.ServedKind]*cluster.ServedKind{},
 	}
 }
