@@ -89,12 +89,15 @@ func addFlow(board *boardBuilder) {
 func addLosses(board *boardBuilder) {
 	board.WithRow(dashboard.NewRowBuilder("Who loses what").Id(25))
 	board.WithPanel(graph(26, "Deletions by rule", "Deletions whose TTL came from a rule of the config.", "ops",
-		query{"{{rule}}", "sum by (rule) (" + rate("ttlgc_rule_deletions_total", inResource+`, rule!=""`) + ")"}))
+		query{"{{rule}}", "sum by (rule) (" + rate("ttlgc_rule_deletions_total", inResource+`, rule!=""`) + ")"}).Span(half))
 	board.WithPanel(graph(27, "Deletions by namespace", "The ten busiest. It needs the chart's metricsByNamespace.", "ops",
-		query{"{{object_namespace}}", "topk(10, sum by (object_namespace) (" + rate("ttlgc_deletions_total", inNamespace) + "))"}))
+		query{"{{object_namespace}}", "topk(10, sum by (object_namespace) (" +
+			rate("ttlgc_deletions_total", inNamespace) + "))"}).Span(half))
 	board.WithPanel(stackedGraph(28, "In grace",
 		"Overdue after a change. They go when their grace ends, unless the change is taken back.", "short",
-		query{"{{resource}}", "sum by (resource) (" + once("ttlgc_objects_in_grace", inResource) + ")"}))
+		query{"{{resource}}", "sum by (resource) (" + once("ttlgc_objects_in_grace", inResource) + ")"}).Span(half))
+	board.WithPanel(stackedGraph(36, "Pods deleted by podTTL", "By the kind of their run, which stays.", "ops",
+		query{"{{resource}}", "sum by (resource) (" + rate("ttlgc_pod_ttl_deletions_total", inNamespace) + ")"}).Span(half))
 }
 
 func addBacklog(board *boardBuilder) {

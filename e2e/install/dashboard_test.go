@@ -74,7 +74,7 @@ func TestDashboardAndMetrics(t *testing.T) {
 				}
 			}
 		}
-		e.Equal(29, len(queries))
+		e.Equal(30, len(queries))
 		e.Eventually("two replicas count each object once", func() bool {
 			total := p.Query("sum(" + queries["Finished objects"] + ")")
 			return len(total) == 1 && total[0].Value == 2
