@@ -59,6 +59,11 @@ func testAgreement(e *harness.Env) {
 	idleGroups := workload.Policy("default", "dry", "{resources: [jobs], ttl: 1d, groupBy: a}")
 	e.Contains(fmt.Sprint(dryRun(e, idleGroups)), "has no effect without")
 
+	for _, groupBy := range []string{"a", "b", "[a, b]", "a"} {
+		e.Kubectl("apply --server-side -f", e.File("policy.yaml", "{apiVersion: ttlgc.dev/v1, kind: RetentionPolicy, "+
+			"metadata: {name: grouped, namespace: kube-public}, spec: {rules: [{resources: [jobs], keepAtMost: 9, groupBy: "+groupBy+"}]}}"))
+	}
+
 	// Helm names every fault at once. Its schema looks at each key by itself, and leaves the rest to `kubectl ttl check`.
 	rules = append(rules[wholeRules:], "{resources: [jobs], when: 'true', podTTL: 0, ignoreGuards: [other-cleaner]}",
 		"{resources: [jobs], keepAtMost: 1, groupBy: a}", "{resources: [jobs], keepAtMost: 1, groupBy: [a, b]}",

@@ -14,6 +14,7 @@ func TestABareNumberInADefaultIsPointedOut(t *testing.T) {
 	for _, tc := range []struct{ job, namespace, rule, want string }{
 		{"", annotated("ttl", "30"), "1d", "[Warning: in the annotation ttlgc.dev/ttl on Namespace ci, " + advice + "]"},
 		{"", "", "30", `[Warning: in rule "r1", ` + advice + "]"},
+		{"", "", "1d, podTTL: 30", `[Warning: in the podTTL of rule "r1", ` + advice + "]"},
 		{"", annotated("ttl", "3600"), "30", "[]"},
 		{annotated("ttl", "30"), "", "1d", "[]"},
 	} {

@@ -33,7 +33,7 @@ func (j warner) warnings(v *Verdict) []marks.Warning {
 	}
 	var warnings []marks.Warning
 	// A child's annotations are often copies of its owner's, which gets the warning.
-	if !j.keeps(ReasonChild) {
+	if !j.isChild() {
 		warnings = j.ownAnnotationWarnings(v)
 	}
 	if v.Reason == ReasonInvalidTTL && v.Source == ttl.SourceSpec {
@@ -91,21 +91,30 @@ func (j warner) nativeProblem(v *Verdict) string {
 // warner finds what an object's owner should hear of.
 type warner struct{ wording }
 
-// BareNumbers warns of a small number with no unit in the default that gives the object its TTL, or will, as sentences.
+// BareNumbers warns of a small number with no unit in the default that gives the object or its Pods their TTL, as sentences.
 // The Event for that goes to the default, and not to each of its objects.
 func (j Explainer) BareNumbers() (steps []string) {
-	for _, outcome := range kinds.Outcomes() {
-		r := j.resolve(outcome)
+	check := func(key string, r resolution) {
 		for _, o := range []candidate{r.candidate, r.beneath} {
-			if !o.valid() || !o.source.IsDefault() || j.Outcome != "" && j.Outcome != outcome {
+			if !o.valid() || !o.source.IsDefault() {
 				continue
 			}
 			for _, advice := range ttl.BareNumbers(o.text) {
-				if step := fmt.Sprintf("Warning: in %s, %s.", j.describeSource(o), advice); !slices.Contains(steps, step) {
+				if step := fmt.Sprintf("Warning: in %s%s, %s.", key, j.describeSource(o), advice); !slices.Contains(steps, step) {
 					steps = append(steps, step)
 				}
 			}
 		}
 	}
+	pods := j.planForPods()
+	if j.byPodTTL() {
+		pods = j.ofRun.podPlan
+	}
+	for _, outcome := range kinds.Outcomes() {
+		if !j.isChild() && (j.Outcome == "" || j.Outcome == outcome) {
+			check("", j.resolve(outcome))
+		}
+	}
+	check("the podTTL of ", pods.resolution)
 	return steps
 }

@@ -68,6 +68,7 @@ func (e *editor) preview(ctx context.Context, pending []pendingEdit, configKnown
 		if (r.deletesNow || e.eval.GoesAtOnce(one)) && !e.eval.GoesAtOnce(before[i]) {
 			r.loses = []*snapshot.Subject{one}
 		}
+		previewPods(e.eval, &r, before[i], one)
 		previewOwners(e.eval, &r, one, byUID, after)
 		if lost := inGroupsOf(e.eval, one, pushedOut); len(lost) > 0 {
 			r.deletesNow = true
@@ -128,6 +129,13 @@ func previewObject(eval *snapshot.Evaluator, one *snapshot.Subject, configKnown 
 	return r
 }
 
+// previewPods adds that a run which stays loses its Pods, as when it is released after its podTTL has passed.
+func previewPods(eval *snapshot.Evaluator, r *result, before, after *snapshot.Subject) {
+	if !r.deletesNow && eval.Judgement(after).PodsGoAtOnce() && !eval.Judgement(before).PodsGoAtOnce() {
+		r.text, r.deletesNow = r.text+"; its podTTL has passed, so ttlgc deletes its Pods at once", true
+	}
+}
+
 // previewOwners adds what the edit of a child means for its owners, which its hold keeps too.
 func previewOwners(eval *snapshot.Evaluator, r *result, child *snapshot.Subject, byUID map[types.UID]*snapshot.Subject,
 	edited []*snapshot.Subject) {
@@ -145,7 +153,8 @@ func previewOwners(eval *snapshot.Evaluator, r *result, child *snapshot.Subject,
 		owner = byUID[owner.Object.SoleOwner()]
 	}
 	top := eval.TopOwner(child, byUID)
-	if top != nil && !slices.Contains(edited, top) && eval.Judge.GoesWithOwner(child.Object, child.Namespace) {
+	if top != nil && !slices.Contains(edited, top) && eval.Judge.GoesWithOwner(child.Object, child.Namespace) &&
+		eval.Verdict(child).Run == nil { // A Pod that goes by a podTTL has a deadline of its own.
 		v := eval.Verdict(top)
 		r.text, r.deletesNow = fmt.Sprintf("it goes with %s, which is %s", top, view.Headline(v, eval.Now)), v.State == verdict.Due
 		if eval.GoesAtOnce(top) {

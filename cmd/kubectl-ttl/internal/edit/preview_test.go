@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 func TestPreviewOfAnEdit(t *testing.T) {
@@ -47,6 +49,20 @@ func TestWhatAnEditPushesOut(t *testing.T) {
 		lost := findPushedOut(f.Eval, before, after, siblings, f.Snapshot.Namespaces)
 		if got := fmt.Sprint(inGroupsOf(f.Eval, after[0], lost)); got != tc.want {
 			t.Errorf("%+v: pushes out %s", tc, got)
+		}
+	}
+}
+
+func TestAnEditSaysThatPodsGo(t *testing.T) {
+	f := plugintest.New(t, "rules: [{resources: [jobs], ttl: 7d, podTTL: 5m}]")
+	pods := cluster.ServedKind{Definition: f.Eval.Judge.Kinds().Of("pods")[0], API: informers.NamespacedResource("pods", "v1", "Pod")}
+	f.Eval.Reduce(pods, plugintest.Object(t, `{apiVersion: v1, kind: Pod, status: {phase: Succeeded}, metadata: {name: p, namespace: ci,
+		ownerReferences: [{apiVersion: batch/v1, kind: Job, name: a, uid: a, controller: true}]}}`), false)
+	for metadata, want := range map[string]bool{"annotations: {ttlgc.dev/hold: x}": true, plugintest.TTL("never"): true, "": false} {
+		before, after := f.Subjects(f.Job("a", "Complete", metadata))[0], f.Subjects(f.Job("a", "Complete", ""))[0]
+		var r result
+		if previewPods(f.Eval, &r, before, after); r.deletesNow != want || strings.Contains(r.text, "its Pods at once") != want {
+			t.Errorf("after the removal of %q: %+v", metadata, r)
 		}
 	}
 }

@@ -32,6 +32,9 @@ func (o *explainOptions) fromFiles(eval *snapshot.Evaluator) (objects []cluster.
 	for _, obj := range read {
 		gvk := obj.GroupVersionKind()
 		if gvk.GroupKind().String() == informers.Namespaces().Kind {
+			if obj.GetName() == "" {
+				return nil, nil, fmt.Errorf("a Namespace in %s has no name", strings.Join(o.files, ", "))
+			}
 			o.snap.KeepNamespace(obj)
 			continue
 		}
