@@ -53,7 +53,7 @@ func compileConfig(file configFile, found *yamlfile.Problems) *Config {
 		if names[r.Name] {
 			c.Addf(at+".name", "another rule is also named %q", r.Name)
 		}
-		names[r.Name] = true
+		names[r.Name], c.rules = true, append(c.rules, r)
 		c.Ranks = c.Ranks || spec.KeepLast > 0 || spec.KeepAtMost != ""
 		c.HasPodTTL = c.HasPodTTL || r.PodTTL.Present
 		resources := c.ruleResources(at+".resources", spec.Resources)

@@ -84,6 +84,7 @@ type Config struct {
 	fingerprints    map[string]Fingerprint // by resource
 	Ranks           bool                   // some rule has keepLast or keepAtMost
 	HasPodTTL       bool                   // some rule has a podTTL
+	rules           []*Rule
 	warnings        []string
 
 	PolicyResources []string                 // those that RetentionPolicies may reach
@@ -112,6 +113,7 @@ func finishLoading(file configFile, found *yamlfile.Problems) (*Config, error) {
 		return nil, err
 	}
 	compiler{config, found}.lint()
+	compiler{config, found}.lintReach()
 	config.warnings = yamlfile.Describe(found.Warnings)
 	return config.withFingerprints(), nil
 }

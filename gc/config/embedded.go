@@ -26,7 +26,9 @@ func LoadFromGit(r io.Reader) (config *Config, approved string, err error) {
 	if len(data) > yamlfile.MostManifestBytes {
 		return nil, "", errors.New("it is larger than 16 MiB")
 	}
-	switch configMaps, manifests := findConfigMaps(data); {
+	switch configMaps, manifests, fault := findConfigMaps(data); {
+	case manifests && fault != nil: // It may hide a second config, or the policies. In a plain config, Load names a fault better.
+		return nil, "", fault
 	case len(configMaps) == 1:
 		config, err = Load([]byte(yamlfile.NodeAt(configMaps[0], "data", configMapKey).Value))
 		if err != nil {
@@ -61,8 +63,8 @@ func loadValues(node *yaml.Node) (*Config, error) {
 }
 
 // findConfigMaps returns those with a config of ttlgc, and whether data is Kubernetes manifests at all.
-func findConfigMaps(data []byte) (configMaps []*yaml.Node, manifests bool) {
-	objects, _ := yamlfile.ManifestNodes(data) // Load names a fault better
+func findConfigMaps(data []byte) (configMaps []*yaml.Node, manifests bool, err error) {
+	objects, err := yamlfile.ManifestNodes(data)
 	for _, obj := range objects {
 		manifests = manifests || yamlfile.NodeAt(obj, "metadata").Kind != 0 && yamlfile.NodeAt(obj, "kind").Value != configKind ||
 			yamlfile.NodeAt(obj, "kind").Value == PolicyKind
@@ -72,5 +74,5 @@ func findConfigMaps(data []byte) (configMaps []*yaml.Node, manifests bool) {
 			configMaps = append(configMaps, obj)
 		}
 	}
-	return configMaps, manifests
+	return configMaps, manifests, err
 }

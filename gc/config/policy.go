@@ -111,14 +111,6 @@ func compilePolicy(name string, node *yaml.Node, found *yamlfile.Problems) *Rete
 	return p
 }
 
-// RuleNames lists the rules in order, as verdicts name them.
-func (p *RetentionPolicy) RuleNames() (names []string) {
-	for _, r := range p.Rules {
-		names = append(names, r.FullName())
-	}
-	return names
-}
-
 func policyRulePath(index int) string { return yamlfile.Element("spec.rules", index) }
 
 func (c compiler) compilePolicyRule(index int, spec policyRuleSpec) *Rule {

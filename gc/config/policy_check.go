@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ttlgc/ttlgc/gc/config/internal/yamlfile"
+	"github.com/ttlgc/ttlgc/gc/documents"
 )
 
 // CheckedPolicy is the result of checking one RetentionPolicy in a file. Its faults and warnings name their lines.
@@ -23,7 +25,8 @@ func (c *Config) CheckPolicies(manifests []byte) (checked []CheckedPolicy, err e
 	objects, err := yamlfile.ManifestNodes(manifests)
 	lines, together := yamlfile.LinesOf(manifests), map[string][]*RetentionPolicy{}
 	for _, obj := range objects {
-		if yamlfile.NodeAt(obj, "kind").Value == PolicyKind {
+		switch kind, version := yamlfile.NodeAt(obj, "kind").Value, yamlfile.NodeAt(obj, "apiVersion").Value; {
+		case kind == PolicyKind:
 			one, p := c.checkPolicy(obj, lines)
 			if namespace := yamlfile.NodeAt(obj, "metadata", "namespace").Value; p != nil {
 				together[namespace] = append(together[namespace], p)
@@ -32,9 +35,13 @@ func (c *Config) CheckPolicies(manifests []byte) (checked []CheckedPolicy, err e
 				}
 			}
 			checked = append(checked, one)
+		case kind != configKind && kind != PolicyKind+"List" && strings.HasPrefix(version, PolicyGroup+"/"):
+			checked = append(checked, CheckedPolicy{
+				Name: yamlfile.NodeAt(obj, "metadata", "name").Value, Err: fmt.Errorf("line %d: kind: must be %s", obj.Line, PolicyKind),
+			})
 		}
 	}
-	if len(checked) == 0 && !bytes.Contains(manifests, []byte(PolicyKind)) {
+	if text, _ := documents.Text(manifests); len(checked) == 0 && !bytes.Contains(text, []byte(PolicyKind)) {
 		return nil, nil // whatever else it is, Load names its faults better
 	}
 	return checked, err
@@ -79,6 +86,7 @@ func (c *Config) lintPolicy(p *RetentionPolicy, found *yamlfile.Problems) {
 	}
 	for i, r := range p.Rules {
 		alone.lintRule(policyRulePath(i), r.Name, r.Spec)
+		compiler{c, found}.lintRuleReach(policyRulePath(i), r, slices.Concat(p.Rules[i+1:], c.rules))
 	}
 	onlyLonger, unwatched := c.LimitedKinds(p, false)
 	if len(onlyLonger) > 0 {

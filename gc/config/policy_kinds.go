@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 // RuleNamesResource reports whether a policy's rule is for a resource.
@@ -19,17 +21,24 @@ func (c *Config) PoliciesMayShorten(resource string) bool {
 // LimitedKinds lists the resources of a policy that it can only lengthen, and those that are not even watched.
 // With stars, "*" counts as naming all that are watched.
 func (c *Config) LimitedKinds(p *RetentionPolicy, stars bool) (onlyLonger, unwatched []string) {
-	named := map[string]bool{}
+	// A rule with only a podTTL names a kind without timing it, and any podTTL times Pods.
+	named, timed := map[string]bool{}, map[string]bool{}
 	for _, r := range p.Rules {
 		for _, name := range r.Spec.Resources {
-			named[c.resourceNames()[name]], named["*"] = true, named["*"] || stars && name == "*"
+			resource := c.resourceNames()[name]
+			if named[resource] = true; r.TTL.Present || r.Spec.KeepAtMost != "" {
+				timed[resource], timed["*"] = true, timed["*"] || stars && name == "*"
+			}
+		}
+		if r.PodTTL.Present {
+			named[kinds.PodResource], timed[kinds.PodResource] = true, true
 		}
 	}
 	for _, resource := range c.known.Resources() {
 		switch watched := len(c.kinds.Of(resource)) > 0; {
 		case !watched && named[resource]:
 			unwatched = append(unwatched, resource)
-		case watched && (named[resource] || named["*"]) && !c.PoliciesMayShorten(resource):
+		case watched && (timed[resource] || timed["*"]) && !c.PoliciesMayShorten(resource):
 			onlyLonger = append(onlyLonger, resource)
 		}
 	}
