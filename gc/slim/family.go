@@ -58,10 +58,19 @@ func (f Facts) IsRunningPod() bool { return f.Resource == kinds.PodResource && f
 func (o *Object) SameForOwners(other *Object, ownsAny bool) bool {
 	if o == nil || other == nil {
 		one := cmp.Or(o, other)
-		return one == nil || !ownsAny && one.Outcome() != "" && !one.HasHold()
+		return one == nil || !ownsAny && one.Outcome() != "" && !one.mayKeepOwners()
 	}
-	return o.HeldAlike(other) && (o.Outcome() == "") == (other.Outcome() == "") &&
-		(o.Terminating() == other.Terminating() || o.Outcome() != "" && !o.HasHold()) && slices.Equal(o.Owners(), other.Owners())
+	return o.HeldAlike(other) && o.otherCleanerAlike(other) && (o.Outcome() == "") == (other.Outcome() == "") &&
+		(o.Terminating() == other.Terminating() || o.Outcome() != "" && !o.mayKeepOwners()) && slices.Equal(o.Owners(), other.Owners())
+}
+
+// mayKeepOwners is for a finished object. A Tekton run may be covered by its Namespace's mark.
+func (o *Object) mayKeepOwners() bool {
+	return o.HasHold() || o.OtherCleaner().Mark != "" || marks.NamespaceMarksCover(o.Resource())
+}
+
+func (o *Object) otherCleanerAlike(other *Object) bool {
+	return o.OtherCleaner() == other.OtherCleaner() && o.Facts().Guards.Lifted == other.Facts().Guards.Lifted
 }
 
 // HeldAlike reports whether two versions of one object have the same holds. Either may be nil, and then has none.

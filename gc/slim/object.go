@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/internal/interned"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -23,9 +24,17 @@ type Object struct {
 	FinishedMicros  int64     // Unix microseconds; 0 if the object does not say
 	facts           unique.Handle[Facts]
 	// These vary more than the facts do, and so are interned apart from them.
-	parent unique.Handle[Parent]
-	Labels KeptLabels
+	particulars unique.Handle[particulars]
+	Labels      KeptLabels
 }
+
+type particulars struct {
+	parent       Parent
+	otherCleaner marks.OtherCleaner
+}
+
+// OtherCleaner is the longest of a finished object's own marks for other cleaners.
+func (o *Object) OtherCleaner() marks.OtherCleaner { return interned.Value(o.particulars).otherCleaner }
 
 // FinishedAt is zero if the object does not say.
 func (o *Object) FinishedAt() time.Time {
@@ -53,7 +62,6 @@ type Facts struct {
 	TTL              marks.TTL
 	Native           nativeTTL
 	Holds            marks.Holds
-	OtherCleaner     marks.OtherCleaner
 	Guards           guardMarks
 	Rules            ruleAnswers
 

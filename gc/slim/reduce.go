@@ -37,11 +37,10 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 			obj.GetFinalizers(),
 			func(name string) bool { return name != metav1.FinalizerDeleteDependents },
 		),
-		NoArchive:    marks.OptsOut(annotations),
-		TTL:          marks.ReadTTL(objectLabels, annotations),
-		Native:       readNative(kind, status, annotations),
-		Holds:        marks.ReadHolds(objectLabels, annotations),
-		OtherCleaner: marks.ReadOtherCleaner(decoded, objectLabels, annotations),
+		NoArchive: marks.OptsOut(annotations),
+		TTL:       marks.ReadTTL(objectLabels, annotations),
+		Native:    readNative(kind, status, annotations),
+		Holds:     marks.ReadHolds(objectLabels, annotations),
 		Guards: readGuards(
 			c,
 			marks.Tools{Kind: kind, Obj: obj, Labels: objectLabels, Annotations: annotations, HasOwner: len(owners) > 0},
@@ -79,9 +78,14 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	if !status.FinishedAt.IsZero() {
 		reduced.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
 	}
+	var own particulars
 	if f.Guards.ChildOf == "" {
-		reduced.parent = interned.Make(readScheduler(kind.Resource, objectLabels, owners, detached != nil))
+		own.parent = readScheduler(kind.Resource, objectLabels, owners, detached != nil)
 	}
+	if f.Outcome != "" {
+		own.otherCleaner = marks.LongestKeep(marks.ReadKeepMarks(decoded, objectLabels, annotations), reduced.FinishedAt())
+	}
+	reduced.particulars = interned.Make(own)
 	for i, ref := range owners {
 		if i == 0 || ref.Controller != nil && *ref.Controller {
 			reduced.Owner = ref.UID

@@ -25,11 +25,11 @@ type Parent struct {
 }
 
 // Parent is the zero value unless a scheduler made the object.
-func (o *Object) Parent() Parent { return interned.Value(o.parent) }
+func (o *Object) Parent() Parent { return interned.Value(o.particulars).parent }
 
 // Scheduler names the one that made the object, if any did.
 func (o *Object) Scheduler() team.SchedulerRef {
-	if made := interned.Value(o.parent); made.Kind != nil {
+	if made := o.Parent(); made.Kind != nil {
 		return made.SchedulerRef
 	}
 	return team.SchedulerRef{}
@@ -37,7 +37,7 @@ func (o *Object) Scheduler() team.SchedulerRef {
 
 // IsRunOf tells a scheduler from an earlier one of the same name.
 func (o *Object) IsRunOf(s *team.Scheduler) bool {
-	made := interned.Value(o.parent)
+	made := o.Parent()
 	return s != nil && made.SchedulerRef == s.SchedulerRef && (made.UID == "" || s.UID == "" || made.UID == s.UID) // a file may lack UIDs
 }
 

@@ -36,7 +36,7 @@ func SlimNamespace(obj metav1.Object) *Namespace {
 		Holds:        marks.HoldsOf(obj),
 		Approval:     marks.ReadApproval(obj),
 		NoArchive:    marks.OptsOutOfArchive(obj),
-		OtherCleaner: marks.ReadOtherCleaner(obj, obj.GetLabels(), obj.GetAnnotations()),
+		OtherCleaner: marks.LongestKeep(marks.KeepMarksOfNamespace(obj), time.Time{}),
 		uid:          string(obj.GetUID()),
 		Key:          shorthash.Of(obj.GetUID()),
 	}
@@ -91,6 +91,9 @@ func (n *Namespace) Digest(labelKeys []string, recorded string) string {
 	own := append(n.TTL.Meaning(), n.Holds.Meaning()...)
 	if n.NoArchive {
 		own = append(own, marks.ArchiveAnnotation)
+	}
+	if n.OtherCleaner.Mark != "" {
+		own = append(own, n.OtherCleaner.Mark)
 	}
 	for _, key := range labelKeys {
 		if value, found := n.Labels[key]; found {

@@ -34,7 +34,8 @@ type Cascade struct {
 	held       *slim.Object // the descendant whose hold lasts longest
 	heldUntil  time.Time
 	unfinished *slim.Object
-	hasPods    bool // that have finished, and are not yet being deleted
+	hasPods    bool       // that have finished, and are not yet being deleted
+	otherKeep  *otherKeep // the longest of the descendants' marks for other cleaners, or nil
 	// selected says that a rule with archive matches a descendant, and archivedBy is that rule if the descendant is at hand.
 	selected   bool
 	archivedBy *config.Rule
@@ -73,6 +74,7 @@ func (judge *Judge) CascadeOf(object *slim.Object, known Dependents, unfollowed 
 			cascade.unfinished = one
 		}
 		cascade.addHolds(one, one.OwnHolds())
+		cascade.addOtherKeep(one, known)
 		if one.Namespace() == object.Namespace() {
 			continue
 		}

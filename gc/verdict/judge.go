@@ -8,6 +8,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/ranking"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -83,6 +84,7 @@ type inputs struct {
 	uid            types.UID
 	finishedAt     time.Time
 	labels         slim.KeptLabels
+	otherCleaner   marks.OtherCleaner
 	run            slim.Parent     // zero unless a scheduler made the object
 	scheduler      *team.Scheduler // nil unless that one is known
 	ns             team.Namespace  // empty if unread or cluster-scoped
@@ -127,7 +129,7 @@ func (judge *Judge) decide(one *Case) (j Judgement) {
 			j.scheduler = s
 		}
 	}
-	j.labels, j.cascade = object.Labels, one.Cascade
+	j.labels, j.otherCleaner, j.cascade = object.Labels, object.OtherCleaner(), one.Cascade
 	j.matched, j.doubt = j.matchRules(), j.defaultsInDoubt()
 	if j.Outcome != "" {
 		j.byTTL = j.resolve(j.Outcome)

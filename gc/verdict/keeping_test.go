@@ -47,7 +47,7 @@ func TestMisspeltKeysKeep(t *testing.T) {
 		scenarios[name] = scenario{config: rule, job: annotated(name, "2020-01-01"), want: "misspelt-key 1h r1 MisspeltKey"}
 	}
 	for key := range strings.FieldsSeq("ttlgc.dev/tier ttlgc.dev/team ttlgc.dev/holder ttlgc.dev/until " +
-		"janitor/ttl ttlgcx.dev/ttl my.ttlgc.dev/ttl") {
+		"example.com/ttl ttlgcx.dev/ttl my.ttlgc.dev/ttl") {
 		scenarios[key] = scenario{config: rule, job: annotated(key, "90d") + fmt.Sprintf("labels: {%s: x}", key), want: due}
 	}
 	run(t, scenarios)

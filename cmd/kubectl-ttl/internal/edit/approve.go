@@ -106,13 +106,25 @@ func (o *approveOptions) run(ctx context.Context) error {
 	return o.write(ctx, cluster.ConfigMapTarget(o.conn.DaemonFacts.ConfigMap), approval.value)
 }
 
+// inGrace also says how many objects an approval leaves for the sake of other cleaners.
 func (o *approveOptions) inGrace(ctx context.Context, eval *snapshot.Evaluator,
 	namespace string) (subjects []*snapshot.Subject, err error) {
 	if err := o.conn.Discover(ctx, eval.Judge); err != nil {
 		return nil, err
 	}
 	subjects, err = o.snap.ScanSubjects(ctx, eval, o.conn.EveryKind(eval.Judge, namespace))
-	return slices.DeleteFunc(subjects, func(one *snapshot.Subject) bool { return !eval.Verdict(one).Grace }), err
+	guarded := 0
+	subjects = slices.DeleteFunc(subjects, func(one *snapshot.Subject) bool {
+		v := eval.Verdict(one)
+		if v.Reason == verdict.ReasonOtherCleaner {
+			guarded++
+		}
+		return !v.Grace
+	})
+	if guarded > 0 && err == nil {
+		o.streams.Printf("%s", view.KeptForOtherCleaners(guarded, namespace))
+	}
+	return subjects, err
 }
 
 // ofConfig approves the installed config, and no namespace's own change.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -58,14 +57,6 @@ const (
 	later        = "later"
 	newlyKept    = "newly-kept"
 )
-
-// exception is an object that would be deleted, though another cleaner was told to keep it.
-type exception struct {
-	Resource  string `json:"resource"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Setting   string `json:"setting"`
-}
 
 // scenario is the cluster's objects under one config and one set of policies.
 type scenario struct {
@@ -217,35 +208,4 @@ func predictionsByUID(predictions []prediction) map[types.UID]prediction {
 		byUID[one.Object.UID] = one
 	}
 	return byUID
-}
-
-func (s *scenario) unusedRules(names []string) []string {
-	unused := slices.Clone(names)
-	for _, one := range s.subjects {
-		if len(unused) == 0 {
-			break
-		}
-		matched := s.eval.Judgement(one).MatchedRules()
-		unused = slices.DeleteFunc(unused, func(name string) bool { return slices.Contains(matched, name) })
-	}
-	return unused
-}
-
-// findExceptions takes what other cleaners were told by the object's UID, and by the Namespace's name.
-func findExceptions(predictions []prediction, onObjects map[types.UID][]foreignKeep, onNamespaces map[string][]foreignKeep) []exception {
-	exceptions := []exception{}
-	for _, one := range predictions {
-		object, deadline := one.Object, one.deadline()
-		inherited := slices.DeleteFunc(slices.Clone(onNamespaces[object.Namespace()]), func(o foreignKeep) bool {
-			return !o.appliesFromNamespace(object.Resource())
-		})
-		for i := range inherited {
-			inherited[i].text += " on its Namespace"
-		}
-		keeps := slices.Concat(onObjects[object.UID], inherited)
-		if i := slices.IndexFunc(keeps, func(o foreignKeep) bool { return o.outlasts(deadline) }); i >= 0 && !deadline.IsZero() {
-			exceptions = append(exceptions, exception{object.Resource(), object.Namespace(), object.Name, keeps[i].text})
-		}
-	}
-	return exceptions
 }

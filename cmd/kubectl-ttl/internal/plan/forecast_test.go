@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
@@ -74,27 +73,5 @@ func TestAPlanForeseesThatASuspectRuleWaits(t *testing.T) {
 	want := summaryRow{Namespace: "ci", Resource: "jobs.batch", WithinDay: 1, WithinWeek: 3, InGrace: 1}
 	if got := *forecast(proposed.predictions(), f.Eval.Now)[0]; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
-func TestOtherCleanersExceptions(t *testing.T) {
-	f := plugintest.New(t, "rules: [{resources: [jobs], ttl: 1d}]")
-	for metadata, want := range map[string]int{
-		"annotations: {janitor/ttl: forever}":                       1,
-		"annotations: {janitor/ttl: 2w}":                            1,
-		"annotations: {janitor/ttl: 2h}":                            0,
-		"annotations: {janitor/expires: '2031-01-01'}":              1,
-		"annotations: {janitor/expires: '2030-01-01T00:00:00Z'}":    0,
-		"labels: {cleanup.kyverno.io/ttl: 30d}":                     1,
-		"annotations: {operator.tekton.dev/prune.skip: 'true'}":     1,
-		"annotations: {operator.tekton.dev/prune.skip: 'false'}":    0,
-		"annotations: {helm.sh/resource-policy: keep}":              1,
-		"annotations: {janitor/ttl: forever, ttlgc.dev/ttl: never}": 0,
-	} {
-		job := f.Job("a", "Complete", "creationTimestamp: '2030-01-01T10:00:00Z', "+metadata)
-		found := findExceptions(predict(f, job), map[types.UID][]foreignKeep{"a": foreignKeepsOf(job.Object)}, nil)
-		if len(found) != want {
-			t.Errorf("%s: found %v", metadata, found)
-		}
 	}
 }

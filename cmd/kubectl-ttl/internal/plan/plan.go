@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
@@ -43,9 +42,9 @@ type planOptions struct {
 	files         []string
 	allNamespaces bool
 
-	// These collect what other cleaners were told, by the UID of an object and by the name of a Namespace.
-	onObjects    map[types.UID][]foreignKeep
-	onNamespaces map[string][]foreignKeep
+	// These collect what a subject does not keep of its object.
+	told keepMarks
+	keys *keyUses
 }
 
 func newPlanCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
@@ -93,6 +92,8 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	if err != nil {
 		return err
 	}
+	rules := o.proposedRules(judges[0].Config, proposals)
+	o.told, o.keys = newKeepMarks(), newKeyUses(judges[0].Config, rules)
 	scenarios, err := o.read(ctx, judges, proposals)
 	if err != nil {
 		return err
@@ -100,11 +101,17 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	proposed := scenarios[0]
 	approve := o.howToApprove(proposed.eval, proposed.subjects)
 	proposed.foreseeWaits()
-	predictions := proposed.predictions()
+	predictions, matches := proposed.predictions(), proposed.ruleMatches()
+	for _, warning := range slices.Concat(o.keys.warnings(), futileRules(judges[0], rules, matches)) {
+		o.streams.Warnf("%s", warning)
+	}
+	if o.conn.ConfigFile != "" {
+		o.warnOfMissingNamespaces(ctx, judges[0].Config)
+	}
 	result := report{
 		Hash: judges[0].Hash(), Summary: forecast(predictions, o.conn.Now),
-		UnusedRules:  proposed.unusedRules(o.proposedRules(proposed.eval, proposals)),
-		Exceptions:   findExceptions(predictions, o.onObjects, o.onNamespaces),
+		UnusedRules:  unusedRules(rules, matches),
+		Exceptions:   proposed.exceptions(predictions, o.told),
 		VolumeClaims: view.VolumeClaimsOf(deletedByTTLGC(predictions)...),
 	}
 	switch {
@@ -171,8 +178,10 @@ func (o *planOptions) judges(ctx context.Context) (judges []*verdict.Judge, inst
 // first scenario also has the proposed policies and schedulers.
 func (o *planOptions) read(ctx context.Context, judges []*verdict.Judge,
 	proposals []*unstructured.Unstructured) (scenarios []*scenario, err error) {
-	o.onObjects, o.onNamespaces = map[types.UID][]foreignKeep{}, map[string][]foreignKeep{}
-	o.snap.OnNamespace = func(obj metav1.Object) { o.onNamespaces[obj.GetName()] = foreignKeepsOf(obj) }
+	o.snap.OnNamespace = func(obj metav1.Object) {
+		o.told.noteNamespace(obj)
+		o.keys.noteNamespace(obj)
+	}
 	if err := o.conn.Discover(ctx, judges...); err != nil {
 		return nil, err
 	}
@@ -195,9 +204,8 @@ func (o *planOptions) read(ctx context.Context, judges []*verdict.Judge,
 		return nil, err
 	}
 	err = o.snap.Scan(ctx, judges[0], targets, func(t cluster.Target, obj metav1.Object) {
-		if keeps := foreignKeepsOf(obj); keeps != nil {
-			o.onObjects[obj.GetUID()] = keeps
-		}
+		o.told.noteObject(obj)
+		o.keys.noteObject(t.Definition.Resource, obj)
 		for i, one := range scenarios {
 			if kind, found := watched[i][t.API]; found {
 				one.subjects = append(one.subjects, one.eval.Reduce(kind, obj, true))

@@ -40,7 +40,12 @@ func (o *planOptions) print(result report, approve string) error {
 	}
 	o.printChanges(t, result)
 	err = errors.Join(err, t.Flush())
-	o.printExceptions(t, result.Exceptions)
+	kept := slices.DeleteFunc(slices.Clone(result.Exceptions), func(one exception) bool { return !one.Kept })
+	o.printExceptions(t, kept, view.KeptForOtherCleaners(len(kept), o.conn.NamespaceFlag()))
+	err = errors.Join(err, t.Flush())
+	lost := slices.DeleteFunc(slices.Clone(result.Exceptions), func(one exception) bool { return one.Kept })
+	o.printExceptions(t, lost,
+		fmt.Sprintf("Another cleaner was told to keep %s that this would delete. Hold what should stay:", cli.Count(len(lost), "object")))
 	return errors.Join(err, t.Flush())
 }
 
@@ -124,13 +129,12 @@ func printChangeCounts(t cli.Table, changes []change) {
 	}
 }
 
-func (o *planOptions) printExceptions(t cli.Table, exceptions []exception) {
+func (o *planOptions) printExceptions(t cli.Table, exceptions []exception, heading string) {
 	if len(exceptions) == 0 {
 		return
 	}
 	o.streams.Printf("")
-	o.streams.Printf("Another cleaner was told to keep %s that this would delete. Hold what should stay:",
-		cli.Count(len(exceptions), "object"))
+	o.streams.Printf("%s", heading)
 	t.Row("NAMESPACE", "KIND", "NAME", "SETTING")
 	for i, one := range exceptions {
 		if i == view.ShownUnlessWide && o.format != "wide" {

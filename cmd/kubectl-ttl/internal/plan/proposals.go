@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/feedback"
@@ -30,8 +31,12 @@ func (o *planOptions) readProposals() ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
+	var skipped []*unstructured.Unstructured
 	objects = slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool {
 		_, isSource := team.SourceOf(obj.GroupVersionKind().GroupKind())
+		if !isSource {
+			skipped = append(skipped, obj)
+		}
 		return !isSource
 	})
 	for _, obj := range objects {
@@ -45,6 +50,10 @@ func (o *planOptions) readProposals() ([]*unstructured.Unstructured, error) {
 	}
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("%s has no RetentionPolicy, CronJob or the like; a config goes with --config", strings.Join(o.files, ", "))
+	}
+	if len(skipped) > 0 {
+		o.streams.Warnf("skipped %s, the first being %s %s: plan -f tries only RetentionPolicies and schedulers",
+			cli.Count(len(skipped), "object"), skipped[0].GetKind(), skipped[0].GetName())
 	}
 	return objects, nil
 }
@@ -89,16 +98,19 @@ func (o *planOptions) propose(eval *snapshot.Evaluator, proposals []*unstructure
 	return nil
 }
 
-// proposedRules names the rules that are being tried, as verdicts do.
-func (o *planOptions) proposedRules(eval *snapshot.Evaluator, proposals []*unstructured.Unstructured) []string {
-	names := []string{}
+// proposedRules lists the rules that are being tried.
+func (o *planOptions) proposedRules(cfg *config.Config, proposals []*unstructured.Unstructured) (rules []triedRule) {
 	if o.conn.ConfigFile != "" {
-		names = append(names, eval.Judge.RuleNames()...)
+		for _, r := range cfg.Rules() {
+			rules = append(rules, triedRule{Rule: r})
+		}
 	}
 	for _, obj := range proposals {
 		if source, _ := team.SourceOf(obj.GroupVersionKind().GroupKind()); source.IsPolicies() {
-			names = append(names, config.SlimPolicy(obj).RuleNames()...)
+			for _, r := range config.SlimPolicy(obj).Rules {
+				rules = append(rules, triedRule{r, obj.GetNamespace()})
+			}
 		}
 	}
-	return names
+	return rules
 }
