@@ -14,7 +14,7 @@ import (
 
 func TestThePluginKnowsTheDaemon(t *testing.T) {
 	e := harness.New(t, "PipelineRun", "TaskRun")
-	e.Namespace("team", "annotations: {operator.tekton.dev/prune.skip: 'true'}")
+	e.Namespace("team", "annotations: {operator.tekton.dev/prune.keep: '9'}")
 	e.Create(workload.Job("native").NativeTTL(86400))
 	e.Create(workload.Job("outside").In("team").TTL("0").Annotate("janitor/ttl", "forever"))
 	e.Create(workload.New("Pod", "step").In("team").OwnedBy(e.Create(workload.New("TaskRun",
@@ -28,7 +28,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		e.Contains(harness.Squeezed(r.Out), "IN GRACE WITH OWNER\n", "team pipelineruns.tekton.dev 0 0 1 1 0 0 1 0\n",
 			"team pods 0 0 0 0 0 0 0 1\n",
 			"team jobs.batch outside newly-deleted", "with its owner", "Rules that match nothing: unused\n",
-			"outside janitor/ttl=forever", "run operator.tekton.dev/prune.skip=true on its Namespace")
+			"outside janitor/ttl=forever", "run operator.tekton.dev/prune.keep=9 on its Namespace")
 		e.Try("ttl plan --max-deletes 1 --config", values).Fails(2, "2 objects would be overdue")
 		e.Kubectl("ttl plan --max-deletes 2 --cache-dir /nowhere --config", values)
 		e.Contains(harness.Squeezed(e.Kubectl("ttl plan -o wide --config-map not/installed --config", values).Out),
@@ -42,6 +42,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		e.Contains(e.Exec(command).Succeeds().Out, strings.TrimPrefix(hash, "approved: "))
 		e.Try("ttl check --strict", e.File("bare.yaml", cluster.ConfigText("grace: 24"))).Fails(1, "24 has no unit", "--strict")
 	})
+	e.Run("other cleaners", func() { carryOverHolds(e) })
 	e.Configure("")
 	e.Run("before any daemon", func() {
 		e.Try("ttl status").Fails(2, "no leader is known")
