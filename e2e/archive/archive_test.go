@@ -27,6 +27,7 @@ func TestArchive(t *testing.T) {
 			e.Configure(harness.ArchiveAll)
 			testWriting(e, s, s.Daemon())
 			testReading(e, k, s)
+			testPodTTL(e, k, s)
 		})
 	}
 }

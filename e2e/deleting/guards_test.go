@@ -171,7 +171,7 @@ func TestTheGuardVolumes(t *testing.T) {
 // Each object here comes due by the clock, after its watches have gone silent.
 func TestWhatASilentWatchHides(t *testing.T) {
 	e := harness.New(t)
-	e.Configure("rules: [{resources: [jobs], selector: counted, keepAtMost: 20}]")
+	e.Configure("rules: [{resources: [jobs], selector: counted, keepAtMost: 20}, {resources: [jobs], selector: brief, podTTL: 5m}]")
 	var silent atomic.Bool
 	e.Proxy.Intercept(cluster.SilenceWatches(silent.Load))
 	d := e.Daemon()
@@ -189,21 +189,23 @@ func TestWhatASilentWatchHides(t *testing.T) {
 		e.Annotate(owner, "hold-until", soon)
 		e.Annotate(owner, "ttl", "0")
 	}
+	brief := e.Create(workload.Job("brief").Label("brief", ""))
+	ofBrief := e.Create(workload.New("Pod", "brief").OwnedBy(brief).Annotate("ttlgc.dev/hold-until", soon))
 	e.Canary("Job")
-	d.Reaches(5, harness.Objects, "reason=hold")
+	d.Reaches(6, harness.Objects, "reason=hold")
 	d.Reaches(13, harness.Objects, "reason=child")
 
 	silent.Store(true)
-	for _, pod := range pods {
-		e.Annotate(pod, "hold", "x")
+	for _, obj := range append(pods, brief) {
+		e.Annotate(obj, "hold", "x")
 	}
 	for _, job := range middle {
 		e.Remove(job)
 	}
 	e.Eventually("their time has come, and been dealt with", func() bool {
-		return d.Metric(harness.Expirations) > 5 && d.Metric(harness.Objects, "state=due") == 0
+		return d.Metric(harness.Expirations) > 6 && d.Metric(harness.Objects, "state=due") == 0
 	})
-	e.Untouched(append(append(newest, oldest...), small, large)...)
+	e.Untouched(append(append(newest, oldest...), small, large, ofBrief)...)
 	d.Reaches(2, harness.Objects, keptForDescendant)
 }
 

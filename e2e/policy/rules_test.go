@@ -12,7 +12,9 @@ import (
 )
 
 func TestNamespacesAndRules(t *testing.T) {
-	e := harness.New(t, "Workflow")
+	e := harness.Bare(t)
+	e.Must(e.Cluster.InstallPolicies(e.Ctx))
+	e.Prepare(workload.KindOf("Workflow").SmallCRD())
 	d := e.Daemon(cluster.ConfigMapFlag, "--metrics-by-namespace")
 	in := func(namespace string) string { return "object_namespace=" + namespace }
 
@@ -86,6 +88,8 @@ rules:
 		e.Patch(gated, `{"metadata": {"annotations": {"stored": "true"}}}`)
 		e.Gone(elsewhere, gated)
 	})
+	testWhenAndGroups(e, d)
+	testPodTTL(e, d)
 	e.Run("keepLast", func() {
 		e.Namespace("reports", "")
 		run := func(app string, hoursAgo int) workload.Builder {
