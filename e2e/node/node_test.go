@@ -22,6 +22,7 @@ config:
   grace: 0
   rules:
     - {name: default, resources: ["*"], ttl: 1d, archive: true, namespaceSelector: "kubernetes.io/metadata.name != jobset"}
+    - {name: brief, resources: [jobs], namespaces: [pod-ttl], podTTL: 1m, minTTL: 0s}
     - {name: only-jobs, resources: [jobs], archive: true, namespaces: [jobset]}
 `
 
@@ -34,6 +35,7 @@ func TestNode(t *testing.T) {
 	n.Kubectl("wait apiservice/v1.archive.ttlgc.dev --for=condition=Available --timeout=" + harness.Patience.String())
 
 	n.Case("together", func(n *harness.Node) {
+		n.ParallelCase("pod-ttl", podsGoBeforeTheirJob)
 		n.ParallelCase("sandbox", theSandboxIsSealed)
 		n.ParallelCase("image", theImageRunsAsDeployed)
 		n.ParallelCase("drain", replicasCanBeDrained)

@@ -34,7 +34,9 @@ func testWhenAndGroups(e *harness.Env, d *harness.Daemon) {
 			return e.Create(workload.Job(fmt.Sprint(repository, pipeline, int(hoursAgo))).In("groups").
 				Label("repository", repository).Label("pipeline", pipeline).At(time.Now().Add(-hoursAgo * time.Hour)))
 		}
-		kept := []*cluster.Object{run("shop", "push", 1), run("shop", "pull", 3), run("blog", "push", 4), run("shop", "", 5), run("shop", "", 6)}
+		kept := []*cluster.Object{
+			run("shop", "push", 1), run("shop", "pull", 3), run("blog", "push", 4), run("shop", "", 5), run("shop", "", 6),
+		}
 		older := run("shop", "push", 2)
 		e.CreateObject(workload.Policy("groups", "team", "{resources: [jobs], keepAtMost: 1, groupBy: [repository, pipeline]}"))
 		e.Gone(older)

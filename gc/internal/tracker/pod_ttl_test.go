@@ -116,7 +116,7 @@ func TestANewPodTTLWaitsInGrace(t *testing.T) {
 			aDay(w)
 		},
 		"set while Jobs cannot be read": func(t *testing.T) {
-			w := withAPod(t, inputs{}, "")
+			w := withAPod(t, inputs{}, "metadata: {"+annotated("hold-until", "2030-01-04T15:00:00Z")+"}")
 			w.config, w.jobsUnreadable = with, true
 			w.after(time.Hour)
 			w.jobsUnreadable = false
