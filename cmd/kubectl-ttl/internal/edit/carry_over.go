@@ -122,7 +122,8 @@ func (e *editor) warnOfWeakHolds(ctx context.Context, held []*snapshot.Subject) 
 	for _, one := range held {
 		r := previewObject(e.eval, one, true)
 		if cause := e.conn.DaemonFacts.NotParking(); cause != "" && r.needs.Protects() {
-			r.warnings = append(r.warnings, fmt.Sprintf("NOT protected yet: %s, so %s", cause, withoutDaemon(r.needs)))
+			result := strings.Replace(withoutDaemon(r.needs), "add --detach", "use `kubectl ttl hold --detach`", 1)
+			r.warnings = append(r.warnings, fmt.Sprintf("NOT protected yet: %s, so %s", cause, result))
 		}
 		for _, warning := range r.warnings {
 			e.streams.Warnf("%s: %s", inNamespace(one, one.Object.Namespace()), warning)

@@ -43,7 +43,7 @@ func carryOverHolds(ctx context.Context, streams *cli.Streams, conn *cluster.Con
 	found := newSurvey(judge, conn.Now)
 	unseen := found.read(ctx, conn, namespace)
 	todo := found.proposal()
-	where := "in any namespace"
+	where := "in the cluster"
 	if namespace != "" {
 		where = fmt.Sprintf("in the namespace %s (-A looks in all)", namespace)
 	}
