@@ -1,6 +1,7 @@
 package grace
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -104,7 +105,9 @@ func (x *examination) causeOf(found finding, ns *team.Namespace, entry Change) W
 	} else if cause.Latest() != 0 {
 		cause.Before = x.stateBefore(entry)
 	}
-	if cause.Latest() == 0 && (found.late || !x.started) && found.from < x.log.ClearedUpTo {
+	// A log that does not say how far it had cleared may be that of an earlier release, which kept what it could not read.
+	clearedUpTo := cmp.Or(x.log.ClearedUpTo, x.Now.Add(-time.Hour).Unix())
+	if !x.state.End(cause, x.Now).After(x.Now) && (found.late || !x.started) && found.from < clearedUpTo {
 		approvedUpTo, _ := ns.Approvals(entry.Premature, x.Now)
 		cause = Wait{Namespace: changeTime(x.Now, max(approvedUpTo, x.state.approvedForAll(x.Now)))}
 	}
