@@ -61,7 +61,7 @@ func (a *archiveFlags) parse(flags *pflag.FlagSet) error {
 	if a.options.LogBytes = size.Value(); err != nil || size.CmpInt64(1) < 0 || size.CmpInt64(largestLog) > 0 {
 		errs = append(errs, fmt.Errorf("--archive-log-bytes: %q is not a size from 1 to 1Gi, such as 65536, 256Ki or 1Mi", a.logBytes))
 	}
-	if flags.Changed("archive-keep") && a.keep != "never" {
+	if keep, _ := ttl.ParseLifetime(a.keep); flags.Changed("archive-keep") && keep != ttl.Forever {
 		if a.options.Keep, err = ttl.ParseDuration(a.keep); err == nil && a.options.Keep == 0 {
 			err = errors.New("it would remove each record at once")
 		}

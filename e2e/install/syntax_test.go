@@ -115,6 +115,8 @@ func testBareNumbers(e *harness.Env) {
 		e.Contains(e.Warnings(e.Get(obj), marks.TTLWithoutUnit)[0].Message, advice)
 	}
 	e.Contains(e.Kubectl("ttl explain cronjob/"+cron.GetName()).Out, advice)
+	e.Create(workload.Job("run").In("bare").State("running"))
+	e.Contains(e.Kubectl("ttl explain job/run -n bare").Out, "on Namespace bare, "+advice)
 	policy := e.CreateObject(workload.Policy("bare", "p", "{name: pods, resources: [jobs], podTTL: 30}"))
 	e.Contains(e.Warnings(policy, marks.TTLWithoutUnit)[0].Message, `the podTTL of rule "pods": `+advice)
 }

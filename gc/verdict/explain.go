@@ -47,7 +47,7 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 	} else {
 		steps = append(steps, j.explainPending(kind)...)
 	}
-	steps = slices.Concat(steps, j.explainPods(), j.Volumes(), j.explainArchive())
+	steps = slices.Concat(steps, j.explainPods(), j.BareNumbers(), j.Volumes(), j.explainArchive())
 	switch {
 	case v.State == Terminating:
 		steps = append(
