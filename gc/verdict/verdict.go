@@ -188,33 +188,31 @@ func (j *Judgement) deadline() time.Time {
 
 // expiry gives the first reason that keeps the object, if any does, and when time alone will make it due, if it will.
 func (j *Judgement) expiry() (first Reason, at time.Time) {
-	expires := true
+	at, expires := j.keptUntil()
 	for _, reason := range Reasons() {
 		if j.keeps(reason) {
 			first, expires = cmp.Or(first, reason), expires && reason.canEndInTime()
 		}
 	}
+	for _, owner := range j.ownersOfPod() {
+		until, ends := owner.keptUntil()
+		at, expires = ttl.LaterOf(at, until), expires && ends
+	}
 	if !expires {
 		return first, time.Time{}
 	}
-	at = ttl.LaterOf(ttl.LaterOf(j.deadline(), j.uncountedUntil()), j.keptUntil())
-	for _, owner := range j.ownersOfPod() {
-		at = ttl.LaterOf(at, owner.keptUntil())
-	}
-	return first, ttl.ZeroIfEndless(at)
+	return first, ttl.LaterOf(at, ttl.LaterOf(j.deadline(), j.uncountedUntil()))
 }
 
 func (r Reason) canEndInTime() bool {
 	return slices.Contains([]Reason{ReasonHold, ReasonOtherCleaner, ReasonDescendant, ReasonVolumes, ReasonKeepLast}, r)
 }
 
-// keptUntil is when the last of those reasons ends, or has ended. It is ttl.EndOfTime if time alone does not end one of them.
-func (j *Judgement) keptUntil() time.Time {
-	if j.heldIndefinitely() {
-		return ttl.EndOfTime
-	}
-	ends := [...]time.Time{j.heldUntil(), j.otherCleanerKeepsUntil(), j.descendantsKeepUntil(), j.volumesKeepUntil(), j.sparedUntil()}
-	return slices.MaxFunc(ends[:], time.Time.Compare)
+// keptUntil is when the last of those reasons ends, or has ended, unless time alone does not end one of them.
+func (j *Judgement) keptUntil() (until time.Time, ends bool) {
+	until = ttl.LaterOf(j.otherCleanerKeepsUntil(), j.descendantsKeepUntil())
+	until = ttl.LaterOf(until, ttl.LaterOf(j.volumesKeepUntil(), j.sparedUntil()))
+	return ttl.LaterOf(until, j.heldUntil()), !until.Equal(ttl.EndOfTime) && !j.heldIndefinitely()
 }
 
 func (j *Judgement) settle(v *Verdict) {
