@@ -129,12 +129,18 @@ func (j *Judgement) podsExpireAt() time.Time {
 
 // unlessRunGoesFirst leaves the Pods of a run that is due to its deletion, which takes them far more cheaply.
 func (j *Judgement) unlessRunGoesFirst(plan podPlan) podPlan {
-	alone := *j // Its Pods do not see its other descendants, and both must come to the same.
-	alone.cascade.unfinished, alone.cascade.heldUntil = nil, time.Time{}
+	alone := j.asItsPodsSeeIt()
 	if _, goesAt := alone.expiry(); !goesAt.IsZero() && !goesAt.After(ttl.LaterOf(plan.deadline, j.now)) {
 		return plan.stoppedBy(runGoesFirst, j)
 	}
 	return plan
+}
+
+// asItsPodsSeeIt leaves out what a run's descendants say, so that the run and its Pods come to the same.
+func (j *Judgement) asItsPodsSeeIt() Judgement {
+	run := *j
+	run.cascade.unfinished, run.cascade.heldUntil, run.cascade.otherKeep = nil, time.Time{}, nil
+	return run
 }
 
 // obstacleToPods is asked of each owner.
@@ -274,7 +280,7 @@ func (j *Judgement) ownerKeptFor(reason Reason) *Judgement {
 
 // podsKeptFor is asked of a run, and gives the first reason for which it keeps its Pods from the plan, if there is one.
 func (j *Judgement) podsKeptFor(plan podPlan) Reason {
-	asOwner := *j
+	asOwner := j.asItsPodsSeeIt()
 	asOwner.takePodTTL(plan.resolution, j)
 	for _, reason := range Reasons() {
 		if reason.keepsPods() && asOwner.keeps(reason) {

@@ -71,6 +71,8 @@ func TestWhatKeepsARunKeepsItsPods(t *testing.T) {
 		"a step's":        {config: usual, objects: "Pod p<b; Job b<a " + held + "; Job a", want: "hold"},
 		"the Namespace's": {config: usual, objects: "Pod p<a; Job a", namespace: held, want: "hold"},
 		"not a sibling's": {config: usual, objects: "Pod p<a; Pod q<a " + held + "; Job a", want: "due"},
+		"nor a sibling's mark": {config: usual, objects: "Job a; Pod p<a; Pod q<a annotations: {janitor/ttl: forever}",
+			want: "other-cleaner", says: "So they go from"},
 		"a misspelt hold": {config: usual, objects: "Pod p<a; Job a labels: {ttlgc.dev/hold: x}", want: "misspelt-key"},
 		"a hold that ends": {config: usual, objects: "Pod p<a; Job a " + annotated("hold-until", words.Timestamp(noon.Add(3*time.Hour))),
 			want: "hold 3h"},
