@@ -1,6 +1,10 @@
 package migrate
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/ttlgc/ttlgc/gc/config"
+)
 
 func janitorDeployment(container string) string {
 	return "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{image: example.com/kube-janitor:1, " +
@@ -85,4 +89,14 @@ kubejanitor:
 			{kind: "Pod", namespace: "dev-a", want: "no-ttl"},
 		}},
 	})
+}
+
+func TestADryRunStaysOne(t *testing.T) {
+	stdout, _, err := migrateFiles(t, "kubejanitor: {dryRun: true, rules: [{id: a, resources: [jobs], jmespath: metadata.name, ttl: 1d}]}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cfg, err := config.Load([]byte(stdout)); err != nil || !cfg.DryRun() {
+		t.Errorf("got %v, and no dry run in:\n%s", err, stdout)
+	}
 }
