@@ -65,10 +65,14 @@ linters:
           <<: *ours
           files: ["**/gc/archive/mask/*.go", "!$test"]
           allow: [*argo]
+        documents:
+          <<: *ours
+          files: ["**/gc/documents/*.go", "!$test"]
         yamlfile:
           <<: *ours
           files: ["**/gc/config/internal/yamlfile/*.go", "!$test"]
-          allow: [&kinds github.com/ttlgc/ttlgc/gc/kinds$, &words github.com/ttlgc/ttlgc/gc/words$]
+          allow: [&kinds github.com/ttlgc/ttlgc/gc/kinds$, &words github.com/ttlgc/ttlgc/gc/words$,
+            &documents github.com/ttlgc/ttlgc/gc/documents$]
         ttl:
           <<: *ours
           files: ["**/gc/ttl/*.go", "!$test"]
@@ -80,7 +84,7 @@ linters:
         config:
           <<: *ours
           files: ["**/gc/config/*.go", "!$test"]
-          allow: [&shorthash github.com/ttlgc/ttlgc/gc/internal/shorthash$, *kinds, *words,
+          allow: [&shorthash github.com/ttlgc/ttlgc/gc/internal/shorthash$, *kinds, *words, *documents,
             &yamlfile github.com/ttlgc/ttlgc/gc/config/internal/yamlfile$, *ttl, &marks github.com/ttlgc/ttlgc/gc/marks$]
         team:
           <<: *ours
@@ -238,7 +242,7 @@ linters:
         cli:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/cli/*.go", "!$test"]
-          allow: [*words, *ttl, *escape]
+          allow: [*words, *documents, *ttl, *escape]
         cluster:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/cluster/*.go", "!$test"]
@@ -252,7 +256,7 @@ linters:
         snapshot:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/snapshot/*.go", "!$test"]
-          allow: [*marks, *config, *team, *slim, *informers, *teamapi, *ranking, *feedback, *verdict, *cli, *cluster]
+          allow: [*kinds, *marks, *config, *team, *slim, *informers, *teamapi, *ranking, *feedback, *verdict, *cli, *cluster]
         wait:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/wait/*.go", "!$test"]
@@ -270,7 +274,7 @@ linters:
         view:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/view/*.go", "!$test"]
-          allow: [*kinds, *ttl, *config, *verdict, *escape, *cli, *snapshot]
+          allow: [*kinds, *words, *ttl, *config, *verdict, *escape, *cli, *snapshot]
         edit:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/edit/*.go", "!$test"]
@@ -289,7 +293,7 @@ linters:
         plan:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plan/*.go", "!$test"]
-          allow: [*ttl, *marks, *config, *team, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
+          allow: [*marks, *config, *team, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
         logs:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/logs/*.go", "!$test"]
@@ -306,14 +310,19 @@ linters:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/rerun/*.go", "!$test"]
           allow: [*fieldpath, *kinds, *words, *mask, *marks, *config, *record, *informers, *escape, *cli, *cluster, *records]
+        migrate:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/migrate/*.go", "!$test"]
+          allow: [*kinds, *words, *documents, *ttl, *marks, *config, *slim, *informers, *verdict, *escape, *cli, *cluster,
+            &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]
-          allow: [*escape, *cli, *cluster, &wait github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait$,
-            &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$, *history,
+          allow: [*escape, *cli, *cluster, &wait github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait$, *edit, *history,
             &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$, &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$,
             &logs github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs$, &diff github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/diff$,
-            &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$]
+            &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$,
+            &migrate github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate$]
         expect:
           <<: *ours
           files: ["**/gc/expect/*.go", "!$test"]

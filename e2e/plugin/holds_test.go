@@ -59,4 +59,9 @@ rules:
 
 	e.Contains(e.Kubectl("ttl release -n moving job/forever").Out, "deletes it at once")
 	e.Contains(e.Kubectl("ttl migrate --holds -n moving").Out, "No mark of another cleaner needs a hold")
+
+	rules := e.File("janitor.yaml", "rules: [{id: a, resources: [jobs, secrets], jmespath: metadata.name, ttl: 1d}]")
+	both := e.Try("ttl migrate --holds -n moving", rules)
+	both.Fails(2, "keep kube-janitor for secrets", "No mark of another cleaner needs a hold")
+	e.Kubectl("ttl check --strict", e.File("migrated.yaml", both.Out))
 }
