@@ -42,8 +42,16 @@ type rule struct {
 	When       string   `yaml:"when,omitempty"`
 	TTL        string   `yaml:"ttl"`
 	KeepLast   int      `yaml:"keepLast,omitempty"`
-	KeepAtMost string   `yaml:"keepAtMost,omitempty"`
+	KeepAtMost counts   `yaml:"keepAtMost,omitempty"`
 	GroupBy    string   `yaml:"groupBy,omitempty"`
+}
+
+// counts is one number, or one for each outcome.
+type counts string
+
+// MarshalYAML writes a number without quotes.
+func (c counts) MarshalYAML() (any, error) {
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(c)}, nil
 }
 
 func (r *rule) commentf(format string, args ...any) {
@@ -151,7 +159,8 @@ func (r *rule) moveSelectorIntoWhen() {
 
 func (d *draft) text() (string, error) {
 	var out strings.Builder
-	out.WriteString("# Written by kubectl ttl migrate. See what it would delete with: kubectl ttl plan --config FILE\n")
+	out.WriteString("# Written by kubectl ttl migrate. See what it would delete with: kubectl ttl plan --config FILE\n" +
+		"# In Helm's values, it goes under the key config.\n")
 	for _, section := range []struct {
 		title string
 		items []string

@@ -18,6 +18,7 @@ import (
 var (
 	janitorRuleKey = regexp.MustCompile(`\bjmespath["']?\s*:`)
 	janitorTTL     = regexp.MustCompile(`^\d+[smhdw]$`)
+	janitorZero    = regexp.MustCompile(`^0+[smhdw]$`)
 )
 
 // janitor is kube-janitor. It takes an object's TTL from its annotation, or else from the first rule that matches.
@@ -63,6 +64,8 @@ type step struct {
 	rule
 	lifetime ttl.Lifetime // It is forever if it is in doubt.
 	fault    error        // If it is set, the rule matches at least what the source does.
+
+	forUnfinished bool
 }
 
 func (j *janitor) translate(d *draft) {
@@ -76,6 +79,11 @@ func (j *janitor) translate(d *draft) {
 		return
 	case j.flags != nil && flags.readsRules && len(j.files) == 0:
 		d.gapf("%s: kube-janitor's rules are in none of the files", flags.path)
+	case j.flags != nil && len(j.files) == 0:
+		d.gapf("%s: without rules, kube-janitor deletes only by janitor/ttl and janitor/expires, and ttlgc by neither: "+
+			"write ttlgc.dev/ttl in your manifests", flags.path)
+	case len(j.files) > 1:
+		d.warn("kube-janitor reads one rules file, and these rules come from several. Leave out any file that is not in force")
 	}
 	flags.optional = j.optionalKinds()
 	var steps []step
@@ -92,8 +100,10 @@ func (j *janitor) translate(d *draft) {
 	}
 	d.notef("kube-janitor counts from creation, and also deletes running work. " +
 		"ttlgc counts from the finish, and deletes only finished work.")
-	d.notef("An object's janitor/ttl replaced the rules. Here it only delays them: " +
-		"the guard other-cleaner keeps the object until it has passed.")
+	d.notef("janitor/ttl and janitor/expires on an object delete nothing here, and only delay these rules. Write ttlgc.dev/ttl instead.")
+	if slices.ContainsFunc(rules, func(r rule) bool { return r.deletes() && slices.Contains(r.Resources, kinds.PodResource) }) {
+		d.notef("A rule for pods does not take those of a Job or another run. To remove them before the run, give its rule a podTTL.")
+	}
 	d.dryRun = flags.dryRun
 	d.add(flags.exceptions(d, rules)...)
 	d.add(rules...)
@@ -136,6 +146,8 @@ func (f janitorFile) translate(d *draft, flags *janitorFlags) (steps []step) {
 		}
 		if s.fault != nil {
 			d.gapf("%s: %v", at, s.fault)
+		} else if s.forUnfinished {
+			d.gapf("%s: it is for unfinished work, at least in part. ttlgc never deletes that, so keep kube-janitor for it", at)
 		}
 		steps = append(steps, s)
 	}
@@ -179,7 +191,7 @@ func (r janitorRule) translate(flags *janitorFlags) (s step, foreign []string) {
 	}
 	s.Resources, foreign = flags.resourcesNamed(r.Resources)
 	s.lifetime, badTTL = parseJanitorTTL(r.TTL)
-	if s.TTL = s.lifetime.String(); len(r.Unknown) > 0 {
+	if s.TTL = s.lifetime.String(); checkKeys(r.Unknown) != nil {
 		s.lifetime = ttl.Forever
 	}
 	test := &r.JMESPath
@@ -196,14 +208,15 @@ func (r janitorRule) translate(flags *janitorFlags) (s step, foreign []string) {
 	if s.When != "" {
 		s.commentf("jmespath: %s", words.Shorten(words.OneLine(test.Value)))
 	}
-	if slices.Contains(all, kinds.PodResource) && s.deletes() {
-		s.commentf("The Pods of a Job or another run go with that run. To remove them sooner, give the run's rule a podTTL.")
+	if janitorZero.MatchString(r.TTL) {
+		s.commentf("kube-janitor deletes nothing by a ttl of %s.", words.Shorten(r.TTL))
 	}
+	s.forUnfinished = s.fault == nil && s.deletes() && namesUnfinished(test.Value)
 	return s, foreign
 }
 
 func parseJanitorTTL(text string) (ttl.Lifetime, error) {
-	if strings.EqualFold(text, "forever") {
+	if strings.EqualFold(text, "forever") || janitorZero.MatchString(text) {
 		return ttl.Forever, nil
 	}
 	if !janitorTTL.MatchString(text) {

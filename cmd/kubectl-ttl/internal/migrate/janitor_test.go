@@ -45,6 +45,23 @@ rules:
 		}},
 		"a shield of everything": {gaps: []string{"only fields", `"all": never applies`}, samples: []sample{job("ci", "", "never")},
 			files: []string{"rules: [{id: a, resources: [jobs], jmespath: 'length(metadata.labels)', ttl: 2d}]", allJobs}},
+		"a zero keeps": {samples: []sample{job("ci", "labels: {keep: x}", "never"), job("ci", "", "1d")},
+			files:   []string{"rules: [{id: a, resources: [jobs], jmespath: metadata.labels.keep, ttl: 0s}]\n---\n" + allJobs},
+			warning: "reads one rules file"},
+		"every object": {samples: []sample{job("ci", "", "1d"), {kind: "Pod", namespace: "ci", want: "2d"}}, files: []string{
+			"rules: [{id: a, resources: [jobs], jmespath: '@', ttl: 1d}, {id: b, resources: [pods], jmespath: metadata, ttl: 2d}]"}},
+		"unfinished work": {gaps: []string{`"stuck": it is for unfinished`, `"any": it is for unfinished`, `"slow": it is for unfinished`},
+			files: []string{`
+rules:
+  - {id: spare, resources: [pods], jmespath: "status.phase == 'Running'", ttl: forever}
+  - {id: stuck, resources: [pods], jmespath: "status.phase == 'Failed' || status.phase == 'Pending'", ttl: 1h}
+  - {id: any, resources: [pods], jmespath: "contains(['Unknown', 'Failed'], status.phase)", ttl: 1h}
+  - {id: done, resources: [pods], jmespath: "status.phase != 'Running' && !(status.phase == 'Pending')", ttl: 2h}
+  - {id: slow, resources: [jobs], jmespath: "metadata.labels.ci && status.active", ttl: 1h}`}, samples: []sample{
+				{kind: "Pod", namespace: "ci", outcome: "failed", want: "1h"}, {kind: "Pod", namespace: "ci", want: "2h"},
+			}},
+		"only annotations": {files: []string{"kubejanitor: {rules: []}"}, gaps: []string{"janitor/ttl"},
+			samples: []sample{job("ci", "", "no-ttl")}},
 		"a tag is no negation": {gaps: []string{"needs quotes"}, samples: []sample{job("ci", "", "no-ttl")},
 			files: []string{"rules:\n- id: a\n  resources: [jobs]\n  ttl: 1h\n  jmespath: !metadata.labels metadata.name"}},
 		"a test that fails keeps": {samples: []sample{job("ci", "", "error"), job("ci", "labels: {app: web}", "1d")},

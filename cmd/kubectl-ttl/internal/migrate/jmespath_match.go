@@ -126,3 +126,31 @@ func namespacePatterns(node parsing.ASTNode) []string {
 	}
 	return map[any][]string{"starts_with": {text + "*"}, "ends_with": {"*" + text}, "contains": {"*" + text + "*"}}[node.Value]
 }
+
+// namesUnfinished reports whether a test asks for work that is pending or running. It does not look under a negation.
+func namesUnfinished(source string) bool {
+	root, err := parseJMESPath(source)
+	return err == nil && asksForUnfinished(root)
+}
+
+func asksForUnfinished(node parsing.ASTNode) bool {
+	isStatus := func(node parsing.ASTNode, key string) bool {
+		path, err := pathOf(node)
+		return err == nil && slices.Equal(path, []any{"status", key})
+	}
+	unfinished := func(phase string) bool { return slices.Contains([]string{"Pending", "Running", "Unknown"}, phase) }
+	switch {
+	case node.NodeType == parsing.ASTAndExpression, node.NodeType == parsing.ASTOrExpression:
+		return slices.ContainsFunc(node.Children, asksForUnfinished)
+	case node.NodeType == parsing.ASTFunctionExpression && len(node.Children) == 2:
+		phases, _ := textsOf(node.Children[0])
+		return isStatus(node.Children[1], "phase") && slices.ContainsFunc(phases, unfinished)
+	case node.NodeType != parsing.ASTComparator:
+		return isStatus(node, "active")
+	case isStatus(node.Children[0], "active"):
+		count, _ := node.Children[1].Value.(float64)
+		return node.Value == parsing.TOKGT || count > 0 && (node.Value == parsing.TOKEQ || node.Value == parsing.TOKGTE)
+	}
+	phase, _ := textOf(node.Children[1])
+	return node.Value == parsing.TOKEQ && isStatus(node.Children[0], "phase") && unfinished(phase)
+}

@@ -101,6 +101,10 @@ func (s scope) test(node parsing.ASTNode) (test, error) {
 		return s.call(node)
 	case parsing.ASTFilterProjection:
 		return s.filter(node)
+	case parsing.ASTCurrentNode:
+		if s.variable == self {
+			return alwaysTrue(), nil
+		}
 	}
 	v, err := s.operand(node)
 	return v.truth(), err
@@ -133,6 +137,9 @@ func (s scope) call(node parsing.ASTNode) (test, error) {
 		return test{}, errBeyondSubset
 	}
 	if choices, found := textsOf(node.Children[0]); found && method == "contains" {
+		for i, text := range choices {
+			choices[i] = strconv.Quote(text)
+		}
 		v, err := s.operand(node.Children[1])
 		return boolean(fmt.Sprintf("%s in [%s]", v.value(), strings.Join(choices, ", ")), comparison, false), err
 	}

@@ -58,7 +58,7 @@ func (v operand) valueBeside(other operand) string {
 
 func (v operand) truth() test {
 	switch {
-	case v.text == "true" || v.text == "self.metadata.name" || v.text == "self.metadata.namespace":
+	case slices.Contains([]string{"true", "self.metadata", "self.metadata.name", "self.metadata.namespace"}, v.text):
 		return alwaysTrue()
 	case v.is == textType && v.optional:
 		return boolean(v.text+`.orValue("") != ""`, comparison, false)
@@ -119,8 +119,8 @@ func textOf(node parsing.ASTNode) (text string, found bool) {
 	return text, found && node.NodeType == parsing.ASTLiteral
 }
 
-// textsOf returns the items of a list of strings, quoted.
-func textsOf(node parsing.ASTNode) (quoted []string, found bool) {
+// textsOf returns the items of a list of strings.
+func textsOf(node parsing.ASTNode) (texts []string, found bool) {
 	items, _ := node.Value.([]any)
 	if node.NodeType == parsing.ASTMultiSelectList {
 		for _, child := range node.Children {
@@ -135,9 +135,9 @@ func textsOf(node parsing.ASTNode) (quoted []string, found bool) {
 		if !isText {
 			return nil, false
 		}
-		quoted = append(quoted, strconv.Quote(text))
+		texts = append(texts, text)
 	}
-	return quoted, len(quoted) > 0
+	return texts, len(texts) > 0
 }
 
 // pathOf returns the keys and the indexes that a node follows.
@@ -191,7 +191,7 @@ func (s scope) checkVisible(path []any) error {
 	case "_context":
 		return errors.New("_context is kube-janitor's own")
 	}
-	return fmt.Errorf("objects have no field %.64q: a string needs single quotes", fmt.Sprint(path[0]))
+	return fmt.Errorf("objects have no field %.64q: a string needs single quotes, and true or a number backticks", fmt.Sprint(path[0]))
 }
 
 // typeOf knows the fields that have one type in every kind of run.

@@ -66,11 +66,11 @@ func (s *sources) translate() (*draft, error) {
 	}
 	forTekton := len(d.rules)
 	s.janitor.translate(d)
-	if forTekton > 0 && len(d.rules) > forTekton || len(s.janitor.files) > 1 {
+	if forTekton > 0 && len(d.rules) > forTekton {
 		d.notef("Where several sources cover an object, the first matching rule decides, and not the one that would delete it soonest.")
 	}
-	if len(d.rules) == 0 {
-		d.warn("the config has no rules, so it deletes nothing that has no TTL of its own")
+	if !slices.ContainsFunc(d.rules, func(r rule) bool { return r.deletes() }) {
+		d.warn("no rule deletes anything, so only what has a TTL of its own will go")
 		return d, nil
 	}
 	d.notef("Guards keep what GitOps tools or Helm manage, what has an unknown owner, and what would take a volume with it. " +
@@ -208,10 +208,11 @@ func (w *whole) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// checkKeys takes the keys that a struct has no field for. Any of them might narrow what its neighbours delete.
+// checkKeys takes the keys that a struct has no field for. Any that has a value might narrow what its neighbours delete.
 func checkKeys(unknown map[string]any) error {
-	if len(unknown) == 0 {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(unknown)), func(key string) bool { return unknown[key] == nil })
+	if len(keys) == 0 {
 		return nil
 	}
-	return fmt.Errorf("unknown key %s", words.Shorten(strings.Join(slices.Sorted(maps.Keys(unknown)), ", ")))
+	return fmt.Errorf("unknown key %s", words.Shorten(strings.Join(keys, ", ")))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -32,9 +33,11 @@ func (p *eventPruner) translate(d *draft) error {
 		"kube-system", "kube-*", "openshift-*", "tekton-pipelines", "tekton-operator"))
 	namespaces := slices.AppendSeq(slices.Collect(maps.Keys(p.global.Namespaces)), maps.Keys(p.configMaps))
 	slices.Sort(namespaces)
+	readsConfigMaps := p.global.Level == levelNamespace
 	for _, namespace := range slices.Compact(namespaces) {
-		if err := checkNamespaceName(namespace); err != nil {
-			return fmt.Errorf("in the config of Tekton's pruner, %w", err)
+		readsConfigMaps = readsConfigMaps || p.global.Namespaces[namespace].Level == levelNamespace
+		if checkNamespaceName(strings.ReplaceAll(namespace, "*", "x")) != nil {
+			return fmt.Errorf("in the config of Tekton's pruner, %w", checkNamespaceName(namespace))
 		}
 		rules, err := p.rulesIn(d, namespace)
 		if err != nil {
@@ -43,9 +46,10 @@ func (p *eventPruner) translate(d *draft) error {
 		}
 		d.add(rules...)
 	}
-	d.notef("The pruner writes its TTL on each run. The guard other-cleaner keeps such a run until that has passed, whatever the count.")
-	d.add(p.global.Limits.applyTo(d, allRuns("pruner")))
-	if p.global.Level == levelNamespace && len(p.configMaps) == 0 {
+	if usual := p.global.Limits.applyTo(d, allRuns("pruner")); usual.deletes() {
+		d.add(usual)
+	}
+	if readsConfigMaps && len(p.configMaps) == 0 {
 		d.warn("a namespace's own ConfigMap can keep runs for longer, and none is in the files. Give any that this finds too: " +
 			"kubectl get configmaps -A --field-selector metadata.name=" + namespaceConfigMap + " -o yaml")
 	}
@@ -59,6 +63,9 @@ func (p *eventPruner) rulesIn(d *draft, namespace string) (rules []rule, err err
 	own, hasOwn := p.configMaps[namespace]
 	if err := cmp.Or(listed.check(), own.check()); err != nil {
 		return nil, err
+	}
+	if strings.Contains(namespace, "*") {
+		return nil, errors.New("the pruner takes no patterns, so this entry had no effect: write the rule that you meant")
 	}
 	beneath, entries := p.global.Limits, listed
 	if isListed {
@@ -108,6 +115,9 @@ func (p *eventPruner) rulesIn(d *draft, namespace string) (rules []rule, err err
 		}
 		rules = slices.Concat(rules, byName, bySelector)
 	}
+	if reflect.DeepEqual(beneath.over(limits{}), p.global.Limits.over(limits{})) {
+		return rules, nil // The last rule says the same.
+	}
 	if isListed {
 		d.notef("As in the pruner, a namespace that the global config lists takes none of that config's own limits.")
 	}
@@ -125,7 +135,7 @@ func (s runsSpec) limitsByName(beneath limits) (lenient limits, differs bool) {
 		}
 		return new(max(*a, *b))
 	}
-	differs = lenient != ignoring
+	differs = !reflect.DeepEqual(lenient, ignoring)
 	lenient.Successful, lenient.Failed = higher(lenient.Successful, ignoring.Successful), higher(lenient.Failed, ignoring.Failed)
 	return lenient, differs
 }
@@ -157,20 +167,23 @@ func (l limits) applyTo(d *draft, r rule) rule {
 	if r.TTL = never; l.TTL != nil && *l.TTL >= 0 {
 		r.TTL = ttl.Lifetime(time.Duration(*l.TTL) * time.Second).String()
 	}
-	var counts []string
+	var byOutcome []string
 	for i, limit := range []*whole{l.Successful, l.Failed} {
 		switch outcome := [...]string{"succeeded", "failed"}[i]; {
 		case limit == nil || *limit < 0:
 		case *limit == 0:
 			r.TTL += "," + outcome + "=0s"
 		default:
-			counts = append(counts, fmt.Sprintf("%s=%d", outcome, *limit))
-			d.notef("History limits ranked runs by creation. ttlgc ranks them by finish, and counts each rule's runs, " +
-				"and the cancelled ones, apart. So it may keep more.")
+			byOutcome = append(byOutcome, fmt.Sprintf("%s=%d", outcome, *limit))
+			d.notef("History limits ranked runs by creation, and ttlgc does by finish, so where runs overlap it can keep other ones. " +
+				"It counts each rule's runs, and the cancelled ones, apart.")
+			if l.TTL != nil {
+				d.notef("A run that the pruner has marked with its TTL stays that long, whatever the count.")
+			}
 		}
 	}
-	if r.KeepAtMost = strings.Join(counts, ","); len(counts) == 2 && *l.Successful == *l.Failed {
-		r.KeepAtMost = fmt.Sprint(*l.Failed)
+	if r.KeepAtMost = counts(strings.Join(byOutcome, ",")); len(byOutcome) == 2 && *l.Successful == *l.Failed {
+		r.KeepAtMost = counts(fmt.Sprint(*l.Failed))
 	}
 	return r
 }

@@ -208,33 +208,41 @@ func (p pruning) leavesRunsTo(other pruning) bool {
 }
 
 func (p pruning) rules(d *draft, name string, namespaces []string) (rules []rule) {
+	if p == (pruning{}) {
+		return nil
+	}
+	d.notef("Tekton's pruner deleted on a schedule, so a run could outlast its limit until then. ttlgc deletes it once it is due.")
+	r := rule{Name: name, Namespaces: namespaces, TTL: never}
+	if p.minutes > 0 {
+		r.TTL, r.KeepLast = ttl.Lifetime(time.Duration(p.minutes)*time.Minute).String(), p.keep
+	} else {
+		r.KeepAtMost = counts(strconv.Itoa(p.keep))
+	}
+	if p.keep > 0 {
+		d.notef("keep counted all outcomes together, and ttlgc keeps that many of each. " +
+			"It ranks runs by finish and not by start, so where runs overlap it can keep other ones.")
+	}
+	if r.KeepLast > 0 {
+		d.notef("With both keep and keep-since, the pruner applies one or the other. Here a run goes only when both let it.")
+	}
+	if p.prunes[1] {
+		d.notef("The TaskRuns of a PipelineRun go only with it. To remove their Pods sooner, give the PipelineRuns' rule a podTTL.")
+	}
 	for i, kind := range runKinds() {
-		if !p.prunes[i] {
-			continue
-		}
-		d.notef("Tekton's pruner deleted on a schedule, so a run could outlast its limit until then. ttlgc deletes it once it is due.")
-		r := rule{Name: name + "-" + kind.resource, Resources: []string{kind.resource}, Namespaces: namespaces, TTL: never}
-		if p.minutes > 0 {
-			r.TTL, r.KeepLast = ttl.Lifetime(time.Duration(p.minutes)*time.Minute).String(), p.keep
-		} else {
-			r.KeepAtMost = strconv.Itoa(p.keep)
-		}
-		if p.keep > 0 {
-			d.notef("keep counted all finished runs together, by their start. ttlgc keeps that many of each outcome, by their finish.")
-		}
-		if r.KeepLast > 0 {
-			r.commentf("With both keep and keep-since, the pruner applies one or the other. Here a run goes only when both let it.")
-		}
-		if p.perResource {
-			if r.When = kind.namesParent; p.keep > 0 {
-				r.GroupBy = kind.nameLabel
+		switch {
+		case !p.prunes[i]:
+		case p.perResource:
+			d.notef("prune-per-resource went by a namespace's Pipelines and Tasks, so runs of embedded or remote ones stay.")
+			one := r
+			one.Name, one.Resources, one.When = name+"-"+kind.resource, []string{kind.resource}, kind.namesParent
+			if p.keep > 0 {
+				one.GroupBy = kind.nameLabel
 			}
-			r.commentf("prune-per-resource never reached a run with an embedded or remote definition, and neither does this.")
+			rules = append(rules, one)
+		default:
+			r.Resources = append(r.Resources, kind.resource)
+			rules = []rule{r}
 		}
-		if i == 1 {
-			r.commentf("The TaskRuns of a PipelineRun go only with it. To remove their Pods sooner, give the PipelineRuns' rule a podTTL.")
-		}
-		rules = append(rules, r)
 	}
 	return rules
 }

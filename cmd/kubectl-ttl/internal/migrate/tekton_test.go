@@ -44,6 +44,12 @@ func TestScheduledPruner(t *testing.T) {
 			pipelineRun("ci", "", "never"), pipelineRun("ci", "failed", "never"), pipelineRun("ci", "", "surplus"),
 			pipelineRun("qa", "", "never"),
 		}},
+		"each kind is counted apart": {files: []string{pruner("keep: 1, resources: [pr, tr]")}, samples: []sample{
+			pipelineRun("ci", "", "never"), {kind: "TaskRun", namespace: "ci", want: "never"},
+			{kind: "TaskRun", namespace: "ci", want: "child",
+				metadata: "ownerReferences: [{apiVersion: tekton.dev/v1, kind: PipelineRun, name: run-0, uid: run-0, controller: true}]"},
+			{kind: "TaskRun", namespace: "ci", want: "surplus"},
+		}},
 		"keep-since is in minutes": {files: []string{pruner("keep-since: 90, resources: [PipelineRun, taskrun]")}, samples: []sample{
 			pipelineRun("ci", "", "1h30m"), {kind: "TaskRun", namespace: "ci", want: "1h30m"},
 			pipelineRun("openshift-x", "", "never"), pipelineRun("kube-system", "", "never"),
@@ -128,6 +134,14 @@ func TestEventPruner(t *testing.T) {
 				pipelineRun("c", "", "never"), pipelineRun("d", "", "1h")}},
 		"doubt at the top keeps all": {gaps: []string{"unknown key pipelineRuns"}, files: []string{global(hour + ", pipelineRuns: []")},
 			samples: []sample{pipelineRun("ci", "", "no-ttl")}},
+		"a pattern keeps": {gaps: []string{"takes no patterns"},
+			files:   []string{global(hour + ", namespaces: {prod-*: {ttlSecondsAfterFinished: 604800}}")},
+			samples: []sample{pipelineRun("prod-a", "", "never"), pipelineRun("ci", "", "1h")}},
+		"a key without a value": {files: []string{global("namespaces: {ci: {PipelineRuns: null, TaskRuns: null, " + hour + "}}")},
+			samples: []sample{pipelineRun("ci", "", "1h"), pipelineRun("qa", "", "no-ttl")}},
+		"a namespace that may have a ConfigMap": {warning: "none is in the files", samples: []sample{pipelineRun("ci", "", "1h")},
+			files: []string{global("enforcedConfigLevel: global, namespaces: {ci: {" + byNamespace + "}}")}},
+		"no limits": {files: []string{global("enforcedConfigLevel: global")}, warning: "no rule deletes"},
 		"a namespace's ConfigMap alone": {gaps: []string{globalConfigMap}, files: []string{own("ci", hour)},
 			samples: []sample{pipelineRun("ci", "", "no-ttl")}},
 	})
