@@ -58,8 +58,7 @@ func Leases() Resource {
 	return Resource{coordinationv1.SchemeGroupVersion.WithResource("leases"), "Lease", true}
 }
 
-// Client talks to one API server. Objects come back as *batchv1.Job or *corev1.Pod,
-// without their specs but for a Job's TTL and a Pod's restart policy, or else as *unstructured.Unstructured.
+// Client talks to one API server. Objects come back as *batchv1.Job or *corev1.Pod, or else as *unstructured.Unstructured.
 type Client struct {
 	rest *rest.RESTClient
 	// These are for logs.
@@ -90,7 +89,7 @@ func (c *Client) Request(verb string, resource Resource, namespace string) *rest
 		AbsPath(versionPath(resource.GroupVersion())).
 		NamespaceIfScoped(namespace, resource.Namespaced && namespace != "").
 		Resource(resource.Resource)
-	if newTrimmed(resource) != nil {
+	if newTyped(resource) != nil {
 		return request.SetHeader("Accept", runtime.ContentTypeProtobuf+", "+runtime.ContentTypeJSON)
 	}
 	return request.SetHeader("Accept", runtime.ContentTypeJSON)

@@ -50,8 +50,8 @@ func encode(t testing.TB, obj runtime.Object) []byte {
 	return encoded
 }
 
-func readList(body []byte) (items []metav1.Object, meta metav1.ListMeta, err error) {
-	list, err := newStream(Query{Resource: jobs}, bytes.NewReader(body))
+func readList(body []byte, paths ...[]string) (items []metav1.Object, meta metav1.ListMeta, err error) {
+	list, err := newStream(Query{Resource: jobs, Fields: SelectFields(paths)}, bytes.NewReader(body))
 	if err == nil {
 		meta, err = list.readList(func(obj metav1.Object) { items = append(items, obj) })
 	}
@@ -72,9 +72,19 @@ func TestProtobufKeepsAllButTheSpec(t *testing.T) {
 		job.Spec = batchv1.JobSpec{TTLSecondsAfterFinished: job.Spec.TTLSecondsAfterFinished}
 		want = append(want, &job)
 	}
-	items, meta, err := readList(encode(t, list))
+	items, meta, err := readList(encode(t, list), []string{"spec", "ttlSecondsAfterFinished"})
 	if diff := cmp.Diff(want, items) + cmp.Diff(list.ListMeta, meta); err != nil || diff != "" {
 		t.Errorf("error %v, -want +got:\n%s", err, diff)
+	}
+}
+
+func TestProtobufKeepsASpecThatIsSelected(t *testing.T) {
+	list := sampleList()
+	for _, path := range [][]string{{}, {"spec"}, {"spec", "template", "spec"}} {
+		items, _, err := readList(encode(t, list), []string{"spec", "ttlSecondsAfterFinished"}, path)
+		if diff := cmp.Diff(&list.Items[1], items[1]); err != nil || diff != "" {
+			t.Errorf("%q: error %v, -want +got:\n%s", path, err, diff)
+		}
 	}
 }
 
@@ -97,10 +107,13 @@ func TestAListThatIsCutShortIsAnError(t *testing.T) {
 }
 
 func BenchmarkDecodeJob(b *testing.B) {
-	encoded := encode(b, new(sampleJob("job", nil)))
+	encoded, noSpec := encode(b, new(sampleJob("job", nil))), SelectFields(nil)
 	serializer := protobuf.NewSerializer(runtime.NewScheme(), runtime.NewScheme())
 	for name, decode := range map[string]func() (runtime.Object, error){
-		"trimmed": func() (runtime.Object, error) { return decodeProtobufObject(jobs, encoded) },
+		"trimmed": func() (runtime.Object, error) {
+			message, _ := openEnvelope(encoded)
+			return decodeMessage(jobs, message, noSpec)
+		},
 		"whole": func() (runtime.Object, error) {
 			obj, _, err := serializer.Decode(encoded, nil, &batchv1.Job{})
 			return obj, err

@@ -1,7 +1,7 @@
 package informers
 
-// Fields selects parts of the objects that travel as JSON. The rest is skipped without being decoded,
-// which is most of the work for a large custom resource. A nil Fields selects everything.
+// Fields selects parts of objects. The rest may be skipped without being decoded, which is most of the work
+// for a Job, a Pod or a large custom resource. A nil Fields selects everything.
 type Fields struct{ byName map[string]*Fields }
 
 // SelectFields selects each path, with all that lies beneath it.
@@ -25,4 +25,16 @@ func (f *Fields) with(path []string) *Fields {
 	}
 	f.byName[path[0]] = beneath.with(path[1:])
 	return f
+}
+
+func (f *Fields) hasMoreOfSpecThan(name string) bool {
+	if f == nil {
+		return true
+	}
+	spec, selected := f.byName["spec"]
+	if !selected || spec == nil {
+		return selected
+	}
+	_, hasThatOne := spec.byName[name]
+	return len(spec.byName) > 1 || !hasThatOne
 }

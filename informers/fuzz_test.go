@@ -43,6 +43,7 @@ func decodeEveryWay(t *testing.T, resource Resource, single, list, event []byte)
 // survive gives the decoders what may be no API reply at all. They may refuse it, but not panic.
 func survive(resource Resource, data []byte) {
 	_, _ = decodeObject(resource, data)
+	_, _ = decodeMessage(resource, data, SelectFields(nil))
 	_, _, _ = (&eventStream{query: Query{Resource: resource}, body: io.NopCloser(bytes.NewReader(data))}).next()
 	if items, err := newStream(Query{Resource: resource}, bytes.NewReader(data)); err == nil {
 		_, _ = items.readList(func(metav1.Object) {})
@@ -88,16 +89,18 @@ func FuzzProtobuf(f *testing.F) {
 // compareProtobuf allows an odd encoding to be refused, but never misread. What a server would send must be read.
 func compareProtobuf(t *testing.T, resource Resource, data []byte, whole, list runtime.Object, want message) {
 	t.Helper()
-	var decoded []metav1.Object
-	if obj, err := decodeTrimmed(resource, data); err == nil {
-		decoded = append(decoded, obj)
+	if got, err := decodeMessage(resource, data, SelectFields(nil)); err == nil && !bytes.Equal(marshal(t, got.(message)), marshal(t, want)) {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+	if _, err := decodeMessage(resource, marshal(t, whole.(message)), SelectFields(nil)); err != nil {
+		t.Fatal(err)
 	}
 	single := encode(t, whole)
 	event := marshal(t, &metav1.WatchEvent{Type: "ADDED", Object: runtime.RawExtension{Raw: single}})
 	framed := append(binary.BigEndian.AppendUint32(nil, uint32(len(event))), event...)
-	for _, got := range append(decoded, decodeEveryWay(t, resource, single, encode(t, list), framed)...) {
-		if !bytes.Equal(marshal(t, got.(message)), marshal(t, want)) {
-			t.Fatalf("got %v, want %v", got, want)
+	for _, got := range decodeEveryWay(t, resource, single, encode(t, list), framed) {
+		if !bytes.Equal(marshal(t, got.(message)), marshal(t, whole.(message))) {
+			t.Fatalf("got %v, want %v", got, whole)
 		}
 	}
 }

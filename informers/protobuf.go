@@ -18,7 +18,7 @@ import (
 )
 
 // Jobs and Pods are taken apart here, not by apimachinery's serializer, for two reasons: most
-// of their decoding time goes into specs that nothing reads (see BenchmarkDecodeJob), and a
+// of their decoding time goes into specs that few configs read (see BenchmarkDecodeJob), and a
 // list can be read one item at a time. The parts that are kept go to the generated decoders.
 
 // The Kubernetes API never changes these field numbers.
@@ -40,8 +40,8 @@ const (
 	maxMessageSize = 64 << 20 // It is in bytes, and far above what etcd stores.
 )
 
-// newTrimmed returns an empty object for the resources that travel as protobuf, else nil.
-func newTrimmed(resource Resource) object {
+// newTyped returns an empty object for the resources that travel as protobuf, else nil.
+func newTyped(resource Resource) object {
 	switch resource.GroupVersionResource {
 	case batchv1.SchemeGroupVersion.WithResource("jobs"):
 		return &batchv1.Job{}
@@ -82,9 +82,13 @@ func field(message []byte, want protowire.Number) (last []byte, err error) {
 	return last, err
 }
 
-func decodeTrimmed(resource Resource, message []byte) (object, error) {
-	switch obj := newTrimmed(resource).(type) {
+// decodeMessage leaves out the spec, but for its one field that every config reads, unless more of it is selected.
+func decodeMessage(resource Resource, message []byte, selected *Fields) (object, error) {
+	switch obj := newTyped(resource).(type) {
 	case *batchv1.Job:
+		if selected.hasMoreOfSpecThan("ttlSecondsAfterFinished") {
+			return obj, obj.Unmarshal(message)
+		}
 		readTTL := func(spec []byte) error {
 			ttl, err := field(spec, jobSpecTTL)
 			if ttl != nil {
@@ -96,6 +100,9 @@ func decodeTrimmed(resource Resource, message []byte) (object, error) {
 		return obj, errors.Join(eachField(message, objectMetadata, obj.ObjectMeta.Unmarshal),
 			eachField(message, objectSpec, readTTL), eachField(message, objectStatus, obj.Status.Unmarshal))
 	case *corev1.Pod:
+		if selected.hasMoreOfSpecThan("restartPolicy") {
+			return obj, obj.Unmarshal(message)
+		}
 		readRestartPolicy := func(spec []byte) error {
 			return eachField(spec, podSpecRestart, func(policy []byte) error {
 				obj.Spec.RestartPolicy = corev1.RestartPolicy(policy)
@@ -121,7 +128,7 @@ func decodeProtobufObject(resource Resource, data []byte) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decodeTrimmed(resource, message)
+	return decodeMessage(resource, message, nil)
 }
 
 // protobufStream reads watch events or list items. Its buffer is reused, which is safe
@@ -166,7 +173,7 @@ func (s *protobufStream) nextEvent() (watch.EventType, runtime.Object, error) {
 }
 
 func (s *protobufStream) decode(message []byte, deleted bool) (object, error) {
-	obj, err := decodeTrimmed(s.query.Resource, message)
+	obj, err := decodeMessage(s.query.Resource, message, s.query.Fields)
 	if err == nil && s.query.keepsRaw(deleted) {
 		obj = &withRaw{obj, Raw{s.query.Resource, message}}
 	}

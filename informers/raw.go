@@ -50,7 +50,7 @@ func (r Raw) Pod() (*corev1.Pod, error) {
 func (r Raw) Whole() (whole *unstructured.Unstructured, err error) {
 	whole = &unstructured.Unstructured{}
 	var typed interface{ Unmarshal([]byte) error } = &corev1.Pod{}
-	if _, isJob := newTrimmed(r.Resource).(*batchv1.Job); isJob {
+	if _, isJob := newTyped(r.Resource).(*batchv1.Job); isJob {
 		typed = &batchv1.Job{}
 	}
 	if r.isJSON() {

@@ -16,14 +16,24 @@ func testWhenAndGroups(e *harness.Env, d *harness.Daemon) {
 		evicted, killed := e.Create(pod("evicted").With("status: {reason: Evicted}")), e.Create(pod("killed").Exited(137, "OOMKilled"))
 		crashed, named := e.Create(pod("crashed").Exited(1, "Error")), e.Create(workload.Job("sim-1").In("when"))
 		other, broken := e.Create(workload.Job("other").In("when")), e.Create(workload.Job("broken").In("when").Label("broken", ""))
-		e.Configure(`rules:
+		onNode, serial := e.Create(pod("on-node").OnNode("spot-1")), e.Create(workload.Job("serial").In("when"))
+		const rules = `rules:
+  - {name: spot, resources: [pods], namespaces: [when], when: 'self.spec.nodeName == "spot-1" && self.kind == "Pod"', ttl: 10m}
+  - {name: serial, resources: [jobs], namespaces: [when], ttl: 10m,
+     when: 'self.metadata.name == "serial" && self.spec.template.spec.containers.all(c, c.image != "")'}
   - {name: evicted, resources: [pods], namespaces: [when], when: self.status.reason == "Evicted", ttl: 10m}
   - {name: killed, resources: [pods], namespaces: [when], ttl: 10m,
      when: "self.status.containerStatuses.exists(c, c.state.terminated.exitCode == 137)"}
   - {name: broken, resources: [jobs], namespaces: [when], selector: broken, when: self.metadata.name > 1, ttl: 10m}
   - {name: sim, resources: [jobs], namespaces: [when], when: self.metadata.name.startsWith("sim-"), ttl: 10m}
-  - {name: rest, resources: [pods, jobs], namespaces: [when], ttl: 7d}`)
-		e.Gone(evicted, killed, named)
+  - {name: rest, resources: [pods, jobs], namespaces: [when], ttl: 7d}`
+		file := e.File("when.yaml", "apiVersion: ttlgc.dev/v1\nkind: Config\n"+rules)
+		e.Contains(e.Kubectl("ttl list -n when --config", file).Out, "rule:spot", "rule:serial")
+		e.Contains(e.Kubectl("ttl explain -n when pod/on-node --config", file).Out, `10m, from rule "spot"`)
+		e.Contains(e.Kubectl("ttl explain -f", e.Manifest(onNode), "--config", file).Out, `10m, from rule "spot"`)
+		e.Contains(e.Kubectl("ttl plan -n when --config", file).Out, "spot", "serial")
+		e.Configure(rules)
+		e.Gone(evicted, killed, named, onNode, serial)
 		d.Reaches(2, harness.Objects, "object_namespace=when", "state=scheduled")
 		d.Reaches(1, harness.Objects, "object_namespace=when", "reason=error")
 		e.Untouched(crashed, other, broken)

@@ -182,7 +182,8 @@ func TestMalformedStatusesAreErrors(t *testing.T) {
 }
 
 func TestPredicates(t *testing.T) {
-	job := parse(t, "{apiVersion: batch/v1, kind: Job, metadata: {labels: {a: b}}, spec: {parallelism: 1}, status: {failed: 2}}")
+	job := parse(t, "{apiVersion: batch/v1, kind: Job, metadata: {labels: {a: b}}, status: {failed: 2}, "+
+		"spec: {parallelism: 1, template: {spec: {containers: [{name: main}]}}}}")
 	for source, want := range map[string]string{
 		`self.metadata.labels["a"] == "b" && self.status.failed > 1.5`: "true",
 		`self.metadata.annotations["x"] != "y"`:                        "false",
@@ -190,7 +191,7 @@ func TestPredicates(t *testing.T) {
 		`self.status.missing == 1 || self.status.failed == 2`:          "true",
 		`coalesce(self.status.missing, "", 3) == 3`:                    "true",
 		`self.status.conditions[0].type == "x"`:                        "false",
-		`has(self.spec.parallelism)`:                                   "false",
+		`self.spec.parallelism == 1 && self.kind == "Job"`:             "true",
 		`self.status.failed`:                                           "must give true or false",
 		`self.status.failed.startsWith("x")`:                           "no such overload",
 		`latest(self.metadata.labels.a) == null`:                       "not an RFC 3339 time",

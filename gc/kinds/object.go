@@ -28,21 +28,16 @@ type condition struct {
 }
 
 // NewObject wraps a *batchv1.Job, a *corev1.Pod or an *unstructured.Unstructured.
-// Jobs and Pods show expressions the same few fields whichever way they were decoded.
 func NewObject(decoded metav1.Object) *Object {
 	obj := &Object{Object: decoded}
 	switch typed := decoded.(type) {
 	case *batchv1.Job:
-		spec := map[string]any{}
-		if ttl := typed.Spec.TTLSecondsAfterFinished; ttl != nil {
-			spec[nativeTTLField] = int64(*ttl)
-		}
-		obj.self = narrowSelf(&lazyStruct{source: &typed.ObjectMeta}, &lazyStruct{source: &typed.Status}, spec)
+		obj.self = typedSelf("batch/v1", "Job", &typed.ObjectMeta, jobSpec(&typed.Spec), &typed.Status)
 		for _, c := range typed.Status.Conditions {
 			obj.addCondition(string(c.Status), condition{name: string(c.Type), since: c.LastTransitionTime.Time})
 		}
 	case *corev1.Pod:
-		obj.self = narrowSelf(&lazyStruct{source: &typed.ObjectMeta}, &lazyStruct{source: &typed.Status}, map[string]any{})
+		obj.self = typedSelf("v1", "Pod", &typed.ObjectMeta, &lazyStruct{source: &typed.Spec}, &typed.Status)
 		for _, c := range typed.Status.Conditions {
 			obj.addCondition(string(c.Status), condition{name: string(c.Type), since: c.LastTransitionTime.Time})
 		}
@@ -63,19 +58,26 @@ func Content(obj metav1.Object) map[string]any {
 	return nil
 }
 
-func narrowSelf(metadata, status any, spec map[string]any) map[string]any {
-	return map[string]any{"metadata": metadata, "status": status, "spec": spec}
+func typedSelf(apiVersion, kind, metadata, spec, status any) map[string]any {
+	return map[string]any{
+		"apiVersion": apiVersion, "kind": kind, "metadata": &lazyStruct{source: metadata}, "spec": spec, "status": &lazyStruct{source: status},
+	}
+}
+
+// jobSpec spares the conversion for a spec that was skipped but for its TTL, which is read of every Job. Any other has containers.
+func jobSpec(spec *batchv1.JobSpec) any {
+	if len(spec.Template.Spec.Containers) > 0 {
+		return &lazyStruct{source: spec}
+	}
+	fields := map[string]any{}
+	if ttl := spec.TTLSecondsAfterFinished; ttl != nil {
+		fields[nativeTTLField] = int64(*ttl)
+	}
+	return fields
 }
 
 func (o *Object) readUnstructured(u *unstructured.Unstructured) {
 	o.self = u.Object
-	if kind := u.GroupVersionKind().GroupKind().String(); kind == "Job.batch" || kind == "Pod" {
-		spec := map[string]any{}
-		if ttl, found, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", nativeTTLField); found {
-			spec[nativeTTLField] = ttl
-		}
-		o.self = narrowSelf(u.Object["metadata"], u.Object["status"], spec)
-	}
 	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "conditions")
 	list, isList := field.([]any)
 	if field != nil && !isList {

@@ -121,6 +121,7 @@ func (r *recorder) listUnfinishedPods(ctx context.Context, run finishedRun, s *s
 		return err
 	}
 	query := informers.Query{Resource: informers.Pods(), Namespace: run.Identity.Namespace, FieldSelector: unfinishedPods}
+	query.Fields = informers.SelectFields([][]string{{"status"}})
 	_, err := r.client.List(ctx, query, func(pod metav1.Object) {
 		ref := referenceTo(pod)
 		for _, owner := range pod.GetOwnerReferences() {

@@ -11,7 +11,10 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 // Scan pages through the targets' kinds and passes on every object, whatever the target's name or the selector, since keepLast ranks
@@ -28,7 +31,9 @@ func (s *Snapshot) Scan(ctx context.Context, judge *verdict.Judge, targets []clu
 			continue
 		}
 		listed = append(listed, t)
-		_, err := s.conn.Client.List(ctx, t.Query(), func(obj metav1.Object) {
+		query := t.Query()
+		query.Fields = s.fieldsOf(t, judge)
+		_, err := s.conn.Client.List(ctx, query, func(obj metav1.Object) {
 			progress.Step(t.Definition.Resource)
 			each(t, obj)
 		})
@@ -38,6 +43,21 @@ func (s *Snapshot) Scan(ctx context.Context, judge *verdict.Judge, targets []clu
 		}
 	}
 	return skipped.report(s.streams, len(listed))
+}
+
+// fieldsOf leaves out of Jobs and Pods what neither that Judge nor any evaluator's reads. Other objects come whole.
+func (s *Snapshot) fieldsOf(t cluster.Target, judge *verdict.Judge) *informers.Fields {
+	resource := t.Definition.Resource
+	if resource != kinds.JobResource && resource != kinds.PodResource {
+		return nil
+	}
+	paths := append(slim.Paths(judge.Config, t.Definition), []string{"status"})
+	for _, other := range s.judges {
+		for _, kind := range other.Kinds().Of(resource) {
+			paths = append(paths, slim.Paths(other.Config, kind)...)
+		}
+	}
+	return informers.SelectFields(paths)
 }
 
 // ScanSubjects returns all the objects of the targets' kinds, ranked and sorted.

@@ -26,6 +26,7 @@ type Snapshot struct {
 	// OnNamespace, if it is set, is shown each Namespace that is read, before that is reduced.
 	OnNamespace func(metav1.Object)
 
+	judges  []*verdict.Judge // those of its evaluators
 	pruners *pruners
 	streams *cli.Streams
 	conn    *cluster.Connection
@@ -49,13 +50,14 @@ func NewPreview(streams *cli.Streams, conn *cluster.Connection) *Snapshot {
 
 // NewEvaluator returns an evaluator that shares the snapshot's rules, and sees those that are read later too.
 func (s *Snapshot) NewEvaluator(judge *verdict.Judge) *Evaluator {
+	s.judges = append(s.judges, judge)
 	return &Evaluator{
 		Judge: judge, Now: s.conn.Now, Rules: s.Rules, pruners: s.pruners,
 		dependents: newDependents(), kinds: map[cluster.ServedKind]*cluster.ServedKind{},
 	}
 }
 
-// Fetch reads the targets' objects in full: each one that is named, and otherwise all that match the label selector.
+// Fetch reads the targets' objects: each one that is named, and otherwise all that match the label selector.
 func (s *Snapshot) Fetch(ctx context.Context, judge *verdict.Judge, targets []cluster.Target, selector string) ([]cluster.Fetched, error) {
 	s.ReadRules(ctx, judge, targets)
 	var all []cluster.Fetched
@@ -63,7 +65,8 @@ func (s *Snapshot) Fetch(ctx context.Context, judge *verdict.Judge, targets []cl
 	for _, t := range targets {
 		keep := func(obj metav1.Object) { all = append(all, t.NarrowTo(obj)) }
 		if t.Name == "" {
-			_, err := s.conn.Client.List(ctx, informers.Query{Resource: t.API, Namespace: t.Namespace, LabelSelector: selector}, keep)
+			query := informers.Query{Resource: t.API, Namespace: t.Namespace, LabelSelector: selector, Fields: s.fieldsOf(t, judge)}
+			_, err := s.conn.Client.List(ctx, query, keep)
 			if err := skipped.skipIfForbidden(t, err); err != nil {
 				return nil, err
 			}
