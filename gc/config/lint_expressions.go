@@ -10,27 +10,14 @@ import (
 // lintExpressions warns of a when or a waitFor that does something else than it seems to.
 func (c compiler) lintExpressions(at string, r *Rule) {
 	resources := c.ResourcesOf(r)
-	narrow := !slices.ContainsFunc(resources, func(name string) bool { return name != kinds.JobResource && name != kinds.PodResource })
 	shipped := !slices.ContainsFunc(c.file.Kinds, func(own kinds.Definition) bool { return slices.Contains(resources, own.Resource) })
-	outlineOf := func(key, source string) (kinds.Outline, bool) {
-		if source == "" {
-			return kinds.Outline{}, false
-		}
-		outline, valid := kinds.OutlineOf(source)
-		if valid && narrow && outline.HiddenField() != "" {
-			c.Warnf(at+"."+key, "%s is always missing here: of Jobs and Pods, an expression sees only metadata, status and "+
-				"spec.ttlSecondsAfterFinished", words.Shorten(outline.HiddenField()))
-			return outline, false
-		}
-		return outline, valid
-	}
-	if outline, valid := outlineOf("waitFor", r.Spec.WaitFor); valid {
+	if outline, valid := kinds.OutlineOf(r.Spec.WaitFor); valid {
 		if term := outline.FixedTerm(shipped); term != "" {
 			c.Warnf(at+".waitFor", "`%s` does not change after the finish, so all that fails it is kept for ever, whatever gives its TTL: "+
 				"to match by it, write it under when", words.Shorten(term))
 		}
 	}
-	if outline, valid := outlineOf("when", r.Spec.When); valid {
+	if outline, valid := kinds.OutlineOf(r.Spec.When); valid {
 		if negation, found := outline.UnsafeNegation(); found {
 			c.Warnf(at+".when", "`%s` is not true of an object without %s, which then goes on to later rules: "+
 				"to match that too, write `%s`",

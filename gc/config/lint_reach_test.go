@@ -131,9 +131,8 @@ func TestAWhenOverAMissingField(t *testing.T) {
 		}
 	}
 	checkWarnings(t, map[string]string{
-		rules(`ttl: 1h, when: 'self.status.reason != ""'`):                  "",
-		rules(`ttl: 1h, when: 'self.spec.backoffLimit == 0'`):               "spec.backoffLimit is always missing",
-		ruleFor("wf", `ttl: 1h, when: 'self.spec.entrypoint == "nightly"'`): "",
+		rules(`ttl: 1h, when: 'self.status.reason != ""'`):    "",
+		rules(`ttl: 1h, when: 'self.spec.backoffLimit == 0'`): "",
 	})
 }
 

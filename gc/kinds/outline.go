@@ -192,14 +192,3 @@ func negationOver(node ast.NavigableExpr) (innermost ast.NavigableExpr) {
 	}
 	return innermost
 }
-
-// HiddenField returns a field that the expression reads, and that a Job or a Pod never shows to one. It is empty if there is none.
-func (o Outline) HiddenField() string {
-	for _, read := range readsBeneath(ast.NavigateAST(o.tree)) {
-		if field := strings.Join(read.path, "."); field != "" && field != "spec" &&
-			!hasPath(read.path, "metadata", "status", "spec."+nativeTTLField) {
-			return field
-		}
-	}
-	return ""
-}
