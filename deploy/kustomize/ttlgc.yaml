@@ -684,6 +684,10 @@ spec:
       message: >-
         ttlgc.dev/ttl must be a duration such as 90s, 1h30m, 7d or 2w, a number of seconds, or never;
         or one for each outcome, as in 1h,failed=7d. Negative values, months and years are not accepted
+    - expression: >-
+        !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
+        !string(variables.after['ttlgc.dev/ttl']).matches(r'(?i)(^|[^0-9.])0*(([1-9][0-9]{10,}|[4-9][0-9]{9}|3[2-9][0-9]{8}|31[6-9][0-9]{7}|315[6-9][0-9]{6}|3155[8-9][0-9]{5}|31557[7-9][0-9]{4}|315576[1-9][0-9]{3}|3155760[1-9][0-9]{2}|31557600[1-9][0-9]{1}|315576000[1-9][0-9]{0})(\.[0-9]+)?\s*(s|,|$)|([1-9][0-9]{5,}|[4-9][0-9]{4}|3[7-9][0-9]{3}|36[6-9][0-9]{2}|365[3-9][0-9]{1}|3652[6-9][0-9]{0})(\.[0-9]+)?\s*d|([1-9][0-9]{6,}|[9-9][0-9]{5}|8[8-9][0-9]{4}|87[7-9][0-9]{3}|876[7-9][0-9]{2}|8766[1-9][0-9]{1}|87660[1-9][0-9]{0})(\.[0-9]+)?\s*h|([1-9][0-9]{8,}|[6-9][0-9]{7}|5[3-9][0-9]{6}|52[6-9][0-9]{5}|5259[7-9][0-9]{3}|52596[1-9][0-9]{2}|525960[1-9][0-9]{1}|5259600[1-9][0-9]{0})(\.[0-9]+)?\s*m([^s]|$)|([1-9][0-9]{4,}|[6-9][0-9]{3}|5[3-9][0-9]{2}|52[2-9][0-9]{1}|521[8-9][0-9]{0})(\.[0-9]+)?\s*w)')
+      message: ttlgc.dev/ttl must not be over 100 years. Write never
     # The first letter tells the outcomes apart.
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||

@@ -24,6 +24,8 @@ func typedValues() []string {
 		"completed=1h", "error=1h", "failed:7d", "1h;failed=7d", "failed=cancelled=1h", "1M", "6 months", "1h30", "-1",
 		"1h,5d", "1h,failed=2h,never", "failed=1h,failure=2h", "success=1, 5, succeeded=2", "cancel=1h,canceled=1h", "forever,failed=1h",
 		"failed=1,5d", "failed=1,500", "failed=1, 5", "failed=3600,7d", "failed=1.5,7d", "604.800", "604.800,", "604.800s",
+		"36525d", "36526d", "1h,failed=99999 Days", "0099999.5d", "0.99999d", "5217w", "5218w", "876600h", "876601h", "1h999999999m",
+		"52596000min", "52596001m", "9999999999ms", "3155760000", "3155760001", "9999999999s,", "failed=9999999999,1h",
 	}
 }
 
@@ -35,7 +37,7 @@ func dryRun(e *harness.Env, obj *cluster.Object) error {
 func testAgreement(e *harness.Env) {
 	e.Must(e.Cluster.InstallPolicies(e.Ctx))
 	rules := []string{
-		"podTTL: 900", "ttl: 1d, podTTL: -1", "name: idle",
+		"podTTL: 900", "ttl: 3155760000", "ttl: 3155760001", "ttl: 1d, podTTL: -1", "name: idle",
 		"ttl: 1d, keepLast: 1, groupBy: a", "keepAtMost: 1, groupBy: [a, example.com/b]",
 		"keepAtMost: 1, groupBy: []", "keepAtMost: 1, groupBy: ''", "keepAtMost: 1, groupBy: ['']", "keepAtMost: 1, groupBy: [[a]]",
 		"keepAtMost: 1, groupBy: [a, b, c, d, e, f, g, h, i]", "ttl: 1d, groupBy: a", "ttl: 1d, keepLast: 0, groupBy: [a]",
@@ -58,16 +60,18 @@ func testAgreement(e *harness.Env) {
 	}
 	idleGroups := workload.Policy("default", "dry", "{resources: [jobs], ttl: 1d, groupBy: a}")
 	e.Contains(fmt.Sprint(dryRun(e, idleGroups)), "has no effect without")
+	e.Contains(fmt.Sprint(dryRun(e, workload.Policy("default", "dry", "{resources: [jobs], ttl: 99999d}"))), "100 years, write never")
 
 	for _, groupBy := range []string{"a", "b", "[a, b]", "a"} {
-		e.Kubectl("apply --server-side -f", e.File("policy.yaml", "{apiVersion: ttlgc.dev/v1, kind: RetentionPolicy, "+
-			"metadata: {name: grouped, namespace: kube-public}, spec: {rules: [{resources: [jobs], keepAtMost: 9, groupBy: "+groupBy+"}]}}"))
+		grouped := workload.Policy("kube-public", "grouped", "{resources: [jobs], keepAtMost: 9, groupBy: "+groupBy+"}")
+		e.Kubectl("apply --server-side -f", e.Manifest(grouped))
 	}
 
 	// Helm names every fault at once. Its schema looks at each key by itself, and leaves the rest to `kubectl ttl check`.
 	rules = append(rules[wholeRules:], "{resources: [jobs], when: 'true', podTTL: 0, ignoreGuards: [other-cleaner]}",
 		"{resources: [jobs], keepAtMost: 1, groupBy: a}", "{resources: [jobs], keepAtMost: 1, groupBy: [a, b]}",
-		"{resources: [jobs], keepAtMost: 1, groupBy: []}", "{resources: [jobs], ttl: 1d, when: ''}")
+		"{resources: [jobs], keepAtMost: 1, groupBy: []}", "{resources: [jobs], ttl: 1d, when: ''}",
+		"{resources: [jobs], ttl: 3155760000}", "{resources: [jobs], ttl: 3155760001}")
 	values := e.File("values.yaml", "config: {rules: ["+strings.Join(rules, ",\n")+"]}")
 	refusal := e.Helm("template", "ttlgc", harness.Chart(), "--values", values).ErrOut
 	for i, rule := range rules {
@@ -85,7 +89,8 @@ func testTimes(e *harness.Env) {
 	for i, text := range []string{
 		"2400-02-29", "2400-01-31T18:00:30Z", "2400-01-31T18:00", " 2400-01-31 8:00 ", "2400-01-31 18:00:30", "2400-01-31t18:00z",
 		"2400-01-31 18:00 utc", "2400-01-31 18:00GMT", "2400-01-31T18:00-08", "2400-01-31 18:00 +0530", "2400-01-31 8:00:30,5-03:30",
-		"2500-02-29", "2400-01-31T24:00", "2400-01-31 18", "2400-01-31 18:00 CST", "2400-01-31 18:00 UTC+2", "2400-01-31-08:00", "forever",
+		"2500-02-29", "2400-01-31T24:00", "2400-01-31 18", "2400-01-31 18:00 CST", "2400-01-31 18:00 UTC+2", "2400-01-31-08:00",
+		"forever",
 	} {
 		moment, err := ttl.ParseMoment(text)
 		annotated := e.Try("annotate job x --dry-run=server", marks.HoldUntilAnnotation+"="+text)

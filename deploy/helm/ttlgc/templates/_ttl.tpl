@@ -37,3 +37,21 @@ the unit M alone would be months, so it means minutes only after hours. The test
 - pattern: {{ print `$. give each outcome one value, as in 1h,failed=7d |(?i)^` $others `(` $part `(,|$))?` $others `[^0-9a-z]*$` | squote }}
 {{- end }}
 {{- end }}
+
+{{/*
+This pattern finds a whole number that comes to over 100 years in its unit. A pattern cannot add, so it misses a sum of shorter terms.
+A greater number has more digits than the limit, or the same ones up to a greater digit. deploy/config.schema.json has a copy.
+*/}}
+{{- define "ttlgc.over100Years" -}}
+{{- $terms := list }}
+{{- range $unit, $limit := dict "w" "5217" "d" "36525" "h" "876600" "m([^s]|$)" "52596000" "(s|,|$)" "3155760000" }}
+{{- $greater := list (printf "[1-9][0-9]{%d,}" (len $limit)) }}
+{{- range $i, $digit := splitList "" $limit }}
+{{- if ne $digit "9" }}
+{{- $greater = append $greater (printf "%s[%d-9][0-9]{%d}" (substr 0 $i $limit) (add1 $digit) (sub (len $limit) (add1 $i))) }}
+{{- end }}
+{{- end }}
+{{- $terms = append $terms (printf `(%s)(\.[0-9]+)?\s*%s` (join "|" $greater) $unit) }}
+{{- end -}}
+(?i)(^|[^0-9.])0*({{ join "|" $terms }})
+{{- end }}

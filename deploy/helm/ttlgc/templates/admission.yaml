@@ -72,6 +72,10 @@
       message: >-
         ttlgc.dev/ttl must be a duration such as 90s, 1h30m, 7d or 2w, a number of seconds, or never;
         or one for each outcome, as in 1h,failed=7d. Negative values, months and years are not accepted
+    - expression: >-
+        !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||
+        !string(variables.after['ttlgc.dev/ttl']).matches(r'{{ include "ttlgc.over100Years" . }}')
+      message: ttlgc.dev/ttl must not be over 100 years. Write never
     # The first letter tells the outcomes apart.
     - expression: >-
         !('ttl' in variables.checked) || size(variables.after['ttlgc.dev/ttl']) > 256 ||

@@ -9,6 +9,9 @@ The API server quotes a pattern that fails, so each starts with advice, in an al
 {{- $duration := print `(` $ttl.never `|[0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|(` $ttl.term `)+)` $_ }}
 {{- $commaAdvice := `$. a comma between digits is ambiguous: write 1.5d or 1500 |` }}
 {{- $noCommaAfterDigits := `[^0-9]|[0-9]+([^0-9,]|,[^0-9]|,?$)` }}
+{{- /* The pattern is for a string, and the minimum for a number. */}}
+{{- $tooLong := dict "pattern" (include "ttlgc.over100Years" .) "minimum" 3155760001 }}
+{{- $within100Years := list (dict "enum" (list "for over 100 years, write never")) (dict "not" $tooLong) | toJson }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -111,6 +114,7 @@ spec:
                         pattern: {{ print `$. write a TTL such as 90s, 1h30m, 7d, 2w, never or 1h,failed=7d |(?i)^(` $ttl.outcome $duration `(,|$))+` $_ `$` | squote }}
                         allOf:
                           - pattern: {{ print $commaAdvice `^(` $noCommaAfterDigits `|[0-9]{4,},|[0-9]*\.[0-9]+,)*$` | squote }}
+                          - anyOf: {{ $within100Years }}
                           {{- include "ttlgc.eachOutcomeOnce" . | trim | nindent 26 }}
                       {{- end }}
                       keepLast:
@@ -125,6 +129,8 @@ spec:
                         minimum: 0
                         maxLength: 256
                         pattern: {{ print `$. write one duration such as 90d |(?i)^` $_ $duration `$` | squote }}
+                        allOf:
+                          - anyOf: {{ $within100Years }}
                       keepAtMost:
                         description: No more than so many of each group stay, whatever the TTL. It is a number, or as in 100,failed=500.
                         x-kubernetes-int-or-string: true
