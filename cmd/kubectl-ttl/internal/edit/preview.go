@@ -16,6 +16,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/feedback"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -32,6 +33,8 @@ type result struct {
 	// loses are the objects that go at once because of the edit, or might. With unlisted, there may be any number.
 	loses    []*snapshot.Subject
 	unlisted bool
+	// losesPodsOf is the run that stays, but whose Pods go at once.
+	losesPodsOf *snapshot.Subject
 }
 
 // preview returns one result for each pending edit.
@@ -132,7 +135,8 @@ func previewObject(eval *snapshot.Evaluator, one *snapshot.Subject, configKnown 
 // previewPods adds that a run which stays loses its Pods, as when it is released after its podTTL has passed.
 func previewPods(eval *snapshot.Evaluator, r *result, before, after *snapshot.Subject) {
 	if !r.deletesNow && eval.Judgement(after).PodsGoAtOnce() && !eval.Judgement(before).PodsGoAtOnce() {
-		r.text, r.deletesNow = r.text+"; its podTTL has passed, so ttlgc deletes its Pods at once", true
+		r.text += "; its podTTL has passed, so ttlgc deletes its Pods at once"
+		r.deletesNow, r.losesPodsOf = true, after
 	}
 }
 
@@ -169,7 +173,11 @@ func (e *editor) previewInherited(ctx context.Context, edited cluster.Fetched) (
 	namespace := cmp.Or(edited.Namespace, edited.Name)
 	targets := e.conn.EveryKind(e.eval.Judge, namespace)
 	if edited.Scheduler != nil {
-		targets = slices.DeleteFunc(targets, func(t cluster.Target) bool { return t.Definition.Resource != edited.Scheduler.Runs })
+		e.snap.ReadRules(ctx, e.eval.Judge, targets)
+		withPods := e.eval.Judge.UsesPodTTL(e.eval.Rules.In(namespace))
+		targets = slices.DeleteFunc(targets, func(t cluster.Target) bool {
+			return t.Definition.Resource != edited.Scheduler.Runs && (!withPods || t.Definition.Resource != kinds.PodResource)
+		})
 	}
 	subjects, err := e.snap.ScanSubjects(ctx, e.eval, targets)
 	if err != nil {
@@ -185,12 +193,20 @@ func (e *editor) previewInherited(ctx context.Context, edited cluster.Fetched) (
 	}
 	e.eval.Rank(subjects, after)
 	loses := slices.DeleteFunc(safeBefore, func(one *snapshot.Subject) bool { return !e.eval.GoesAtOnce(one) })
+	var pods []*snapshot.Subject
 	if edited.Scheduler != nil {
 		made := snapshot.IsRunOf(edited)
+		pods = slices.DeleteFunc(slices.Clone(subjects), func(one *snapshot.Subject) bool {
+			run := e.eval.Verdict(one).Run
+			return run == nil || !made(&snapshot.Subject{Object: run})
+		})
 		subjects = slices.DeleteFunc(subjects, func(one *snapshot.Subject) bool { return !made(one) })
 		view.WarnOfHistoryLimits(e.streams, e.eval, subjects)
 	}
 	r := summarizeAll(e.eval, subjects)
+	if len(pods) > 0 {
+		r.text += "; of their Pods, by podTTL: " + summarizeAll(e.eval, pods).text
+	}
 	r.loses, r.deletesNow = loses, len(loses) > 0
 	if edited.Scheduler != nil && len(subjects) == 0 {
 		r.text, r.warnings = "it has no runs yet", team.SlimScheduler(edited.Scheduler, edited.Object).Limits()
