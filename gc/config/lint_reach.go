@@ -31,8 +31,19 @@ func (c *Config) ResourcesOf(r *Rule) []string {
 	})
 }
 
-// ExcludedNamespaces are the names and patterns in excludeNamespaces.
-func (c *Config) ExcludedNamespaces() []string { return c.file.ExcludeNamespaces }
+// ExcludesAnyNamespace reports whether excludeNamespaces has an entry.
+func (c *Config) ExcludesAnyNamespace() bool { return len(c.file.ExcludeNamespaces) > 0 }
+
+// MissingNamespaces takes the names of all the Namespaces, and warns of each entry of excludeNamespaces that matches none.
+// A misspelt one leaves the namespace that was meant open to every rule.
+func (c *Config) MissingNamespaces(names []string) (warnings []string) {
+	for _, pattern := range c.file.ExcludeNamespaces {
+		if !slices.ContainsFunc(names, func(name string) bool { return matchesAny([]string{pattern}, name) }) {
+			warnings = append(warnings, "excludeNamespaces has "+pattern+", but no such namespace exists")
+		}
+	}
+	return warnings
+}
 
 // PodTTLReaches reports whether a podTTL on that resource has any effect.
 func (c *Config) PodTTLReaches(resource string) bool {
@@ -83,7 +94,7 @@ func (c compiler) lintNamespaces(at string, r *Rule) {
 	for i, pattern := range r.Spec.Namespaces {
 		alone := Rule{Spec: RuleSpec{Namespaces: []string{pattern}}}
 		switch at := yamlfile.Element(at+".namespaces", i); {
-		case !isPattern(pattern) && c.ExcludesNamespace(pattern), len(c.file.ExcludeNamespaces) > 0 && excluded.covers(&alone):
+		case !isPattern(pattern) && c.ExcludesNamespace(pattern), c.ExcludesAnyNamespace() && excluded.covers(&alone):
 			c.Warnf(at, "the rule reaches nothing in %s, because excludeNamespaces comes before every rule", pattern)
 		case missesSystem && strings.Trim(pattern, "*") != "" && matchesAny(alone.Spec.Namespaces, system):
 			c.Warnf(at, "%s does not reach %s, which no pattern does: name it too, or put it in excludeNamespaces", pattern, system)

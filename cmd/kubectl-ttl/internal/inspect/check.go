@@ -7,11 +7,15 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 type checkOptions struct {
@@ -28,7 +32,8 @@ func newCheckCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comm
 		Short: "Validate a config or RetentionPolicies, with no cluster",
 		Long: "Validate a config, with no cluster. FILE is the config itself, a Helm values file, " +
 			"or manifests with its ConfigMap among them.\nRetentionPolicies among manifests are checked too: against that config, " +
-			"the one that --config or --config-map names, or else the default.",
+			"the one that --config or --config-map names, or else the default.\n" +
+			"With --config-map, or with all of a cluster's Namespaces in FILE, it also warns of an excluded namespace that does not exist.",
 		Example: `  # Exit with status 1 and every error, or with 0
   kubectl ttl check config.yaml
 
@@ -83,7 +88,11 @@ func (o *checkOptions) run(ctx context.Context, path string) error {
 				path, store, config.UnusedArchive))
 		}
 		view.WarnOfConfig(o.streams, path, cfg)
-		warnings = len(cfg.Warnings())
+		missing := o.missingNamespaces(ctx, cfg, text)
+		for _, warning := range missing {
+			o.streams.Warnf("%s: %s", path, warning)
+		}
+		warnings = len(cfg.Warnings()) + len(missing)
 		valid = append(valid, fmt.Sprintf("%s is valid: %s, %s; its hash is %s", path,
 			cli.Count(cfg.RuleCount(), "rule"), cli.Count(len(cfg.Kinds().Resources()), "watched kind"), cfg.Hash()))
 	}
@@ -105,6 +114,25 @@ func (o *checkOptions) run(ctx context.Context, path string) error {
 	}
 	for _, line := range valid {
 		o.streams.Printf("%s", line)
+	}
+	return nil
+}
+
+// missingNamespaces asks the cluster only if a flag has sent it there. Manifests from Git have just some of the Namespaces,
+// so those in the file count only if Kubernetes' own are all among them, as in the output of `kubectl get namespaces`.
+func (o *checkOptions) missingNamespaces(ctx context.Context, cfg *config.Config, text []byte) []string {
+	var names []string
+	objects, _ := cli.DecodeObjects(text) // A config by itself is no manifest.
+	for _, obj := range objects {
+		if obj.GroupVersionKind().GroupKind().String() == informers.Namespaces().Kind {
+			names = append(names, obj.GetName())
+		}
+	}
+	if sets.New(names...).HasAll(metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease) {
+		return cfg.MissingNamespaces(names)
+	}
+	if o.conn.ConfigMap != "" {
+		return o.conn.MissingNamespaces(ctx, cfg)
 	}
 	return nil
 }

@@ -102,11 +102,12 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	approve := o.howToApprove(proposed.eval, proposed.subjects)
 	proposed.foreseeWaits()
 	predictions, matches := proposed.predictions(), proposed.ruleMatches()
-	for _, warning := range slices.Concat(o.keys.warnings(), futileRules(judges[0], rules, matches)) {
-		o.streams.Warnf("%s", warning)
-	}
+	warnings := slices.Concat(o.keys.warnings(), futileRules(judges[0], rules, matches))
 	if o.conn.ConfigFile != "" {
-		o.warnOfMissingNamespaces(ctx, judges[0].Config)
+		warnings = append(warnings, o.conn.MissingNamespaces(ctx, judges[0].Config)...)
+	}
+	for _, warning := range warnings {
+		o.streams.Warnf("%s", warning)
 	}
 	result := report{
 		Hash: judges[0].Hash(), Summary: forecast(predictions, o.conn.Now),

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"context"
 	"fmt"
-	"path"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +9,6 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/verdict"
-	"github.com/ttlgc/ttlgc/informers"
 )
 
 // This file warns of the proposed rules that reach nothing of what they name, where it takes the cluster to tell.
@@ -151,25 +148,4 @@ func futileRules(judge *verdict.Judge, rules []triedRule, matches map[string]*ma
 		}
 	}
 	return warnings
-}
-
-// warnOfMissingNamespaces is for a misspelt exclusion, which leaves the namespace that was meant open to every rule.
-func (o *planOptions) warnOfMissingNamespaces(ctx context.Context, cfg *config.Config) {
-	missing := slices.Clone(cfg.ExcludedNamespaces())
-	if len(missing) == 0 {
-		return
-	}
-	_, err := o.conn.Client.List(ctx, informers.Query{Resource: informers.Namespaces()}, func(obj metav1.Object) {
-		missing = slices.DeleteFunc(missing, func(pattern string) bool {
-			matches, _ := path.Match(pattern, obj.GetName()) // The patterns were checked at load.
-			return matches
-		})
-	})
-	if err != nil {
-		o.streams.Warnf("cannot tell whether the namespaces in excludeNamespaces exist: %v", err)
-		return
-	}
-	for _, pattern := range missing {
-		o.streams.Warnf("excludeNamespaces has %s, but no such namespace exists", pattern)
-	}
 }
