@@ -138,6 +138,15 @@ func TestAdmission(t *testing.T) {
 		e.Try(annotate+" ttlgc.dev/ttl=1M --as=owner").Fails(1, "such as 90s")
 		e.Kubectl(annotate + " ttlgc.dev/ttl=0 ttlgc.dev/hold- --as=owner")
 	})
+	e.Run("marks are carried over without the right to delete", func() {
+		e.Namespace("moving", "")
+		job := e.Create(workload.Job("marked").In("moving").Annotate("janitor/ttl", "forever"))
+		e.Grant("{kind: User, name: mover}", "{apiGroups: ['*'], resources: ['*'], verbs: [get, list, patch]}")
+		e.Contains(e.Kubectl("ttl migrate --holds -n moving --yes --as=mover").ErrOut, "admission refused ttlgc.dev/ignore-guards")
+		annotations := e.Get(job).GetAnnotations()
+		e.Equal("carried over from janitor/ttl=forever", annotations[marks.HoldAnnotation])
+		e.Equal("", annotations[marks.IgnoreGuardsAnnotation])
+	})
 	e.Run("whatever the daemon accepts, admission accepts", func() {
 		random := rand.New(rand.NewPCG(9, 10))
 		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }

@@ -38,6 +38,7 @@ func upgradeFrom(e *harness.Env, release string) {
 		e.Create(workload.New("Workflow", "recent").At(time.Now())), e.Create(workload.New("DaskJob", "of-a-newer-kind").TTL("0")),
 	}
 	backlog := e.CreateMany(30, workload.Job("backlog"))
+	checkPolicies := storePolicies(e, release)
 
 	old := e.RunRelease(filepath.Join(release, "bin", "ttlgc"))
 	e.Eventually("the release has parked both Jobs, and begun on the backlog", func() bool {
@@ -78,8 +79,33 @@ func upgradeFrom(e *harness.Env, release string) {
 	e.Contains(e.Kubectl("ttl explain job/held").Out, "evidence")
 	e.Kubectl("ttl release job/held")
 	e.Gone(held)
+	checkPolicies()
 	if strings.Contains(string(e.Read(filepath.Join(release, "deploy", "helm", "ttlgc", "values.yaml"))), "\narchive:") {
 		upgradeAnArchive(e, release)
+	}
+}
+
+// storePolicies writes some under the release's CRD, if it has one. Its result checks that they still work after the upgrade.
+func storePolicies(e *harness.Env, release string) (check func()) {
+	if _, err := os.Stat(filepath.Join(release, "deploy", "helm", "ttlgc", "templates", "policies.yaml")); err != nil {
+		return func() {}
+	}
+	e.Kubectl("wait --for=condition=Established crd/retentionpolicies.ttlgc.dev")
+	store := func(name, keys string) *cluster.Object {
+		return e.CreateObject(workload.Policy("kube-public", name, "{resources: [jobs], "+keys+"}"))
+	}
+	grouped := store("grouped", "ttl: 'failed=1d, 3600', keepLast: 2, keepLastFor: 600, keepAtMost: '5,canceled=9', groupBy: app")
+	// Only the release's CRD takes these.
+	refused := []*cluster.Object{store("twice", "ttl: '1h,5d'"), store("long", "ttl: 99999d"), store("empty", "ttl: 1d, groupBy: null")}
+	return func() {
+		e.Patch(grouped, `{"spec": {"rules": [{"resources": ["jobs"], "keepAtMost": 5, "groupBy": ["app", "tier"]}]}}`)
+		e.Readiness(grouped, "Accepted")
+		for _, policy := range refused {
+			e.Kubectl("ttl hold -n kube-public --reason=audit retentionpolicy/" + policy.GetName())
+			e.Kubectl("patch retentionpolicy -n kube-public --subresource=status --type=merge", policy.GetName(), `-p={"status": null}`)
+			e.Kubectl("label retentionpolicy -n kube-public", policy.GetName(), "seen=again")
+			e.Readiness(policy, "InvalidPolicy")
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		e.Try("ttl check --strict", e.File("bare.yaml", cluster.ConfigText("grace: 24"))).Fails(1, "24 has no unit", "--strict")
 	})
 	e.Run("other cleaners", func() { carryOverHolds(e) })
+	e.Run("a release that lets Pods go", func() { editsCountPods(e) })
 	e.Configure("")
 	e.Run("before any daemon", func() {
 		e.Try("ttl status").Fails(2, "no leader is known")

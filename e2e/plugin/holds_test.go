@@ -1,7 +1,9 @@
 package plugin
 
 import (
+	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -38,6 +40,10 @@ rules:
 	e.Contains(planned.ErrOut, "only ever an annotation", "has moving-on, but no such namespace", "give a rule for jobs.batch a podTTL")
 	e.Equal(3, strings.Count(planned.ErrOut, "\n"))
 
+	typo := e.File("typo.yaml", cluster.ConfigText("excludeNamespaces: [moving-on, 'mov*']"))
+	e.Kubectl("ttl check --strict", typo)
+	e.Try("ttl check --strict --config-map ttlgc-system/ttlgc", typo).Fails(1, "has moving-on, but no such namespace", "its 1 warning")
+
 	unasked := e.Try("ttl migrate --holds -n moving")
 	unasked.Fails(1, "Hold 3 objects?", "nothing was held")
 	e.Contains(harness.Squeezed(unasked.Out), "job.batch/forever janitor/ttl=forever until released\n", "Namespace moving is not held")
@@ -60,8 +66,46 @@ rules:
 	e.Contains(e.Kubectl("ttl release -n moving job/forever").Out, "deletes it at once")
 	e.Contains(e.Kubectl("ttl migrate --holds -n moving").Out, "No mark of another cleaner needs a hold")
 
+	e.Kubectl("annotate --overwrite -n moving job/running janitor/ttl=forever")
+	e.Equal("", annotation(running, "ignore-guards"))
+	holdsMadeMeanwhileStay(e, running)
+
 	rules := e.File("janitor.yaml", "rules: [{id: a, resources: [jobs, secrets], jmespath: metadata.name, ttl: 1d}]")
 	both := e.Try("ttl migrate --holds -n moving", rules)
 	both.Fails(2, "keep kube-janitor for secrets", "No mark of another cleaner needs a hold")
 	e.Kubectl("ttl check --strict", e.File("migrated.yaml", both.Out))
+}
+
+// holdsMadeMeanwhileStay takes a Job whose mark needs a hold, and holds it just before the patch of migrate arrives.
+func holdsMadeMeanwhileStay(e *harness.Env, job *cluster.Object) {
+	kubeconfig, err := e.Cluster.WriteKubeconfig(e.Proxy.Route(e.Cluster.Admin))
+	e.Must(err)
+	var first sync.Once
+	e.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodPatch {
+			first.Do(func() { e.Annotate(job, "hold", "audit") })
+		}
+		next.ServeHTTP(w, r)
+	})
+	e.Contains(e.Kubectl("ttl migrate --holds -n moving --yes --kubeconfig", kubeconfig).Out, job.GetName(), "Held 0 objects")
+	e.Equal("audit", e.Get(job).GetAnnotations()["ttlgc.dev/hold"])
+}
+
+// editsCountPods works in a namespace of its own too.
+func editsCountPods(e *harness.Env) {
+	e.Namespace("emptied", "")
+	config := "--config=" + e.File("pods.yaml", cluster.ConfigText("rules: [{resources: [jobs], ttl: 30d, podTTL: 5m}]"))
+	cron := workload.CronJob("nightly", "annotations: {ttlgc.dev/hold: x}", "schedule: '0 0 * * *'")
+	cron.SetNamespace("emptied")
+	cron = e.CreateObject(cron)
+	held := func(name string) workload.Builder { return workload.Job(name).Annotate("ttlgc.dev/hold", "x") }
+	for _, b := range []workload.Builder{held("a"), held("b"), workload.Job("c").OwnedBy(cron), workload.Job("d").OwnedBy(cron)} {
+		job := e.Create(b.In("emptied"))
+		e.Create(workload.New("Pod", job.GetName()).In("emptied").OwnedBy(job))
+	}
+	e.Try("ttl release -n emptied job/a job/b", config).Fails(1, "the Pods of 2 runs would be deleted at once", "--force")
+	e.Contains(e.Kubectl("ttl release -n emptied job/a", config).Out, "deletes its Pods at once")
+	e.Try("ttl release -n emptied cronjob/nightly", config).Fails(1, "2 objects would be deleted at once: pod/c, pod/d")
+	e.Contains(e.Kubectl("ttl release -n emptied cronjob/nightly --force", config).Out,
+		"0 due now, 2 scheduled", "of their Pods, by podTTL: 2 due now")
 }

@@ -30,6 +30,9 @@ func (m KeepMark) Lasts(finishedAt time.Time) ttl.Lifetime {
 	return ttl.Lifetime(m.until.Sub(finishedAt)) // Without a finish time, this overflows to ttl.Forever.
 }
 
+// CountsFromFinish is true for the TTLs of Tekton's pruners, which their config gives to all the runs that it covers.
+func (m KeepMark) CountsFromFinish() bool { return m.until.IsZero() && m.lasts != ttl.Forever }
+
 // End is ttl.EndOfTime for a mark that never ends, and zero for one that counts from a finish that is not known.
 func (m KeepMark) End(finishedAt time.Time) time.Time {
 	switch {
@@ -103,6 +106,7 @@ func readKeepMark(key, value string, obj metav1.Object, annotations map[string]s
 		switch lifetime, err := ttl.ParseDuration(value); {
 		case err != nil:
 			mark.until = parseExpiry(value)
+		case lifetime == 0 && key == "janitor/ttl": // kube-janitor never deletes by a TTL of zero, and then tries no rule.
 		case start.IsZero(): // A file may leave out the creation, which came no later than the finish.
 			mark.lasts = ttl.Lifetime(lifetime)
 		default:

@@ -91,6 +91,6 @@ func (j wording) whyOtherCleaner() string {
 		scope = "-n " + words.ShellWord(j.Namespace)
 	}
 	return fmt.Sprintf("%s tells another cleaner to keep it, so no default deletes it%s; `kubectl ttl migrate --holds %s` "+
-		"carries that over to a hold; to delete it anyway, annotate it %s=other-cleaner",
+		"carries that over to a hold; to delete it anyway, annotate it %s=other-cleaner, or name that in a rule's ignoreGuards",
 		j.OtherCleanersMark(), until, scope, marks.IgnoreGuardsAnnotation)
 }

@@ -36,6 +36,7 @@ func TestWhatOtherCleanersKeep(t *testing.T) {
 	cases := map[string]cascadeCase{}
 	for fields, want := range map[string]string{
 		annotated(janitorTTL, "Forever"):                                   kept,
+		annotated(janitorTTL, "0s"):                                        kept,
 		annotated(janitorTTL, "a while"):                                   kept,
 		annotated(janitorTTL, "1d"):                                        kept + " 22h",
 		annotated(janitorTTL, "3h"):                                        "due",

@@ -60,7 +60,8 @@ func (j warner) prunerProblems(run string) (problems []string) {
 			unless = ", unless it is off in the TektonConfig, which was not read"
 		}
 		problems = append(problems, fmt.Sprintf("the scheduled pruner of Tekton's operator may delete %s despite the hold%s; "+
-			"it can only skip a whole namespace: `kubectl annotate --overwrite %s %s=true`",
+			"it can only skip a whole namespace: `kubectl annotate --overwrite %s %s=true`; "+
+			"ttlgc's defaults then keep its Tekton runs too, unless a rule has ignoreGuards: [other-cleaner]",
 			run, unless, words.NamespaceTarget(j.Namespace), SkipPruningAnnotation))
 	}
 	if j.Tekton.MaxKeepRuns {

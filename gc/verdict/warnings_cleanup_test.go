@@ -32,7 +32,7 @@ func TestHoldsWarnOfTektonsPruners(t *testing.T) {
 		"the pruner's mark":         {"PipelineRun", hold + seen, "", Pruners{}, "if its config has a history limit"},
 		"a pruner that is on":       {"PipelineRun", hold, "", Pruners{OnEvents: true}, "if its config has a history limit"},
 		"copies on a child":         {"TaskRun", hold + twoHours + maxKeep, child, Pruners{OnEvents: true}, ""},
-		"the CronJob":               {"PipelineRun", hold, "", Pruners{Scheduled: true}, "ci operator.tekton.dev/prune.skip=true`"},
+		"the CronJob":               {"PipelineRun", hold, "", Pruners{Scheduled: true}, "prune.skip=true`; ttlgc's defaults then keep"},
 		"a CronJob that may be off": {"PipelineRun", hold, "", Pruners{Scheduled: true, Unsure: true}, "unless it is off"},
 		"max-keep-runs": {"PipelineRun", hold + maxKeep, counted, Pruners{},
 			"`kubectl label -n ci pipelineruns.tekton.dev/x pipelinesascode.tekton.dev/original-prname-`"},

@@ -29,8 +29,19 @@ type CarriedHold struct {
 	Until time.Time // It is ttl.EndOfTime for a hold that lasts until it is released.
 }
 
+// AddsTo reports whether an object with those holds needs this one. A misspelt key holds for good, but only until the right one is
+// written beside it, so it must not get a hold that ends.
+func (h CarriedHold) AddsTo(present marks.Holds) bool {
+	if h.isIndefinite() {
+		present = present.WellSpelt()
+	}
+	return h.Until.After(present.End())
+}
+
+func (h CarriedHold) isIndefinite() bool { return h.Until.Equal(ttl.EndOfTime) }
+
 // CarryOver makes the holds as the command hold would, and returns how many it made. It carries on past a failure.
-// Each object also gets the guard other-cleaner lifted, so that its release lets it go. The mark stays, for the other cleaner to read.
+// The mark stays, for the other cleaner to read.
 func CarryOver(ctx context.Context, streams *cli.Streams, conn *cluster.Connection, judge *verdict.Judge,
 	holds []CarriedHold) (made int, err error) {
 	signature := map[string]*string{}
@@ -83,37 +94,49 @@ func (e *editor) carryOver(ctx context.Context, hold CarriedHold, signature map[
 		return nil, err
 	case obj.GetUID() != hold.UID:
 		return nil, errors.New("another object has taken its name")
-	case !hold.Until.After(marks.HoldsOf(obj).WellSpelt().End()):
+	case !hold.AddsTo(marks.HoldsOf(obj)):
 		return nil, nil
 	}
 	e.change.annotations = maps.Clone(signature)
-	if hold.Until.Equal(ttl.EndOfTime) {
+	if hold.isIndefinite() {
 		e.change.annotations[marks.HoldAnnotation] = new("carried over from " + hold.Mark)
 	} else {
 		e.change.annotations[marks.HoldUntilAnnotation] = new(cli.Timestamp(hold.Until))
 	}
-	lifted := slices.DeleteFunc(strings.Split(obj.GetAnnotations()[marks.IgnoreGuardsAnnotation], ","), func(name string) bool {
-		return strings.TrimSpace(name) == "" || marks.GuardsNamed(name) == marks.GuardOtherCleaner
-	})
 	one := hold.NarrowTo(obj)
 	patch, err := e.editLocalCopy(ctx, one)
 	if err != nil {
 		return nil, err
 	}
 	patch.ResourceVersion = obj.GetResourceVersion()
-	patch.Annotations[marks.IgnoreGuardsAnnotation] = new(strings.Join(append(lifted, "other-cleaner"), ","))
-	err = e.conn.Patch(ctx, one.Target, patch)
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) { // Admission lets only those lift a guard who may delete the object.
-		delete(patch.Annotations, marks.IgnoreGuardsAnnotation)
-		if err = e.conn.Patch(ctx, one.Target, patch); err == nil {
-			e.streams.Warnf("you may not set %s on some objects, so after a release their marks keep them again",
-				marks.IgnoreGuardsAnnotation)
-		}
+	// A hold that ends leaves the guard in place, which must still heed a mark that is extended later, or a descendant's longer one.
+	if hold.isIndefinite() {
+		err = e.patchAndLiftGuard(ctx, one, patch)
+	} else {
+		err = e.conn.Patch(ctx, one.Target, patch)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return e.eval.Reduce(one.ServedKind, obj, true), nil
+}
+
+// patchAndLiftGuard lifts the guard other-cleaner too, so that a release lets the object go.
+// Admission allows that only to those who may delete the object, and the others make the patch without it.
+func (e *editor) patchAndLiftGuard(ctx context.Context, one cluster.Fetched, patch verdict.MetadataPatch) error {
+	lifted := slices.DeleteFunc(strings.Split(one.Object.GetAnnotations()[marks.IgnoreGuardsAnnotation], ","), func(name string) bool {
+		return strings.TrimSpace(name) == "" || marks.GuardsNamed(name) == marks.GuardOtherCleaner
+	})
+	patch.Annotations[marks.IgnoreGuardsAnnotation] = new(strings.Join(append(lifted, "other-cleaner"), ","))
+	err := e.conn.Patch(ctx, one.Target, patch)
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+		delete(patch.Annotations, marks.IgnoreGuardsAnnotation)
+		if err = e.conn.Patch(ctx, one.Target, patch); err == nil {
+			e.streams.Warnf("admission refused %s on some objects, so after a release their marks keep them again",
+				marks.IgnoreGuardsAnnotation)
+		}
+	}
+	return err
 }
 
 // warnOfWeakHolds says what will delete the objects in spite of their new holds.

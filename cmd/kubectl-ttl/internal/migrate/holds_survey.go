@@ -16,7 +16,6 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
-	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -27,17 +26,18 @@ type survey struct {
 	now          time.Time
 	onNamespaces map[string][]marks.KeepMark
 	marked       map[types.UID]*markedObject
+	timed        int                     // It counts the runs whose only mark is a TTL from one of Tekton's pruners.
 	owners       map[types.UID]types.UID // It has those of all the children, marked or not.
 }
 
-// markedObject has the hold for the mark that lasts longest. Its Until is zero while that depends on a finish which is yet to come.
+// markedObject has the hold for the mark that lasts longest.
 type markedObject struct {
 	edit.CarriedHold
 	object *slim.Object
 }
 
 func newSurvey(judge *verdict.Judge, now time.Time) *survey {
-	return &survey{judge, now, map[string][]marks.KeepMark{}, map[types.UID]*markedObject{}, map[types.UID]types.UID{}}
+	return &survey{judge, now, map[string][]marks.KeepMark{}, map[types.UID]*markedObject{}, 0, map[types.UID]types.UID{}}
 }
 
 // read looks in one namespace, or with "" in all. It carries on past what it cannot read, and its error names that.
@@ -57,7 +57,8 @@ func (s *survey) read(ctx context.Context, conn *cluster.Connection, namespace s
 	}
 	for _, t := range conn.EveryKind(s.judge, namespace) {
 		// The target's own query would leave out the Pods that still run.
-		query := informers.Query{Resource: t.API, Namespace: t.Namespace}
+		fields := informers.SelectFields(slim.Paths(s.judge.Config, t.Definition))
+		query := informers.Query{Resource: t.API, Namespace: t.Namespace, Fields: fields}
 		if _, err := conn.Client.List(ctx, query, func(obj metav1.Object) { s.note(t.NarrowTo(obj)) }); err != nil {
 			unseen = append(unseen, fmt.Errorf("the marks on %s were not seen: %w", t.Definition.Resource, err))
 		}
@@ -75,7 +76,8 @@ func (s *survey) noteNamespace(obj metav1.Object) {
 
 // note expects the object's Namespace to have been noted.
 func (s *survey) note(one cluster.Fetched) {
-	if owner := s.judge.GoverningOwner(one.Object); owner != nil {
+	owner := s.judge.GoverningOwner(one.Object)
+	if owner != nil {
 		s.owners[one.Object.GetUID()] = owner.UID
 	}
 	all := slices.DeleteFunc(marks.KeepMarksOf(one.Object), func(mark marks.KeepMark) bool { return !mark.Guards })
@@ -85,16 +87,18 @@ func (s *survey) note(one cluster.Fetched) {
 	if len(all) == 0 {
 		return
 	}
+	if all = slices.DeleteFunc(all, marks.KeepMark.CountsFromFinish); len(all) == 0 {
+		if owner == nil {
+			s.timed++
+		}
+		return
+	}
 	object := slim.Reduce(s.judge.Config, one.Definition, one.Object)
 	if object.Terminating() || object.IsRunningPod() && object.Facts().Service {
 		return
 	}
-	// An end that is not known yet may be later than any that is, though not later than never.
-	rank := func(mark marks.KeepMark) time.Time {
-		return cmp.Or(mark.End(object.FinishedAt()), ttl.EndOfTime.Add(-time.Second))
-	}
-	longest := slices.MaxFunc(all, func(a, b marks.KeepMark) int { return rank(a).Compare(rank(b)) })
-	hold := edit.CarriedHold{Target: one.Target, UID: object.UID, Mark: longest.Text, Until: longest.End(object.FinishedAt())}
+	longest := slices.MaxFunc(all, func(a, b marks.KeepMark) int { return a.End(s.now).Compare(b.End(s.now)) })
+	hold := edit.CarriedHold{Target: one.Target, UID: object.UID, Mark: longest.Text, Until: longest.End(s.now)}
 	s.marked[object.UID] = &markedObject{hold, object}
 }
 
@@ -107,16 +111,17 @@ type proposal struct {
 
 func (s *survey) proposal() proposal {
 	p := proposal{notes: map[string]int{}}
+	if s.timed > 0 {
+		p.notes["not held, since a TTL from Tekton's pruners is no exception; the guard other-cleaner heeds it until it ends"] = s.timed
+	}
 	for _, one := range s.marked {
 		facts := one.object.Facts()
 		switch {
-		case !one.Until.IsZero() && !one.Until.After(s.now), facts.Guards.Lifted&marks.GuardOtherCleaner != 0, s.isCopy(one):
+		case !one.Until.After(s.now), facts.Guards.Lifted&marks.GuardOtherCleaner != 0, s.isCopy(one):
 		case s.judge.Excludes(one.Namespace):
 			p.notes["not held, since ttlgc leaves the namespace alone"]++
-		case facts.Holds.WellSpelt().Indefinite() || !one.Until.IsZero() && !one.Until.After(facts.Holds.Until):
+		case !one.AddsTo(facts.Holds):
 			p.notes["already held for as long as the mark asks"]++
-		case one.Until.IsZero():
-			p.notes["not held, since the mark counts from a finish that is yet to come; the guard other-cleaner heeds it then"]++
 		default:
 			p.holds = append(p.holds, one.CarriedHold)
 			if facts.TTL.Present || facts.Native.Field.Set {
@@ -135,7 +140,7 @@ func (s *survey) proposal() proposal {
 	for _, name := range slices.Sorted(maps.Keys(s.onNamespaces)) {
 		if !s.judge.Excludes(name) {
 			p.advice = append(p.advice, fmt.Sprintf("Namespace %s is not held, since its mark is only about Tekton's runs. The guard "+
-				"other-cleaner keeps the later ones. Before you remove the mark, give them a TTL by a rule or a RetentionPolicy.", name))
+				"other-cleaner heeds it for later runs too. Before you remove the mark, give them a TTL by a rule or a policy.", name))
 		}
 	}
 	return p

@@ -25,8 +25,11 @@ func TestWhichMarksNeedAHold(t *testing.T) {
 		{"Complete", "annotations: {janitor/ttl: forever}" + ofCronJob, forGood, "CronJob nightly"},
 		{"Complete", "annotations: {helm.sh/resource-policy: keep}" + ofCronJob, "", ""},
 		{"Complete", "annotations: {pipelinesascode.tekton.dev/max-keep-runs: '2'}", "", ""},
-		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200'}", "2030-01-01T13:00:00Z", ""},
-		{"", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200', janitor/ttl: 3h}", "", "yet to come"},
+		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200'}", "", "no exception"},
+		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '-1'}", forGood, ""},
+		{"Complete", "annotations: {janitor/ttl: 1d}, labels: {ttlgc.dev/hold-until: '2031-01-01'}", "", "already held"},
+		{"Complete", "annotations: {janitor/ttl: forever}, labels: {ttlgc.dev/hold: audit}", forGood, ""},
+		{"", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200', janitor/ttl: 3h}", "2030-01-01T13:00:00Z", ""},
 	} {
 		f := plugintest.New(t, "")
 		found := newSurvey(f.Eval.Judge, plugintest.Now())
