@@ -198,11 +198,10 @@ func (r janitorRule) translate(flags *janitorFlags) (s step, foreign []string) {
 	if test.Alias != nil {
 		test = test.Alias
 	}
-	all := spellOut(s.Resources)
 	if test.IsZero() || test.ShortTag() != "!!str" { // YAML takes a leading ! for a tag.
 		badTest = errors.New("its jmespath is missing, or needs quotes")
 	} else {
-		badTest = s.matchAs(test.Value, slices.Contains(all, kinds.JobResource) || slices.Contains(all, kinds.PodResource))
+		badTest = s.matchAs(test.Value)
 	}
 	s.fault = cmp.Or(checkKeys(r.Unknown), noResources, badTTL, badTest)
 	if s.When != "" {

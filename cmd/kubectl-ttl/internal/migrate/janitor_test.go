@@ -35,9 +35,9 @@ rules:
 			job("ci", "annotations: {janitor/ttl: 90d}", "other-cleaner"),
 			job("ci", "annotations: {janitor/ttl: 5m}", "1d"),
 		}},
-		"a fault still shields": {gaps: []string{"it reads spec", "_context", "unknown key grace", `ttl "1mo"`}, files: []string{`
+		"a fault still shields": {gaps: []string{"only fields", "_context", "unknown key grace", `ttl "1mo"`}, files: []string{`
 rules:
-  - {id: a, resources: [jobs], jmespath: "metadata.namespace == 'a' && spec.parallelism", ttl: 30d}
+  - {id: a, resources: [jobs], jmespath: "metadata.namespace == 'a' && keys(spec)", ttl: 30d}
   - {id: short, resources: [jobs], jmespath: _context.unused, ttl: 1h}
   - {id: b, resources: [jobs], jmespath: "metadata.namespace == 'b'", ttl: 1h, grace: 9d}
   - {id: c, resources: [jobs], jmespath: "metadata.namespace == 'c'", ttl: 1mo}`, allJobs}, samples: []sample{
@@ -48,6 +48,12 @@ rules:
 		"a zero keeps": {samples: []sample{job("ci", "labels: {keep: x}", "never"), job("ci", "", "1d")},
 			files:   []string{"rules: [{id: a, resources: [jobs], jmespath: metadata.labels.keep, ttl: 0s}]\n---\n" + allJobs},
 			warning: "reads one rules file"},
+		"the spec and the kind": {files: []string{
+			`rules: [{id: a, resources: [jobs, pods], jmespath: "kind == 'Job' && !(spec.template.metadata.labels.app)", ttl: 4d}]`,
+		}, samples: []sample{
+			job("ci", "", "4d"), {kind: "Pod", namespace: "ci", want: "no-ttl"},
+			{kind: "Job", namespace: "ci", spec: "template: {metadata: {labels: {app: a}}}", want: "no-ttl"},
+		}},
 		"every object": {samples: []sample{job("ci", "", "1d"), {kind: "Pod", namespace: "ci", want: "2d"}}, files: []string{
 			"rules: [{id: a, resources: [jobs], jmespath: '@', ttl: 1d}, {id: b, resources: [pods], jmespath: metadata, ttl: 2d}]"}},
 		"unfinished work": {gaps: []string{`"stuck": it is for unfinished`, `"any": it is for unfinished`, `"slow": it is for unfinished`},

@@ -21,7 +21,7 @@ var namespacePart = regexp.MustCompile(`^[-a-z0-9]{1,63}$`)
 
 // matchAs gives the rule the namespaces, selector and when that match what a JMESPath test does.
 // With an error, it leaves out the parts of the test that it cannot translate, so that the rule matches more.
-func (r *rule) matchAs(source string, forJobsOrPods bool) (fault error) {
+func (r *rule) matchAs(source string) (fault error) {
 	defer func() {
 		if fault != nil {
 			fault = fmt.Errorf("jmespath `%s`: %w", words.Shorten(words.OneLine(source)), fault)
@@ -35,7 +35,7 @@ func (r *rule) matchAs(source string, forJobsOrPods bool) (fault error) {
 	when := alwaysTrue()
 	parts := conjuncts(root)
 	for i, part := range parts {
-		t, err := scope{variable: self, narrow: forJobsOrPods}.test(part)
+		t, err := scope{variable: self}.test(part)
 		fault = cmp.Or(fault, err)
 		// A selector is judged first, so it would hide the failure of an earlier part.
 		requirement, namespaces := labelRequirement(part), namespacePatterns(part)

@@ -27,7 +27,7 @@ func (g generator) expression(depth int) string {
 		return g.pick("!(", "(") + g.expression(depth-1) + ")"
 	}
 	text := g.pick("metadata.name", "metadata.namespace", "metadata.namespace", "metadata.labels.app", `metadata.labels."a.b/c"`,
-		"metadata.annotations.in", "status.phase")
+		"metadata.annotations.in", "status.phase", "spec.template.metadata.labels.app")
 	field := g.pick(text, "status.succeeded", "status.any", "status.any.deep", "metadata.labels", "metadata.ownerReferences",
 		"metadata.ownerReferences[0].kind", "metadata.ownerReferences[1]")
 	word := g.pick("'a'", "'ab'", "'b'", "''", `'a"b'`)
@@ -57,9 +57,10 @@ func (g generator) object() []byte {
 	metadata := fields("name", name(), "namespace", name(), "labels", fields("app", word(), "a.b/c", word()),
 		"annotations", fields("in", g.pick(word(), `"a\"b"`)), "finalizers", "["+g.pick("", word())+"]",
 		"ownerReferences", "["+g.pick("", owner(), owner()+", "+owner())+"]")
+	spec := fields("template", fields("metadata", fields("labels", fields("app", word()))))
 	status := fields("phase", word(), "succeeded", g.pick("0", "1", "2"),
 		"any", g.pick(word(), "0", "1", "1.5", "true", "false", "null", "{}", `{"deep": 0}`, `{"deep": "a"}`))
-	return fmt.Appendf(nil, `{"apiVersion": "batch/v1", "kind": "Job", "metadata": %s, "status": %s}`, metadata, status)
+	return fmt.Appendf(nil, `{"apiVersion": "batch/v1", "kind": "Job", "metadata": %s, "spec": %s, "status": %s}`, metadata, spec, status)
 }
 
 // matcher compiles a rule's three filters. Its function gives "true", "false" or "error".
@@ -129,7 +130,7 @@ func TestTranslatedTestsAgreeWithJMESPath(t *testing.T) {
 			source = "length(metadata.name) > `1` && " + source
 		}
 		var r rule
-		fault := r.matchAs(source, true)
+		fault := r.matchAs(source)
 		if (fault != nil) != beyondSubset {
 			t.Fatalf("%s: got %v", source, fault)
 		}
@@ -151,7 +152,7 @@ func TestTranslatedTestsAgreeWithJMESPath(t *testing.T) {
 // The library in Go does not order strings, but the one in Python that kube-janitor uses does.
 func TestStringsAreOrdered(t *testing.T) {
 	var r rule
-	if err := r.matchAs("metadata.creationTimestamp > '2029-06-01'", true); err != nil {
+	if err := r.matchAs("metadata.creationTimestamp > '2029-06-01'"); err != nil {
 		t.Fatal(err)
 	}
 	for created, want := range map[any]string{"2029-06-01T00:00:00Z": "true", "2029-05-31T23:59:59Z": "false"} {
@@ -165,14 +166,13 @@ func TestStringsAreOrdered(t *testing.T) {
 func TestTestsThatAreNotTranslated(t *testing.T) {
 	for source, want := range map[string]string{
 		"!metadata.labels.keep": "write !(a.b)", `metadata.labels.env == "dev"`: "single quotes",
-		"kind == 'Job'":       "it reads kind",
 		"metadata.labels.a-b": "only fields", "metadata.name ==": "SyntaxError", "": "SyntaxError",
 		`metadata.name == 'a\\b'`: "backslashes",
 		"metadata.labels.n > `1`": "a literal of that type", "contains(status.other, 'a')": "known to be a string or a list",
 		"status.conditions[?type == 'Failed'].reason": "only fields", "status.conditions[-1]": "only fields",
 		strings.Repeat("(", 5000): "longer than",
 	} {
-		if err := new(rule).matchAs(source, true); err == nil || !strings.Contains(err.Error(), want) {
+		if err := new(rule).matchAs(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %q", source, err, want)
 		}
 	}

@@ -18,10 +18,7 @@ const self = "self"
 var celIdentifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 
 // scope is what a JMESPath expression's fields belong to: the object, or an item of a list in it.
-type scope struct {
-	variable string
-	narrow   bool // The object may be a Job or a Pod, of which expressions see only a part.
-}
+type scope struct{ variable string }
 
 type valueType int
 
@@ -157,7 +154,7 @@ func pathOf(node parsing.ASTNode) ([]any, error) {
 
 func (s scope) field(path []any) (operand, error) {
 	if s.variable == self {
-		if err := s.checkVisible(path); err != nil {
+		if err := checkTopField(path[0]); err != nil {
 			return operand{}, err
 		}
 	}
@@ -179,29 +176,24 @@ func (s scope) field(path []any) (operand, error) {
 	return v, nil
 }
 
-func (s scope) checkVisible(path []any) error {
-	switch path[0] {
-	case "metadata", "status":
-		return nil
-	case "spec", "kind", "apiVersion":
-		if s.narrow && !slices.Equal(path, []any{"spec", "ttlSecondsAfterFinished"}) {
-			return fmt.Errorf("it reads %s, and of Jobs and Pods an expression sees only metadata and status", path[0])
-		}
+func checkTopField(key any) error {
+	switch key {
+	case "apiVersion", "kind", "metadata", "spec", "status":
 		return nil
 	case "_context":
 		return errors.New("_context is kube-janitor's own")
 	}
-	return fmt.Errorf("objects have no field %.64q: a string needs single quotes, and true or a number backticks", fmt.Sprint(path[0]))
+	return fmt.Errorf("objects have no field %.64q: a string needs single quotes, and true or a number backticks", fmt.Sprint(key))
 }
 
 // typeOf knows the fields that have one type in every kind of run.
 func (s scope) typeOf(path []any) valueType {
-	switch {
-	case s.variable != self || len(path) < 2:
+	switch n := len(path); {
+	case s.variable != self || n < 2:
 		return unknownType
-	case len(path) == 3 && path[0] == "metadata" && (path[1] == "labels" || path[1] == "annotations"):
+	case n >= 3 && path[n-3] == "metadata" && (path[n-2] == "labels" || path[n-2] == "annotations"): // A template has them too.
 		return textType
-	case len(path) > 2:
+	case n > 2:
 		return unknownType
 	}
 	switch fmt.Sprint(path[0], ".", path[1]) {
