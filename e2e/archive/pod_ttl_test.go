@@ -35,11 +35,10 @@ func testPodTTL(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 		e.Contains(e.Kubectl("ttl history -n brief --archive="+s.URL).Out, "job")
 		e.Equal(0, len(s.KeysOf(job, "deleted")))
 
-		revisions := len(s.KeysOf(job, "runs"))
 		e.Annotate(job, "ttl", "0")
 		e.Gone(job)
 		r := s.Saved(job)
 		e.Equal("worth the wait\n", r.Members["logs/slow/main.log"])
-		e.Equal([]int{7, 0, revisions}, []int{len(r.Objects), len(r.Gaps), len(s.KeysOf(job, "runs"))})
+		e.Equal([]int{7, 0, 1}, []int{len(r.Objects), len(r.Gaps), len(s.KeysOf(job, "runs"))})
 	})
 }

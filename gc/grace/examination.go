@@ -1,7 +1,6 @@
 package grace
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -105,9 +104,7 @@ func (x *examination) causeOf(found finding, ns *team.Namespace, entry Change) W
 	} else if cause.Latest() != 0 {
 		cause.Before = x.stateBefore(entry)
 	}
-	// A log that does not say how far it had cleared may be that of an earlier release, which kept what it could not read.
-	clearedUpTo := cmp.Or(x.log.ClearedUpTo, x.Now.Add(-time.Hour).Unix())
-	if !x.state.End(cause, x.Now).After(x.Now) && (found.late || !x.started) && found.from < clearedUpTo {
+	if !x.state.End(cause, x.Now).After(x.Now) && (found.late || !x.started) && found.from < x.log.ClearedUpTo {
 		approvedUpTo, _ := ns.Approvals(entry.Premature, x.Now)
 		cause = Wait{Namespace: changeTime(x.Now, max(approvedUpTo, x.state.approvedForAll(x.Now)))}
 	}
@@ -135,10 +132,10 @@ func (x *examination) finish() {
 	h := x.log
 	x.listed = x.Listed
 	clear(x.reowned)
-	h.ClearedUpTo = x.clearedUpTo()
 	if h.Former = x.state.formerGrace(x.Now); x.Loading {
 		return
 	}
+	h.ClearedUpTo = x.clearedUpTo() // If the first kind to be listed could lower it, the others would not be compared with it.
 	x.started, h.UnexaminedFrom = true, ttl.EndOfTime.Unix()
 	forgetOld := func(change Change) Change {
 		if !x.state.End(Wait{Namespace: change.At}, x.Now).After(x.Now) {

@@ -169,6 +169,10 @@ func (e *Examiner) Examine(p Present) *ChangeLog {
 	if !p.Unchanged || len(e.reowned) > 0 {
 		next = before.observe(p.State, p.Namespaces, e.reowned, p.Now)
 	}
+	// A log that has neither time may be that of an earlier release, which kept what it could not read.
+	if before.UnexaminedFrom == 0 && before.ClearedUpTo == 0 {
+		next.ClearedUpTo = p.Now.Add(-time.Hour).Unix()
+	}
 	installation := p.State.installation
 	installation.ChangeLog = next
 	x := examination{Examiner: e, Present: p, log: next, state: NewState(p.State.config, installation)}

@@ -96,6 +96,8 @@
   finishedAt: self.status.state.lastTransitionTime
   ttlSeconds: self.spec.ttlSecondsAfterFinished
   disposablePods: true
+  # Each Pod that goes has it write these again.
+  recounts: [succeeded, failed, pending, running, terminating, unknown, taskStatusCount, version]
   rerun:
     longestName: 40
     marks: [volcano.sh/createdByJob*]

@@ -36,7 +36,8 @@ func Optional() Catalog { return slices.Clone(optionalKinds()) }
 func compileEmbedded(file []byte, optional bool) Catalog {
 	var definitions []struct {
 		Definition `yaml:",inline"`
-		PodsStay   string `yaml:"podsStay"`
+		PodsStay   string   `yaml:"podsStay"`
+		Recounts   []string `yaml:"recounts"`
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(file))
 	decoder.KnownFields(true)
@@ -48,7 +49,7 @@ func compileEmbedded(file []byte, optional bool) Catalog {
 		kind := compileVerdicts(def.Definition, func(key string, err error) {
 			panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err))
 		})
-		kind.optional, kind.podsStay = optional, def.PodsStay
+		kind.optional, kind.podsStay, kind.recounts = optional, def.PodsStay, def.Recounts
 		catalog = append(catalog, kind)
 	}
 	return catalog

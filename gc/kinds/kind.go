@@ -41,7 +41,7 @@ type Definition struct {
 	// ScratchVolumes says that the PersistentVolumeClaims which its objects own hold nothing worth keeping.
 	ScratchVolumes bool `yaml:"scratchVolumes"`
 	// DisposablePods says that deleting a finished Pod of a finished object does no harm: its controller starts no Pod again,
-	// leaves the outcome and the finish time as they are, and loses nothing that it still needs.
+	// leaves the status as it is, and loses nothing that it still needs.
 	DisposablePods bool `yaml:"disposablePods"`
 	// Rerun is nil if the definition does not say how to run an object again. No verdict reads it.
 	Rerun *Rerun `yaml:"rerun"`
@@ -55,7 +55,9 @@ type Kind struct {
 	ttlSeconds *expression
 	waitFor    *expression
 	optional   bool
-	podsStay   string // Only the kinds that ttlgc ships have this reason.
+	// Only the kinds that ttlgc ships have these two.
+	podsStay string
+	recounts []string // the fields of the status that change when a finished object's Pods go
 }
 
 // WhyPodsStay says in one clause why podTTL does not reach the kind's Pods. It is empty if it does.

@@ -32,6 +32,25 @@ func (p *Predicate) ReadsStatus() bool {
 		slices.ContainsFunc(p.expr.paths, func(path []string) bool { return len(path) == 0 || path[0] == "status" })
 }
 
+// RecountedIn names something that the predicate reads, and that changes when a finished object's Pods go. The predicate may be nil.
+func (k *Kind) RecountedIn(p *Predicate) string {
+	if p == nil {
+		return ""
+	}
+	for _, name := range k.recounts {
+		if p.expr.callsOnObject {
+			return "the time of its last write"
+		}
+		field := []string{"status", name}
+		for _, path := range p.expr.paths {
+			if shared := min(len(path), len(field)); slices.Equal(path[:shared], field[:shared]) {
+				return "status." + name
+			}
+		}
+	}
+	return ""
+}
+
 func usesOf(expression *ast.AST, variable string) []ast.NavigableExpr {
 	return ast.MatchDescendants(ast.NavigateAST(expression), func(node ast.NavigableExpr) bool {
 		return node.Kind() == ast.IdentKind && node.AsIdent() == variable

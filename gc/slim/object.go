@@ -66,7 +66,7 @@ type Facts struct {
 	Rules            ruleAnswers
 
 	ScratchVolumes  bool
-	DisposablePods  bool
+	WhyPodsStay     string // empty if a podTTL may take them
 	OperatorCleanup ttl.Value
 	Tekton          tektonMarks
 	fingerprint     config.Fingerprint // of the config that asked

@@ -51,7 +51,7 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		Service:         kind.Resource == kinds.PodResource && restartsForEver(decoded),
 		mayHaveRecord:   kind.Resource != kinds.PodResource && c.Archives(),
 		ScratchVolumes:  kind.ScratchVolumes || kind.Resource == kinds.PodResource,
-		DisposablePods:  kind.DisposablePods,
+		WhyPodsStay:     whyPodsStay(c.RulesByResource[kind.Resource], kind, obj, objectLabels),
 		OperatorCleanup: readOperatorCleanup(kind, decoded),
 		Tekton:          readTektonMarks(kind.Resource, decoded, objectLabels, annotations),
 		fingerprint:     c.Fingerprint(kind.Resource),

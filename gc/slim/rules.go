@@ -1,6 +1,7 @@
 package slim
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,12 +23,13 @@ const problemSeparator = "\x00"
 
 // These are the answers to one rule.
 const (
-	RuleMissed  = '-'
-	ruleMatched = 'y'
-	RuleWaiting = 'w' // matched, and its waitFor is false
-	RuleFailed  = 'e' // matched, and its waitFor failed
-	RuleUnknown = '?' // Its when failed.
-	RuleNotYet  = 'n' // Its when is false, but reads the status of an object that has yet to finish.
+	RuleMissed      = '-'
+	RuleMatched     = 'y'
+	RuleWaiting     = 'w' // matched, and its waitFor is false
+	RuleFailed      = 'e' // matched, and its waitFor failed
+	RuleUnknown     = '?' // Its when failed.
+	RuleNotYet      = 'n' // Its when reads the status of an object that has yet to finish.
+	RuleNotInTheEnd = 'm' // Such a when is false of the finished object.
 )
 
 // answerRules settles all of a match but the namespaceSelector, since a Namespace's labels
@@ -40,7 +42,7 @@ func answerRules(rules []*config.Rule, obj *kinds.Object, objectLabels labels.Se
 		if err != nil {
 			problems = append(problems, words.Shorten(err.Error()))
 		}
-		if answer != RuleMissed {
+		if answer != RuleMissed && answer != RuleNotInTheEnd {
 			groups = append(groups, GroupValue(r.Spec.GroupBy, objectLabels.Get)...)
 		}
 		matches, groups = append(matches, answer), append(groups, ',')
@@ -49,15 +51,18 @@ func answerRules(rules []*config.Rule, obj *kinds.Object, objectLabels labels.Se
 }
 
 func answerRule(r *config.Rule, obj *kinds.Object, objectLabels labels.Set, finished bool) (byte, error) {
-	if !r.CoversNamespace(obj.GetNamespace()) || !r.Selector.Matches(objectLabels) {
+	if !selects(r, obj, objectLabels) {
 		return RuleMissed, nil
 	}
 	if r.When != nil {
+		if !finished && r.When.ReadsStatus() {
+			return RuleNotYet, nil
+		}
 		switch matches, err := r.When.Holds(obj); {
 		case err != nil:
 			return RuleUnknown, err
-		case !matches && !finished && r.When.ReadsStatus():
-			return RuleNotYet, nil
+		case !matches && r.When.ReadsStatus():
+			return RuleNotInTheEnd, nil
 		case !matches:
 			return RuleMissed, nil
 		}
@@ -70,7 +75,21 @@ func answerRule(r *config.Rule, obj *kinds.Object, objectLabels labels.Set, fini
 			return RuleWaiting, nil
 		}
 	}
-	return ruleMatched, nil
+	return RuleMatched, nil
+}
+
+func selects(r *config.Rule, obj *kinds.Object, objectLabels labels.Set) bool {
+	return r.CoversNamespace(obj.GetNamespace()) && r.Selector.Matches(objectLabels)
+}
+
+// whyPodsStay also keeps the Pods whose deletion would change the answer to a rule, and so could hand the run to a shorter one.
+func whyPodsStay(rules []*config.Rule, kind *kinds.Kind, obj *kinds.Object, objectLabels labels.Set) string {
+	for _, r := range rules {
+		if read := cmp.Or(kind.RecountedIn(r.When), kind.RecountedIn(r.WaitFor)); read != "" && selects(r, obj, objectLabels) {
+			return "a rule's when or waitFor reads " + read + ", which changes when they go"
+		}
+	}
+	return kind.WhyPodsStay()
 }
 
 // GroupValue joins an object's labels for the keys of a groupBy. It is empty if any of them is, which is usually

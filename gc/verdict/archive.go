@@ -40,6 +40,17 @@ func (judge *Judge) NeedsRecord(object *slim.Object, ns *team.Namespace, selecte
 	return j.needsRecord()
 }
 
+// CapturedInVain reports whether a rule with archive waited for the run's last status, and then did not match.
+func (judge *Judge) CapturedInVain(object *slim.Object, ns *team.Namespace) bool {
+	j := judge.decide(&Case{Object: object, Namespace: ns})
+	for i, r := range judge.RulesByResource[j.Resource] {
+		if r.Spec.Archive && j.ruleAnswer(i, r) == slim.RuleNotInTheEnd {
+			return true
+		}
+	}
+	return false
+}
+
 // SelectsForArchive reports whether a rule with archive matches the object itself.
 func (judge *Judge) SelectsForArchive(object *slim.Object, ns *team.Namespace) bool {
 	return judge.archivingRule(object, func(string) *team.Namespace { return ns }) != nil
@@ -59,7 +70,7 @@ func (judge *Judge) archivingRule(object *slim.Object, namespaces func(string) *
 		return nil
 	}
 	for i, r := range rules {
-		if r.Spec.Archive && j.matches(i, r) {
+		if r.Spec.Archive && (j.matches(i, r) || j.Outcome != "" && j.ruleAnswer(i, r) == slim.RuleUnknown) {
 			return r
 		}
 	}

@@ -82,6 +82,10 @@ func member(t *testing.T, text string) *unstructured.Unstructured {
 		status = strings.NewReplacer("Complete", "Failed", "phase: Succeeded", "phase: Failed").Replace(status)
 	}
 	version := map[string]string{"Job": "batch/v1", "TaskRun": "tekton.dev/v1", "Scan": "example.com/v1", "Pod": "v1", "Claim": "v1"}[kind]
+	if kind == "Volcano" {
+		kind, version = "Job", "batch.volcano.sh/v1alpha1"
+		status = fmt.Sprintf("succeeded: 1, state: {phase: Completed, lastTransitionTime: %q}", words.Timestamp(end))
+	}
 	obj := object(t, fmt.Sprintf("{kind: %s, apiVersion: %s, metadata: {name: %[3]s, uid: %[3]s, ownerReferences: [%s], %s}, spec: {%s}, "+
 		"status: {%s}}", kind, version, name, strings.Join(refs, ","), fields, spec, status))
 	if obj.GetNamespace() == "" && kind != "Scan" {

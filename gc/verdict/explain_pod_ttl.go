@@ -59,21 +59,14 @@ func (j wording) whyPodsStay(plan podPlan) string {
 	case ownerInDoubt:
 		return fmt.Sprintf("%s cannot be judged: %s", name, cmp.Or(at.doubt.problem, at.whyError()))
 	case podsNeeded:
-		return fmt.Sprintf("ttlgc leaves the Pods of %s alone: %s", at.Resource, at.whyPodsAreNeeded())
+		return fmt.Sprintf("ttlgc leaves the Pods of %s alone: %s", at.Resource, at.WhyPodsStay)
 	case askedToStay:
 		return fmt.Sprintf("%s asks to be kept, by %q in %s", name, at.byTTL.text, at.describeSource(at.byTTL.candidate))
 	case runGoesFirst:
-		return name + " is deleted no later than that"
+		return name + " is due no later than that"
 	case noObstacle:
 	}
 	return ""
-}
-
-func (j wording) whyPodsAreNeeded() (why string) {
-	for _, kind := range j.judge.Kinds().Of(j.Resource) {
-		why = cmp.Or(why, kind.WhyPodsStay())
-	}
-	return why
 }
 
 // whyNotByPodTTL is a clause to add to the reason child, or is empty.

@@ -163,7 +163,7 @@ func (j *inputs) ruleAnswer(index int, r *config.Rule) byte {
 // matches is false for a rule that only may match.
 func (j *inputs) matches(index int, r *config.Rule) bool {
 	answer := j.ruleAnswer(index, r)
-	return answer != slim.RuleMissed && answer != slim.RuleUnknown && answer != slim.RuleNotYet
+	return answer == slim.RuleMatched || answer == slim.RuleWaiting || answer == slim.RuleFailed
 }
 
 // matchedRules is what all matching rules add, whichever level gives the TTL.
@@ -197,7 +197,7 @@ func (j *levels) matchRules() matchedRules {
 	matched := matchedRules{policies: j.matchPolicies()}
 	for i, r := range j.judge.RulesByResource[j.Resource] {
 		switch j.ruleAnswer(i, r) {
-		case slim.RuleMissed:
+		case slim.RuleMissed, slim.RuleNotInTheEnd:
 			continue
 		case slim.RuleWaiting:
 			matched.waitingFor = r
@@ -206,8 +206,7 @@ func (j *levels) matchRules() matchedRules {
 		case slim.RuleUnknown:
 			matched.failed, matched.unknown = cmp.Or(matched.failed, r), true
 		}
-		// A rule that may yet match counts here, since the logs of a Pod that goes before its run ends cannot be had later.
-		if r.Spec.Archive && (j.Outcome == "" || j.matches(i, r)) {
+		if r.Spec.Archive { // A rule that only may match counts here, since what goes unsaved cannot be had later.
 			matched.archivedBy = cmp.Or(matched.archivedBy, r)
 		}
 		if !j.matches(i, r) {

@@ -127,10 +127,13 @@ func (j *Judgement) podsExpireAt() time.Time {
 	return run.planForPods().deadline
 }
 
-// unlessRunGoesFirst leaves the Pods of a run that is due to its deletion, which takes them far more cheaply.
+// unlessRunGoesFirst leaves the Pods of a run that is due to its deletion, which takes them far more cheaply. A run that waits
+// in grace is not due. Grace must see its Pods meanwhile, or they would go at once if the run were then given a longer TTL.
 func (j *Judgement) unlessRunGoesFirst(plan podPlan) podPlan {
 	alone := j.asItsPodsSeeIt()
-	if _, goesAt := alone.expiry(); !goesAt.IsZero() && !goesAt.After(ttl.LaterOf(plan.deadline, j.now)) {
+	var v Verdict
+	v.Reason, v.ExpiresAt = alone.expiry()
+	if alone.applyGrace(&v); !v.ExpiresAt.IsZero() && !v.ExpiresAt.After(ttl.LaterOf(plan.deadline, j.now)) {
 		return plan.stoppedBy(runGoesFirst, j)
 	}
 	return plan
@@ -152,7 +155,7 @@ func (j *Judgement) obstacleToPods() obstacle {
 		return ownerGoing
 	case j.Outcome == "" || j.finishedAt.IsZero():
 		return ownerRuns
-	case !j.DisposablePods:
+	case j.WhyPodsStay != "":
 		return podsNeeded
 	}
 	return noObstacle
@@ -171,7 +174,9 @@ type podOfRun struct {
 func (j *Judgement) judgeOwners(pod *Case) *podOfRun {
 	of := &podOfRun{}
 	for _, one := range pod.Owners.all {
-		owner := j.judge.Decide(Case{Object: one.object, Namespace: pod.Namespace, Rank: one.rank, Cascade: one.cascade, Now: j.now})
+		owner := j.judge.Decide(Case{
+			Object: one.object, Namespace: pod.Namespace, Rank: one.rank, Cascade: one.cascade, Suspect: j.suspect, Now: j.now,
+		})
 		if of.owners = append(of.owners, owner); owner.isChild() {
 			continue
 		}

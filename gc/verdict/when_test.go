@@ -89,3 +89,16 @@ func TestOneGroupByKeyHashesAsTheLastReleaseHadIt(t *testing.T) {
 	_, err := config.Load([]byte(header + jobRule("ttl: 1d, keepLast: 1, groupBy: 'a,b'")))
 	expect.Equal(t, `line 3: rules[0].groupBy: "a,b" is not a label key: write several as a list, such as [a, b]`, fmt.Sprint(err))
 }
+
+func TestWhatAWhenSelectsForTheArchive(t *testing.T) {
+	running := &batchv1.Job{ObjectMeta: metadata(t, "")}
+	for when, want := range map[string][2]bool{ // running, succeeded
+		"!condition('Complete')": {false, false}, // Its owner would stay selected.
+		"self.metadata.name > 1": {false, true},  // Its owner or its own field could otherwise take it unsaved.
+	} {
+		judge := loadJudge(t, fmt.Sprintf("rules: [{resources: [jobs], when: %q, archive: true}]", when))
+		ns, finished := &team.Namespace{}, slimJob(judge, finishedJob(running.ObjectMeta, batchv1.JobComplete, noon))
+		expect.Equal(t, want, [2]bool{judge.SelectsForArchive(slimJob(judge, running), ns), judge.SelectsForArchive(finished, ns)})
+		expect.Equal(t, want[1], judge.NeedsRecord(finished, ns, false))
+	}
+}

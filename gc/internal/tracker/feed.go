@@ -150,7 +150,7 @@ func (f *Feed) update(obj metav1.Object, object *slim.Object) {
 	if object.Terminating() {
 		f.noteDeletion(obj)
 	}
-	if t.recreations.cameBackAgain(f.kind.resource, obj) {
+	if t.recreations.cameBackAgain(object, obj.GetCreationTimestamp().Time) {
 		f.kind.metrics.Recreated()
 		t.options.Events.Raise(f.kind.reference(object), recreatedWarning(object), &events.Raised{}, t.dryRun())
 	}

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -31,14 +32,18 @@ func (w *world) listPods() {
 	w.podFeed.Health(nil)
 }
 
+func podOf(name, job string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: name, UID: types.UID(name), ResourceVersion: "1",
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", UID: types.UID(job)}}},
+		Status: corev1.PodStatus{Phase: corev1.PodSucceeded},
+	}
+}
+
 // withAPod starts a world in which the Job old and its Pod finished three days ago.
 func withAPod(t *testing.T, start inputs, fields string) *world {
 	w := newWorld(t, start)
-	w.pods = map[string]*corev1.Pod{"pod": {
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "pod", UID: "pod", ResourceVersion: "1",
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", UID: "old"}}},
-		Status: corev1.PodStatus{Phase: corev1.PodSucceeded},
-	}}
+	w.pods = map[string]*corev1.Pod{"pod": podOf("pod", "old")}
 	w.start()
 	w.add("old", 0, fields)
 	w.after(3 * day)
@@ -123,6 +128,13 @@ func TestANewPodTTLWaitsInGrace(t *testing.T) {
 			w.after(almostADay - time.Hour)
 			w.after(time.Minute, "pod")
 		},
+		"beside a wrong TTL, from which the run is rescued": func(t *testing.T) {
+			w := withAPod(t, inputs{config: without}, "")
+			w.config = "rules: [{name: pods, resources: [jobs], podTTL: 15m}, {name: runs, resources: [jobs], ttl: 30m}]"
+			w.after(0)
+			w.edit("old", func(job *batchv1.Job) { job.Annotations = map[string]string{marks.TTLAnnotation: "90d"} })
+			aDay(w)
+		},
 		"and can be taken back": func(t *testing.T) {
 			w := withAPod(t, inputs{config: without}, "")
 			w.config = with
@@ -156,4 +168,37 @@ func TestAPodWaitsForItsRunsRecord(t *testing.T) {
 			claim.Finish(Result{})
 		}
 	}})
+}
+
+// BenchmarkDrainByPodTTL deletes Pods a millisecond apart. One with a mark or a claim bears on its run, which is reviewed when it goes.
+func BenchmarkDrainByPodTTL(b *testing.B) {
+	for _, shape := range []struct {
+		runs, podsEach int
+		mark           string
+	}{{1, 5000, "note"}, {1, 5000, "janitor/ttl"}, {100_000, 1, "note"}} {
+		b.Run(fmt.Sprintf("%d runs of %d Pods with %s", shape.runs, shape.podsEach, shape.mark), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				w := newWorld(b, inputs{config: "grace: 0, " + rule("ttl: 30d, podTTL: 15m")})
+				w.pods = map[string]*corev1.Pod{}
+				for i := range shape.runs * shape.podsEach {
+					pod, run := podOf(fmt.Sprint("pod", i), fmt.Sprint("run", i%shape.runs)), fmt.Sprint("run", i)
+					pod.Annotations, pod.CreationTimestamp = map[string]string{shape.mark: "1m"}, metav1.NewTime(w.clock.Now())
+					pod.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &pod.CreationTimestamp}}
+					if w.pods[pod.Name] = pod; i < shape.runs {
+						w.add(run, 0, "")
+					}
+				}
+				w.start()
+				w.clock.Step(time.Hour)
+				b.StartTimer()
+				for queue := w.tracker.kinds["pods"].foreground; len(w.pods) > 0; w.clock.Step(time.Millisecond) {
+					w.tracker.wake()
+					claim := queue.Next()
+					w.carryOut(claim)
+					claim.Finish(Result{})
+				}
+			}
+		})
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
@@ -35,8 +34,13 @@ func newRecreations() *recreations {
 	return &recreations{seed: maphash.MakeSeed(), deleted: lru.New(rememberedNames)}
 }
 
-func (r *recreations) key(resource, namespace, name string) uint64 {
-	return maphash.Comparable(r.seed, [...]string{resource, namespace, name})
+// key tells apart the Pods of two runs, since a podTTL is not why a new run has a Pod of the same name.
+func (r *recreations) key(object *slim.Object) uint64 {
+	var run types.UID
+	if object.Facts().Guards.ChildOf != "" {
+		run = object.Owner
+	}
+	return maphash.Comparable(r.seed, [...]string{object.Resource(), object.Namespace(), object.Name, string(run)})
 }
 
 // deleting must come before the DELETE, since the next object can be seen before the reply.
@@ -44,7 +48,7 @@ func (r *recreations) deleting(object *slim.Object, serverNow time.Time) {
 	if object.IsHook() {
 		return
 	}
-	key, next := r.key(object.Resource(), object.Namespace(), object.Name), &deletedName{deletedAt: serverNow, uid: object.UID}
+	key, next := r.key(object), &deletedName{deletedAt: serverNow, uid: object.UID}
 	if last, found := r.deleted.Get(key); found && last.(*deletedName).uid == object.UID {
 		next.returns = last.(*deletedName).returns
 	}
@@ -52,20 +56,20 @@ func (r *recreations) deleting(object *slim.Object, serverNow time.Time) {
 }
 
 // cameBackAgain is true once for an object whose name has returned at least twice running.
-func (r *recreations) cameBackAgain(resource string, obj metav1.Object) bool {
-	value, found := r.deleted.Get(r.key(resource, obj.GetNamespace(), obj.GetName()))
+func (r *recreations) cameBackAgain(object *slim.Object, created time.Time) bool {
+	value, found := r.deleted.Get(r.key(object))
 	if !found {
 		return false
 	}
 	last := value.(*deletedName)
-	if last.uid == obj.GetUID() || last.deletedAt.IsZero() {
+	if last.uid == object.UID || last.deletedAt.IsZero() {
 		return false
 	}
 	returns := 0
-	if obj.GetCreationTimestamp().Sub(last.deletedAt) <= recreationWindow {
+	if created.Sub(last.deletedAt) <= recreationWindow {
 		returns = last.returns + 1
 	}
-	*last = deletedName{uid: obj.GetUID(), returns: returns}
+	*last = deletedName{uid: object.UID, returns: returns}
 	return returns >= 2
 }
 

@@ -22,8 +22,9 @@ func TestANameMustComeBackSoonAndTwiceRunning(t *testing.T) {
 	}{{time.Second, false}, {11 * time.Minute, false}, {time.Second, false}, {10 * time.Minute, true}, {0, true}, {time.Hour, false}} {
 		r.deleting(slim.Reduce(cfg, cfg.Kinds()[0], job), now)
 		now = now.Add(step.gap)
-		job.UID, job.CreationTimestamp = types.UID(fmt.Sprint(i)), metav1.NewTime(now)
-		if first, again := r.cameBackAgain("jobs.batch", job), r.cameBackAgain("jobs.batch", job); first != step.want || again {
+		job.UID = types.UID(fmt.Sprint(i))
+		object := slim.Reduce(cfg, cfg.Kinds()[0], job)
+		if first, again := r.cameBackAgain(object, now), r.cameBackAgain(object, now); first != step.want || again {
 			t.Errorf("return %d, after %s: %t and then %t", i+1, step.gap, first, again)
 		}
 	}
@@ -33,5 +34,21 @@ func TestANameMustComeBackSoonAndTwiceRunning(t *testing.T) {
 	}
 	if r.deleted.Len() != rememberedNames {
 		t.Errorf("%d names are remembered", r.deleted.Len())
+	}
+}
+
+func TestAPodHasComeBackOnlyUnderTheSameOwner(t *testing.T) {
+	cfg, r := config.Default(), newRecreations()
+	for i, step := range []struct {
+		owner string
+		want  bool
+	}{{"a", false}, {"b", false}, {"c", false}, {"c", false}, {"c", true}} {
+		pod := podOf("driver", step.owner)
+		pod.UID = types.UID(fmt.Sprint(i))
+		object := slim.Reduce(cfg, cfg.Kinds().Of("pods")[0], pod)
+		if got := r.cameBackAgain(object, time.Unix(1e9, 0)); got != step.want {
+			t.Errorf("Pod %d: %t", i, got)
+		}
+		r.deleting(object, time.Unix(1e9, 0))
 	}
 }

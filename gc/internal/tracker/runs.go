@@ -106,6 +106,17 @@ func (r *Runs) needsRecord(e *entry) bool {
 	return t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), t.cascadeOf(e).SelectedForArchive())
 }
 
+// mayBeSaved is asked of a run that has parts. Whether a rule has selected a Pod that is gone cannot be known after a restart,
+// so that is assumed unless the parts have another cause.
+func (r *Runs) mayBeSaved(e *entry) bool {
+	t := r.tracker
+	ns := t.teams.Namespace(e.partition.namespace)
+	if t.judge.CapturedInVain(e.object, ns) {
+		return r.needsRecord(e)
+	}
+	return t.judge.Archives() && t.judge.NeedsRecord(e.object, ns, true)
+}
+
 // ClaimOn takes the run that some parts belong to.
 func (r *Runs) ClaimOn(scope record.Scope, uid types.UID) witness.PartsClaim {
 	t := r.tracker
@@ -118,8 +129,7 @@ func (r *Runs) ClaimOn(scope record.Scope, uid types.UID) witness.PartsClaim {
 	switch {
 	case !t.worksIn(scope.Namespace):
 		return witness.OutOfScope
-	// Whether a rule has selected a Pod that is gone cannot be known after a restart, so that is assumed.
-	case doubt, e != nil && t.judge.Archives() && t.judge.NeedsRecord(e.object, t.teams.Namespace(scope.Namespace), true):
+	case doubt, e != nil && r.mayBeSaved(e):
 		return witness.MayBeClaimed
 	case t.teams.Namespace(scope.Namespace).UID() != scope.UID:
 		return witness.Foreign
@@ -137,7 +147,7 @@ func (r *Runs) Captured(uid types.UID) {
 		return
 	}
 	// An earlier leader has captured a Pod that is gone, so a rule must have selected that.
-	if !t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), e.selectedBeneath) {
+	if !t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), e.selectedBeneath) && r.mayBeSaved(e) {
 		e.selectedBeneath = true
 		t.review(e)
 	}

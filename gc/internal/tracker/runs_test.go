@@ -115,3 +115,19 @@ func TestARunWithPartsIsSavedThoughTheSelectedPodIsGone(t *testing.T) {
 		r.saving(t, 0, "a")
 	})
 }
+
+func TestThePartsOfARunThatDoesNotMatchInTheEndMakeNoRecord(t *testing.T) {
+	inRig(t, "rules: [{resources: [jobs], when: condition('Failed'), archive: true}]", func(t *testing.T, r *rig) {
+		job := r.job("a", 0, nil)
+		r.feed.Update(job)
+		r.Runs.Captured("a")
+		r.saving(t, time.Second)
+		if r.Runs.mayBeSaved(r.index.byUID["a"]) {
+			t.Error("its parts are kept")
+		}
+		job.Status.Conditions = nil
+		if r.feed.Update(job); !r.Runs.mayBeSaved(r.index.byUID["a"]) {
+			t.Error("its parts are not kept while it runs")
+		}
+	})
+}

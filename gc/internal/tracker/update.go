@@ -3,6 +3,7 @@ package tracker
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -138,10 +139,25 @@ func (t *Tracker) reviewRelativesSoon(before, after *slim.Object) {
 	if before.SameForOwners(after, t.index.hasDependents(changed.UID)) {
 		return
 	}
+	review := t.reviewOwnersSoon
+	if after == nil || after.Terminating() {
+		review = t.reviewOwnersLater
+	}
 	for _, object := range [...]*slim.Object{before, after} {
 		if object != nil {
-			t.reviewOwnersSoon(object.Owners())
+			review(object.Owners())
 		}
+	}
+}
+
+// reviewOwnersLater is for a dependent that goes, and so can only free its owners. Their review walks all their descendants,
+// so it waits the longer the more they have. A drain of those would otherwise cost the square of their number.
+func (t *Tracker) reviewOwnersLater(owners []types.UID) {
+	const childrenPerMillisecond = 2
+	children := 0
+	for _, owner := range verdict.AncestorsOf(owners, t.index) {
+		children += len(t.index.childrenOf[owner.UID])
+		t.delay.ScheduleBy(t.index.byUID[owner.UID], t.clock.Now().Add(time.Duration(children/childrenPerMillisecond)*time.Millisecond))
 	}
 }
 

@@ -25,3 +25,19 @@ func TestWhatAnUpgradeMakesOverdueWaits(t *testing.T) {
 		"a rule has another outcome": upgradeWith(rule("ttl: 7d"), annotated("ttl", "failure=365d")),
 	})
 }
+
+// An object that is in doubt from the first day keeps the log from ever saying that more has been cleared.
+func TestARestartIsNoUpgrade(t *testing.T) {
+	inBubbles(t, map[string]func(*testing.T){"after two hours": func(t *testing.T) {
+		w := newWorld(t, inputs{config: "rules: [{resources: [jobs], selector: odd, when: self.metadata.name > 1, ttl: 1d}, " +
+			"{resources: [jobs], ttl: 3d}]"})
+		w.add("odd", 0, "metadata: {labels: {odd: x}}")
+		w.add("job", 0, "")
+		w.start()
+		w.after(3*day - time.Hour)
+		w.stop()
+		w.after(3 * time.Hour)
+		w.start()
+		w.after(0, "job")
+	}})
+}

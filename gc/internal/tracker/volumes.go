@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"slices"
+
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -71,14 +73,17 @@ func (f *VolumeFeed) apply(obj metav1.Object, claim *slim.VolumeClaim) {
 // set takes nil for a claim that is not to be kept.
 func (f *VolumeFeed) set(name types.NamespacedName, claim *slim.VolumeClaim) {
 	t := f.tracker
-	if old := f.claims[name]; old != nil {
+	old := f.claims[name]
+	if old != nil {
 		delete(f.claims, name)
 		t.index.removeVolume(old)
-		t.reviewOwnersSoon(old.Owners)
+		t.reviewOwnersLater(old.Owners)
 	}
-	if claim != nil {
-		f.claims[name] = claim
-		t.index.addVolume(claim)
+	if claim == nil {
+		return
+	}
+	f.claims[name] = claim
+	if t.index.addVolume(claim); old == nil || !slices.Equal(old.Owners, claim.Owners) {
 		t.reviewOwnersSoon(claim.Owners)
 	}
 }

@@ -49,7 +49,7 @@ type inputs struct {
 // all in step, and in synctest's bubble. The tracker never calls the API.
 type world struct {
 	inputs
-	t     *testing.T
+	t     testing.TB
 	clock *testingclock.FakeClock
 	jobs  map[string]*batchv1.Job
 	pods  map[string]*corev1.Pod // nil unless Pods are watched
@@ -65,7 +65,7 @@ type world struct {
 	applied            inputs
 }
 
-func newWorld(t *testing.T, start inputs) *world {
+func newWorld(t testing.TB, start inputs) *world {
 	return &world{
 		inputs: start, t: t, clock: testingclock.NewFakeClock(time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)),
 		jobs: map[string]*batchv1.Job{}, changeLog: &grace.ChangeLog{},

@@ -44,6 +44,13 @@ func (d *Delay[T]) Schedule(item T, at time.Time) {
 	}
 }
 
+// ScheduleBy is Schedule, but leaves alone an item that waits for an earlier time.
+func (d *Delay[T]) ScheduleBy(item T, latest time.Time) {
+	if deadline := d.waiting.deadlineOf(item); deadline.position == 0 || deadline.unixMilli() > latest.UnixMilli() {
+		d.Schedule(item, latest)
+	}
+}
+
 // Remove forgets the item, if it is waiting.
 func (d *Delay[T]) Remove(item T) {
 	if position := d.waiting.deadlineOf(item).position; position != 0 {
