@@ -153,11 +153,11 @@ func (t *Tracker) reviewRelativesSoon(before, after *slim.Object) {
 // reviewOwnersLater is for a dependent that goes, and so can only free its owners. Their review walks all their descendants,
 // so it waits the longer the more they have. A drain of those would otherwise cost the square of their number.
 func (t *Tracker) reviewOwnersLater(owners []types.UID) {
-	const childrenPerMillisecond = 2
+	const perHundredChildren = 50 * time.Millisecond
 	children := 0
 	for _, owner := range verdict.AncestorsOf(owners, t.index) {
 		children += len(t.index.childrenOf[owner.UID])
-		t.delay.ScheduleBy(t.index.byUID[owner.UID], t.clock.Now().Add(time.Duration(children/childrenPerMillisecond)*time.Millisecond))
+		t.delay.ScheduleBy(t.index.byUID[owner.UID], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
 	}
 }
 
