@@ -95,12 +95,12 @@ func storePolicies(e *harness.Env, release string) (check func()) {
 		return e.CreateObject(workload.Policy("kube-public", name, "{resources: [jobs], "+keys+"}"))
 	}
 	grouped := store("grouped", "ttl: 'failed=1d, 3600', keepLast: 2, keepLastFor: 600, keepAtMost: '5,canceled=9', groupBy: app")
-	// Only the release's CRD takes these.
-	refused := []*cluster.Object{store("twice", "ttl: '1h,5d'"), store("long", "ttl: 99999d"), store("empty", "ttl: 1d, groupBy: null")}
+	// The release's CRD takes these, though no daemon does.
+	invalid := []*cluster.Object{store("twice", "ttl: '1h,5d'"), store("long", "ttl: 99999d"), store("empty", "ttl: 1d, groupBy: null")}
 	return func() {
 		e.Patch(grouped, `{"spec": {"rules": [{"resources": ["jobs"], "keepAtMost": 5, "groupBy": ["app", "tier"]}]}}`)
 		e.Readiness(grouped, "Accepted")
-		for _, policy := range refused {
+		for _, policy := range invalid {
 			e.Kubectl("ttl hold -n kube-public --reason=audit retentionpolicy/" + policy.GetName())
 			e.Kubectl("patch retentionpolicy -n kube-public --subresource=status --type=merge", policy.GetName(), `-p={"status": null}`)
 			e.Kubectl("label retentionpolicy -n kube-public", policy.GetName(), "seen=again")
