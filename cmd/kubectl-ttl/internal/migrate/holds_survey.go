@@ -16,6 +16,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
@@ -24,9 +25,10 @@ import (
 type survey struct {
 	judge        *verdict.Judge
 	now          time.Time
+	namespaces   map[string]*team.Namespace
 	onNamespaces map[string][]marks.KeepMark
 	marked       map[types.UID]*markedObject
-	timed        int                     // It counts the runs whose only mark is a TTL from one of Tekton's pruners.
+	timed        int                     // It counts the runs whose only mark is a TTL of Tekton's pruners that needs no hold.
 	owners       map[types.UID]types.UID // It has those of all the children, marked or not.
 }
 
@@ -37,7 +39,10 @@ type markedObject struct {
 }
 
 func newSurvey(judge *verdict.Judge, now time.Time) *survey {
-	return &survey{judge, now, map[string][]marks.KeepMark{}, map[types.UID]*markedObject{}, 0, map[types.UID]types.UID{}}
+	return &survey{
+		judge: judge, now: now, namespaces: map[string]*team.Namespace{}, onNamespaces: map[string][]marks.KeepMark{},
+		marked: map[types.UID]*markedObject{}, owners: map[types.UID]types.UID{},
+	}
 }
 
 // read looks in one namespace, or with "" in all. It carries on past what it cannot read, and its error names that.
@@ -67,6 +72,7 @@ func (s *survey) read(ctx context.Context, conn *cluster.Connection, namespace s
 }
 
 func (s *survey) noteNamespace(obj metav1.Object) {
+	s.namespaces[obj.GetName()] = team.SlimNamespace(obj)
 	for _, mark := range marks.KeepMarksOfNamespace(obj) {
 		if mark.Text += " on its Namespace"; mark.Guards {
 			s.onNamespaces[obj.GetName()] = append(s.onNamespaces[obj.GetName()], mark)
@@ -87,18 +93,24 @@ func (s *survey) note(one cluster.Fetched) {
 	if len(all) == 0 {
 		return
 	}
-	if all = slices.DeleteFunc(all, marks.KeepMark.CountsFromFinish); len(all) == 0 {
+	object := slim.Reduce(s.judge.Config, one.Definition, one.Object)
+	if object.Terminating() || object.IsRunningPod() && object.Facts().Service {
+		return
+	}
+	// Tekton's pruners give a TTL to every run, so it is an exception only where it puts off a deletion.
+	judgement := s.judge.Decide(verdict.Case{Object: object, Namespace: s.namespaces[one.Namespace], Now: s.now})
+	if owner != nil || object.FinishedAt().IsZero() || judgement.OtherCleanersMark() == "" {
+		all = slices.DeleteFunc(all, marks.KeepMark.CountsFromFinish)
+	}
+	if len(all) == 0 {
 		if owner == nil {
 			s.timed++
 		}
 		return
 	}
-	object := slim.Reduce(s.judge.Config, one.Definition, one.Object)
-	if object.Terminating() || object.IsRunningPod() && object.Facts().Service {
-		return
-	}
-	longest := slices.MaxFunc(all, func(a, b marks.KeepMark) int { return a.End(s.now).Compare(b.End(s.now)) })
-	hold := edit.CarriedHold{Target: one.Target, UID: object.UID, Mark: longest.Text, Until: longest.End(s.now)}
+	end := func(mark marks.KeepMark) time.Time { return mark.End(object.FinishedAt()) }
+	longest := slices.MaxFunc(all, func(a, b marks.KeepMark) int { return end(a).Compare(end(b)) })
+	hold := edit.CarriedHold{Target: one.Target, UID: object.UID, Mark: longest.Text, Until: end(longest)}
 	s.marked[object.UID] = &markedObject{hold, object}
 }
 
@@ -112,7 +124,7 @@ type proposal struct {
 func (s *survey) proposal() proposal {
 	p := proposal{notes: map[string]int{}}
 	if s.timed > 0 {
-		p.notes["not held, since a TTL from Tekton's pruners is no exception; the guard other-cleaner heeds it until it ends"] = s.timed
+		p.notes["not held for the TTL that Tekton's pruners give every run; the guard other-cleaner heeds it until it ends"] = s.timed
 	}
 	for _, one := range s.marked {
 		facts := one.object.Facts()

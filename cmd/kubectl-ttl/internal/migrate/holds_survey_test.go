@@ -25,13 +25,15 @@ func TestWhichMarksNeedAHold(t *testing.T) {
 		{"Complete", "annotations: {janitor/ttl: forever}" + ofCronJob, forGood, "CronJob nightly"},
 		{"Complete", "annotations: {helm.sh/resource-policy: keep}" + ofCronJob, "", ""},
 		{"Complete", "annotations: {pipelinesascode.tekton.dev/max-keep-runs: '2'}", "", ""},
-		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200'}", "", "no exception"},
+		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200'}", "2030-01-01T13:00:00Z", ""},
+		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '4000'}", "", "every run"},
+		{"", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200'}", "", "every run"},
 		{"Complete", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '-1'}", forGood, ""},
 		{"Complete", "annotations: {janitor/ttl: 1d}, labels: {ttlgc.dev/hold-until: '2031-01-01'}", "", "already held"},
 		{"Complete", "annotations: {janitor/ttl: forever}, labels: {ttlgc.dev/hold: audit}", forGood, ""},
 		{"", "annotations: {pruner.tekton.dev/ttlSecondsAfterFinished: '7200', janitor/ttl: 3h}", "2030-01-01T13:00:00Z", ""},
 	} {
-		f := plugintest.New(t, "")
+		f := plugintest.New(t, "rules: [{resources: [jobs], ttl: 90m}]")
 		found := newSurvey(f.Eval.Judge, plugintest.Now())
 		found.note(f.Job("a", tc.condition, "creationTimestamp: '2030-01-01T10:00:00Z', "+tc.metadata))
 		p, until := found.proposal(), ""
