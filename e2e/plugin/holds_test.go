@@ -103,6 +103,8 @@ func editsCountPods(e *harness.Env) {
 		job := e.Create(b.In("emptied"))
 		e.Create(workload.New("Pod", job.GetName()).In("emptied").OwnedBy(job))
 	}
+	both := cluster.ConfigText("rules: [{resources: [jobs], ttl: 30d, podTTL: 5m}, {resources: [pods], ttl: 1d}]")
+	e.Equal("", e.Kubectl("ttl plan -n emptied --config", e.File("both.yaml", both)).ErrOut)
 	e.Try("ttl release -n emptied job/a job/b", config).Fails(1, "the Pods of 2 runs would be deleted at once", "--force")
 	e.Contains(e.Kubectl("ttl release -n emptied job/a", config).Out, "deletes its Pods at once")
 	e.Try("ttl release -n emptied cronjob/nightly", config).Fails(1, "2 objects would be deleted at once: pod/c, pod/d")

@@ -102,7 +102,8 @@ func (s *scenario) ruleMatches() map[string]*matchCounts {
 		if len(names) == 0 {
 			continue
 		}
-		excluded, isChild := judge.Excludes(one.Object.Namespace()), judge.GoesWithOwner(one.Object, one.Namespace)
+		excluded := judge.Excludes(one.Object.Namespace())
+		isChild := judge.GoesWithOwner(one.Object, one.Namespace) && s.eval.Verdict(one).Run == nil // It has no podTTL.
 		for _, name := range names {
 			if counts[name] == nil {
 				counts[name] = &matchCounts{}
