@@ -89,7 +89,8 @@ func FuzzProtobuf(f *testing.F) {
 // compareProtobuf allows an odd encoding to be refused, but never misread. What a server would send must be read.
 func compareProtobuf(t *testing.T, resource Resource, data []byte, whole, list runtime.Object, want message) {
 	t.Helper()
-	if got, err := decodeMessage(resource, data, SelectFields(nil)); err == nil && !bytes.Equal(marshal(t, got.(message)), marshal(t, want)) {
+	got, err := decodeMessage(resource, data, SelectFields(nil))
+	if err == nil && !bytes.Equal(marshal(t, got.(message)), marshal(t, want)) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 	if _, err := decodeMessage(resource, marshal(t, whole.(message)), SelectFields(nil)); err != nil {

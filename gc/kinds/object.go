@@ -60,7 +60,8 @@ func Content(obj metav1.Object) map[string]any {
 
 func typedSelf(apiVersion, kind, metadata, spec, status any) map[string]any {
 	return map[string]any{
-		"apiVersion": apiVersion, "kind": kind, "metadata": &lazyStruct{source: metadata}, "spec": spec, "status": &lazyStruct{source: status},
+		"apiVersion": apiVersion, "kind": kind,
+		"metadata": &lazyStruct{source: metadata}, "spec": spec, "status": &lazyStruct{source: status},
 	}
 }
 

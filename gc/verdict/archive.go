@@ -33,6 +33,16 @@ func (j *Judgement) archivedBy() *config.Rule {
 	return cmp.Or(j.matched.archivedBy, j.cascade.archivedBy)
 }
 
+// surelyArchived is false if the rules with archive only may match.
+func (j *inputs) surelyArchived() bool {
+	for i, r := range j.judge.RulesByResource[j.Resource] {
+		if r.Spec.Archive && j.matches(i, r) {
+			return true
+		}
+	}
+	return false
+}
+
 // NeedsRecord reports whether an object is a run that is to be saved once it has finished.
 // selectedBeneath says that a rule selects one of its descendants.
 func (judge *Judge) NeedsRecord(object *slim.Object, ns *team.Namespace, selectedBeneath bool) bool {

@@ -126,6 +126,8 @@ func (j Explainer) explainArchive() []string {
 	case j.needsRecord() && j.matched.archivedBy == nil:
 		return []string{"Since " + r.String() + " archives one of its descendants, it is saved with them when it finishes, " +
 			"and not deleted before its record is there."}
+	case j.needsRecord() && j.Outcome == "" && !j.cascade.selected && !j.surelyArchived():
+		return []string{"It is saved to the archive only if the when of " + r.String() + " is true of it once it has finished."}
 	case j.needsRecord():
 		return []string{"By " + r.String() + ", it is saved to the archive when it finishes, and not deleted before its record is there."}
 	case j.Service:

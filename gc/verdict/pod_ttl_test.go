@@ -135,12 +135,13 @@ func TestPodTTLInPolicies(t *testing.T) {
 
 func TestPodsStayWhileARuleReadsWhatCountsThem(t *testing.T) {
 	rules := func(first string) string {
-		return "rules: [{resources: [jobs.batch.volcano.sh], ttl: 90d, " + first + "}, {resources: [jobs.batch.volcano.sh], ttl: 2d, podTTL: 15m}]"
+		const volcano = "resources: [jobs.batch.volcano.sh]"
+		return "rules: [{" + volcano + ", ttl: 90d, " + first + "}, {" + volcano + ", ttl: 2d, podTTL: 15m}]"
 	}
 	const pod = "Pod p<a; Volcano a"
 	checkCascades(t, map[string]cascadeCase{
-		"a when":          {config: rules("when: self.status.succeeded > 0"), objects: pod, want: "child", says: "reads status.succeeded"},
-		"a waitFor":       {config: rules("waitFor: '!has(self.status.failed)'"), objects: pod, want: "child", says: "reads status.failed"},
+		"a when":          {config: rules("when: self.status.succeeded > 0"), objects: pod, want: "child", says: "status.succeeded"},
+		"a waitFor":       {config: rules("waitFor: '!has(self.status.failed)'"), objects: pod, want: "child", says: "status.failed"},
 		"all the status":  {config: rules("when: size(self.status) > 0"), objects: pod, want: "child"},
 		"the last write":  {config: rules("when: lastWrite() != null"), objects: pod, want: "child"},
 		"another field":   {config: rules("when: self.status.state.phase == 'Completed'"), objects: pod, want: "due"},

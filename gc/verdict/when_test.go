@@ -26,7 +26,9 @@ func TestWhenIsPartOfTheMatch(t *testing.T) {
 		"despite its own":    {config: rules("self.metadata.name > 1", ""), objects: "Job a " + annotated("ttl", "0"), want: "error"},
 		"after the selector": {config: rules("self.metadata.name > 1", ", selector: x"), objects: "Job a", want: "scheduled 7d"},
 		"no gate elsewhere":  {config: rules(simulated, ", waitFor: 'false'"), objects: "Job a", want: "scheduled 7d"},
-		"no lift elsewhere":  {config: rules(simulated, ", ignoreGuards: [gitops]"), objects: "Job a" + gitops, want: "gitops"},
+		"no record promised": {config: rules("condition('Failed')", ", archive: true"), objects: "Job a running",
+			want: "unfinished", says: `only if the when of rule "some"`},
+		"no lift elsewhere": {config: rules(simulated, ", ignoreGuards: [gitops]"), objects: "Job a" + gitops, want: "gitops"},
 		"each its own error": {objects: "Job a", want: "error", says: "division by zero", config: `rules:
 - {resources: [jobs], namespaceSelector: other, when: 'self.metadata.name > 1', ttl: 1h}
 - {resources: [jobs], when: '1 / (size(self.metadata.name) - 1) > 0', ttl: 1h}`},
