@@ -313,7 +313,7 @@ linters:
         migrate:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/migrate/*.go", "!$test"]
-          allow: [*kinds, *words, *documents, *ttl, *marks, *config, *slim, *informers, *verdict, *escape, *cli, *cluster,
+          allow: [*kinds, *words, *documents, *ttl, *marks, *config, *team, *slim, *informers, *verdict, *escape, *cli, *cluster,
             &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$]
         kubectl-ttl:
           <<: *ours

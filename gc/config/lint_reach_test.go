@@ -40,7 +40,7 @@ func TestRulesThatReachNothing(t *testing.T) {
 		rules("ttl: 1d, namespaces: ['*']"):                                           "",
 		"excludeNamespaces: [kube-system]\n" + rules("ttl: 1d, namespaces: [kube-*]"): "",
 		rules("ttl: 1d, namespaceSelector: kubernetes.io/metadata.name=kube-system"):  "only namespaces: [kube-system]",
-		"excludeNamespaces: [kube-sytem]":                                             "does not exclude kube-system",
+		"excludeNamespaces: [kube-sstem]":                                             "does not exclude kube-system",
 		"excludeNamespaces: [kube-system, kube-flannel, kubeflow, kube-ovn]":          "",
 		"excludeNamespaces: [kueue-system, keda-system, kuma-system, kcp-system]":     "",
 
