@@ -65,10 +65,12 @@ func (v operand) truth() test {
 		return test{truthy: celText{text: v.text + ".hasValue()"}, atTop: celText{v.text + ".orValue(0) != 0", comparison}}
 	}
 	t := boolean("optional.ofNonZeroValue("+v.value()+").hasValue()", primary, false)
-	if v.is == numberType {
+	switch v.is {
+	case numberType:
 		t.truthy = alwaysTrue().truthy
-	} else if v.is == unknownType {
+	case unknownType:
 		t.truthy = celText{t.truthy.text + " || " + v.value() + " == 0", disjunction}
+	default:
 	}
 	return t
 }

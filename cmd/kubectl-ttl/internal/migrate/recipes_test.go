@@ -24,7 +24,7 @@ func TestRecipesOfTheManual(t *testing.T) {
 	}
 	pushed := func(repository, name, want string) sample {
 		const prefix = "pipelinesascode.tekton.dev/"
-		return runWith("ci", "annotations: {"+prefix+`max-keep-runs: "2"}, `+
+		return runWith("annotations: {"+prefix+`max-keep-runs: "2"}, `+
 			"labels: {"+prefix+"repository: "+repository+", "+prefix+"original-prname: "+name+"}", want)
 	}
 	workflow := func(outcome, spec, want string) sample {
@@ -51,7 +51,7 @@ func TestRecipesOfTheManual(t *testing.T) {
 		},
 		"keep-2": {pushed("shop", "push", "no-ttl"), pushed("shop", "push", "no-ttl"), pushed("shop", "push", "surplus"),
 			pushed("blog", "push", "no-ttl"), pushed("shop", "lint", "no-ttl"),
-			runWith("ci", "", "no-ttl"), runWith("ci", "", "no-ttl"), runWith("ci", "", "no-ttl")},
+			runWith("", "no-ttl"), runWith("", "no-ttl"), runWith("", "no-ttl")},
 		"standalone-jobs": {
 			{kind: "Job", namespace: "ci", want: "15m"}, {kind: "Job", namespace: "ci", outcome: "failed", want: "no-ttl"},
 			{kind: "Job", namespace: "ci", metadata: ownedBy("CronJob"), want: "no-ttl"},

@@ -13,8 +13,8 @@ func pipelineRun(namespace, outcome, want string) sample {
 	return sample{kind: "PipelineRun", namespace: namespace, outcome: outcome, want: want}
 }
 
-func runWith(namespace, metadata, want string) sample {
-	return sample{kind: "PipelineRun", namespace: namespace, metadata: metadata, want: want}
+func runWith(metadata, want string) sample {
+	return sample{kind: "PipelineRun", namespace: "ci", metadata: metadata, want: want}
 }
 
 func TestScheduledPruner(t *testing.T) {
@@ -27,7 +27,7 @@ func TestScheduledPruner(t *testing.T) {
 		return text + "}}}"
 	}
 	of := func(pipeline, spec, want string) sample {
-		s := runWith("ci", "labels: {tekton.dev/pipeline: "+pipeline+"}", want)
+		s := runWith("labels: {tekton.dev/pipeline: "+pipeline+"}", want)
 		s.spec = spec
 		return s
 	}
@@ -114,18 +114,18 @@ func TestEventPruner(t *testing.T) {
 			 ttlSecondsAfterFinished: 86400},
 			{selector: [{matchLabels: {env: prod}}], failedHistoryLimit: 9},
 			{name: release, ttlSecondsAfterFinished: -1, historyLimit: 1}]`)}, samples: []sample{
-			runWith("ci", `labels: {env: prod}, annotations: {audit: "yes"}`, "1d"), runWith("ci", "labels: {env: bank}", "1d"),
-			runWith("ci", "labels: {env: prod}", "1h"),
-			runWith("ci", "annotations: {pruner.tekton.dev/resourceNameLabelKey: app}", "never"),
-			runWith("ci", "labels: {env: bank, tekton.dev/pipeline: release}", "never"),
-			runWith("ci", "labels: {tekton.dev/pipeline: release}", "never"),
-			runWith("ci", "labels: {tekton.dev/pipeline: release}", "surplus"),
-			runWith("ci", "", "1h"), runWith("ci", "", "1h"), runWith("ci", "", "surplus"),
+			runWith(`labels: {env: prod}, annotations: {audit: "yes"}`, "1d"), runWith("labels: {env: bank}", "1d"),
+			runWith("labels: {env: prod}", "1h"),
+			runWith("annotations: {pruner.tekton.dev/resourceNameLabelKey: app}", "never"),
+			runWith("labels: {env: bank, tekton.dev/pipeline: release}", "never"),
+			runWith("labels: {tekton.dev/pipeline: release}", "never"),
+			runWith("labels: {tekton.dev/pipeline: release}", "surplus"),
+			runWith("", "1h"), runWith("", "1h"), runWith("", "surplus"),
 			{kind: "TaskRun", namespace: "ci", metadata: "labels: {env: bank}", want: "1h"},
 		}},
 		"the resource level reads the global config's entries": {
 			files:   []string{global(hour + ", namespaces: {ci: {pipelineRuns: [{name: a, ttlSecondsAfterFinished: 600}]}}")},
-			samples: []sample{runWith("ci", "labels: {tekton.dev/pipeline: a}", "10m"), runWith("ci", "", "never")}},
+			samples: []sample{runWith("labels: {tekton.dev/pipeline: a}", "10m"), runWith("", "never")}},
 		"doubt in a namespace keeps it": {
 			gaps: []string{"unknown key ttl", "unknown key matchExpressions", "only with enforcedConfigLevel"},
 			files: []string{global(byNamespace + ", namespaces: {c: {enforcedConfigLevel: resource, " + hour + "}}"), own("a", "ttl: 9d"),

@@ -124,6 +124,10 @@ func TestCensus(t *testing.T) {
 		"Volcano": {
 			[]counted{sample("jobs.batch.volcano.sh", "volcano-half"), pod("a", "run")}, "2 of its 3 Pods were gone already", 2,
 		},
+		"Volcano, which counts only the Pods that are left": {
+			[]counted{run("jobs.batch.volcano.sh", "{state: {phase: Completed}}")},
+			"Run run no longer counts its Pods, so some may be missing", 0,
+		},
 		"Kruise": {
 			[]counted{run("broadcastjobs.apps.kruise.io", "{desired: 9, failed: 1}")}, "1 of its 1 Pods were gone already", 1,
 		},

@@ -34,7 +34,11 @@ func claimsOf(resource string, obj map[string]any) []claim {
 	case "broadcastjobs.apps.kruise.io":
 		return countedPods(sumOf(status, "active", "succeeded", "failed"))
 	case "jobs.batch.volcano.sh":
-		return countedPods(sumOf(status, "pending", "running", "terminating", "unknown", "succeeded", "failed"))
+		count := sumOf(status, "pending", "running", "terminating", "unknown", "succeeded", "failed")
+		if count == 0 && textAt(status, "state", "phase") == "Completed" { // Volcano counts only the Pods that are left.
+			return []claim{{remark: "%s no longer counts its Pods, so some may be missing"}}
+		}
+		return countedPods(count)
 	case "jobsets.jobset.x-k8s.io":
 		return countedJobs(status["replicatedJobsStatus"])
 	case "trainjobs.trainer.kubeflow.org":
