@@ -26,8 +26,8 @@ func TestArchive(t *testing.T) {
 			}
 			e.Configure(harness.ArchiveAll)
 			testWriting(e, s, s.Daemon())
-			testReading(e, k, s)
 			testPodTTL(e, k, s)
+			testReading(e, k, s)
 		})
 	}
 }

@@ -12,6 +12,7 @@ func testPodTTL(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 	e.Run("a podTTL waits for the record, which keeps the Pods", func() {
 		e.Namespace("brief", "")
 		e.Configure("rules: [{resources: [jobs], namespaces: [brief], podTTL: 5m, archive: true}]")
+		defer e.Configure(harness.ArchiveAll)
 		asked, answer := make(chan struct{}, 100), make(chan struct{})
 		k.ByPod.Store("slow", func(w http.ResponseWriter) {
 			asked <- struct{}{}

@@ -84,7 +84,7 @@ func TestTenant(t *testing.T) {
 		typo := "{name: etl, resources: [jobs], selector: app=etl, ttl: 7m}, {name: idle, resources: [pods], ttl: 1d}"
 		e.Contains(tenant("ttl check", file(typo)).Out, "RetentionPolicy data", "2 rules")
 		try("ttl check", e.File("kind.yaml", "{apiVersion: ttlgc.dev/v1, kind: Retention, metadata: {name: x}}")).Fails(1,
-			"has kind: RetentionPolicy")
+			"kind: must be RetentionPolicy")
 		e.Contains(tenant("ttl plan -o wide -f", file(typo)).Out, "etl", "newly-deleted", "after grace", "match nothing: data/idle")
 		try("ttl plan --max-deletes 0 -f", file(typo)).Fails(2, "1 object would be overdue")
 		try("ttl plan -f", file("{resources: [jbos], ttl: 1d}")).Fails(1, `unknown resource "jbos"`)
