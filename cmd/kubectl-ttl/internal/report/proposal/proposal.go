@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/kinds"
@@ -54,16 +56,15 @@ func rules() []rule {
 
 // Candidate has every rule that may be proposed, for one namespace or with "" for all. A report goes by it to find the evidence.
 func Candidate(namespace string) (*config.Config, error) {
+	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 { // A rule would take a pattern for many.
+		return nil, fmt.Errorf("%q is not the name of a namespace", namespace)
+	}
 	runs := slices.DeleteFunc(kinds.BuiltIn().Resources(), func(resource string) bool { return resource == kinds.PodResource })
 	lines := []string{"apiVersion: ttlgc.dev/v1", "kind: Config", "rules:"}
 	for _, r := range rules() {
 		lines = append(lines, r.lines(namespace, runs)...)
 	}
-	cfg, err := config.Load([]byte(strings.Join(lines, "\n")))
-	if err != nil {
-		return nil, fmt.Errorf("no config can be proposed for the namespace %q: %w", namespace, err)
-	}
-	return cfg, nil
+	return config.Load([]byte(strings.Join(lines, "\n")))
 }
 
 func (r rule) lines(namespace string, runs []string) []string {
