@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/escape"
+)
+
+// Width is the number of columns that paragraphs and tables are made to fit.
+const Width = 100
+
+// Linef prints one line in a tone, with its control characters escaped.
+func (s *Streams) Linef(tone Tone, format string, args ...any) {
+	text := escape.Line(fmt.Sprintf(format, args...))
+	if tone != Plain && showsColour(s.Out) {
+		text = tone.paint(text)
+	}
+	fmt.Fprintln(s.Out, text)
+}
+
+// Paragraphf prints text in a tone, escaped and wrapped at Width. Every line gets the indent of the first, and lines after a leading
+// "- " hang under its text. A command that is meant to be copied belongs in Printf, which does not break it.
+func (s *Streams) Paragraphf(tone Tone, format string, args ...any) {
+	text := escape.Line(fmt.Sprintf(format, args...))
+	body := strings.TrimPrefix(strings.TrimLeft(text, " "), "- ")
+	prefix := text[:len(text)-len(body)]
+	for _, line := range Wrap(body, Width-len(prefix)) {
+		s.Linef(tone, "%s%s", prefix, line)
+		prefix = strings.Repeat(" ", len(prefix))
+	}
+}
+
+// Wrap breaks text into lines of at most width characters. It breaks only at spaces, so a name stays whole however long it is.
+func Wrap(text string, width int) []string {
+	var lines []string
+	for word := range strings.SplitSeq(text, " ") {
+		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+word) < width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
