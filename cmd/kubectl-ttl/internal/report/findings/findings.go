@@ -10,6 +10,7 @@ type Report struct {
 	// Cluster is the name of the kubeconfig's context.
 	Cluster   string `json:"cluster,omitempty"`
 	Namespace string `json:"namespace,omitempty"` // It is empty for all.
+	Daemon    Daemon `json:"daemon"`
 
 	// Total and each of the groupings cover the same runs.
 	Total      Tally   `json:"total"`
@@ -29,6 +30,17 @@ type Report struct {
 	// Unseen says, in whole sentences, what could not be read and what that does to the figures.
 	Unseen []string `json:"unseen"`
 }
+
+// Daemon says whether ttlgc deletes anything in the cluster today.
+type Daemon string
+
+// The states of the daemon. Only one that is running counts against NeverDeleted.
+const (
+	Absent  Daemon = "absent"
+	Running Daemon = "running"
+	Idle    Daemon = "idle"    // It is installed, but stopped, in a dry run, or paused with no end.
+	Unknown Daemon = "unknown" // Unseen says why.
+)
 
 // Amount is some finished runs with all that they own. A run is a finished object that no watched kind owns.
 type Amount struct {
@@ -111,6 +123,8 @@ type Forecast struct {
 	Rules []Rule `json:"rules"`
 	// Kept counts by reason the runs that have no deadline.
 	Kept map[string]int `json:"kept"`
+	// InGrace counts the overdue runs that the installed daemon holds back for now. Only the installed config has any.
+	InGrace int `json:"inGrace"`
 }
 
 // Day is all that has gone by its end. Pods that go by a podTTL count as dependents.
