@@ -126,7 +126,7 @@ func (c *Client) ConfirmAbsent(ctx context.Context, served *Served, resource Res
 	}
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	_, err := c.listPage(ctx, Query{Resource: resource, Namespace: namespace}, metav1.ListOptions{Limit: 1}, func(metav1.Object) {})
+	err := c.Probe(ctx, Query{Resource: resource, Namespace: namespace})
 	if apierrors.IsForbidden(err) { // Rights are checked first, so that list never says 404. Its version's page is the next best source.
 		var page metav1.APIResourceList
 		err = c.readDiscovery(ctx, versionPath(resource.GroupVersion()), &page)

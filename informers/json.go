@@ -84,7 +84,11 @@ func (s *jsonStream) readItem(deleted bool) (_ object, err error) {
 		return item, err
 	}
 	raw := Raw{s.query.Resource, bytes.Clone(text)}
-	item.Object, err = newJSONStream(s.query, bytes.NewReader(raw.Data)).readSelected(s.query.Fields)
+	if s.query.Fields == nil {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(raw.Data, &item.Object)
+	} else {
+		item.Object, err = newJSONStream(s.query, bytes.NewReader(raw.Data)).readSelected(s.query.Fields)
+	}
 	return &withRaw{item, raw}, err
 }
 

@@ -46,6 +46,8 @@ type Query struct {
 	Fields        *Fields // It is nil for whole objects.
 	// KeepRaw has each Pod, and the last state of any other object, come with its Raw: see Unwrap.
 	KeepRaw bool
+	// RawOfAll has every object come with its Raw, whose length is its size on the wire.
+	RawOfAll bool
 }
 
 func (c *Client) open(ctx context.Context, query Query, options metav1.ListOptions) (io.ReadCloser, error) {
@@ -83,6 +85,12 @@ func (c *Client) List(ctx context.Context, query Query, each func(metav1.Object)
 		}
 		options.Continue = page.Continue
 	}
+}
+
+// Probe asks for one object of a list, to learn whether the list can be read.
+func (c *Client) Probe(ctx context.Context, query Query) error {
+	_, err := c.listPage(ctx, query, metav1.ListOptions{Limit: 1}, func(metav1.Object) {})
+	return err
 }
 
 func (c *Client) listPage(ctx context.Context, query Query, options metav1.ListOptions, each func(metav1.Object)) (metav1.ListMeta, error) {

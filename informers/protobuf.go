@@ -29,7 +29,12 @@ const (
 	objectStatus    protowire.Number = 3
 	listItems       protowire.Number = 2
 	jobSpecTTL      protowire.Number = 8
+	jobSpecSuspend  protowire.Number = 10
+	podSpecVolumes  protowire.Number = 1
 	podSpecRestart  protowire.Number = 3
+	volumeSource    protowire.Number = 2
+	sourceClaim     protowire.Number = 10
+	claimName       protowire.Number = 1
 	eventType       protowire.Number = 1
 	eventObject     protowire.Number = 2
 	extensionRaw    protowire.Number = 1
@@ -73,6 +78,15 @@ func eachField(message []byte, want protowire.Number, visit func(value []byte) e
 	return nil
 }
 
+// eachFieldAt visits every occurrence of a field in nested messages.
+func eachFieldAt(message []byte, path []protowire.Number, visit func(value []byte)) error {
+	if len(path) == 0 {
+		visit(message)
+		return nil
+	}
+	return eachField(message, path[0], func(value []byte) error { return eachFieldAt(value, path[1:], visit) })
+}
+
 // field returns the last occurrence, as protobuf prescribes, or nil if there is none.
 func field(message []byte, want protowire.Number) (last []byte, err error) {
 	err = eachField(message, want, func(value []byte) error {
@@ -83,22 +97,27 @@ func field(message []byte, want protowire.Number) (last []byte, err error) {
 }
 
 // decodeMessage leaves out the spec, but for its one field that every config reads, unless more of it is selected.
+// A Job also says whether it is suspended, which its status does only once a controller has seen that.
 func decodeMessage(resource Resource, message []byte, selected *Fields) (object, error) {
 	switch obj := newTyped(resource).(type) {
 	case *batchv1.Job:
 		if selected.hasMoreOfSpecThan("ttlSecondsAfterFinished") {
 			return obj, obj.Unmarshal(message)
 		}
-		readTTL := func(spec []byte) error {
+		readSpec := func(spec []byte) error {
 			ttl, err := field(spec, jobSpecTTL)
 			if ttl != nil {
 				seconds, _ := protowire.ConsumeVarint(ttl)
 				obj.Spec.TTLSecondsAfterFinished = new(int32(seconds))
 			}
-			return err
+			suspend, suspendErr := field(spec, jobSpecSuspend)
+			if value, _ := protowire.ConsumeVarint(suspend); value != 0 {
+				obj.Spec.Suspend = new(true)
+			}
+			return errors.Join(err, suspendErr)
 		}
 		return obj, errors.Join(eachField(message, objectMetadata, obj.ObjectMeta.Unmarshal),
-			eachField(message, objectSpec, readTTL), eachField(message, objectStatus, obj.Status.Unmarshal))
+			eachField(message, objectSpec, readSpec), eachField(message, objectStatus, obj.Status.Unmarshal))
 	case *corev1.Pod:
 		if selected.hasMoreOfSpecThan("restartPolicy") {
 			return obj, obj.Unmarshal(message)

@@ -3,6 +3,7 @@ package informers
 import (
 	"fmt"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,7 @@ type withRaw struct {
 	raw Raw
 }
 
-// Unwrap must be the first thing that is done with an object of a Query that has KeepRaw.
+// Unwrap must be the first thing that is done with an object of a Query that has KeepRaw or RawOfAll.
 func Unwrap(obj metav1.Object) (metav1.Object, Raw) {
 	if wrapped, has := obj.(*withRaw); has {
 		return wrapped.object, wrapped.raw
@@ -32,7 +33,7 @@ func Unwrap(obj metav1.Object) (metav1.Object, Raw) {
 
 // keepsRaw is true for the last state of any object, and for each state of a Pod, whose log can go before it does.
 func (q Query) keepsRaw(deleted bool) bool {
-	return q.KeepRaw && (deleted || q.Resource.GroupResource() == Pods().GroupResource())
+	return q.RawOfAll || q.KeepRaw && (deleted || q.Resource.GroupResource() == Pods().GroupResource())
 }
 
 func (r Raw) isJSON() bool { return len(r.Data) > 0 && r.Data[0] == '{' }
@@ -44,6 +45,23 @@ func (r Raw) Pod() (*corev1.Pod, error) {
 		return pod, kjson.UnmarshalCaseSensitivePreserveInts(r.Data, pod)
 	}
 	return pod, pod.Unmarshal(r.Data)
+}
+
+// ClaimNames lists the PersistentVolumeClaims that a Pod names in its volumes. Of protobuf it decodes nothing else.
+func (r Raw) ClaimNames() (names []string, err error) {
+	if r.isJSON() {
+		pod, err := r.Pod()
+		for _, volume := range pod.Spec.Volumes {
+			if claim := volume.PersistentVolumeClaim; claim != nil {
+				names = append(names, claim.ClaimName)
+			}
+		}
+		return names, err
+	}
+	err = eachFieldAt(r.Data, []protowire.Number{objectSpec, podSpecVolumes, volumeSource, sourceClaim, claimName}, func(name []byte) {
+		names = append(names, string(name))
+	})
+	return names, err
 }
 
 // Whole decodes any object. One that came as protobuf lacks the fields that are newer than this program.

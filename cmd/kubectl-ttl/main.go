@@ -24,6 +24,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/wait"
 )
@@ -68,6 +69,7 @@ func newRootCommand(streams *cli.Streams) *cobra.Command {
 	conn := cluster.NewConnection(streams, "ttlgc-plugin/"+version)
 	conn.AddFlags(root)
 	root.AddCommand(slices.Concat(
+		report.Commands(streams, conn),
 		inspect.Commands(streams, conn),
 		plan.Commands(streams, conn),
 		migrate.Commands(streams, conn),

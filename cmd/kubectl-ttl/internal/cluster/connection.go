@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -107,6 +108,15 @@ func (c *Connection) NamespaceFlag() string { return *c.kube.Namespace }
 // DefaultNamespace is the value of -n, which is then explicit, or else the namespace of the kubeconfig's context.
 func (c *Connection) DefaultNamespace() (namespace string, explicit bool, err error) {
 	return c.kube.ToRawKubeConfigLoader().Namespace()
+}
+
+// ContextName names the kubeconfig's context that is in use. It is empty if there is none, or if --server leads elsewhere.
+func (c *Connection) ContextName() string {
+	if *c.kube.APIServer != "" {
+		return ""
+	}
+	raw, _ := c.kube.ToRawKubeConfigLoader().RawConfig() // Connecting reports a bad kubeconfig.
+	return cmp.Or(*c.kube.Context, raw.CurrentContext)
 }
 
 // Namespace returns where a command is to look, which is empty for all namespaces.

@@ -173,7 +173,7 @@ func (s *Snapshot) HeldChildren(ctx context.Context, eval *Evaluator, owners []*
 	var unread skippedKinds
 	for _, namespace := range scopesOf(owners) {
 		for _, t := range s.conn.EveryKind(eval.Judge, namespace) {
-			query := informers.Query{Resource: t.API, Namespace: namespace, Fields: s.fieldsOf(t, eval.Judge)}
+			query := informers.Query{Resource: t.API, Namespace: namespace, Fields: s.FieldsOf(t, eval.Judge)}
 			_, err := s.conn.Client.List(ctx, query, func(obj metav1.Object) {
 				object := slim.Reduce(eval.Judge.Config, t.Definition, obj)
 				if all.add(object); len(object.Owners()) > 0 && object.HasHold() {

@@ -50,7 +50,7 @@ func (eval *Evaluator) subjectOf(kind cluster.ServedKind, obj metav1.Object) *Su
 	return &Subject{Kind: eval.kinds[kind], Object: object}
 }
 
-// AddVolumeClaim shows the evaluator a PersistentVolumeClaim from a file.
+// AddVolumeClaim shows the evaluator a PersistentVolumeClaim that the caller has read itself.
 func (eval *Evaluator) AddVolumeClaim(obj metav1.Object) { eval.dependents.addClaim(obj) }
 
 // Rank gives each subject its Namespace with the team's rules, its rank in its groups, and its cascade.

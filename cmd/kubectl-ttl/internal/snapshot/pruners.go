@@ -84,6 +84,12 @@ func (s *Snapshot) readPruners(ctx context.Context, subjects []*Subject) {
 	}
 }
 
+// IsPruned reports whether the scheduled pruner of Tekton's operator is known to cover an object.
+func (s *Snapshot) IsPruned(object *slim.Object) bool {
+	covering := s.pruners.covering(object)
+	return covering.Scheduled && !covering.Unsure
+}
+
 func (p *pruners) covering(object *slim.Object) verdict.Pruners {
 	if !slim.IsTektonRun(object.Resource()) {
 		return verdict.Pruners{}

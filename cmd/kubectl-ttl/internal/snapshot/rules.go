@@ -51,6 +51,9 @@ func (t *TeamRules) In(namespace string) team.Rules {
 	return rules
 }
 
+// Failure says why the policies or one kind of scheduler could not be read, or is nil.
+func (t *TeamRules) Failure(resource string) error { return t.failures[resource] }
+
 // Clone returns a copy on which a change can be tried.
 func (t *TeamRules) Clone() *TeamRules {
 	return &TeamRules{maps.Clone(t.byNamespace), maps.Clone(t.scopes), maps.Clone(t.failures), t.unread, t.foreseeing}

@@ -32,7 +32,7 @@ func (s *Snapshot) Scan(ctx context.Context, judge *verdict.Judge, targets []clu
 		}
 		listed = append(listed, t)
 		query := t.Query()
-		query.Fields = s.fieldsOf(t, judge)
+		query.Fields = s.FieldsOf(t, judge)
 		_, err := s.conn.Client.List(ctx, query, func(obj metav1.Object) {
 			progress.Step(t.Definition.Resource)
 			each(t, obj)
@@ -45,8 +45,8 @@ func (s *Snapshot) Scan(ctx context.Context, judge *verdict.Judge, targets []clu
 	return skipped.report(s.streams, len(listed))
 }
 
-// fieldsOf leaves out of Jobs and Pods what neither that Judge nor any evaluator's reads. Other objects come whole.
-func (s *Snapshot) fieldsOf(t cluster.Target, judge *verdict.Judge) *informers.Fields {
+// FieldsOf leaves out of Jobs and Pods what neither that Judge nor any evaluator's reads. Other objects come whole.
+func (s *Snapshot) FieldsOf(t cluster.Target, judge *verdict.Judge) *informers.Fields {
 	resource := t.Definition.Resource
 	if resource != kinds.JobResource && resource != kinds.PodResource {
 		return nil

@@ -65,7 +65,7 @@ func (s *Snapshot) Fetch(ctx context.Context, judge *verdict.Judge, targets []cl
 	for _, t := range targets {
 		keep := func(obj metav1.Object) { all = append(all, t.NarrowTo(obj)) }
 		if t.Name == "" {
-			query := informers.Query{Resource: t.API, Namespace: t.Namespace, LabelSelector: selector, Fields: s.fieldsOf(t, judge)}
+			query := informers.Query{Resource: t.API, Namespace: t.Namespace, LabelSelector: selector, Fields: s.FieldsOf(t, judge)}
 			_, err := s.conn.Client.List(ctx, query, keep)
 			if err := skipped.skipIfForbidden(t, err); err != nil {
 				return nil, err

@@ -1,0 +1,145 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/gc/words"
+)
+
+// shownRows is how many rows a table has, unless it is wide.
+const shownRows = 5
+
+// printer writes a report as text, for someone who may never have heard of ttlgc.
+type printer struct {
+	*cli.Streams
+	*findings.Report
+	wide       bool
+	configFile string
+}
+
+func (p printer) print() error {
+	p.Paragraphf(cli.Strong, "%s", p.Headline())
+	if p.Total.Runs > 0 {
+		p.Paragraphf(cli.Plain, "%s", strings.TrimSpace(p.Installation()+" "+p.Outlook()))
+	}
+	err := errors.Join(p.printGroups(), p.printForecast(), p.printKept(), p.printStorage(), p.printStuck())
+	if len(p.Unseen) > 0 {
+		p.heading("Not seen:")
+		for _, sentence := range p.Unseen {
+			p.Paragraphf(cli.Due, "- %s", sentence)
+		}
+	}
+	if purpose, command := p.next(); command != "" {
+		p.heading("%s:", purpose)
+		p.Printf("  kubectl ttl %s", command)
+	}
+	return err
+}
+
+func (p printer) heading(format string, args ...any) {
+	p.Printf("")
+	p.Paragraphf(cli.Strong, format, args...)
+}
+
+// shown is how many of some rows to print. A line that stands for one row would save nothing.
+func (p printer) shown(rows int) int {
+	if p.wide || rows <= shownRows+1 {
+		return rows
+	}
+	return shownRows
+}
+
+func (p printer) printRest(rows int) {
+	if more := rows - p.shown(rows); more > 0 {
+		p.Printf("... and %s more; -o wide shows all", findings.Number(more))
+	}
+}
+
+func (p printer) printForecast() error {
+	f := p.Forecast
+	var err error
+	if len(f.Rules) > 0 {
+		p.heading("What %s, counted from each run's end:", map[findings.Basis]string{
+			findings.Installed: "the installed config removes", findings.File: "the given config would remove",
+			findings.Proposed: "the proposed rules would remove",
+		}[f.Basis])
+		t := cli.NewTable(p.Out)
+		t.Row("RULE", "AFTER", "NOW", "WITHIN 30 DAYS")
+		for _, rule := range f.Rules[:p.shown(len(f.Rules))] {
+			t.Row(rule.Name, rule.Says, removed(rule.Now), removed(rule.In30Days))
+		}
+		err = t.Flush()
+		p.printRest(len(f.Rules))
+	}
+	switch {
+	case f.InGrace > 0:
+		p.Paragraphf(cli.Grace, "A grace period still holds back %s of those due now.", findings.Number(f.InGrace))
+	case f.Basis != findings.Installed && len(f.Days) > 0 && f.Days[0].Objects() > 0:
+		p.Paragraphf(cli.Plain, "What new rules make overdue first waits out a grace period (a day by default), or for your approval.")
+	}
+	return err
+}
+
+// removed counts runs, or for a podTTL the Pods.
+func removed(a findings.Amount) string {
+	switch {
+	case a.Runs > 0:
+		return findings.Count(a.Runs, "run")
+	case a.Dependents > 0:
+		return findings.Count(a.Dependents, "dependent")
+	}
+	return ""
+}
+
+func (p printer) printKept() error {
+	kept := p.Forecast.Kept
+	if len(kept) == 0 {
+		return nil
+	}
+	reasons := slices.SortedFunc(maps.Keys(kept), func(a, b string) int { return cmp.Or(cmp.Compare(kept[b], kept[a]), cmp.Compare(a, b)) })
+	p.heading("The runs that ttlgc leaves alone under that config:")
+	t := cli.NewTable(p.Out)
+	t.Row("RUNS", "REASON", "MEANING")
+	for _, reason := range reasons[:p.shown(len(reasons))] {
+		t.Row(findings.Number(kept[reason]), reason, findings.KeptInWords(reason))
+	}
+	defer p.printRest(len(reasons))
+	return t.Flush()
+}
+
+// next is the command that the reader most likely wants now, if there is one.
+func (p printer) next() (purpose, command string) {
+	scope := "-A"
+	if p.Namespace != "" {
+		scope = "-n " + words.ShellWord(p.Namespace)
+	}
+	proposes := slices.ContainsFunc(p.Forecast.Rules, func(rule findings.Rule) bool { return rule.Says != "" })
+	switch basis := p.Forecast.Basis; {
+	case p.Total.Runs == 0 && p.Namespace != "":
+		return "Next, look at the whole cluster", "report -A"
+	case p.Total.Runs == 0:
+		return "", ""
+	case basis == findings.File:
+		return "Next, see which objects that config changes", fmt.Sprintf("plan %s -o wide --config %s", scope, words.ShellWord(p.configFile))
+	case basis == findings.Proposed && proposes:
+		return "Next, save the proposed rules, with their evidence, as values for ttlgc's Helm chart",
+			"report " + scope + " -o config > ttlgc-values.yaml"
+	case basis == findings.Proposed:
+		return "No cautious rule would remove anything yet. Next, look at each run", "list " + scope + " --no-config"
+	case p.Daemon != findings.Running:
+		return "Next, see whether the daemon is at work", "status"
+	case p.Forecast.InGrace > 0:
+		return "Next, review what is held back; it asks before it lets anything go", "approve " + scope
+	case p.Forecast.Kept[string(verdict.ReasonNoTTL)] > 0:
+		return "Next, see a few cautious rules for the runs that have no TTL", "report " + scope + " -o config"
+	}
+	return "Next, see when each run goes, or why it stays", "list " + scope
+}
