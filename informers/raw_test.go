@@ -3,6 +3,7 @@ package informers
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -76,5 +77,36 @@ func TestALogThatIsNotReadTakesLittleMemory(t *testing.T) {
 	defer log.Close()
 	if <-blocked; sent.Load() > 2*followWindow {
 		t.Errorf("the server could send %d bytes ahead", sent.Load())
+	}
+}
+
+func TestEveryItemOfAListCanComeWithItsBytes(t *testing.T) {
+	mount := func(claim string) corev1.Volume {
+		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}
+		return corev1.Volume{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}}
+	}
+	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "pod"}}
+	pod.Spec.Volumes = []corev1.Volume{mount("a"), {Name: "other"}, mount("b")}
+	list := &corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{pod}}
+	asJSON, err := json.Marshal(pod)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for size, body := range map[int][]byte{pod.Size(): encode(t, list), len(asJSON): fmt.Appendf(nil, `{"items": [%s]}`, asJSON)} {
+		for _, fields := range []*Fields{nil, SelectFields(nil)} {
+			items, err := newStream(Query{Resource: Pods(), Fields: fields, RawOfAll: true}, bytes.NewReader(body))
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got string
+			_, err = items.readList(func(wrapped metav1.Object) {
+				obj, raw := Unwrap(wrapped)
+				claims, err := raw.ClaimNames()
+				got += fmt.Sprintln(obj.GetName(), len(raw.Data), claims, err)
+			})
+			if want := fmt.Sprintln("pod", size, "[a b] <nil>"); got != want || err != nil {
+				t.Errorf("got %q, want %q: %v", got, want, err)
+			}
+		}
 	}
 }

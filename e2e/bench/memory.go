@@ -240,12 +240,15 @@ func (a *arena) reportAllDue(ctx context.Context, jobs int, metric, state string
 }
 
 func (a *arena) reportPlugin(ctx context.Context, jobs int) error {
-	command, started := a.Command(ctx, cluster.Tool("E2E_BIN", "kubectl-ttl"), "list", "-A"), time.Now()
-	command.Stderr = os.Stderr
-	if err := command.Run(); err != nil {
-		return err
+	// With -o config, report judges by its proposal, as it does where ttlgc is not installed.
+	for _, line := range []string{"list -A", "report -A", "report -A -o config"} {
+		command, started := a.Command(ctx, cluster.Tool("E2E_BIN", "kubectl-ttl"), strings.Fields(line)...), time.Now()
+		command.Stderr = os.Stderr
+		if err := command.Run(); err != nil {
+			return err
+		}
+		report(0, time.Since(started).Seconds(), "kubectl ttl %s over %d Jobs, s", line, jobs)
+		report(0, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "  its peak RSS, MB")
 	}
-	report(0, time.Since(started).Seconds(), "kubectl ttl list -A over %d Jobs, s", jobs)
-	report(0, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "  its peak RSS, MB")
 	return nil
 }

@@ -59,6 +59,7 @@ func TestListAgreesWithTheDaemon(t *testing.T) {
 			e.Untouched(obj)
 		}
 	}
+	reportKnowsTheDaemon(e)
 }
 
 func TestPluginQuestions(t *testing.T) {
@@ -160,6 +161,7 @@ func TestPluginQuestions(t *testing.T) {
 		e.Equal("job/old\n:4\n", e.Exec(command).Out)
 	})
 	e.Run("holds warn of Tekton's pruners", func() { holdsWarnOfPruners(e) })
+	e.Run("report", func() { reportsClutter(e) }) // It comes last, since it takes the config away.
 }
 
 func TestPluginEdits(t *testing.T) {

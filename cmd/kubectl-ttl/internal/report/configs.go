@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,7 +24,9 @@ type configs struct {
 	basis   findings.Basis
 	today   *verdict.Judge // It is nil unless the daemon is running, and may be the planned one.
 	daemon  findings.Daemon
-	unseen  []string
+	// unwatched are the resources that the running daemon fails to watch.
+	unwatched []string
+	unseen    []string
 }
 
 func (o *options) readConfigs(ctx context.Context, namespace string) (*configs, error) {
@@ -37,9 +40,7 @@ func (o *options) readConfigs(ctx context.Context, namespace string) (*configs, 
 	case apierrors.IsNotFound(unread):
 		c.daemon = findings.Absent
 	default:
-		c.daemon = findings.Unknown
-		c.unseen = append(c.unseen, fmt.Sprintf("ttlgc's config could not be read (%s). If ttlgc is installed, "+
-			"it may delete some of what counts as never deleted.", causeOf(unread)))
+		c.doubtDaemon(fmt.Sprintf("ttlgc's config could not be read (%s).", causeOf(unread)))
 	}
 	var err error
 	switch c.planned = installed; {
@@ -70,17 +71,29 @@ func (o *options) readConfigs(ctx context.Context, namespace string) (*configs, 
 
 func (o *options) readDaemon(c *configs, installed *verdict.Judge) {
 	switch facts := o.conn.DaemonFacts; {
-	case facts == nil: // --no-config says that a daemon runs.
-		c.daemon, c.today = findings.Running, installed
+	case facts == nil:
+		c.doubtDaemon("With --no-config, the daemon's status is not read.")
 	case apierrors.IsForbidden(facts.WhyUnknown):
-		c.daemon = findings.Unknown
-		c.unseen = append(c.unseen, "The status of ttlgc's daemon could not be read (no right to). If it is running, "+
-			"it may delete some of what counts as never deleted.")
+		c.doubtDaemon(fmt.Sprintf("The daemon's status could not be read (%s).", causeOf(facts.WhyUnknown)))
 	case facts.NotParking() != "", installed.DryRun(), marks.HoldsOf(facts.ConfigMap).Indefinite():
 		c.daemon = findings.Idle
 	default:
 		c.daemon, c.today = findings.Running, installed
+		for _, resource := range installed.Kinds().Resources() {
+			if slices.Contains(facts.Daemon.NotReady, resource) {
+				c.unwatched = append(c.unwatched, resource)
+			}
+		}
 	}
+	if len(c.unwatched) > 0 {
+		c.unseen = append(c.unseen, fmt.Sprintf("The daemon cannot watch %s for now, so it deletes none of those, whatever the forecast says.",
+			strings.Join(c.unwatched, ", ")))
+	}
+}
+
+func (c *configs) doubtDaemon(why string) {
+	c.daemon = findings.Unknown
+	c.unseen = append(c.unseen, why+" If ttlgc is running, it may delete some of what counts as never deleted.")
 }
 
 // ruleInWords is empty for a source of deadlines that is no rule of the config.

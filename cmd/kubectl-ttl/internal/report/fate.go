@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
@@ -31,7 +32,7 @@ func (s *survey) judge(one *object) ownFate {
 		fate = ownFate{deadline: deadlineOf(planned), rule: sourceOf(planned, one.Namespace()), kept: string(planned.Reason)}
 	}
 	switch {
-	case one.today == nil:
+	case one.today == nil, slices.Contains(s.unwatched, one.Resource()):
 	case one.today == one.planned:
 		today, fate.inGrace = planned, planned.Grace
 	default:

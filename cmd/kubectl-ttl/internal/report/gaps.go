@@ -52,7 +52,7 @@ func (f failures) String() string {
 
 func causeOf(err error) string {
 	if apierrors.IsForbidden(err) {
-		return "no right to"
+		return "not allowed"
 	}
 	return words.Shorten(words.OneLine(err.Error()))
 }

@@ -3,19 +3,22 @@ package report
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
-// shownRows is how many rows a table has, unless it is wide.
-const shownRows = 5
+const (
+	shownRows = 5 // A table has that many, unless it is wide.
+	columnGap = 3 // It is that of a cli.Table.
+)
 
 // printer writes a report as text, for someone who may never have heard of ttlgc.
 type printer struct {
@@ -57,27 +60,58 @@ func (p printer) shown(rows int) int {
 	return shownRows
 }
 
-func (p printer) printRest(rows int) {
-	if more := rows - p.shown(rows); more > 0 {
-		p.Printf("... and %s more; -o wide shows all", findings.Number(more))
+// printTable prints the first of some rows. It wraps the last column, which has the tone, in the room that the others leave.
+func (p printer) printTable(header []string, count int, tone cli.Tone, rowAt func(int) []string) error {
+	const leastRoom = 30
+	rows, last, room := [][]string{header}, len(header)-1, cli.Width
+	for i := range p.shown(count) {
+		rows = append(rows, rowAt(i))
 	}
+	for _, width := range columnWidths(rows)[:last] {
+		room -= width + columnGap
+	}
+	t := cli.NewTable(p.Out)
+	for i, row := range rows {
+		cells := make([]any, len(row))
+		for column, cell := range row {
+			cells[column] = cell
+		}
+		for _, line := range cli.Wrap(escape.Line(cmp.Or(row[last], "-")), max(room, leastRoom)) {
+			if i > 0 {
+				cells[last] = tone.Cell(line)
+			}
+			t.Row(cells...)
+			cells = slices.Repeat([]any{" "}, len(row)) // An empty cell would show as a dash.
+		}
+	}
+	err := t.Flush()
+	if more := count - p.shown(count); more > 0 {
+		p.Printf("(%s more in -o wide)", findings.Number(more))
+	}
+	return err
+}
+
+func columnWidths(rows [][]string) []int {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	return widths
 }
 
 func (p printer) printForecast() error {
 	f := p.Forecast
 	var err error
 	if len(f.Rules) > 0 {
-		p.heading("What %s, counted from each run's end:", map[findings.Basis]string{
+		p.heading("What %s:", map[findings.Basis]string{
 			findings.Installed: "the installed config removes", findings.File: "the given config would remove",
 			findings.Proposed: "the proposed rules would remove",
 		}[f.Basis])
-		t := cli.NewTable(p.Out)
-		t.Row("RULE", "AFTER", "NOW", "WITHIN 30 DAYS")
-		for _, rule := range f.Rules[:p.shown(len(f.Rules))] {
-			t.Row(rule.Name, rule.Says, removed(rule.Now), removed(rule.In30Days))
-		}
-		err = t.Flush()
-		p.printRest(len(f.Rules))
+		err = p.printTable([]string{"RULE", "NOW", "IN 30 DAYS", "LIFETIME"}, len(f.Rules), cli.Plain, func(i int) []string {
+			return []string{f.Rules[i].Name, removed(f.Rules[i].Now), removed(f.Rules[i].In30Days), f.Rules[i].Says}
+		})
 	}
 	switch {
 	case f.InGrace > 0:
@@ -106,13 +140,9 @@ func (p printer) printKept() error {
 	}
 	reasons := slices.SortedFunc(maps.Keys(kept), func(a, b string) int { return cmp.Or(cmp.Compare(kept[b], kept[a]), cmp.Compare(a, b)) })
 	p.heading("The runs that ttlgc leaves alone under that config:")
-	t := cli.NewTable(p.Out)
-	t.Row("RUNS", "REASON", "MEANING")
-	for _, reason := range reasons[:p.shown(len(reasons))] {
-		t.Row(findings.Number(kept[reason]), reason, findings.KeptInWords(reason))
-	}
-	defer p.printRest(len(reasons))
-	return t.Flush()
+	return p.printTable([]string{"RUNS", "REASON", "MEANING"}, len(reasons), cli.Plain, func(i int) []string {
+		return []string{findings.Number(kept[reasons[i]]), reasons[i], findings.KeptInWords(reasons[i])}
+	})
 }
 
 // next is the command that the reader most likely wants now, if there is one.
@@ -128,7 +158,7 @@ func (p printer) next() (purpose, command string) {
 	case p.Total.Runs == 0:
 		return "", ""
 	case basis == findings.File:
-		return "Next, see which objects that config changes", fmt.Sprintf("plan %s -o wide --config %s", scope, words.ShellWord(p.configFile))
+		return "Next, see which objects that config changes", "plan " + scope + " -o wide --config " + words.ShellWord(p.configFile)
 	case basis == findings.Proposed && proposes:
 		return "Next, save the proposed rules, with their evidence, as values for ttlgc's Helm chart",
 			"report " + scope + " -o config > ttlgc-values.yaml"

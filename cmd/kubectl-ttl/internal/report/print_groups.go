@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -34,7 +33,13 @@ func (p printer) printGroups() error {
 	if p.wide || len(p.Makers) < p.Total.Runs { // Otherwise no two runs have the same one.
 		add("SCHEDULER OR NAME", p.Makers)
 	}
-	widths := p.columnWidths(slices.Concat(tables...))
+	widths, room := columnWidths(slices.Concat(tables...)), cli.Width
+	for _, width := range widths[1:] {
+		room -= width + columnGap
+	}
+	if !p.wide {
+		widths[0] = min(widths[0], room)
+	}
 	for _, rows := range tables {
 		p.Printf("")
 		t := cli.NewTable(p.Out)
@@ -77,25 +82,6 @@ func (p printer) groupRows(title string, groups []findings.Group) [][]string {
 	}
 	return rows
 }
-
-// columnWidths leaves the names the room that the figures do not need, unless the output is wide.
-func (p printer) columnWidths(rows [][]string) []int {
-	widths, room := make([]int, len(rows[0])), cli.Width
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	for _, width := range widths[1:] {
-		room -= width + columnGap
-	}
-	if !p.wide {
-		widths[0] = min(widths[0], room)
-	}
-	return widths
-}
-
-const columnGap = 3
 
 // shorten keeps both ends of a name, since either may tell it from the others.
 func shorten(name string, width int) string {

@@ -124,7 +124,11 @@ func (o *options) printProposal(report *findings.Report) error {
 	for _, sentence := range report.Unseen {
 		o.streams.Warnf("%s", sentence)
 	}
-	if report.Daemon == findings.Running || report.Daemon == findings.Idle {
+	switch report.Daemon {
+	case findings.Absent:
+	case findings.Unknown:
+		o.streams.Warnf("if ttlgc is already installed, these values would replace its rules")
+	default:
 		o.streams.Warnf("ttlgc is already installed, and these values would replace its rules; " +
 			"`kubectl ttl plan --config FILE` shows what that changes")
 	}

@@ -12,13 +12,15 @@ import (
 
 // sums adds up the objects of finished runs.
 type sums struct {
-	census                                            *census
+	census *census
+
 	total                                             findings.Tally
 	namespaces, kinds, outcomes, ages, makers, labels grouping
-	days                                              [notAhead + 1]findings.Day // Each has only what goes on that day.
-	rules                                             map[string]*findings.Rule
-	kept                                              map[string]int
-	inGrace                                           int
+
+	days    [notAhead + 1]findings.Day // Each has only what goes on that day.
+	rules   map[string]*findings.Rule
+	kept    map[string]int
+	inGrace int
 }
 
 type (
@@ -54,7 +56,8 @@ func ageOf(finished, now time.Time) string {
 
 func newSums(c *census) *sums {
 	return &sums{
-		census: c, namespaces: grouping{}, kinds: grouping{}, outcomes: grouping{}, ages: grouping{}, makers: grouping{}, labels: grouping{},
+		census:     c,
+		namespaces: grouping{}, kinds: grouping{}, outcomes: grouping{}, ages: grouping{}, makers: grouping{}, labels: grouping{},
 		rules: map[string]*findings.Rule{}, kept: map[string]int{},
 	}
 }
@@ -105,7 +108,8 @@ func (s *sums) add(one *object) {
 	for _, tally := range [...]*findings.Tally{
 		&s.total, s.namespaces.of("", cmp.Or(namespace, "(cluster)")), s.kinds.of("", run.Resource()),
 		s.outcomes.of("", string(run.Outcome())), s.ages.of("", ageOf(run.FinishedAt(), s.census.now)),
-		s.makers.of(namespace, run.maker.Value()), s.labels.of("", cmp.Or(run.label.Value(), s.census.labelOfNamespace[namespace], noLabel)),
+		s.makers.of(namespace, run.maker.Value()),
+		s.labels.of("", cmp.Or(run.label.Value(), s.census.labelOfNamespace[namespace], noLabel)),
 	} {
 		addTo(tally, own)
 	}

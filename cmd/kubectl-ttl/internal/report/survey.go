@@ -32,6 +32,7 @@ type survey struct {
 	// The scenarios may be the same one, and today is nil unless the daemon is running.
 	planned, today *scenario
 	builtIn        *verdict.Judge // It reads the kinds that the configs leave out, which are clutter all the same.
+	unwatched      []string       // The daemon fails to watch these resources.
 	census         *census
 	stuck          stuck.Finder
 	gaps
@@ -72,7 +73,7 @@ func (o *options) newSurvey(c *configs) *survey {
 	snap := snapshot.NewPreview(cli.NewStreams(nil, io.Discard, io.Discard), o.conn)
 	s := &survey{
 		conn: o.conn, snap: snap, progress: o.streams.StartProgress(), planned: &scenario{eval: snap.NewEvaluator(c.planned)},
-		builtIn: verdict.NewJudge(config.Default()), census: newCensus(o.conn.Now, o.label),
+		builtIn: verdict.NewJudge(config.Default()), census: newCensus(o.conn.Now, o.label), unwatched: c.unwatched,
 	}
 	switch c.today {
 	case nil:
