@@ -97,7 +97,7 @@ func createClutter(e *harness.Env) {
 
 func reportsClutter(e *harness.Env) {
 	createClutter(e)
-	e.Equal("idle", reportOf(e, "-n ci").Daemon)
+	e.Try("delete tektonconfig config") // An earlier subtest may have left a pruner, which would delete the PipelineRuns.
 	e.Remove(harness.ConfigMap())
 
 	found := reportOf(e, "-n ci --by team --stuck-after 0s")
@@ -112,10 +112,9 @@ func reportsClutter(e *harness.Env) {
 	e.Equal(2<<30, found.Forecast.Days[0].StorageBytes)
 
 	text := e.Kubectl("ttl report -A --by team")
-	e.T.Log(text.Out)
 	e.Contains(text.Out, "ttlgc is not installed.", "\n  kubectl ttl report -A -o config > ttlgc-values.yaml\n")
 	e.Equal("", text.ErrOut)
-	e.Contains(e.Kubectl("ttl report -n ci -o html").Out, "<html", "10 finished runs")
+	e.Contains(e.Kubectl("ttl report -n ci -o html").Out, "<!doctype html>", "10 finished runs")
 	e.Contains(e.Kubectl("ttl report -n kube-public").Out, "The namespace kube-public has no finished runs.\n")
 	e.Try("ttl report -n typo").Fails(1, `"typo" not found`)
 	e.Try("ttl report --by a=b").Fails(1, "not the key of a label")
