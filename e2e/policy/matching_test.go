@@ -31,7 +31,7 @@ func testWhenAndGroups(e *harness.Env, d *harness.Daemon) {
 		e.Contains(e.Kubectl("ttl list -n when --config", file).Out, "rule:spot", "rule:serial")
 		e.Contains(e.Kubectl("ttl explain -n when pod/on-node --config", file).Out, `10m, from rule "spot"`)
 		e.Contains(e.Kubectl("ttl explain -f", e.Manifest(onNode), "--config", file).Out, `10m, from rule "spot"`)
-		e.Contains(e.Kubectl("ttl plan -n when --config", file).Out, "Rules that match nothing: broken\n")
+		e.Contains(e.Kubectl("ttl plan -n when --config", file).Out, "Rules that match nothing in when: broken\n")
 		e.Configure(rules)
 		e.Gone(evicted, killed, named, onNode, serial)
 		d.Reaches(2, harness.Objects, "object_namespace=when", "state=scheduled")

@@ -21,7 +21,7 @@ func (s *Streams) Linef(tone Tone, format string, args ...any) {
 }
 
 // Paragraphf prints text in a tone, escaped and wrapped at Width. Every line gets the indent of the first, and lines after a leading
-// "- " hang under its text. A command that is meant to be copied belongs in Printf, which does not break it.
+// "- " hang under its text.
 func (s *Streams) Paragraphf(tone Tone, format string, args ...any) {
 	text := escape.Line(fmt.Sprintf(format, args...))
 	body := strings.TrimPrefix(strings.TrimLeft(text, " "), "- ")
@@ -32,10 +32,21 @@ func (s *Streams) Paragraphf(tone Tone, format string, args ...any) {
 	}
 }
 
-// Wrap breaks text into lines of at most width characters. It breaks only at spaces, so a name stays whole however long it is.
+// Wrap breaks text into lines of at most width characters. It breaks only at spaces, and not within backticks, so a name or a
+// command stays whole however long it is.
 func Wrap(text string, width int) []string {
+	quoted := false
+	isBreak := func(r rune) bool {
+		quoted = quoted != (r == '`')
+		return r == ' ' && !quoted
+	}
 	var lines []string
-	for word := range strings.SplitSeq(text, " ") {
+	for rest, more := text, true; more; {
+		word := rest
+		end := strings.IndexFunc(rest, isBreak)
+		if more = end >= 0; more {
+			word, rest = rest[:end], rest[end+1:]
+		}
 		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+word) < width {
 			lines[last] += " " + word
 		} else {

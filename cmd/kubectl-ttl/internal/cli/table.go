@@ -6,11 +6,10 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-
-	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 )
 
-// Table aligns columns as kubectl does. Nothing else may write to its stream between the first row and Flush.
+// Table aligns columns as kubectl does, however wide they are; see Layout for one that fits.
+// Nothing else may write to its stream between the first row and Flush.
 type Table struct {
 	*tabwriter.Writer
 	buffer *bufio.Writer // A tabwriter writes each cell and each gap separately.
@@ -29,10 +28,7 @@ func newTable(out io.Writer, colour bool) Table {
 func (t Table) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = escape.Line(fmt.Sprint(cell))
-		if texts[i] == "" {
-			texts[i] = "-"
-		}
+		texts[i] = cellText(cell)
 		if t.colour {
 			toned, _ := cell.(Toned)
 			texts[i] = toned.tone.paint(texts[i])

@@ -42,6 +42,12 @@ func TestTheEnvironmentTurnsColourOff(t *testing.T) {
 	}
 }
 
+func TestACommandIsNotWrapped(t *testing.T) {
+	if got := strings.Join(Wrap("run `kubectl ttl approve`, or wait", 10), "|"); got != "run|`kubectl ttl approve`,|or wait" {
+		t.Error(got)
+	}
+}
+
 func TestAParagraphWrapsAtSpacesAndKeepsItsIndent(t *testing.T) {
 	var out strings.Builder
 	fits, long := strings.Repeat("é", Width-6), strings.Repeat("a-", Width)

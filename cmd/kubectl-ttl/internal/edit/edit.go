@@ -1,4 +1,4 @@
-// Package edit has the commands that write annotations: set, hold, release, pause, resume and approve. The first three share an editor,
+// Package edit has the commands that write annotations: set, hold, release, pause and resume. The first three share an editor,
 // which shows what a change will lead to and refuses it before anything is written.
 package edit
 
@@ -17,6 +17,5 @@ func Commands(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
 		newReleaseCommand(streams, conn),
 		newPauseCommand(streams, conn),
 		newResumeCommand(streams, conn),
-		newApproveCommand(streams, conn),
 	}
 }

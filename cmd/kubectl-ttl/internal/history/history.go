@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/ptr"
@@ -14,8 +15,10 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 )
 
 type historyOptions struct {
@@ -90,49 +93,52 @@ func (o *historyOptions) run(ctx context.Context, args []string) error {
 	return err
 }
 
-// column is one of the table's. It is left out unless it is shown.
-type column struct {
-	heading string
-	shown   bool
-	cell    func(*record.Run) string
-}
-
 func (o *historyOptions) printTable(runs []record.Run) error {
 	wide, uidLength := o.format == "wide", records.ShortUID
 	if wide {
 		uidLength = 100
 	}
 	scheduled := slices.ContainsFunc(runs, func(run record.Run) bool { return run.Scheduler != nil })
-	columns := slices.DeleteFunc([]column{
-		{"NAMESPACE", o.archive.Selection.AllNamespaces, func(run *record.Run) string { return run.Namespace }},
-		{"NAME", true, records.Name},
-		{"OUTCOME", true, func(run *record.Run) string { return run.Outcome }},
-		{"FINISHED", true, func(run *record.Run) string { return cli.ShortDate(run.FinishedAt) }},
-		{"TOOK", true, records.Took},
-		{"CAUSE", true, archive.DescribeCause},
-		{"SCHEDULER", scheduled || wide, records.SchedulerName},
-		{"LOGS", true, (*record.Run).DescribeLogs},
-		{"DELETED", true, func(run *record.Run) string { return cli.Relative(deletionOf(run).At, o.conn.Now) }},
-		{"UID", true, func(run *record.Run) string { return fmt.Sprintf("%.*s", uidLength, run.UID) }},
-		{"FINISHED AT", wide, func(run *record.Run) string { return cli.Timestamp(run.FinishedAt) }},
-		{"DELETED BY", wide, func(run *record.Run) string {
-			return strings.Trim(deletionOf(run).Source+":"+deletionOf(run).Rule, ":")
-		}},
-		{"MESSAGE", wide, func(run *record.Run) string { return fmt.Sprintf("%.100s", run.Message) }},
-	}, func(c column) bool { return !c.shown })
-	t, cells := cli.NewTable(o.streams.Out), make([]any, len(columns))
-	for i, c := range columns {
-		cells[i] = c.heading
+	uid := cli.Column{Heading: "UID", Spare: 3}
+	if namesRepeat(runs) {
+		uid.Spare = 0
 	}
-	t.Row(cells...)
-	for _, run := range runs {
-		for i, c := range columns {
-			cells[i] = c.cell(&run)
+	layout := cli.Layout{Whole: wide, Columns: []cli.Column{
+		{Heading: "NAMESPACE", Omitted: !o.archive.Selection.AllNamespaces}, {Heading: "NAME"}, {Heading: "OUTCOME"}, {Heading: "FINISHED"},
+		{Heading: "TOOK", Spare: 1}, {Heading: "SCHEDULER", Omitted: !scheduled && !wide, Spare: 5}, {Heading: "LOGS", Spare: 4},
+		{Heading: "DELETED", Spare: 2}, uid, {Heading: "CAUSE", Wraps: true},
+		{Heading: "FINISHED AT", Omitted: !wide}, {Heading: "DELETED BY", Omitted: !wide}, {Heading: "MESSAGE", Omitted: !wide},
+	}}
+	names := view.NamesOf(slices.Concat(kinds.BuiltIn(), kinds.Optional()))
+	return layout.Print(o.streams.Out, cli.Rows(runs, func(run record.Run) []any {
+		deletion, tone := deletionOf(&run), cli.Plain
+		if run.Outcome == string(kinds.Failed) {
+			tone = cli.Bad
 		}
-		t.Row(cells...)
-	}
-	return t.Flush()
+		return []any{
+			run.Namespace, names.Object(run.Resource, records.Name(&run)), tone.Cell(run.Outcome), date(run.FinishedAt),
+			records.Took(&run), records.SchedulerName(&run), run.DescribeLogs(), cli.Relative(deletion.At, o.conn.Now),
+			fmt.Sprintf("%.*s", uidLength, run.UID), archive.DescribeCause(&run), cli.Timestamp(run.FinishedAt),
+			strings.Trim(deletion.Source+":"+deletion.Rule, ":"), fmt.Sprintf("%.100s", run.Message),
+		}
+	}))
 }
+
+// namesRepeat reports whether it takes a UID to tell some of the runs apart.
+func namesRepeat(runs []record.Run) bool {
+	seen := map[[3]string]bool{}
+	for _, run := range runs {
+		seen[[3]string{run.Namespace, run.Resource, run.Name}] = true
+	}
+	return len(seen) < len(runs)
+}
+
+// date loses its weekday and zone in a tight table. --since and --before read either form as the same time.
+type date time.Time
+
+func (d date) String() string { return cli.ShortDate(time.Time(d)) }
+
+func (d date) Abbreviated() string { return time.Time(d).Local().Format("2006-01-02 15:04") }
 
 func deletionOf(run *record.Run) record.Deletion {
 	return ptr.Deref(run.Deletion, record.Deletion{})

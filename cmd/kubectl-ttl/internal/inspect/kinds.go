@@ -93,16 +93,17 @@ func (o *kindsOptions) print(rows []kindRow) error {
 	if o.format.Structured() {
 		return o.format.Write(o.streams.Out, map[string][]kindRow{"items": rows})
 	}
-	t := cli.NewTable(o.streams.Out)
-	if o.format != "name" {
-		t.Row("NAME", "KIND", "SHORTNAMES", "BUILT-IN", "WATCHED", "SERVED", "VERSION")
-	}
-	for _, row := range rows {
-		if o.format == "name" {
-			t.Row(row.Resource)
-		} else {
-			t.Row(row.Resource, row.Kind, strings.Join(row.ShortNames, ","), row.BuiltIn, row.Watched, row.Served, row.Version)
+	if o.format == "name" {
+		for _, row := range rows {
+			o.streams.Printf("%s", row.Resource)
 		}
+		return nil
 	}
-	return t.Flush()
+	layout := cli.Layout{Whole: o.format == "wide", Columns: []cli.Column{
+		{Heading: "NAME"}, {Heading: "KIND", Spare: 1}, {Heading: "SHORTNAMES", Spare: 2}, {Heading: "BUILT-IN", Spare: 4},
+		{Heading: "WATCHED"}, {Heading: "SERVED"}, {Heading: "VERSION", Spare: 3},
+	}}
+	return layout.Print(o.streams.Out, cli.Rows(rows, func(row kindRow) []any {
+		return []any{row.Resource, row.Kind, strings.Join(row.ShortNames, ","), row.BuiltIn, row.Watched, row.Served, row.Version}
+	}))
 }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
@@ -31,6 +31,7 @@ type listOptions struct {
 	format    cli.Format
 	sortBy    string
 	summary   bool
+	children  bool
 	noHeaders bool
 }
 
@@ -42,6 +43,9 @@ func newListCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 		Short:   "Show when each object expires, or why it is kept",
 		Example: `  # Every kind in the current namespace
   kubectl ttl list
+
+  # With the Pods and other children that go with their owners
+  kubectl ttl list --children
 
   # The runs of one CronJob
   kubectl ttl list cronjob/nightly
@@ -59,7 +63,8 @@ func newListCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Comma
 	o.filter.addFlags(cmd)
 	cmd.Flags().StringVar(&o.sortBy, "sort-by", "name", "Sort by this `column`: "+strings.Join(sortColumns(), ", "))
 	cmd.Flags().BoolVar(&o.summary, "summary", false, "Show counts by namespace and kind")
-	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Leave out the table's header")
+	cmd.Flags().BoolVar(&o.children, "children", false, "Give a row to what goes with its owner too, such as a Job's Pods")
+	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Print for a script: no header or total, every object, and fixed columns")
 	_ = cmd.RegisterFlagCompletionFunc("sort-by", cobra.FixedCompletions(sortColumns(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -81,13 +86,8 @@ func (o *listOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	subjects = slices.DeleteFunc(subjects, func(one *snapshot.Subject) bool {
-		return !one.Selected || !o.filter.passes(eval.Verdict(one), o.conn.Now)
-	})
+	subjects, held, uncounted := o.choose(eval, subjects, o.hidesChildren(args))
 	// "kept:hold" would promise too much while Kubernetes can still delete the object.
-	held := slices.DeleteFunc(slices.Clone(subjects), func(one *snapshot.Subject) bool {
-		return eval.Verdict(one).Reason != verdict.ReasonHold
-	})
 	if parking := view.ParkingUnderWay(eval, held); parking != "" {
 		o.streams.Warnf("%s", parking)
 	}
@@ -98,8 +98,44 @@ func (o *listOptions) run(ctx context.Context, args []string) error {
 	if !o.summary {
 		sortBy(eval, sortColumn(o.sortBy), subjects)
 	}
-	out := bufio.NewWriter(o.streams.Out)
-	return errors.Join(o.print(out, eval, subjects), out.Flush())
+	err = o.print(view.NamesIn(ctx, o.conn, judge.KnownKinds()), eval, subjects)
+	if uncounted > 0 {
+		fmt.Fprintf(o.streams.ErrOut, "--children shows %d more, whose owners the filter leaves out.\n", uncounted)
+	}
+	return err
+}
+
+// hidesChildren is false for what scripts read, and where a kind, an object or a reason is named.
+func (o *listOptions) hidesChildren(args []string) bool {
+	forPeople := (o.format == "" || o.format == "wide") && !o.noHeaders
+	return forPeople && !o.summary && !o.children && len(args) == 0 && len(o.filter.reasons) == 0
+}
+
+// choose returns the subjects to show, all that match and are held, and the number of hidden children that no row counts.
+func (o *listOptions) choose(eval *snapshot.Evaluator, all []*snapshot.Subject,
+	hide bool) (shown, held []*snapshot.Subject, uncounted int) {
+	var owners map[types.UID]*snapshot.Subject
+	if hide {
+		owners = ownersByUID(all)
+	}
+	shown = slices.DeleteFunc(all, func(one *snapshot.Subject) bool {
+		if !one.Selected {
+			return true
+		}
+		v := eval.Verdict(one)
+		if !o.filter.passes(v, o.conn.Now) {
+			return true
+		}
+		if v.Reason == verdict.ReasonHold {
+			held = append(held, one)
+		}
+		hidden := hide && ownerSpeaksFor(eval, one, v, owners)
+		if hidden && !o.filter.passes(eval.Verdict(eval.TopOwner(one, owners)), o.conn.Now) {
+			uncounted++
+		}
+		return hidden
+	})
+	return shown, held, uncounted
 }
 
 func (o *listOptions) read(ctx context.Context, eval *snapshot.Evaluator, args []string) ([]*snapshot.Subject, error) {
@@ -129,23 +165,24 @@ func (o *listOptions) read(ctx context.Context, eval *snapshot.Evaluator, args [
 	return subjects, nil
 }
 
-func (o *listOptions) print(out io.Writer, eval *snapshot.Evaluator, subjects []*snapshot.Subject) error {
+func (o *listOptions) print(names *view.Names, eval *snapshot.Evaluator, subjects []*snapshot.Subject) error {
+	out := bufio.NewWriter(o.streams.Out)
 	switch {
 	case o.summary && o.format.Structured():
-		return o.format.Write(out, map[string][]*summaryRow{"summary": summarize(eval, subjects)})
+		return o.format.Write(o.streams.Out, map[string][]*summaryRow{"summary": summarize(eval, subjects)})
 	case o.format.Structured():
-		return view.WriteItems(out, o.format, eval, subjects)
+		return errors.Join(view.WriteItems(out, o.format, eval, subjects), out.Flush())
 	case o.format == "name":
 		for _, one := range subjects {
 			fmt.Fprintln(out, escape.Line(one.String()))
 		}
-		return nil
+		return out.Flush()
 	case len(subjects) == 0:
 		fmt.Fprintln(o.streams.ErrOut, "No objects found.")
 		return nil
 	case o.summary:
-		return o.printSummary(out, summarize(eval, subjects))
+		return o.printSummary(names, summarize(eval, subjects))
 	}
-	layout := view.TableLayout{Wide: o.format == "wide", Namespaces: o.selection.AllNamespaces, NoHeaders: o.noHeaders}
-	return layout.Print(out, eval, subjects)
+	layout := view.TableLayout{Wide: o.format == "wide", Namespaces: o.selection.AllNamespaces, NoHeaders: o.noHeaders, Names: names}
+	return layout.Print(o.streams.Out, eval, subjects)
 }

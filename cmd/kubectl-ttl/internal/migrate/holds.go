@@ -12,6 +12,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
@@ -51,12 +52,12 @@ func carryOverHolds(ctx context.Context, streams *cli.Streams, conn *cluster.Con
 		where = "among what could be read " + where
 	}
 	if len(todo.holds) == 0 {
-		streams.Printf("No mark of another cleaner needs a hold %s.", where)
+		streams.Paragraphf(cli.Plain, "No mark of another cleaner needs a hold %s.", where)
 		todo.printNotes(streams)
 		return unseen
 	}
-	streams.Printf("Other cleaners were told to keep these %s:", where)
-	if err := todo.print(streams); err != nil {
+	streams.Paragraphf(cli.Plain, "Other cleaners were told to keep these %s:", where)
+	if err := todo.print(streams, view.NamesIn(ctx, conn, judge.KnownKinds())); err != nil {
 		return err
 	}
 	if !o.yes && !streams.Confirm(fmt.Sprintf("Hold %s?", cli.Count(len(todo.holds), "object"))) {
@@ -67,26 +68,26 @@ func carryOverHolds(ctx context.Context, streams *cli.Streams, conn *cluster.Con
 	return errors.Join(unseen, err)
 }
 
-func (p proposal) print(streams *cli.Streams) error {
-	t := cli.NewTable(streams.Out)
-	t.Row("NAMESPACE", "NAME", "MARK", "HOLD")
-	for _, hold := range p.holds {
+func (p proposal) print(streams *cli.Streams, names *view.Names) error {
+	layout := cli.Layout{Columns: []cli.Column{
+		{Heading: "NAMESPACE"}, {Heading: "NAME"}, {Heading: "HOLD"}, {Heading: "MARK", Wraps: true},
+	}}
+	err := layout.Print(streams.Out, cli.Rows(p.holds, func(hold edit.CarriedHold) []any {
 		lasts := "until released"
 		if !hold.Until.Equal(ttl.EndOfTime) {
 			lasts = "until " + cli.Timestamp(hold.Until)
 		}
-		t.Row(hold.Namespace, hold.String(), hold.Mark, lasts)
-	}
-	err := t.Flush()
+		return []any{hold.Namespace, names.Object(hold.API.GroupResource().String(), hold.String()), lasts, hold.Mark}
+	}))
 	p.printNotes(streams)
 	return err
 }
 
 func (p proposal) printNotes(streams *cli.Streams) {
 	for _, note := range slices.Sorted(maps.Keys(p.notes)) {
-		streams.Printf("%s: %s.", cli.Count(p.notes[note], "object"), note)
+		streams.Paragraphf(cli.Plain, "%s: %s.", cli.Count(p.notes[note], "object"), note)
 	}
 	for _, advice := range p.advice {
-		streams.Printf("%s", advice)
+		streams.Paragraphf(cli.Plain, "%s", advice)
 	}
 }

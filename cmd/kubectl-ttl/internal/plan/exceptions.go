@@ -17,6 +17,8 @@ type exception struct {
 	Name      string `json:"name"`
 	Setting   string `json:"setting"`
 	Kept      bool   `json:"kept,omitempty"` // The guard other-cleaner keeps it. Any other would be deleted.
+
+	displayName string
 }
 
 // keepMarks are what other cleaners were told, by the UID of an object and by the name of a Namespace.
@@ -48,6 +50,7 @@ func (s *scenario) exceptions(predictions []prediction, told keepMarks) []except
 			found.Setting, found.Kept = s.eval.Judgement(one.Subject).OtherCleanersMark(), true
 		}
 		if found.Setting != "" {
+			found.displayName = one.String()
 			exceptions = append(exceptions, found)
 		}
 	}

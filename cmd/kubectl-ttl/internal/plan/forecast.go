@@ -7,7 +7,6 @@ import (
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -18,12 +17,9 @@ type report struct {
 	Hash    string        `json:"hash"`
 	Summary []*summaryRow `json:"summary"`
 	// Changes is null if the installed config could not be read. Deletions then lists all that would go.
-	Changes     []change    `json:"changes"`
-	Deletions   []change    `json:"deletions,omitempty"`
-	UnusedRules []string    `json:"unusedRules"`
-	Exceptions  []exception `json:"exceptions"`
-	// VolumeClaims go with the objects that have a deadline.
-	VolumeClaims []view.VolumeClaim `json:"volumeClaims"`
+	Changes   []change `json:"changes"`
+	Deletions []change `json:"deletions,omitempty"`
+	cautions
 }
 
 // summaryRow counts finished objects. Each horizon includes those before it.

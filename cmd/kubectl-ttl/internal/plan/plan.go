@@ -1,4 +1,5 @@
 // Package plan has the command plan, which judges the live cluster under a proposed config or policy, and compares that with today.
+// It also has approve, which gives the same cautions before it ends a grace.
 package plan
 
 import (
@@ -15,7 +16,6 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
-	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -26,6 +26,7 @@ import (
 func Commands(streams *cli.Streams, conn *cluster.Connection) []*cobra.Command {
 	return []*cobra.Command{
 		newPlanCommand(streams, conn),
+		newApproveCommand(streams, conn),
 	}
 }
 
@@ -42,9 +43,7 @@ type planOptions struct {
 	files         []string
 	allNamespaces bool
 
-	// These collect what a subject does not keep of its object.
-	told keepMarks
-	keys *keyUses
+	review *review
 }
 
 func newPlanCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
@@ -92,8 +91,7 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	if err != nil {
 		return err
 	}
-	rules := o.proposedRules(judges[0].Config, proposals)
-	o.told, o.keys = newKeepMarks(), newKeyUses(judges[0].Config, rules)
+	o.review = newReview(judges[0].Config, o.proposedRules(judges[0].Config, proposals))
 	scenarios, err := o.read(ctx, judges, proposals)
 	if err != nil {
 		return err
@@ -101,19 +99,10 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	proposed := scenarios[0]
 	approve := o.howToApprove(proposed.eval, proposed.subjects)
 	proposed.foreseeWaits()
-	predictions, matches := proposed.predictions(), proposed.ruleMatches()
-	warnings := slices.Concat(o.keys.warnings(), futileRules(judges[0], rules, matches))
+	predictions := proposed.predictions()
+	result := report{Hash: judges[0].Hash(), Summary: forecast(predictions, o.conn.Now), cautions: o.review.cautions(proposed, predictions)}
 	if o.conn.ConfigFile != "" {
-		warnings = append(warnings, o.conn.MissingNamespaces(ctx, judges[0].Config)...)
-	}
-	for _, warning := range warnings {
-		o.streams.Warnf("%s", warning)
-	}
-	result := report{
-		Hash: judges[0].Hash(), Summary: forecast(predictions, o.conn.Now),
-		UnusedRules:  unusedRules(rules, matches),
-		Exceptions:   proposed.exceptions(predictions, o.told),
-		VolumeClaims: view.VolumeClaimsOf(deletedByTTLGC(predictions)...),
+		result.addConfig(ctx, o.conn, o.conn.ConfigFile, judges[0].Config)
 	}
 	switch {
 	case len(judges) == 1:
@@ -126,8 +115,9 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	if o.format.Structured() {
 		err = o.format.Write(o.streams.Out, result)
 	} else {
-		err = o.print(result, approve)
+		err = o.print(newScreen(ctx, o.streams, o.conn, judges[0], o.format), result, predictions, approve)
 	}
+	result.warn(o.streams)
 	if total := result.total(); err == nil && limited && total.Now+total.InGrace > o.maxDeletes {
 		return cli.WithExitStatus(exitTooManyDeletes, fmt.Errorf("%s would be overdue, and --max-deletes is %d",
 			cli.Count(total.Now+total.InGrace, "object"), o.maxDeletes))
@@ -149,7 +139,6 @@ func (o *planOptions) judges(ctx context.Context) (judges []*verdict.Judge, inst
 	if err != nil {
 		return nil, false, err
 	}
-	view.WarnOfConfig(o.streams, o.conn.ConfigFile, proposed.Config)
 	if proposed.DryRun() {
 		o.streams.Warnf("%s is a dry run; this is what it would delete without that", o.conn.ConfigFile)
 	}
@@ -179,10 +168,7 @@ func (o *planOptions) judges(ctx context.Context) (judges []*verdict.Judge, inst
 // first scenario also has the proposed policies and schedulers.
 func (o *planOptions) read(ctx context.Context, judges []*verdict.Judge,
 	proposals []*unstructured.Unstructured) (scenarios []*scenario, err error) {
-	o.snap.OnNamespace = func(obj metav1.Object) {
-		o.told.noteNamespace(obj)
-		o.keys.noteNamespace(obj)
-	}
+	o.snap.OnNamespace = o.review.noteNamespace
 	if err := o.conn.Discover(ctx, judges...); err != nil {
 		return nil, err
 	}
@@ -205,8 +191,7 @@ func (o *planOptions) read(ctx context.Context, judges []*verdict.Judge,
 		return nil, err
 	}
 	err = o.snap.Scan(ctx, judges[0], targets, func(t cluster.Target, obj metav1.Object) {
-		o.told.noteObject(obj)
-		o.keys.noteObject(t.Definition.Resource, obj)
+		o.review.noteObject(t, obj)
 		for i, one := range scenarios {
 			if kind, found := watched[i][t.API]; found {
 				one.subjects = append(one.subjects, one.eval.Reduce(kind, obj, true))

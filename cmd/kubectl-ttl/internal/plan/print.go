@@ -1,14 +1,17 @@
 package plan
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
+	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 func (p report) total() *summaryRow {
@@ -21,32 +24,35 @@ func (p report) total() *summaryRow {
 	return total
 }
 
-func (o *planOptions) print(result report, approve string) error {
-	t := cli.NewTable(o.streams.Out)
-	tried := strings.Join(o.files, ", ")
+// screen is where plan and approve print for people.
+type screen struct {
+	*cli.Streams
+	names     *view.Names
+	namespace string // It is the value of -n.
+	wide      bool
+}
+
+func newScreen(ctx context.Context, streams *cli.Streams, conn *cluster.Connection, judge *verdict.Judge, format cli.Format) screen {
+	return screen{streams, view.NamesIn(ctx, conn, judge.KnownKinds()), conn.NamespaceFlag(), format == "wide"}
+}
+
+func (o *planOptions) print(s screen, result report, predictions []prediction, approve string) error {
+	tried, today := strings.Join(o.files, ", "), "what is applied now"
 	if o.conn.ConfigFile != "" {
 		tried = strings.TrimSuffix(fmt.Sprintf("%s (hash %s) with %s", o.conn.ConfigFile, result.Hash, tried), " with ")
+		today = "the installed config"
 	}
-	o.streams.Printf("%s would delete:", tried)
-	o.printSummary(t, result)
-	err := errors.Join(t.Flush(), view.PrintVolumeClaims(o.streams, result.VolumeClaims, o.format == "wide"))
-	if total := result.total(); total.InGrace > 0 {
-		o.streams.Printf("")
-		o.streams.Printf("%s would be overdue and kept in grace. To let them go at once, %s.", cli.Count(total.InGrace, "object"), approve)
+	if much := howMuch(predictions, result.VolumeClaims); much != "" {
+		s.Paragraphf(cli.Strong, "%s would delete %s: %s.", tried, much, when(predictions, o.conn.Now))
+	} else {
+		s.Paragraphf(cli.Strong, "%s would delete nothing that has finished so far.", tried)
 	}
-	if len(result.UnusedRules) > 0 {
-		o.streams.Printf("")
-		o.streams.Printf("Rules that match nothing: %s", strings.Join(result.UnusedRules, ", "))
+	err := s.printSummary(result)
+	if result.total().InGrace > 0 {
+		s.Printf("")
+		s.Paragraphf(cli.Grace, "To let what would wait in grace go at once, %s.", approve)
 	}
-	o.printChanges(t, result)
-	err = errors.Join(err, t.Flush())
-	kept := slices.DeleteFunc(slices.Clone(result.Exceptions), func(one exception) bool { return !one.Kept })
-	o.printExceptions(t, kept, view.KeptForOtherCleaners(len(kept), o.conn.NamespaceFlag()))
-	err = errors.Join(err, t.Flush())
-	lost := slices.DeleteFunc(slices.Clone(result.Exceptions), func(one exception) bool { return one.Kept })
-	o.printExceptions(t, lost,
-		fmt.Sprintf("Another cleaner was told to keep %s that this would delete. Hold what should stay:", cli.Count(len(lost), "object")))
-	return errors.Join(err, t.Flush())
+	return errors.Join(err, s.printChanges(result, today), s.printCautions(result.cautions))
 }
 
 // howToApprove says what would let go all that the plan keeps in grace.
@@ -64,46 +70,47 @@ func (o *planOptions) howToApprove(eval *snapshot.Evaluator, subjects []*snapsho
 	return "run `kubectl ttl approve -A` once it is applied"
 }
 
-// printSummary has the last two columns only if there is something in them.
-func (o *planOptions) printSummary(t cli.Table, result report) {
+// printSummary leaves out a NOW of 0 beside what waits in grace, where it would suggest that nothing is overdue.
+func (s screen) printSummary(result report) error {
+	if len(result.Summary) == 0 {
+		return nil
+	}
 	total := result.total()
-	row := func(cells ...any) {
-		if total.InGrace+total.WithOwner == 0 {
-			cells = cells[:len(cells)-2]
+	layout := cli.Layout{Whole: s.wide, Columns: []cli.Column{
+		{Heading: "NAMESPACE"}, {Heading: "KIND"}, {Heading: "NOW", Omitted: total.Now == 0 && total.InGrace > 0},
+		{Heading: "IN GRACE", Omitted: total.InGrace == 0}, {Heading: "WITHIN 1H", Spare: 3}, {Heading: "WITHIN 1D", Spare: 2},
+		{Heading: "WITHIN 7D"}, {Heading: "LATER"}, {Heading: "KEPT"}, {Heading: "WITH OWNER", Omitted: total.WithOwner == 0, Spare: 1},
+	}}
+	s.Printf("")
+	return layout.Print(s.Out, cli.Rows(append(result.Summary, total), func(r *summaryRow) []any {
+		return []any{
+			r.Namespace, s.names.Kind(r.Resource), view.Tally(cli.Due, r.Now), view.Tally(cli.Grace, r.InGrace),
+			r.WithinHour, r.WithinDay, r.WithinWeek, r.Later, view.Tally(cli.Kept, r.Kept), r.WithOwner,
 		}
-		t.Row(cells...)
-	}
-	row("NAMESPACE", "KIND", "NOW", "WITHIN 1H", "WITHIN 1D", "WITHIN 7D", "LATER", "KEPT", "IN GRACE", "WITH OWNER")
-	for _, r := range append(result.Summary, total) {
-		row(r.Namespace, r.Resource, r.Now, r.WithinHour, r.WithinDay, r.WithinWeek, r.Later, r.Kept, r.InGrace, r.WithOwner)
-	}
+	}))
 }
 
-func (o *planOptions) printChanges(t cli.Table, result report) {
-	today := "the installed config"
-	if o.conn.ConfigFile == "" {
-		today = "what is applied now"
+func (s screen) printChanges(result report, today string) error {
+	if result.Changes == nil && (!s.wide || len(result.Deletions) == 0) {
+		return nil
 	}
+	s.Printf("")
 	switch {
-	case result.Changes == nil && (o.format != "wide" || len(result.Deletions) == 0):
 	case result.Changes == nil:
-		o.streams.Printf("")
-		printEachChange(t, result.Deletions)
+		return s.printEachChange(result.Deletions)
 	case len(result.Changes) == 0:
-		o.streams.Printf("")
-		o.streams.Printf("Nothing changes against %s.", today)
-	default:
-		o.streams.Printf("")
-		o.streams.Printf("Changes against %s:", today)
-		if o.format == "wide" {
-			printEachChange(t, result.Changes)
-		} else {
-			printChangeCounts(t, result.Changes)
-		}
+		s.Printf("Nothing changes against %s.", today)
+		return nil
 	}
+	s.Printf("Changes against %s:", today)
+	if s.wide {
+		return s.printEachChange(result.Changes)
+	}
+	return s.printChangeCounts(result.Changes)
 }
 
-func printEachChange(t cli.Table, changes []change) {
+func (s screen) printEachChange(changes []change) error {
+	t := cli.NewTable(s.Out)
 	t.Row("NAMESPACE", "KIND", "NAME", "CHANGE", "EXPIRES NOW", "WOULD EXPIRE")
 	for _, one := range changes {
 		after := one.After
@@ -115,32 +122,22 @@ func printEachChange(t cli.Table, changes []change) {
 		}
 		t.Row(one.Namespace, one.Resource, one.Name, one.Change, one.Before, after)
 	}
+	return t.Flush()
 }
 
-func printChangeCounts(t cli.Table, changes []change) {
-	t.Row("NAMESPACE", "KIND", "NEWLY DELETED", "SOONER", "LATER", "NEWLY KEPT")
+func (s screen) printChangeCounts(changes []change) error {
+	var rows [][]any
 	counts := map[string]int{}
 	for i, one := range changes { // The changes are sorted, so those of one namespace and kind are adjacent.
 		counts[one.Change]++
 		if rest := changes[i+1:]; len(rest) == 0 || rest[0].Namespace != one.Namespace || rest[0].Resource != one.Resource {
-			t.Row(one.Namespace, one.Resource, counts[newlyDeleted], counts[sooner], counts[later], counts[newlyKept])
+			rows = append(rows,
+				[]any{one.Namespace, s.names.Kind(one.Resource), counts[newlyDeleted], counts[sooner], counts[later], counts[newlyKept]})
 			clear(counts)
 		}
 	}
-}
-
-func (o *planOptions) printExceptions(t cli.Table, exceptions []exception, heading string) {
-	if len(exceptions) == 0 {
-		return
-	}
-	o.streams.Printf("")
-	o.streams.Printf("%s", heading)
-	t.Row("NAMESPACE", "KIND", "NAME", "SETTING")
-	for i, one := range exceptions {
-		if i == view.ShownUnlessWide && o.format != "wide" {
-			t.Row("...", "", "", "-o wide shows all")
-			break
-		}
-		t.Row(one.Namespace, one.Resource, one.Name, one.Setting)
-	}
+	return cli.Layout{Columns: []cli.Column{
+		{Heading: "NAMESPACE"}, {Heading: "KIND"},
+		{Heading: "NEWLY DELETED"}, {Heading: "SOONER"}, {Heading: "LATER"}, {Heading: "NEWLY KEPT"},
+	}}.Print(s.Out, slices.Values(rows))
 }

@@ -73,9 +73,17 @@ func WarnOfHistoryLimits(streams *cli.Streams, eval *snapshot.Evaluator, subject
 	}
 }
 
+// ConfigWarnings returns the warnings of a config, each after the name by which the user knows it.
+func ConfigWarnings(name string, cfg *config.Config) (warnings []string) {
+	for _, warning := range cfg.Warnings() {
+		warnings = append(warnings, name+": "+warning)
+	}
+	return warnings
+}
+
 // WarnOfConfig prints the warnings of the config that is in a file.
 func WarnOfConfig(streams *cli.Streams, path string, cfg *config.Config) {
-	for _, warning := range cfg.Warnings() {
-		streams.Warnf("%s: %s", path, warning)
+	for _, warning := range ConfigWarnings(path, cfg) {
+		streams.Warnf("%s", warning)
 	}
 }

@@ -20,6 +20,8 @@ type VolumeClaim struct {
 	Size      string `json:"size,omitempty"`
 	Scratch   bool   `json:"scratch,omitempty"`
 	Owner     string `json:"owner"` // The deletion of this object takes the claim.
+
+	ownerResource string
 }
 
 // VolumeClaimsOf returns the claims that go with the subjects. It names each once, and the scratch ones last.
@@ -29,7 +31,10 @@ func VolumeClaimsOf(subjects ...*snapshot.Subject) []VolumeClaim {
 		lasting, scratch := one.Cascade().VolumeClaims()
 		for i, claim := range slices.Concat(lasting, scratch) {
 			if name := (types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}); !seen[name] {
-				seen[name], all = true, append(all, VolumeClaim{claim.Namespace, claim.Name, claim.Size, i >= len(lasting), one.String()})
+				seen[name] = true
+				all = append(all, VolumeClaim{
+					claim.Namespace, claim.Name, claim.Size, i >= len(lasting), one.String(), one.Object.Resource(),
+				})
 			}
 		}
 	}
@@ -45,26 +50,22 @@ func (v VolumeClaim) use() string {
 }
 
 // PrintVolumeClaims prints a table of claims, if there are any. Unless wide, it names only the first of many.
-func PrintVolumeClaims(streams *cli.Streams, claims []VolumeClaim, wide bool) error {
+func PrintVolumeClaims(streams *cli.Streams, names *Names, claims []VolumeClaim, wide bool) error {
 	if len(claims) == 0 {
 		return nil
 	}
 	streams.Printf("")
-	streams.Printf("%s of %s in all would go with them:", cli.Count(len(claims), "PersistentVolumeClaim"), totalSize(claims))
-	t := cli.NewTable(streams.Out)
-	t.Row("NAMESPACE", "CLAIM", "SIZE", "USE", "GOES WITH")
-	for i, claim := range claims {
-		if i == ShownUnlessWide && !wide {
-			t.Row("...", "", "", "", "-o wide shows all")
-			break
-		}
-		t.Row(claim.Namespace, claim.Name, claim.Size, claim.use(), claim.Owner)
+	streams.Linef(cli.Due, "%s of %s in all would go with them:", cli.Count(len(claims), "PersistentVolumeClaim"), TotalSize(claims))
+	columns := []cli.Column{
+		{Heading: "NAMESPACE"}, {Heading: "CLAIM"}, {Heading: "SIZE"}, {Heading: "USE"}, {Heading: "GOES WITH", Wraps: true},
 	}
-	return t.Flush()
+	return PrintFirst(streams, wide, columns, claims, func(claim VolumeClaim) []any {
+		return []any{claim.Namespace, claim.Name, claim.Size, claim.use(), names.Object(claim.ownerResource, claim.Owner)}
+	})
 }
 
-// totalSize is rounded to a tenth of the largest unit that fits, since a sum of mixed units is exact only in bytes.
-func totalSize(claims []VolumeClaim) string {
+// TotalSize is rounded to a tenth of the largest unit that fits, since a sum of mixed units is exact only in bytes.
+func TotalSize(claims []VolumeClaim) string {
 	total, units := 0.0, []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"}
 	for _, claim := range claims {
 		size, _ := resource.ParseQuantity(claim.Size) // A claim without a size adds nothing.

@@ -11,7 +11,7 @@ func TestTheTotalSizeOfClaims(t *testing.T) {
 		for size := range strings.FieldsSeq(sizes) {
 			claims = append(claims, VolumeClaim{Size: size})
 		}
-		if got := totalSize(claims); got != want {
+		if got := TotalSize(claims); got != want {
 			t.Errorf("%s: got %s, want %s", sizes, got, want)
 		}
 	}

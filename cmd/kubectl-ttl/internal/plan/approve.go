@@ -1,4 +1,4 @@
-package edit
+package plan
 
 import (
 	"cmp"
@@ -34,6 +34,7 @@ type approveOptions struct {
 	conn    *cluster.Connection
 	snap    *snapshot.Snapshot
 
+	format   cli.Format
 	all, yes bool
 }
 
@@ -48,6 +49,9 @@ func newApproveCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Co
 		Example: `  # Everything, as after the first start
   kubectl ttl approve -A
 
+  # The same, naming every object before it asks
+  kubectl ttl approve -A -o wide
+
   # The config, but no team's own change
   kubectl ttl approve
 
@@ -58,6 +62,7 @@ func newApproveCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Co
 	}
 	cmd.Flags().BoolVarP(&o.all, "all-namespaces", "A", false, "Approve the config and the changes of every namespace")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask")
+	o.format.AddFlag(cmd, "wide")
 	return cmd
 }
 
@@ -80,10 +85,11 @@ func (o *approveOptions) run(ctx context.Context) error {
 		return err
 	}
 	eval := o.snap.NewEvaluator(judge)
-	waiting, err := o.inGrace(ctx, eval, namespace)
+	installed, review, err := o.read(ctx, eval, namespace)
 	if err != nil {
 		return err
 	}
+	waiting := slices.DeleteFunc(slices.Clone(installed.subjects), func(one *snapshot.Subject) bool { return !eval.Verdict(one).Grace })
 	var approval proposal
 	if namespace == "" && !o.all {
 		approval, err = o.ofConfig(eval, waiting)
@@ -93,11 +99,21 @@ func (o *approveOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	predictions := installed.onApproval(approval.going)
+	found := review.cautions(installed, predictions)
 	if approval.value == "" {
 		o.streams.Printf("Nothing waits in grace for this approval.")
+		if guarded := len(found.exceptionsThatAreKept(true)); guarded > 0 {
+			o.streams.Paragraphf(cli.Plain, "%s", view.KeptForOtherCleaners(guarded, namespace))
+		}
 		return nil
 	}
-	if err := o.showAndAsk(eval, approval.going); err != nil {
+	found.addConfig(ctx, o.conn, "the installed config", judge.Config)
+	if err := newScreen(ctx, o.streams, o.conn, judge, o.format).printApproval(eval, approval.going, predictions, found); err != nil {
+		return err
+	}
+	found.warn(o.streams)
+	if err := o.ask(len(approval.going)); err != nil {
 		return err
 	}
 	if namespace != "" {
@@ -106,25 +122,36 @@ func (o *approveOptions) run(ctx context.Context) error {
 	return o.write(ctx, cluster.ConfigMapTarget(o.conn.DaemonFacts.ConfigMap), approval.value)
 }
 
-// inGrace also says how many objects an approval leaves for the sake of other cleaners.
-func (o *approveOptions) inGrace(ctx context.Context, eval *snapshot.Evaluator,
-	namespace string) (subjects []*snapshot.Subject, err error) {
+// read reviews the config's rules that can reach the namespace, and for one namespace those of its policies too.
+func (o *approveOptions) read(ctx context.Context, eval *snapshot.Evaluator, namespace string) (*scenario, *review, error) {
 	if err := o.conn.Discover(ctx, eval.Judge); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	subjects, err = o.snap.ScanSubjects(ctx, eval, o.conn.EveryKind(eval.Judge, namespace))
-	guarded := 0
-	subjects = slices.DeleteFunc(subjects, func(one *snapshot.Subject) bool {
-		v := eval.Verdict(one)
-		if v.Reason == verdict.ReasonOtherCleaner {
-			guarded++
+	targets := o.conn.EveryKind(eval.Judge, namespace)
+	o.snap.ReadRules(ctx, eval.Judge, targets)
+	var rules []triedRule
+	for _, r := range eval.Judge.Config.Rules() {
+		if namespace == "" || r.CoversNamespace(namespace) {
+			rules = append(rules, triedRule{Rule: r})
 		}
-		return !v.Grace
-	})
-	if guarded > 0 && err == nil {
-		o.streams.Printf("%s", view.KeptForOtherCleaners(guarded, namespace))
 	}
-	return subjects, err
+	for _, policy := range o.snap.Rules.In(namespace).Policies() {
+		for _, r := range policy.Rules {
+			rules = append(rules, triedRule{r, namespace})
+		}
+	}
+	installed, review := &scenario{eval: eval}, newReview(eval.Judge.Config, rules)
+	o.snap.OnNamespace = review.noteNamespace
+	err := o.snap.Scan(ctx, eval.Judge, targets, func(t cluster.Target, obj metav1.Object) {
+		review.noteObject(t, obj)
+		installed.subjects = append(installed.subjects, eval.Reduce(t.ServedKind, obj, true))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	o.snap.ReadAndRank(ctx, eval, installed.subjects, targets)
+	snapshot.SortSubjects(installed.subjects)
+	return installed, review, nil
 }
 
 // ofConfig approves the installed config, and no namespace's own change.
@@ -175,19 +202,10 @@ func (o *approveOptions) ofAllChanges(ctx context.Context, eval *snapshot.Evalua
 	return proposal{grace.ApprovalUpTo(latest), waiting}, nil
 }
 
-func (o *approveOptions) showAndAsk(eval *snapshot.Evaluator, going []*snapshot.Subject) error {
-	question := fmt.Sprintf("Delete %s now?", cli.Count(len(going), "object"))
-	if len(going) == 0 {
-		o.streams.Printf("Nothing is overdue just now. Once the change is approved, objects go as their TTL passes, with no wait.")
+func (o *approveOptions) ask(going int) error {
+	question := fmt.Sprintf("Delete %s now?", cli.Count(going, "object"))
+	if going == 0 {
 		question = "Approve it?"
-	} else {
-		o.streams.Printf("These will be deleted at once:")
-		if err := (view.TableLayout{Namespaces: true}).Print(o.streams.Out, eval, going); err != nil {
-			return err
-		}
-		if err := view.PrintVolumeClaims(o.streams, view.VolumeClaimsOf(going...), true); err != nil {
-			return err
-		}
 	}
 	if daemon := o.conn.DaemonFacts.Daemon; daemon != nil && (daemon.DryRun || len(daemon.Pauses) > 0) {
 		o.streams.Warnf("ttlgc is paused or in a dry run, so it deletes nothing until that ends")
