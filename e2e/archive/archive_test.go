@@ -132,7 +132,7 @@ func testReading(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 		e.Try("ttl explain job/never-was", direct).Fails(1, "not found", "no record")
 		e.Contains(e.Kubectl("ttl explain job/nightly", direct).Out, "ttlgc deleted it at")
 		e.Contains(e.Kubectl("ttl explain job/nightly -o json", direct).Out, `"state": "gone"`)
-		e.Contains(e.Kubectl("ttl history job/nightly", direct).Out, "exit 137, OOMKilled", "3 complete, 1 unavailable")
+		e.Contains(e.Kubectl("ttl history job/nightly -o wide", direct).Out, "exit 137, OOMKilled", "3 complete, 1 unavailable")
 	})
 	e.Run("live Pods come first, and the record fills in", func() {
 		k.ByPod.Store("sidecar", func(w http.ResponseWriter) { fmt.Fprintln(w, "it ran on") })
@@ -166,7 +166,7 @@ func testReading(e *harness.Env, k *harness.Kubelet, s harness.Store) {
 			s.Write(key, content)
 			listed := e.Kubectl("ttl history -n team", direct)
 			e.Contains(listed.ErrOut, "the record is damaged", filepath.Base(key))
-			e.Equal(2, strings.Count(listed.Out, "job.batch/twice"))
+			e.Equal(2, strings.Count(listed.Out, "/twice "))
 			e.Try("ttl show -n team job/between", direct).Fails(1, "damaged")
 		}
 	})

@@ -116,7 +116,7 @@ func TestStoreFaults(t *testing.T) {
 		})
 		defer proxy.intercept.Store(nil)
 		listed := e.Kubectl("ttl history", "--archive="+s.URL)
-		e.Contains(listed.Out, "job.batch/down", "(unreadable record)")
+		e.Contains(listed.Out, "/down ", "(unreadable record)")
 		e.Contains(listed.ErrOut, "proxied", "cannot be read now")
 	})
 	e.Run("the store is slow", func() {

@@ -64,7 +64,7 @@ func testFindingRuns(e *harness.Env, s harness.Store) {
 		})
 	})
 	e.Run("the table and the JSON", func() {
-		history := e.Cluster.Kubectl(e.Ctx, "ttl", "history", "cronjob/nightly", ways[0])
+		history := e.Cluster.Kubectl(e.Ctx, "ttl", "history", "cronjob/nightly", "-o=wide", ways[0])
 		history.Env = append(history.Env, "TZ=UTC")
 		e.Contains(harness.Squeezed(e.Exec(history).Succeeds().Out), "SCHEDULER", " cronjob.batch/nightly ",
 			"job.batch/by-hand failed "+today.AddDate(0, 0, -8).Format("Mon 2006-01-02")+" 03:00 UTC")

@@ -25,8 +25,8 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		e.Configure("dryRun: true\n" + rules)
 		values := e.File("values.yaml", "replicas: 1\nconfig:\n  grace: 24h\n  "+rules)
 		r := e.Kubectl("ttl plan -o wide --config", values)
-		e.Contains(harness.Squeezed(r.Out), "IN GRACE WITH OWNER\n", "team pipelineruns.tekton.dev 0 0 1 1 0 0 1 0\n",
-			"team pods 0 0 0 0 0 0 0 1\n",
+		e.Contains(harness.Squeezed(r.Out), "KIND IN GRACE WITHIN 1H", "team pipelineruns.tekton.dev 1 0 1 1 0 0 0\n",
+			"team pods 0 0 0 0 0 0 1\n", "would delete 3 objects, with 2 children,",
 			"team jobs.batch outside newly-deleted", "with its owner", "Rules that match nothing: unused\n",
 			"outside janitor/ttl=forever", "run operator.tekton.dev/prune.keep=9 on its Namespace")
 		e.Try("ttl plan --max-deletes 1 --config", values).Fails(2, "2 objects would be overdue")
@@ -36,7 +36,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 
 		hash := regexp.MustCompile(`approved: c[0-9a-f]+`).FindString(r.Out)
 		approved := e.File("approved.yaml", string(e.Read(values))+hash)
-		e.Contains(harness.Squeezed(e.Kubectl("ttl plan --config", approved).Out), "team pipelineruns.tekton.dev 1 1 1 1 0 0 0 0\n")
+		e.Contains(harness.Squeezed(e.Kubectl("ttl plan --config", approved).Out), "team pipelineruns 1 1 1 1 0 0 0\n")
 		command := e.Cluster.Kubectl(e.Ctx, "ttl", "check", "--strict", "-")
 		command.Stdin = strings.NewReader(e.Helm("template", "ttlgc", harness.Chart(), "--values", approved).Succeeds().Out)
 		e.Contains(e.Exec(command).Succeeds().Out, strings.TrimPrefix(hash, "approved: "))

@@ -46,7 +46,7 @@ rules:
 
 	unasked := e.Try("ttl migrate --holds -n moving")
 	unasked.Fails(1, "Hold 3 objects?", "nothing was held")
-	e.Contains(harness.Squeezed(unasked.Out), "job.batch/forever until released janitor/ttl=forever\n", "Namespace moving is not held")
+	e.Contains(harness.Squeezed(unasked.Out), "job/forever until released janitor/ttl=forever\n", "Namespace moving is not held")
 	e.Untouched(forever)
 
 	e.Grant("{kind: User, name: reader}", "{apiGroups: [batch], resources: [jobs], verbs: [get, list]}")

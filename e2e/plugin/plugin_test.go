@@ -76,16 +76,23 @@ func TestPluginQuestions(t *testing.T) {
 	e.Create(workload.New("TaskRun", "task").OwnedBy(e.Create(workload.New("PipelineRun", "pipeline").State("running"))))
 
 	e.Run("list", func() {
-		e.Contains(harness.Squeezed(e.Kubectl("ttl list").Out),
-			"NAME OUTCOME FINISHED TTL SOURCE STATE EXPIRES\n", "job.batch/new succeeded 60m ago 5m rule:reports kept:keep-last -\n",
-			"workflow.argoproj.io/flow failed 60m ago 3d rule:flows scheduled in 2d22h\n",
-			"pipelinerun.tekton.dev/pipeline - - - - unfinished -\n")
+		table := e.Kubectl("ttl list").Out
+		e.Contains(harness.Squeezed(table),
+			"NAME OUTCOME FINISHED TTL SOURCE STATE EXPIRES OWNS\n", "job/new succeeded 60m ago 5m rule:reports kept:keep-last - -\n",
+			"workflow/flow failed 60m ago 3d rule:flows scheduled in 2d22h -\n", "pipelinerun/pipeline - - - - unfinished - 1\n")
+		e.Equal(false, strings.Contains(table, "taskrun"))
+		e.Equal("pipelinerun.tekton.dev/pipeline\n", e.Kubectl("get pipelinerun/pipeline -o name").Out)
+		for _, asked := range []string{"--children", "tr", "--reason child", "--no-headers"} {
+			e.Contains(harness.Squeezed(e.Kubectl("ttl list "+asked).Out), "/task succeeded 60m ago - owner kept:child -")
+		}
 		e.Equal("job.batch/old\n", e.Kubectl("ttl list -l only=this --state due -o name").Out) // Ranking comes before the filter.
 		e.Equal("job.batch/old\n", e.Kubectl("ttl list job old --state due -o name").Out)
 		e.Equal("job.batch/plain\ntaskrun.tekton.dev/task\n",
 			e.Kubectl("ttl list jobs,tr -A --reason no-ttl,child -o name --context private").Out)
-		e.Contains(harness.Squeezed(e.Kubectl("ttl list -A --summary").Out), "default jobs.batch 0 0 1 0 2 no-ttl=1,keep-last=1\n",
-			"team jobs.batch 0 1 0 0 1 hold=1\n")
+		e.Contains(harness.Squeezed(e.Kubectl("ttl list -A --summary").Out), "team jobs 0 1 0 0 1 hold=1\n", "(total) - 1 2 1 0 4 hold=1")
+		counts := harness.Squeezed(e.Kubectl("ttl list -A --summary --no-headers").Out)
+		e.Contains(counts, "default jobs.batch 0 0 1 0 2 no-ttl=1,keep-last=1\n")
+		e.Equal(false, strings.Contains(counts, "total"))
 		e.Contains(e.Kubectl("ttl list -n team -o wide").Out, `"\x1b[2Jwipe\nthe screen"`)
 		e.Equal([]harness.Verdict{{
 			Resource: "jobs.batch", Namespace: "team", Name: "override", State: "scheduled", Outcome: "succeeded",
@@ -148,7 +155,7 @@ func TestPluginQuestions(t *testing.T) {
 		e.Contains(e.Kubectl("ttl plan --config", e.File("same.yaml", cluster.ConfigText(reportsAndFlows))).Out, "Nothing changes")
 	})
 	e.Run("kinds, help and completion", func() {
-		e.Contains(harness.Squeezed(e.Kubectl("ttl kinds").Out), "workflows.argoproj.io Workflow wf true true true v1alpha1\n",
+		e.Contains(harness.Squeezed(e.Kubectl("ttl kinds -o wide").Out), "workflows.argoproj.io Workflow wf true true true v1alpha1\n",
 			"rayjobs.ray.io RayJob - true true false -\n")
 		for _, command := range strings.Fields("list explain plan check kinds wait set hold release pause resume status approve") {
 			e.Contains(e.Kubectl("ttl --help").Out, "\n  "+command+" ")

@@ -28,7 +28,7 @@ func TestCounts(t *testing.T) {
 		failed, second, third := e.Create(run("runaway", 22).State("failed")), e.Create(run("runaway", 2)), e.Create(run("runaway", 3))
 		e.Configure("grace: 24h\nrules: [{name: cap, resources: [jobs], namespaces: [runaway], ttl: 7d, keepAtMost: 2}]")
 		d.Reaches(30, harness.InGrace)
-		e.Contains(e.Kubectl("ttl list -n runaway").Out, "rule:cap:keepAtMost")
+		e.Contains(e.Kubectl("ttl list -n runaway -o wide").Out, "rule:cap:keepAtMost")
 		e.Contains(e.Kubectl("ttl explain -n runaway job/"+backlog[0].GetName()).Out, "beyond the newest 2", "in grace")
 		e.Untouched(backlog...)
 		e.Kubectl("ttl approve --yes")

@@ -64,7 +64,7 @@ func TestGrace(t *testing.T) {
 	e.Run("an approval covers one config", func() {
 		r := e.Try("ttl approve")
 		r.Fails(1, "Delete 3 objects now?", "--yes")
-		e.Contains(r.Out, "job.batch/old-2")
+		e.Contains(r.Out, "Approving deletes 3 objects in 1 namespace at once.", "/old-2 ")
 		command := e.Cluster.Kubectl(e.Ctx, "ttl", "approve")
 		command.Stdin = strings.NewReader("y\n")
 		e.Exec(command).Succeeds()

@@ -28,7 +28,7 @@ func testWhenAndGroups(e *harness.Env, d *harness.Daemon) {
   - {name: sim, resources: [jobs], namespaces: [when], when: self.metadata.name.startsWith("sim-"), ttl: 10m}
   - {name: rest, resources: [pods, jobs], namespaces: [when], ttl: 7d}`
 		file := e.File("when.yaml", "apiVersion: ttlgc.dev/v1\nkind: Config\n"+rules)
-		e.Contains(e.Kubectl("ttl list -n when --config", file).Out, "rule:spot", "rule:serial")
+		e.Contains(e.Kubectl("ttl list -n when -o wide --config", file).Out, "rule:spot", "rule:serial")
 		e.Contains(e.Kubectl("ttl explain -n when pod/on-node --config", file).Out, `10m, from rule "spot"`)
 		e.Contains(e.Kubectl("ttl explain -f", e.Manifest(onNode), "--config", file).Out, `10m, from rule "spot"`)
 		e.Contains(e.Kubectl("ttl plan -n when --config", file).Out, "Rules that match nothing in when: broken\n")
@@ -79,7 +79,7 @@ func testPodTTL(e *harness.Env, d *harness.Daemon) {
 		e.Spared(flow, step, failed, ofFailed, ofHeld, ofRunning)
 	})
 	e.Run("list and explain read the owners by themselves", func() {
-		e.Contains(harness.Squeezed(e.Kubectl("ttl list pods -n pods").Out),
+		e.Contains(harness.Squeezed(e.Kubectl("ttl list pods -n pods -o wide").Out),
 			"2d rule:runs:podTTL scheduled", "15m rule:runs:podTTL kept:hold", "kept:child")
 		e.Contains(e.Kubectl("ttl explain -n pods pod/failed-pod").Out, "Its run jobs.batch/failed failed", "the run itself stays")
 		e.Contains(e.Kubectl("ttl explain -n pods job/failed").Out, "The TTL of its finished Pods is 2d")

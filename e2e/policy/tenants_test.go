@@ -91,7 +91,7 @@ func TestTenant(t *testing.T) {
 
 		tenant("apply -f", file(typo))
 		d.Reaches(1, harness.InGrace)
-		e.Contains(tenant("ttl list").Out, "policy:data/etl", "scheduled:grace")
+		e.Contains(tenant("ttl list -o wide").Out, "policy:data/etl", "scheduled:grace")
 		e.Eventually("the policy says so", func() bool { return strings.Contains(e.Readiness(data, "Accepted"), "made 1 object overdue") })
 		e.Contains(tenant("get ttlpolicy").Out, "IN GRACE", "GRACE ENDS", "2       1  ", "Z ")
 		e.Contains(e.Warnings(e.Get(data), "InGrace")[0].Message, "kubectl ttl approve -n team")

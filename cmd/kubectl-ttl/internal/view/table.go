@@ -46,7 +46,8 @@ func (layout TableLayout) Print(out io.Writer, eval *snapshot.Evaluator, subject
 		}
 		return []any{
 			one.Object.Namespace(), layout.Names.Object(one.Object.Resource(), one.String()), v.Outcome,
-			cli.Relative(v.FinishedAt, eval.Now), ttl, source, Tone(v).Cell(state(v)), cli.Relative(v.ExpiresAt, eval.Now), count, expiresAt, why,
+			cli.Relative(v.FinishedAt, eval.Now), ttl, source,
+			Tone(v).Cell(state(v)), cli.Relative(v.ExpiresAt, eval.Now), count, expiresAt, why,
 		}
 	}))
 }
