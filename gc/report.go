@@ -29,8 +29,13 @@ type Reports interface {
 // Report is the leader's state.
 type Report = tracker.Report
 
+// Backlog is a part of a Report.
+type Backlog = tracker.Backlog
+
 const (
-	reportInterval        = time.Second
+	reportInterval = time.Second
+	// backlogInterval bounds both the walks over all objects, and the writes of the status while a backlog drains.
+	backlogInterval       = 10 * time.Second
 	statusWritesPerSecond = 50
 )
 
@@ -39,7 +44,8 @@ func (c *Collector) runReports(ctx context.Context) {
 	changes, reports := c.tracker.Changes, c.options.Reports
 	changeLog, loadedInTerm := &grace.ChangeLog{}, 0
 	var loadFailure, saveFailure apierr.Lasting
-	var logged time.Time
+	var logged, counted time.Time
+	var backlog *Backlog
 	for ; ctx.Err() == nil; c.awaitChange(ctx) {
 		term := changes.Term()
 		if term == 0 {
@@ -64,6 +70,12 @@ func (c *Collector) runReports(ctx context.Context) {
 		if reports == nil {
 			continue
 		}
+		if report.Loading {
+			backlog = nil
+		} else if backlog == nil || time.Since(counted) >= backlogInterval {
+			backlog, counted = c.tracker.Backlog(), time.Now()
+		}
+		report.Backlog = backlog
 		if err := reports.Save(ctx, report); ctx.Err() == nil {
 			saveFailure.Log(c.log, "cannot save the status", err)
 		}

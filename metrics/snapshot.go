@@ -27,6 +27,13 @@ type ResourceSnapshot struct {
 	OldestDue, OldestTerminating time.Duration
 	Unsaved                      int
 	OldestUnsaved                time.Duration
+	Unfinished                   *Unfinished // It is nil for Pods, and until the resource has been listed.
+}
+
+// Unfinished describes the top-level runs of one resource that have yet to finish.
+type Unfinished struct {
+	Stuck  int
+	Oldest time.Duration
 }
 
 // ObjectClass names the finished objects that one series of ttlgc_objects counts.
@@ -54,6 +61,8 @@ func (m *Metrics) Observe(take func() Snapshot) {
 			namespaceLabel),
 		due:         describe("ttlgc_oldest_due_seconds", "How far past its deadline the oldest due object is.", resourceLabel),
 		terminating: describe("ttlgc_oldest_terminating_seconds", "How long the oldest terminating object has been so.", resourceLabel),
+		unfinished:  describe("ttlgc_oldest_unfinished_seconds", "How long the oldest top-level run has been unfinished.", resourceLabel),
+		stuck:       describe("ttlgc_stuck_runs", "Top-level runs that have been unfinished for over a week.", resourceLabel),
 		unsaved:     describe("ttlgc_archive_unsaved_objects", "Finished objects that wait for their record.", resourceLabel),
 		unsavedFor:  describe("ttlgc_archive_oldest_unsaved_seconds", "How long the first of them has waited.", resourceLabel),
 	}
@@ -66,7 +75,7 @@ type gauges struct {
 	metrics                                                           *Metrics
 	take                                                              func() Snapshot
 	leader, paused, dryRun, ready, objects, inGrace, due, terminating *prometheus.Desc
-	inGraceByNamespace, unsaved, unsavedFor                           *prometheus.Desc
+	inGraceByNamespace, unsaved, unsavedFor, unfinished, stuck        *prometheus.Desc
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
@@ -104,6 +113,10 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 		emit(g.terminating, resource.OldestTerminating.Seconds(), resource.Name)
 		emit(g.unsaved, float64(resource.Unsaved), resource.Name)
 		emit(g.unsavedFor, resource.OldestUnsaved.Seconds(), resource.Name)
+		if runs := resource.Unfinished; runs != nil {
+			emit(g.unfinished, runs.Oldest.Seconds(), resource.Name)
+			emit(g.stuck, float64(runs.Stuck), resource.Name)
+		}
 		counts := map[ObjectClass]int{}
 		for class, count := range resource.Objects {
 			if !g.metrics.byNamespace {

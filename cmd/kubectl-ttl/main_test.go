@@ -83,7 +83,8 @@ func TestExplainOffline(t *testing.T) {
 		"a time":               {job(""), "2030-01-02t00:00:00z", "a in default: due"},
 		"neither":              {job(""), "01/02/2030", "neither a date"},
 		"the last day of all":  {job(", ttlgc.dev/hold-until: 9999-12-31"), "2030-01-01", "expires in 7969y (9999-12-31T23:59:59Z)"},
-		"the tests that fail":  {strings.NewReader(running), "2030-01-01", `The test for failed is false: condition("Failed").`},
+		"unfinished":           {strings.NewReader(running), "2030-01-01", "It has not finished, and ttlgc deletes only what has."},
+		"in words":             {job(""), "2030-01-04", "It succeeded at 2030-01-01T00:00:00Z (3d ago): Kubernetes marked it Complete."},
 		"input without an end": {endlessZeros{}, "2030-01-01", "larger than 128 MiB"},
 	} {
 		out, err := runPlugin(tc.in, "explain", "-f", "-", "--now", tc.now)
@@ -93,5 +94,9 @@ func TestExplainOffline(t *testing.T) {
 		if !strings.Contains(out, tc.want) {
 			t.Errorf("%s: want %q in:\n%s", name, tc.want, out)
 		}
+	}
+	out, err := runPlugin(strings.NewReader(running), "explain", "-f", "-", "-o", "wide")
+	if want := `The test for failed is false: condition("Failed").`; err != nil || !strings.Contains(out, want) {
+		t.Errorf("%v: want %q in:\n%s", err, want, out)
 	}
 }

@@ -120,6 +120,11 @@ func addTrouble(board *boardBuilder) {
 		query{"{{resource}}", "max by (resource) (" + series("ttlgc_oldest_terminating_seconds", inResource) + ")"}).Span(half))
 	board.WithPanel(graph(21, "Time to go", "From an accepted delete until the object was gone.", "s",
 		percentiles("ttlgc_removal_duration_seconds")...).Span(half))
+	board.WithPanel(stackedGraph(37, "Stuck runs",
+		"Unfinished for over a week, so ttlgc will not delete them. `kubectl ttl report -A` says why.", "short",
+		query{"{{resource}}", "sum by (resource) (" + once("ttlgc_stuck_runs", inResource) + ")"}).Span(half))
+	board.WithPanel(graph(38, "Oldest unfinished run", "Since it last started, or was suspended or resumed. Bare Pods are left out.", "s",
+		query{"{{resource}}", "max by (resource) (" + series("ttlgc_oldest_unfinished_seconds", inResource) + ")"}).Span(half))
 	board.WithPanel(graph(22, "Errors", "Failed attempts by HTTP status. Each is retried.", "ops",
 		query{"{{code}}", "sum by (code) (" + rate("ttlgc_deletion_errors_total", inResource) + ")"}))
 	board.WithPanel(graph(23, "Deletions averted", "The last check before a delete said no.", "ops",

@@ -58,6 +58,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		e.Contains(harness.Squeezed(e.Kubectl("ttl status").Out), "Leader: alive\n", "Scope: default\n", "Grace: off\n")
 		e.Contains(e.Kubectl("ttl explain job/outside -n team").Out, "kept (excluded)", "works only in these namespaces: default")
 	})
+	e.Run("stuck work", func() { findsStuckWork(e, d) })
 	e.Run("a pause, an invalid config and a kind that is not ready", func() {
 		e.Kubectl("ttl pause --reason drill")
 		e.Contains(e.Try("ttl status").Out, `ttlgc.dev/hold="drill"`)

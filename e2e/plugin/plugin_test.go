@@ -120,7 +120,7 @@ func TestPluginQuestions(t *testing.T) {
 		e.Equal("no-ttl", e.Try("ttl list job/old -o json --no-config").Verdicts()[0].Reason)
 	})
 	e.Run("explain", func() {
-		e.Contains(e.Kubectl("ttl explain job override -n team").Out, `because this is true: condition("Complete")`,
+		e.Contains(e.Kubectl("ttl explain job override -n team -o wide").Out, `because this is true: condition("Complete")`,
 			"Its TTL is 7d, from its annotation", "That overrides 1m from its spec",
 			"That overrides 1d from the annotation ttlgc.dev/ttl on Namespace team",
 			"still applies until the ttlgc daemon has parked it")

@@ -1,5 +1,6 @@
 # The built-in kinds. docs/kinds.md describes the form and the functions.
 # Each has disposablePods, or else podsStay with the reason. Read the operator's source before you choose.
+# Each also has words for its outcomes and its waitFor, which `kubectl ttl explain` prints in the place of the expressions.
 
 - resource: jobs.batch
   kind: Job
@@ -10,6 +11,9 @@
   finishedAt: conditionTime("Complete", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
   disposablePods: true
+  words:
+    succeeded: Kubernetes marked it Complete
+    failed: Kubernetes marked it Failed
   rerun:
     # The hostname of an Indexed Job's Pod ends in its index.
     longestName: 57
@@ -50,6 +54,9 @@
         size(ends) > 0 && ends.all(end, end != null) ? dyn(null) : lastWrite()))
   # The Pods that a Pod owns, such as a Spark driver's executors, were started by a process that has ended.
   disposablePods: true
+  words:
+    succeeded: all its containers ended without an error
+    failed: a container ended with an error, or the Pod was stopped
   rerun:
     # Admission, the scheduler and the network's plugins write all of these, and will do so again.
     marks:
@@ -96,6 +103,10 @@
   finishedAt: self.status.state.lastTransitionTime
   ttlSeconds: self.spec.ttlSecondsAfterFinished
   disposablePods: true
+  words:
+    succeeded: Volcano marked it Completed
+    failed: Volcano marked it Failed
+    cancelled: Volcano marked it Terminated
   # Each Pod that goes has it write these again.
   recounts: [succeeded, failed, pending, running, terminating, unknown, taskStatusCount, version]
   rerun:
@@ -113,6 +124,9 @@
   finishedAt: conditionTime("Completed", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
   disposablePods: true
+  words:
+    succeeded: its controller marked it Completed
+    failed: its controller marked it Failed
   rerun:
     longestName: 30
     drop: [spec.suspend]
@@ -149,6 +163,11 @@
   waitFor: coalesce(self.metadata.labels["workflows.argoproj.io/workflow-archiving-status"]) != "Pending"
   scratchVolumes: true
   disposablePods: true
+  words:
+    succeeded: Argo marked it Succeeded
+    failed: Argo marked it Failed or Error
+    cancelled: it was stopped or terminated
+    waitFor: Argo has yet to copy it to its own archive
   rerun:
     # As with `argo resubmit`, controller-instanceid stays.
     marks:
@@ -186,6 +205,10 @@
       self.status.conditions.filter(c, c.type == "Succeeded")[0].lastTransitionTime)
   scratchVolumes: true
   disposablePods: true
+  words:
+    succeeded: Tekton marked it as succeeded
+    failed: Tekton marked it as failed or timed out
+    cancelled: Tekton stopped it on request
   rerun:
     # With their marks, Chains would not sign the new run, and Results would file it as the first.
     marks:
@@ -228,6 +251,9 @@
   # The operator ignores its TTL while the job is suspended.
   ttlSeconds: "coalesce(self.spec.runPolicy.suspend, false) ? null : self.spec.runPolicy.ttlSecondsAfterFinished"
   disposablePods: true
+  words:
+    succeeded: its operator marked it Succeeded
+    failed: its operator marked it Failed
   rerun: &kubeflowRerun
     longestName: 48
     # With the same rendezvous ID, its workers would join those of the first run.
@@ -247,6 +273,9 @@
   failed: condition("Failed") && self.status.completionTime != null
   finishedAt: self.status.completionTime
   disposablePods: true
+  words:
+    succeeded: its operator marked it Succeeded
+    failed: its operator marked it Failed, and has given up on it
   rerun: *kubeflowRerun
 
 - {<<: *kubeflow, resource: mpijobs.kubeflow.org, kind: MPIJob}
@@ -258,6 +287,9 @@
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
   disposablePods: true
+  words:
+    succeeded: Kubeflow Trainer marked it Complete
+    failed: Kubeflow Trainer marked it Failed
   rerun:
     longestName: 30
     marks: [kueue.x-k8s.io/trainjob-override-idx]
@@ -273,6 +305,9 @@
   finishedAt: coalesce(self.status.terminationTime, lastWrite())
   ttlSeconds: "self.spec.timeToLiveSeconds < 0 ? 0 : self.spec.timeToLiveSeconds"
   disposablePods: true
+  words:
+    succeeded: its operator marked it COMPLETED
+    failed: its operator marked it FAILED
   rerun:
     longestName: 50
     marks: [sparkoperator.k8s.io/scheduled-app-name]
@@ -312,6 +347,11 @@
     coalesce(self.status.rayClusterName) == null || coalesce(self.status.endTime) != null
   # This is about its submitter. A RayCluster replaces its Pods, but it never finishes, so they are not reached.
   disposablePods: true
+  words:
+    succeeded: Ray reported success, and KubeRay has closed it
+    failed: its work failed, or KubeRay gave up on it or found its spec invalid
+    cancelled: its work was stopped, and KubeRay has closed it
+    waitFor: its spec became invalid after it had started, so its Ray cluster may still be running it
   rerun:
     longestName: 47
     marks: [ray.io/cronjob-name]
@@ -339,5 +379,8 @@
   finishedAt: self.status.completionTime
   ttlSeconds: self.spec.completionPolicy.ttlSecondsAfterFinished
   disposablePods: true
+  words:
+    succeeded: OpenKruise marked it Complete, and no Pod failed
+    failed: OpenKruise marked it Failed, or Complete with failed Pods
   rerun:
     drop: [spec.paused, "spec.template.metadata.labels[broadcastjob-*]"]

@@ -3,6 +3,7 @@ package kinds
 import (
 	"bytes"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ func Optional() Catalog { return slices.Clone(optionalKinds()) }
 func compileEmbedded(file []byte, optional bool) Catalog {
 	var definitions []struct {
 		Definition `yaml:",inline"`
+		Words      Words    `yaml:"words"`
 		PodsStay   string   `yaml:"podsStay"`
 		Recounts   []string `yaml:"recounts"`
 	}
@@ -49,7 +51,7 @@ func compileEmbedded(file []byte, optional bool) Catalog {
 		kind := compileVerdicts(def.Definition, func(key string, err error) {
 			panic(fmt.Sprintf("built-in kind %s: %s: %v", def.Resource, key, err))
 		})
-		kind.optional, kind.podsStay, kind.recounts = optional, def.PodsStay, def.Recounts
+		kind.optional, kind.Words, kind.podsStay, kind.recounts = optional, def.Words, def.PodsStay, def.Recounts
 		catalog = append(catalog, kind)
 	}
 	return catalog
@@ -111,6 +113,9 @@ func (c Catalog) ForObject(gvk schema.GroupVersionKind) *Kind {
 	return nil
 }
 
+// ErrUnknown says that no kind of the catalog has a name.
+var ErrUnknown = errors.New("unknown resource")
+
 // Resolve turns a name as kubectl users type it into the resource's full name.
 func (c Catalog) Resolve(name string) (string, error) {
 	typed := strings.ToLower(strings.TrimSpace(name))
@@ -142,9 +147,9 @@ func (c Catalog) Resolve(name string) (string, error) {
 		return "", fmt.Errorf("%q is ambiguous: write one of %s", name, strings.Join(candidates, ", "))
 	}
 	if closest := c.closest(typed, resourceOf); closest != "" {
-		return "", fmt.Errorf("unknown resource %.80q: did you mean %s?", name, closest)
+		return "", fmt.Errorf("%w %.80q: did you mean %s?", ErrUnknown, name, closest)
 	}
-	return "", fmt.Errorf("unknown resource %.80q: the known ones are %s", name, strings.Join(c.Resources(), ", "))
+	return "", fmt.Errorf("%w %.80q: the known ones are %s", ErrUnknown, name, strings.Join(c.Resources(), ", "))
 }
 
 func (c Catalog) closest(typed string, resourceOf map[string]string) string {
@@ -152,10 +157,15 @@ func (c Catalog) closest(typed string, resourceOf map[string]string) string {
 	for _, kind := range c {
 		aliases = append(aliases, kind.aliases()...)
 	}
+	// A group in common must not make two different names look alike.
+	withoutGroup, _, _ := strings.Cut(typed, ".")
+	aliases = slices.DeleteFunc(aliases, func(alias string) bool {
+		name, _, _ := strings.Cut(alias, ".")
+		return Closest(withoutGroup, []string{name}) == ""
+	})
 	if alias := Closest(typed, aliases); alias != "" {
 		return resourceOf[alias]
 	}
-	withoutGroup, _, _ := strings.Cut(typed, ".")
 	return resourceOf[withoutGroup]
 }
 
@@ -190,12 +200,22 @@ func Closest(typed string, candidates []string) string {
 	if len(typed) > longestName {
 		return ""
 	}
-	best, bestDistance := "", max(2, len(typed)/4)+1
+	// About one letter in four may be wrong, so two letters are near nothing but themselves.
+	best, bestDistance := "", (len(typed)+1)/4+1
 	for _, candidate := range candidates {
-		distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(candidate))
-		if distance < bestDistance && distance < len(candidate) {
+		if distance := slips(strings.ToLower(typed), strings.ToLower(candidate)); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
 	return best
+}
+
+// slips is the edit distance, but two neighbouring letters that are swapped count as one slip.
+func slips(typed, meant string) int {
+	for i := 0; len(typed) == len(meant) && i+1 < len(typed); i++ {
+		if typed[i] != typed[i+1] && typed[:i]+typed[i+1:i+2]+typed[i:i+1]+typed[i+2:] == meant {
+			return 1
+		}
+	}
+	return levenshtein.ComputeDistance(typed, meant)
 }

@@ -55,9 +55,23 @@ type Kind struct {
 	ttlSeconds *expression
 	waitFor    *expression
 	optional   bool
-	// Only the kinds that ttlgc ships have these two.
+	// Only the kinds that ttlgc ships have these three.
+	Words    Words
 	podsStay string
 	recounts []string // the fields of the status that change when a finished object's Pods go
+}
+
+// Words say in a clause each what a kind's expressions mean. WaitFor says why an object stays while that one is false.
+type Words struct {
+	Succeeded string `yaml:"succeeded"`
+	Failed    string `yaml:"failed"`
+	Cancelled string `yaml:"cancelled"`
+	WaitFor   string `yaml:"waitFor"`
+}
+
+// Of returns the words for an outcome.
+func (w Words) Of(outcome Outcome) string {
+	return map[Outcome]string{Succeeded: w.Succeeded, Failed: w.Failed, Cancelled: w.Cancelled}[outcome]
 }
 
 // WhyPodsStay says in one clause why podTTL does not reach the kind's Pods. It is empty if it does.

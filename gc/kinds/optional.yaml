@@ -29,6 +29,9 @@
   ttlSeconds: >-
     cel.bind(millis, self.spec.applicationTolerations.ttlAfterStopMillis, millis >= 0 ? dyn((int(millis) + 999) / 1000) : null)
   disposablePods: true
+  words:
+    succeeded: its last attempt succeeded, and its operator has closed it
+    failed: its last attempt did not succeed, and its operator has closed it
   rerun:
     longestName: 40
     drop:
@@ -52,6 +55,10 @@
         : coalesce(self.spec.retention.ttlAfterFailed, self.status.buildSpec.retention.ttlAfterFailed),
       ttl == null ? null : dyn(duration(ttl).getSeconds()))
   podsStay: it is not known whether Shipwright's current releases leave a finished BuildRun alone once its Pod is gone
+  words:
+    succeeded: Shipwright marked it as succeeded
+    failed: Shipwright marked it as failed
+    cancelled: Shipwright stopped it on request
   rerun:
     marks: [build.shipwright.io/name, build.shipwright.io/generation]
     drop: [spec.state]
@@ -68,6 +75,10 @@
   cancelled: self.status.phase == "Cancelled"
   finishedAt: self.status.completionTimestamp
   disposablePods: true
+  words:
+    succeeded: OpenShift marked it Complete
+    failed: OpenShift marked it Failed or Error
+    cancelled: OpenShift marked it Cancelled
   rerun:
     cases:
       - refuse: OpenShift numbers a BuildConfig's builds and orders them itself; use `oc start-build`
@@ -79,6 +90,9 @@
   failed: self.status.jobStatus == "Failed"
   finishedAt: self.status.endTime
   disposablePods: true
+  words:
+    succeeded: its operator marked it Successful
+    failed: its operator marked it Failed
   rerun:
     cases:
       - refuse: the Service in its spec selects the scheduler by the job's name, so under a new name the workers would not find theirs
@@ -91,6 +105,9 @@
   failed: self.status.phase == "Failed" && !condition("QuotaReserved")
   finishedAt: latest(self.status.conditions.filter(c, c.type == "QuotaReserved").map(c, c.lastTransitionTime))
   disposablePods: true
+  words:
+    succeeded: its controller marked it Succeeded, and it has given up its quota
+    failed: its controller marked it Failed, and it has given up its quota
   rerun:
     cases:
       - refuse: the objects that it wraps have names of their own, which would collide with those of the first run

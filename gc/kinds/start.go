@@ -10,6 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// After these times, a run that is unfinished and an object that is terminating count as stuck.
+const (
+	StuckUnfinished  = 7 * 24 * time.Hour
+	StuckTerminating = time.Hour
+)
+
 // StartPaths lists the fields, besides the conditions, in which operators note that a run has started. They do so again at a restart.
 func StartPaths() [][]string {
 	return [][]string{

@@ -3,6 +3,9 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
@@ -44,6 +47,9 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 				steps = append(steps, fmt.Sprintf("It is kept (%s): %s.", reason, j.why(reason)))
 			}
 		}
+		if j.Wide && j.Waiting && kind.Words.WaitFor != "" {
+			steps = append(steps, fmt.Sprintf("Its kind's waitFor is false: %s.", words.OneLine(kind.WaitFor)))
+		}
 	} else {
 		steps = append(steps, j.explainPending(kind)...)
 	}
@@ -57,10 +63,9 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 	case v.Postponed() && v.State == Scheduled:
 		steps = append(steps, j.explainGrace(v)...)
 	case v.State == Due:
-		steps = append(steps, fmt.Sprintf("It has been due since %s; ttlgc deletes it with %s propagation.",
-			words.Timestamp(v.ExpiresAt), v.Propagation))
+		steps = append(steps, fmt.Sprintf("It has been due for deletion since %s%s.", j.moment(v.ExpiresAt), j.propagation(v)))
 	case !v.ExpiresAt.IsZero():
-		steps = append(steps, fmt.Sprintf("ttlgc will delete it at %s, with %s propagation.", words.Timestamp(v.ExpiresAt), v.Propagation))
+		steps = append(steps, fmt.Sprintf("ttlgc will delete it at %s%s.", words.Timestamp(v.ExpiresAt), j.propagation(v)))
 	}
 	if j.run.Detached && j.held() && v.State != Terminating {
 		steps = append(steps, fmt.Sprintf("It is detached from %s, whose history limit cannot take it while it is held.", j.run))
@@ -79,12 +84,17 @@ func (j Explainer) explainOutcome(kind *kinds.Kind) string {
 	switch {
 	case j.Outcome == "" && j.Problem != "":
 		return fmt.Sprintf("It is kept (%s): %s.", ReasonError, j.why(ReasonError))
+	case j.Outcome == "" && !j.showsTests(kind):
+		return "It has not finished, and ttlgc deletes only what has."
 	case j.Outcome == "":
 		return fmt.Sprintf("It has not finished: none of the outcome tests of %s is true.", kind.Resource)
 	}
 	when := ""
 	if !j.finishedAt.IsZero() {
-		when = " at " + words.Timestamp(j.finishedAt)
+		when = " at " + j.moment(j.finishedAt)
+	}
+	if !j.showsTests(kind) {
+		return fmt.Sprintf("It %s%s: %s.", pastTense(j.Outcome), when, kind.Words.Of(j.Outcome))
 	}
 	return fmt.Sprintf("It %s%s, because this is true: %s.", pastTense(j.Outcome), when, words.OneLine(kind.Test(j.Outcome)))
 }
@@ -92,7 +102,7 @@ func (j Explainer) explainOutcome(kind *kinds.Kind) string {
 func (j Explainer) explainPending(kind *kinds.Kind) []string {
 	var steps []string
 	for _, outcome := range kinds.Outcomes() {
-		if test := kind.Test(outcome); test != "" && j.Problem == "" {
+		if test := kind.Test(outcome); test != "" && j.Problem == "" && j.showsTests(kind) {
 			steps = append(steps, fmt.Sprintf("The test for %s is false: %s.", outcome, words.OneLine(test)))
 		}
 	}
@@ -106,6 +116,24 @@ func (j Explainer) explainPending(kind *kinds.Kind) []string {
 	return steps
 }
 
+// showsTests is always true for a user's own kind, which has no words.
+func (j Explainer) showsTests(kind *kinds.Kind) bool { return j.Wide || kind.Words == kinds.Words{} }
+
+// moment adds how long ago a time was, unless it is yet to come.
+func (j Explainer) moment(t time.Time) string {
+	if t.After(j.now) {
+		return words.Timestamp(t)
+	}
+	return fmt.Sprintf("%s (%s ago)", words.Timestamp(t), duration.HumanDuration(j.now.Sub(t)))
+}
+
+func (j Explainer) propagation(v Verdict) string {
+	if !j.Wide {
+		return ""
+	}
+	return fmt.Sprintf(", with %s propagation", v.Propagation)
+}
+
 func pastTense(outcome kinds.Outcome) string {
 	if outcome == kinds.Cancelled {
 		return "was cancelled"
@@ -114,10 +142,14 @@ func pastTense(outcome kinds.Outcome) string {
 }
 
 // Explainer tells a Judgement in words.
-type Explainer struct{ warner }
+type Explainer struct {
+	warner
+	// Wide adds the expressions of a shipped kind, and the propagation.
+	Wide bool
+}
 
 // Explainer returns the prose for this Judgement.
-func (j *Judgement) Explainer() Explainer { return Explainer{warner{wording{j}}} }
+func (j *Judgement) Explainer() Explainer { return Explainer{warner: warner{wording{j}}} }
 
 func (j Explainer) explainArchive() []string {
 	switch r := j.archivedBy(); {

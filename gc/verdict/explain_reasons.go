@@ -180,6 +180,9 @@ func (j wording) whyGated() string {
 	case j.Waiting:
 		text := "its kind's waitFor is still false"
 		if definitions := j.judge.Kinds().Of(j.Resource); len(definitions) == 1 {
+			if plain := definitions[0].Words.WaitFor; plain != "" {
+				return plain
+			}
 			text += ": " + words.OneLine(definitions[0].WaitFor)
 		}
 		return text

@@ -65,6 +65,21 @@ type Daemon struct {
 	InGrace           int       `json:"inGrace,omitempty"`
 	NamespacesInGrace int       `json:"namespacesInGrace,omitempty"`
 	GraceEnds         time.Time `json:"graceEnds,omitzero"`
+
+	Backlog *Backlog `json:"backlog,omitempty"` // It is nil until all kinds have been listed.
+}
+
+// Backlog counts what should have gone or finished by now. It may be some seconds behind.
+type Backlog struct {
+	Due         Pile `json:"due"`
+	Unfinished  Pile `json:"unfinished"`  // These have been so for over kinds.StuckUnfinished.
+	Terminating Pile `json:"terminating"` // These have been so for over kinds.StuckTerminating.
+}
+
+// Pile is some objects, with the time since which the oldest has been in that state.
+type Pile struct {
+	Objects int       `json:"objects"`
+	Since   time.Time `json:"since,omitzero"`
 }
 
 // Saving says how the writing of records goes. It may be some seconds behind.

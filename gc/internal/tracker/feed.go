@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
@@ -31,13 +32,25 @@ type Feed struct {
 	upSince       time.Time // zero while changes are not being followed
 	currentAsOf   time.Time // All changes before this are known to have come.
 	problemLogged time.Time
+	// unfinished has the unfinishedSince of each top-level run. Most of those have no entry.
+	unfinished map[types.UID]int64
 }
 
-var _ informers.Handler[*slim.Object] = (*Feed)(nil)
+// Listed is what a Feed keeps of an object until the list is complete.
+type Listed struct {
+	object          *slim.Object
+	unfinishedSince int64
+}
+
+var _ informers.Handler[Listed] = (*Feed)(nil)
 
 func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 	t := kind.tracker
-	fields := informers.SelectFields(slim.Paths(t.judge.Config, definition))
+	paths := append(slim.Paths(t.judge.Config, definition), kinds.StartPaths()...)
+	if kind.resource != kinds.JobResource && kind.resource != kinds.PodResource { // Any more of their spec would have all of it decoded.
+		paths = append(paths, kinds.NeverEndsPath())
+	}
+	fields := informers.SelectFields(paths)
 	query := informers.Query{Resource: kind.api, Namespace: namespace, Fields: fields}
 	query.KeepRaw = t.Runs.witness != nil && t.judge.Archives()
 	if kind.resource == kinds.PodResource && !query.KeepRaw {
@@ -49,15 +62,16 @@ func newFeed(kind *Kind, definition *kinds.Kind, namespace string) *Feed {
 	}
 	return &Feed{
 		Life: feed.NewLife(query), tracker: t, kind: kind, definition: definition, config: t.judge.Config, log: log, created: time.Now(),
+		unfinished: map[types.UID]int64{},
 	}
 }
 
 // Slim reduces an object during a list. It reuses the slim object of one that is unchanged, so that a second list costs little memory.
-func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
+func (f *Feed) Slim(obj metav1.Object) (Listed, bool) {
 	obj, raw := informers.Unwrap(obj)
 	if f.isUnfinishedPod(obj) {
 		f.show(witness.Sighting{Object: f.reduce(obj), Raw: raw, Listed: true})
-		return nil, false
+		return Listed{}, false
 	}
 	t := f.tracker
 	var object *slim.Object
@@ -71,7 +85,8 @@ func (f *Feed) Slim(obj metav1.Object) (*slim.Object, bool) {
 		object = f.reduce(obj)
 	}
 	f.show(witness.Sighting{Object: object, Raw: raw, Listed: true})
-	return slim.KeepLabels(cfg, object, obj, rules), object.NeedsTracking()
+	since := unfinishedSince(object, obj)
+	return Listed{slim.KeepLabels(cfg, object, obj, rules), since}, object.NeedsTracking() || since != 0
 }
 
 // isUnfinishedPod is true for what the watch brings only for the witness. The tracker knows no such Pod.
@@ -92,23 +107,29 @@ func (f *Feed) reduce(obj metav1.Object) *slim.Object {
 }
 
 // Replace applies a whole list.
-func (f *Feed) Replace(objects []*slim.Object) {
-	f.replace(objects)
+func (f *Feed) Replace(items []Listed) {
+	f.replace(items)
 	if query := f.Query(); query.KeepRaw && f.kind.resource == kinds.PodResource {
 		f.tracker.Runs.witness.ListedPods(query.Namespace)
 	}
 }
 
-func (f *Feed) replace(objects []*slim.Object) {
+func (f *Feed) replace(items []Listed) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if f.Retired() {
 		return
 	}
-	for _, object := range objects {
-		f.logProblem(object)
-		t.put(f.kind, object).listed = true
+	tracked := 0
+	f.unfinished = map[types.UID]int64{}
+	for _, item := range items {
+		f.noteUnfinished(item.object.UID, item.unfinishedSince)
+		if item.object.NeedsTracking() {
+			f.logProblem(item.object)
+			t.put(f.kind, item.object).listed = true
+			tracked++
+		}
 	}
 	f.synced = true
 	for _, p := range f.kind.partitions {
@@ -126,7 +147,7 @@ func (f *Feed) replace(objects []*slim.Object) {
 		}
 		t.reviewPartition(p)
 	}
-	f.log.Info("synced", zap.Int("tracked", len(objects)))
+	f.log.Info("synced", zap.Int("tracked", tracked))
 }
 
 // Update applies a new or changed object.
@@ -147,6 +168,7 @@ func (f *Feed) update(obj metav1.Object, object *slim.Object) {
 		return
 	}
 	f.logProblem(object)
+	f.noteUnfinished(object.UID, unfinishedSince(object, obj))
 	if object.Terminating() {
 		f.noteDeletion(obj)
 	}
@@ -171,6 +193,7 @@ func (f *Feed) Delete(obj metav1.Object) {
 	if f.Retired() {
 		return
 	}
+	delete(f.unfinished, obj.GetUID())
 	if !f.isUnfinishedPod(obj) {
 		f.noteDeletion(obj)
 	}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/marks"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -23,7 +22,7 @@ func (w *world) listPods() {
 	kind := w.tracker.kinds["pods"]
 	w.podFeed = kind.NewFeeds(w.tracker.Judge().Kinds().Of("pods")[0], informers.Resource{}, []string{""})[0]
 	kind.api.Version = "v1"
-	var objects []*slim.Object
+	var objects []Listed
 	for _, pod := range w.pods {
 		object, _ := w.podFeed.Slim(pod)
 		objects = append(objects, object)

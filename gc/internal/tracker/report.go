@@ -23,6 +23,7 @@ type Report struct {
 	Omitted []string
 	Unread  []team.Unread
 	Archive ArchiveReport
+	Backlog *Backlog // It is nil while Loading.
 
 	// Waits are those in grace. They are not complete while Loading says that a first list is under way.
 	Waits   []grace.Waiting
@@ -53,7 +54,7 @@ func (s *Saves) report() ArchiveReport {
 	return r
 }
 
-// Report changes nothing. It leaves ChangeLog to the caller, which has the log that is to be stored.
+// Report changes nothing. It leaves to the caller ChangeLog, which that is to store, and Backlog, which costs a walk over all entries.
 func (t *Tracker) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()

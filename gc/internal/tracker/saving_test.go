@@ -9,7 +9,6 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/internal/fixtures"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/team/teamapi"
 	"github.com/ttlgc/ttlgc/informers"
@@ -156,7 +155,7 @@ func TestAConfigChangeDuringASave(t *testing.T) {
 	relist := func(r *rig) {
 		r.feed = r.feed.kind.NewFeeds(r.judge.Kinds()[0], r.feed.kind.api, []string{""})[0]
 		object, _ := r.feed.Slim(r.job("a", 2*time.Hour, nil))
-		r.feed.Replace([]*slim.Object{object})
+		r.feed.Replace([]Listed{object})
 		r.feed.Health(nil)
 	}
 	const otherRules = "rules: [{resources: [jobs], selector: '!x', ttl: 1h, archive: true}]"

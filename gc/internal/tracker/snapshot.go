@@ -25,6 +25,7 @@ func (t *Tracker) Snapshot() metrics.Snapshot {
 
 func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 	snapshot := metrics.ResourceSnapshot{Name: k.resource, Ready: k.ready(), Objects: map[metrics.ObjectClass]int{}}
+	snapshot.Unfinished = k.unfinished(now)
 	for _, state := range []verdict.State{verdict.Scheduled, verdict.Due, verdict.Terminating} {
 		snapshot.Objects[metrics.ObjectClass{State: string(state)}] = 0
 	}

@@ -21,7 +21,6 @@ import (
 	"github.com/ttlgc/ttlgc/gc/grace"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/marks"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
@@ -172,7 +171,7 @@ func TestAListReusesUnchangedObjects(t *testing.T) {
 	inRig(t, "", func(t *testing.T, r *rig) {
 		job := r.job("a", 0, nil)
 		r.feed.Update(job)
-		if object, _ := r.feed.Slim(job); object != r.feed.kind.find("ns", "a").object {
+		if item, _ := r.feed.Slim(job); item.object != r.feed.kind.find("ns", "a").object {
 			t.Error("an unchanged object was reduced again")
 		}
 		if size := unsafe.Sizeof(entry{}); size > 64 {
@@ -198,7 +197,7 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 				r.claimed(20 * time.Second)
 			case 3: // a list, which shows a deletion that the watch missed
 				delete(live, job.Name)
-				var objects []*slim.Object
+				var objects []Listed
 				for _, job := range live {
 					object, _ := r.feed.Slim(job)
 					objects = append(objects, object)

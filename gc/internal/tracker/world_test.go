@@ -25,7 +25,6 @@ import (
 	"github.com/ttlgc/ttlgc/gc/internal/teams"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
-	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
@@ -219,7 +218,7 @@ func (w *world) catchUp() {
 	if w.jobsUnreadable {
 		w.feed.Health(errors.New("no answer"))
 	} else if !w.feed.synced {
-		var objects []*slim.Object
+		var objects []Listed
 		w.list(func(obj metav1.Object) {
 			object, _ := w.feed.Slim(obj)
 			objects = append(objects, object)

@@ -12,6 +12,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/snapshot"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/stuck"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -27,6 +28,9 @@ type explainOptions struct {
 	format    cli.Format
 	files     []string
 	at        string
+
+	stuck      stuck.Finder
+	podsSeenIn []string // These are namespaces, where "" stands for all.
 }
 
 func newExplainCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Command {
@@ -38,6 +42,9 @@ func newExplainCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Co
 		Example: `  # An object in the cluster
   kubectl ttl explain job/nightly
 
+  # The same, with the expressions that tell how it ended
+  kubectl ttl explain job/nightly -o wide
+
   # What a CronJob asks for its runs, and where each of them stands
   kubectl ttl explain cronjob/nightly
 
@@ -48,7 +55,7 @@ func newExplainCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Co
 	}
 	o.selection.AddFlags(cmd)
 	o.archive.AddFlags(cmd)
-	o.format.AddFlag(cmd, "json", "yaml")
+	o.format.AddFlag(cmd, "wide", "json", "yaml")
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "Judge the objects in this `file` (- for standard input), with no cluster")
 	cmd.Flags().StringVar(&o.at, "now", "", "Judge as of this RFC 3339 `time`, or the start of this date in UTC")
 	return cmd
@@ -87,6 +94,7 @@ func (o *explainOptions) run(ctx context.Context, args []string) (err error) {
 		return view.WriteItems(o.streams.Out, o.format, eval, subjects)
 	}
 	workloads, schedulers := cluster.SplitSchedulers(objects)
+	o.readStuck(ctx, judge, workloads, subjects)
 	for i, one := range workloads {
 		if i > 0 {
 			o.streams.Printf("")

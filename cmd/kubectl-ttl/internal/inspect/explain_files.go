@@ -42,6 +42,7 @@ func (o *explainOptions) fromFiles(eval *snapshot.Evaluator) (objects []cluster.
 		if gvk.GroupKind().String() == informers.VolumeClaims().Kind {
 			obj.SetNamespace(cmp.Or(obj.GetNamespace(), o.conn.NamespaceFlag(), metav1.NamespaceDefault))
 			if eval.AddVolumeClaim(obj); definition == nil {
+				o.stuck.AddClaim(obj)
 				continue
 			}
 		}

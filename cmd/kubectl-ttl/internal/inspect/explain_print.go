@@ -21,8 +21,14 @@ func (o *explainOptions) print(eval *snapshot.Evaluator, one *snapshot.Subject, 
 	if namespace := one.Object.Namespace(); namespace != "" {
 		where = " in " + namespace
 	}
-	o.streams.Printf("%s%s: %s", one, where, view.Headline(v, eval.Now))
-	for _, step := range eval.Judgement(one).Explainer().Explanation(one.Kind.Definition) {
+	age, cause := o.describeStuck(one.Object, v.State)
+	o.streams.Linef(cli.Strong, "%s%s: %s%s", one, where, view.Headline(v, eval.Now), age)
+	if cause != "" {
+		o.streams.Printf("  %s", cause)
+	}
+	explainer := eval.Judgement(one).Explainer()
+	explainer.Wide = o.format == "wide"
+	for _, step := range explainer.Explanation(one.Kind.Definition) {
 		o.streams.Printf("  %s", step)
 	}
 	if signed := obj.GetAnnotations(); signed[marks.HeldAtAnnotation] != "" && marks.HoldsOf(obj).Active(eval.Now) {

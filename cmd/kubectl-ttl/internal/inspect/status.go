@@ -24,26 +24,27 @@ const exitNotWorking = 2
 
 // statusReport is the command's JSON output.
 type statusReport struct {
-	Working     bool          `json:"working"`
-	Problems    []string      `json:"problems"`
-	Alive       bool          `json:"alive"`
-	Leader      string        `json:"leader,omitempty"`
-	Version     string        `json:"version,omitempty"`
-	Namespaces  []string      `json:"namespaces,omitempty"`
-	Paused      bool          `json:"paused"`
-	PausedBy    []string      `json:"pausedBy,omitempty"`
-	DryRun      bool          `json:"dryRun"`
-	ConfigHash  string        `json:"configHash,omitempty"`
-	ConfigValid bool          `json:"configValid"`
-	ConfigError string        `json:"configError,omitempty"`
-	Approved    bool          `json:"approved"`
-	Grace       string        `json:"grace,omitempty"`
-	FormerGrace string        `json:"formerGrace,omitempty"` // This longer grace applies until approval, or until it has run out.
-	InGrace     int           `json:"inGrace"`
-	GraceEndsAt string        `json:"graceEndsAt,omitempty"`
-	NotReady    []string      `json:"notReady,omitempty"`
-	Forbidden   []string      `json:"forbidden,omitempty"`
-	Unread      []team.Unread `json:"unread,omitempty"`
+	Working     bool            `json:"working"`
+	Problems    []string        `json:"problems"`
+	Alive       bool            `json:"alive"`
+	Leader      string          `json:"leader,omitempty"`
+	Version     string          `json:"version,omitempty"`
+	Namespaces  []string        `json:"namespaces,omitempty"`
+	Paused      bool            `json:"paused"`
+	PausedBy    []string        `json:"pausedBy,omitempty"`
+	DryRun      bool            `json:"dryRun"`
+	ConfigHash  string          `json:"configHash,omitempty"`
+	ConfigValid bool            `json:"configValid"`
+	ConfigError string          `json:"configError,omitempty"`
+	Approved    bool            `json:"approved"`
+	Grace       string          `json:"grace,omitempty"`
+	FormerGrace string          `json:"formerGrace,omitempty"` // This longer grace applies until approval, or until it has run out.
+	InGrace     int             `json:"inGrace"`
+	GraceEndsAt string          `json:"graceEndsAt,omitempty"`
+	NotReady    []string        `json:"notReady,omitempty"`
+	Forbidden   []string        `json:"forbidden,omitempty"`
+	Unread      []team.Unread   `json:"unread,omitempty"`
+	Backlog     *status.Backlog `json:"backlog,omitempty"`
 	archiveReport
 }
 
@@ -58,12 +59,12 @@ func newStatusCommand(streams *cli.Streams, conn *cluster.Connection) *cobra.Com
 	o := &statusOptions{streams: streams, conn: conn}
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Say whether ttlgc is working, what waits in grace, and what is saved",
-		Long: `Say whether ttlgc is working, what waits in grace, and what is saved.
+		Short: "Say whether ttlgc is working, what waits or is stuck, and what is saved",
+		Long: `Say whether ttlgc is working, what waits or is stuck, and what is saved.
 
 Exit status:
   0  it is working, be it in a dry run
-  1  an error
+  1  an error, or it is not installed
   2  no leader is alive, deleting is paused, the config is invalid, a kind is not ready,
      records cannot be saved, no rule uses the archive, or the archive's API is down`,
 		Example: "  kubectl ttl status",
@@ -76,6 +77,9 @@ Exit status:
 
 func (o *statusOptions) run(ctx context.Context) error {
 	facts, err := o.conn.SettledDaemon(ctx)
+	if apierrors.IsNotFound(err) {
+		return o.explainAbsence(ctx, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -98,7 +102,7 @@ func newStatusReport(f *cluster.DaemonFacts, api apiReport, now time.Time) statu
 		Leader: f.Leader, Version: daemon.Version, Namespaces: daemon.Namespaces,
 		PausedBy: daemon.Pauses, DryRun: daemon.DryRun, ConfigHash: daemon.ConfigHash, ConfigError: daemon.ConfigError,
 		InGrace: daemon.InGrace, GraceEndsAt: cli.Timestamp(daemon.GraceEnds), NotReady: daemon.NotReady, Forbidden: daemon.Forbidden,
-		Unread: daemon.Unread,
+		Unread: daemon.Unread, Backlog: daemon.Backlog,
 	}
 	// The ConfigMap itself is newer than any report.
 	if hold := marks.HoldsOf(f.ConfigMap).Describe(now); hold != "" && !slices.Contains(r.PausedBy, hold) {
@@ -139,7 +143,7 @@ func newStatusReport(f *cluster.DaemonFacts, api apiReport, now time.Time) statu
 	return r
 }
 
-func either(condition bool, yes, no string) string {
+func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}
@@ -152,10 +156,11 @@ func (o *statusOptions) print(r statusReport) error {
 		waiting = fmt.Sprintf("%s, until %s", cli.Count(r.InGrace, "object"), cmp.Or(r.GraceEndsAt, "someone approves"))
 	}
 	t := cli.NewTable(o.streams.Out)
-	t.Row("Leader:", either(r.Alive, strings.TrimSuffix("alive, "+r.Leader, ", "), "NOT alive; what follows is as last reported"))
+	t.Row("Leader:", either(r.Alive, cli.Plain.Cell(strings.TrimSuffix("alive, "+r.Leader, ", ")),
+		cli.Bad.Cell("NOT alive; what follows is as last reported")))
 	t.Row("Version:", r.Version)
 	t.Row("Scope:", cmp.Or(strings.Join(r.Namespaces, ", "), "all namespaces"))
-	t.Row("Paused:", either(r.Paused, "yes: "+strings.Join(r.PausedBy, "; "), "no"))
+	t.Row("Paused:", either(r.Paused, cli.Bad.Cell("yes: "+strings.Join(r.PausedBy, "; ")), cli.Plain.Cell("no")))
 	t.Row("Dry run:", either(r.DryRun, "yes, so nothing is deleted", "no"))
 	t.Row("Config:", r.ConfigHash+either(r.Approved, ", approved", "")+
 		either(r.ConfigValid, ", valid", " is in force; the latest is INVALID"))
@@ -166,9 +171,11 @@ func (o *statusOptions) print(r statusReport) error {
 		either(r.FormerGrace == "", "", ", but "+r.FormerGrace+" until that has run out or you run `kubectl ttl approve`"))
 	t.Row("In grace:", waiting)
 	if r.InGrace > 0 {
-		t.Row(" ", "A change, or ttlgc's first start, has made them overdue. `kubectl ttl list -A --grace` names them.")
-		t.Row(" ", "To delete them now, run `kubectl ttl approve -A`, or `kubectl ttl approve -n NAMESPACE` for your own.")
+		t.Row(" ", "A change, or ttlgc's first start, has made them overdue.")
+		t.Row(" ", "`kubectl ttl list -A --grace` names them.")
+		t.Row(" ", "`kubectl ttl approve -A` deletes them now, or with -n NAMESPACE your own.")
 	}
+	r.addBacklogRows(t, o.conn.Now)
 	r.addArchiveRows(t, r.DryRun, o.conn.Now)
 	t.Row("Kinds not ready:", cmp.Or(strings.Join(r.NotReady, ", "), "none"))
 	if len(r.Forbidden) > 0 {

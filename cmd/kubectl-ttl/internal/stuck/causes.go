@@ -34,7 +34,7 @@ type trouble struct {
 }
 
 func because(cause, detail string) trouble {
-	return trouble{cause: cause, detail: words.Shorten(words.OneLine(detail))}
+	return trouble{cause: cause, detail: words.Shorten(strings.TrimSuffix(words.OneLine(detail), "."))}
 }
 
 func guess(cause, detail string) trouble {
@@ -44,7 +44,9 @@ func guess(cause, detail string) trouble {
 }
 
 func (t trouble) outranks(other trouble) bool {
-	order := []string{Suspended, ImagePull, MissingConfig, CrashLoop, Unschedulable, NotStarting, NodeLost, NoPod, Queued, NoStatus, Running}
+	order := []string{
+		Suspended, ImagePull, MissingConfig, CrashLoop, Unschedulable, NotStarting, NodeLost, NoPod, Queued, NoStatus, Running,
+	}
 	if other.cause == Queued && !other.guessed && t.cause == Suspended {
 		return false // A queue holds a run by suspending it, and with it all its parts.
 	}

@@ -82,7 +82,9 @@ func (f *Finder) terminating(o *object) findings.StuckObject {
 
 // ownObstacle is for an object that waits for no dependent that was seen.
 func (o *object) ownObstacle() (cause, obstacle string) {
-	names := slices.DeleteFunc(slices.Clone(o.deletion.finalizers), func(name string) bool { return name == metav1.FinalizerDeleteDependents })
+	names := slices.DeleteFunc(slices.Clone(o.deletion.finalizers), func(name string) bool {
+		return name == metav1.FinalizerDeleteDependents
+	})
 	switch {
 	case len(names) > 0:
 		return Finalizer, fmt.Sprintf("the %s %s", words.Plural(int64(len(names)), "finalizer"), strings.Join(names, ", "))

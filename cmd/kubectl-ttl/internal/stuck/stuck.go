@@ -74,13 +74,19 @@ func (f *Finder) AddClaim(claim metav1.Object) {
 }
 
 func newObject(resource string, obj metav1.Object) *object {
-	o := &object{resource: resource, namespace: obj.GetNamespace(), name: obj.GetName(), uid: obj.GetUID(), deletion: readDeletion(obj)}
+	o := &object{resource: resource, namespace: obj.GetNamespace(), name: obj.GetName(), deletion: readDeletion(obj)}
+	o.uid = keyOf(obj.GetUID(), resource, o.namespace, o.name)
 	for _, ref := range obj.GetOwnerReferences() {
 		if ref.UID != "" { // A file may leave it out.
 			o.owners = append(o.owners, ref.UID)
 		}
 	}
 	return o
+}
+
+// keyOf stands in for the UID that an object in a file may lack.
+func keyOf(uid types.UID, resource, namespace, name string) types.UID {
+	return cmp.Or(uid, types.UID(resource+"/"+namespace+"/"+name))
 }
 
 func (f *Finder) keep(o *object) {
@@ -99,8 +105,10 @@ func (f *Finder) keep(o *object) {
 // Stuck lists the runs that have been unfinished for longer than after, and what has been terminating for over an hour, or for after
 // if that is shorter. A dependent is left out where its owner stands for it.
 func (f *Finder) Stuck(now time.Time, after time.Duration) findings.Stuck {
-	found := findings.Stuck{After: ttl.Lifetime(after).String(), Unfinished: []findings.StuckObject{}, Terminating: []findings.StuckObject{}}
-	longAgo := now.Add(-min(after, time.Hour))
+	found := findings.Stuck{
+		After: ttl.Lifetime(after).String(), Unfinished: []findings.StuckObject{}, Terminating: []findings.StuckObject{},
+	}
+	longAgo := now.Add(-min(after, kinds.StuckTerminating))
 	for _, o := range f.objects {
 		switch {
 		case o.deletion != nil:
@@ -121,8 +129,8 @@ func (f *Finder) Stuck(now time.Time, after time.Duration) findings.Stuck {
 }
 
 // Of describes one object, whatever its age or owner. It is false unless that is terminating or an unfinished run.
-func (f *Finder) Of(uid types.UID) (findings.StuckObject, bool) {
-	switch o := f.objects[uid]; {
+func (f *Finder) Of(reduced *slim.Object) (findings.StuckObject, bool) {
+	switch o := f.objects[keyOf(reduced.UID, reduced.Resource(), reduced.Namespace(), reduced.Name)]; {
 	case o != nil && o.deletion != nil:
 		return f.terminating(o), true
 	case o != nil && o.isRun:
@@ -153,7 +161,7 @@ func (f *Finder) unfinished(run *object) findings.StuckObject {
 	}
 	detail := worst.trouble.detail
 	if worst != run && worst.name != "" {
-		detail = worst.String() + ": " + cmp.Or(detail, worst.trouble.cause)
+		detail = cmp.Or(detail, worst.trouble.cause) + " (" + worst.String() + ")"
 	}
 	return findings.StuckObject{
 		Resource: run.resource, Namespace: run.namespace, Name: run.name, Since: run.since, Cause: worst.trouble.cause, Detail: detail,

@@ -100,6 +100,11 @@ func (w *StatusWriter) describe(report gc.Report, refusal string) *status.Daemon
 		InGrace: report.InGrace, NamespacesInGrace: report.NamespacesInGrace, GraceEnds: report.GraceEnds,
 		Forbidden: report.Omitted, Unread: report.Unread, Archive: w.config.options.Archive,
 	}
+	if b := report.Backlog; b != nil {
+		daemon.Backlog = &status.Backlog{
+			Due: status.Pile(b.Due), Unfinished: status.Pile(b.Unfinished), Terminating: status.Pile(b.Terminating),
+		}
+	}
 	if daemon.Archive {
 		daemon.Saving = w.saving.follow(report, w.daemon.ArchiveLogs)
 		daemon.ArchiveFailing = daemon.Saving.Failure != ""

@@ -175,3 +175,14 @@ func TestTheArchivesFiguresAreDamped(t *testing.T) {
 		expect.Equal(t, &status.Saving{}, stored(t, statusMap).Daemon.Saving)
 	})
 }
+
+func TestTheBacklogIsStored(t *testing.T) {
+	w, statusMap, report := lead(t, withLease())
+	expect.Equal(t, (*status.Backlog)(nil), stored(t, statusMap).Daemon.Backlog)
+	since := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	report.Backlog = &gc.Backlog{}
+	report.Backlog.Due.Objects, report.Backlog.Due.Since, report.Backlog.Terminating.Objects = 3, since, 2
+	expect.NoError(t, w.Save(t.Context(), report))
+	want := &status.Backlog{Due: status.Pile{Objects: 3, Since: since}, Terminating: status.Pile{Objects: 2}}
+	expect.Equal(t, want, stored(t, statusMap).Daemon.Backlog)
+}

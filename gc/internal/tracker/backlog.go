@@ -1,0 +1,60 @@
+package tracker
+
+import (
+	"time"
+
+	"github.com/ttlgc/ttlgc/gc/internal/interned"
+	"github.com/ttlgc/ttlgc/gc/kinds"
+	"github.com/ttlgc/ttlgc/gc/verdict"
+)
+
+// Backlog is what should have gone or finished by now. It names no object, since everyone may read the status.
+type Backlog struct {
+	Due         Pile
+	Unfinished  Pile // These have been so for over kinds.StuckUnfinished.
+	Terminating Pile // These have been so for over kinds.StuckTerminating.
+}
+
+// Pile is some objects, and the time since which the oldest has been in it.
+type Pile struct {
+	Objects int
+	Since   time.Time
+}
+
+func (p *Pile) add(since int64) {
+	if p.Objects++; p.Objects == 1 || since < p.Since.Unix() {
+		p.Since = time.Unix(since, 0).UTC()
+	}
+}
+
+// Backlog walks every entry. Objects that have all only just become due are no backlog, so a busy daemon that keeps up has none.
+func (t *Tracker) Backlog() *Backlog {
+	const usualDelay = 5 * time.Second
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	b, now := &Backlog{}, t.clock.Now()
+	for _, kind := range t.kinds {
+		for _, f := range kind.feeds {
+			for _, since := range f.unfinished {
+				if now.Sub(time.Unix(since, 0)) > kinds.StuckUnfinished {
+					b.Unfinished.add(since)
+				}
+			}
+		}
+		for _, p := range kind.partitions {
+			for _, e := range p.entries {
+				if e.object.Terminating() {
+					if since := e.object.Facts().DeletedAt; now.Sub(time.Unix(since, 0)) > kinds.StuckTerminating {
+						b.Terminating.add(since)
+					}
+				} else if interned.Value(e.shownAs).state == verdict.Due {
+					b.Due.add(int64(e.since))
+				}
+			}
+		}
+	}
+	if now.Sub(b.Due.Since) < usualDelay {
+		b.Due = Pile{}
+	}
+	return b
+}
