@@ -21,6 +21,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		"task").In("team").OwnedBy(e.Create(workload.New("PipelineRun", "run").In("team"))))))
 	const rules = "rules: [{name: runs, resources: [pr], ttl: 5m}, {name: unused, resources: [jobs], selector: nobody, ttl: 1d}]\n"
 
+	e.Run("before an install", func() { saysNotInstalled(e) })
 	e.Run("plan", func() {
 		e.Configure("dryRun: true\n" + rules)
 		values := e.File("values.yaml", "replicas: 1\nconfig:\n  grace: 24h\n  "+rules)

@@ -31,3 +31,13 @@ func findsStuckWork(e *harness.Env, d *harness.Daemon) {
 	e.Try("ttl list cm").Fails(1, "ttlgc does not watch configmaps")
 	e.Try("ttl list Deployment.apps").Fails(1, "ttlgc does not watch deployments.apps")
 }
+
+func saysNotInstalled(e *harness.Env) {
+	const both = "configmaps ttlgc ttlgc-status -n ttlgc-system"
+	saved := e.File("installed.yaml", e.Kubectl("get -o yaml "+both).Out)
+	e.Kubectl("delete " + both)
+	e.Try("ttl status").Fails(1, "not installed in this cluster", "kubectl ttl report -A")
+	e.Try("ttl status --config-map kube-public/ttlgc").Fails(1, "not installed in this cluster")
+	e.Kubectl("create -f", saved)
+	e.Try("ttl status --config-map kube-public/ttlgc --as nobody").Fails(1, "ask your administrator")
+}

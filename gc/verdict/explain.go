@@ -77,6 +77,9 @@ func (j Explainer) explainLifetime() []string {
 	if j.byPodTTL() {
 		return j.explainPodOfRun()
 	}
+	if j.keeps(ReasonChild) && !j.TTL.Present && !j.Wide { // A default is not the fate of what goes with its owner.
+		return nil
+	}
 	return slices.Concat(j.explainLevels(), j.explainCounts(), j.explainUncounted())
 }
 

@@ -92,8 +92,11 @@ func causeInWords(found findings.StuckObject) string {
 		stuck.Unschedulable: "No Node can take a Pod", stuck.NotStarting: "A Pod does not start", stuck.NodeLost: "A Pod's Node is lost",
 		stuck.NoPod: "It lacks a Pod", stuck.NoStatus: "Nothing has started it",
 	}[found.Cause]
-	if found.Detail == "" {
-		return text + "."
+	switch {
+	case found.Detail != "":
+		return text + ": " + found.Detail + "."
+	case found.Cause == stuck.Suspended:
+		return text + ", and waits for someone to resume it."
 	}
-	return text + ": " + found.Detail + "."
+	return text + "."
 }

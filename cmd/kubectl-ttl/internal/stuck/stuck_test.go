@@ -105,7 +105,8 @@ func TestCauses(t *testing.T) {
 		"a step": {[]string{manifest("Workflow/w", "", "status: {nodes: {a: {type: Suspend, phase: Running, displayName: ask}}}")},
 			"w: suspended: it waits at the step ask"},
 		"a quota": {[]string{manifest("TaskRun/t", "",
-			"status: {conditions: [{type: Succeeded, status: Unknown, reason: ExceededResourceQuota, message: full}]}")}, "t: no Pod: full"},
+			"status: {conditions: [{type: Succeeded, status: Unknown, reason: ExceededResourceQuota, message: full}]}")},
+			"t: no Pod: full"},
 		"resumed or restarted": {[]string{
 			manifest("Job/j", "", "status: {active: 1, startTime: "+yesterday+"}"), manifest("Pod/p<Job/j", "", running),
 			manifest("JobSet/s", "", "status: {conditions: [{type: Suspended, status: 'False', lastTransitionTime: "+yesterday+"}]}"),
