@@ -24,6 +24,8 @@ CNI_BIN       ?= $(TOOLS)/cni-plugins-1.3.0/lib/cni
 CONTAINERD    ?= $(TOOLS)/containerd-1.6.20/usr/bin/containerd
 BUSYBOX       ?= $(TOOLS)/busybox-1.35.0/bin/busybox
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+# The report's page is tested in this browser. If it is empty, the tests look for Chromium or Chrome on PATH.
+CHROMIUM ?=
 
 # Everything but the race build uses the same flags, so that it is compiled only once.
 export GOFLAGS     := $(shell go env GOFLAGS) -trimpath
@@ -35,13 +37,13 @@ CONTROL_PLANE := $(K8S_BIN)/kube-apiserver $(ETCD)
 # The upgrade test gets those releases that this checkout's history has, unpacked and built.
 RELEASED = $(foreach commit,$(RELEASES),$(shell git cat-file -e $(commit) 2>/dev/null && echo '$(TOOLS)/releases/$(commit)'))
 E2E = E2E_K8S_BIN='$(abspath $(K8S_BIN))' E2E_ETCD='$(abspath $(ETCD))' E2E_WEED='$(abspath $(WEED))' \
-	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)'
+	E2E_HELM='$(abspath $(HELM))' E2E_ROOT='$(CURDIR)' CHROMIUM='$(CHROMIUM)'
 # The packages of end-to-end tests all run at once. Through files in SUITE they share one -parallel, and report what they skip.
 SUBJECTS ?= $(filter-out node,$(sort $(notdir $(patsubst %/,%,$(dir $(wildcard e2e/*/*_test.go))))))
 SUITE    := $(TOOLS)/suite
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
-.PHONY: build install demo test test-unit test-e2e test-node can-run-node fuzz soak bench lint generate verify image dist clean help
+.PHONY: build install demo picture test test-unit test-e2e test-node can-run-node fuzz soak bench lint generate verify image dist clean help
 
 build: ## build bin/ttlgc and bin/kubectl-ttl
 	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 3 minutes on 2 cores.'
@@ -55,7 +57,10 @@ install: build ## copy both programs to PREFIX/bin
 demo: $(CONTROL_PLANE) $(HELM) build ## watch ttlgc work on a private control plane; KEEP=1 stays up
 	@test -e '$(TOOLS)/demo' || echo 'Compiling the demo. The first time, this takes about a minute.'
 	@go -C e2e build -o '$(TOOLS)/demo' ./demo
-	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep)
+	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep) $(DEMOFLAGS)
+
+picture: DEMOFLAGS = -picture docs/report.png
+picture: demo ## take the README's picture of the report again, from the demo's cluster; needs Chromium
 
 # `make lint` runs go vet, which would take minutes more on the race build.
 test: verify test-unit test-e2e ## run every test but those on a real node, with the race detector

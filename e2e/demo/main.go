@@ -26,10 +26,11 @@ type demo struct {
 
 func main() {
 	keep := flag.Bool("keep", false, "stay up until interrupted")
+	picture := flag.String("picture", "", "save a picture of the report's page in this PNG file")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	if err := run(ctx, *keep); err != nil && ctx.Err() == nil {
+	if err := run(ctx, *keep, *picture); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -37,7 +38,7 @@ func main() {
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }
 
-func run(ctx context.Context, keep bool) error {
+func run(ctx context.Context, keep bool, picture string) error {
 	heading("Starting etcd, kube-apiserver and kube-controller-manager on loopback")
 	c, err := cluster.Start(ctx, cluster.Options{})
 	if err != nil {
@@ -45,6 +46,9 @@ func run(ctx context.Context, keep bool) error {
 	}
 	defer c.Stop()
 	d := &demo{Cluster: c}
+	if err := d.survey(ctx, picture); err != nil {
+		return err
+	}
 	if err := d.play(ctx); err != nil {
 		return err
 	}
@@ -54,7 +58,8 @@ func run(ctx context.Context, keep bool) error {
 	}
 	heading("Still running; Ctrl-C stops it. In another terminal:")
 	fmt.Printf("export KUBECONFIG=%s\nexport PATH=%s:%s:$PATH\n", c.Kubeconfig, cluster.Tool("E2E_BIN"), cluster.Tool("E2E_K8S_BIN"))
-	fmt.Printf("kubectl annotate job no-ttl ttlgc.dev/ttl=10s\nkubectl ttl list -A\ncurl %s/metrics\n\n", d.daemon.URL)
+	fmt.Printf("kubectl annotate job no-ttl ttlgc.dev/ttl=10s\nkubectl ttl list\nkubectl ttl report -A -o html > report.html\n")
+	fmt.Printf("curl %s/metrics\n\n", d.daemon.URL)
 	fmt.Printf("As the team, "+
 		"with nothing but its own kubeconfig:\nexport KUBECONFIG=%s\nkubectl ttl logs cronjob/nightly\nkubectl get records\n\n", d.tenant)
 	for ctx.Err() == nil && !d.daemon.Exited() {
@@ -73,8 +78,8 @@ func (d *demo) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heading("Before ttlgc starts: what will it do, and why?")
-	if err := d.kubectl(ctx, "ttl list -A", "ttl explain job/ci-build -n ci"); err != nil {
+	heading("It is tried on a few new jobs, with a rule for the namespace ci. Before it starts: what will it do, and why?")
+	if err := d.kubectl(ctx, "ttl list", "ttl list -n ci", "ttl explain job/ci-build -n ci"); err != nil {
 		return err
 	}
 	heading("Starting ttlgc")
@@ -108,8 +113,8 @@ func (d *demo) play(ctx context.Context) error {
 	if err := d.findOutWhy(ctx); err != nil {
 		return err
 	}
-	heading("What is left")
-	if err := d.kubectl(ctx, "ttl list -A"); err != nil {
+	heading("What is left of the trial")
+	if err := d.kubectl(ctx, "ttl list"); err != nil {
 		return err
 	}
 	return d.printCounters(ctx)

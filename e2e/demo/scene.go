@@ -29,13 +29,8 @@ func finishedNow() *cluster.Object { return workload.Job("").At(time.Now()).Fixe
 
 // stage creates objects as their controllers would have left them: no kubelet or operator runs here.
 func (d *demo) stage(ctx context.Context) (scene, error) {
-	var crds []*cluster.Object
-	for _, id := range []string{"Workflow", "PipelineRun", "VolcanoJob", "RayJob"} {
-		crds = append(crds, workload.KindOf(id).SmallCRD())
-	}
 	_, namespaceErr := d.Create(ctx, workload.Namespace("ci", ""))
-	if err := errors.Join(namespaceErr, d.AllowArchiving(ctx), d.InstallPolicies(ctx), d.InstallCRDs(ctx, crds...),
-		d.ConfigureExactly(ctx, config)); err != nil {
+	if err := errors.Join(namespaceErr, d.AllowArchiving(ctx), d.InstallPolicies(ctx), d.ConfigureExactly(ctx, config)); err != nil {
 		return scene{}, err
 	}
 	_, err := d.StartKubeGC(ctx, "clusterrole-aggregation")

@@ -1,8 +1,10 @@
 package install
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"image/png"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/ttlgc/ttlgc/e2e/browser"
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
@@ -59,7 +62,19 @@ func runTool(e *harness.Env, name string, args ...string) string {
 
 func TestDemo(t *testing.T) {
 	e := harness.Offline(t)
-	e.Contains(runTool(e, "demo"), "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
+	var flags []string
+	picture := filepath.Join(e.Cluster.Dir, "report.png")
+	if _, err := browser.Find(); err == nil { // TestThePageInABrowser tells of a missing one.
+		flags = []string{"-picture", picture}
+	}
+	story := runTool(e, "demo", flags...)
+	if flags != nil {
+		_, err := png.Decode(bytes.NewReader(e.Read(picture)))
+		e.Must(err)
+	}
+	e.Contains(story, "$ kubectl ttl report -A", "ttlgc is not installed", "With a few cautious rules",
+		"cronjob/invoice-export", "suspended")
+	e.Contains(story, "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
 		"data/etl-1: succeeded, TTL 2m from policy data/etl", "exited with 1 (Error)", "row 17,204 has 11 columns",
 		"ttlgc deleted it at", "the same image example.com/load-orders:latest has another digest",
 		`ttlgc_deletions_total{outcome="succeeded",resource="jobs.batch",source="rule"} 2`)
