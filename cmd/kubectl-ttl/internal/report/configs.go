@@ -86,8 +86,8 @@ func (o *options) readDaemon(c *configs, installed *verdict.Judge) {
 		}
 	}
 	if len(c.unwatched) > 0 {
-		c.unseen = append(c.unseen, fmt.Sprintf(
-			"The daemon cannot watch %s for now, so it deletes none of those, whatever the forecast says.", strings.Join(c.unwatched, ", ")))
+		c.unseen = append(c.unseen,
+			"The daemon cannot watch "+strings.Join(c.unwatched, ", ")+" for now, so it deletes none of those, whatever the forecast says.")
 	}
 }
 

@@ -3,22 +3,19 @@ package report
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/ttlgc/ttlgc/cmd/internal/escape"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/gc/words"
 )
 
-const (
-	shownRows = 5 // A table has that many, unless it is wide.
-	columnGap = 3 // It is that of a cli.Table.
-)
+// shownRows is how many rows a table has, unless it is wide.
+const shownRows = 5
 
 // printer writes a report as text, for someone who may never have heard of ttlgc.
 type printer struct {
@@ -60,46 +57,20 @@ func (p printer) shown(rows int) int {
 	return shownRows
 }
 
-// printTable prints the first of some rows. It wraps the last column, which has the tone, in the room that the others leave.
-func (p printer) printTable(header []string, count int, tone cli.Tone, rowAt func(int) []string) error {
-	const leastRoom = 30
-	rows, last, room := [][]string{header}, len(header)-1, cli.Width
-	for i := range p.shown(count) {
-		rows = append(rows, rowAt(i))
+// printTable prints the first of some rows. Its last column wraps.
+func printTable[T any](p printer, headings []string, all []T, cells func(T) []any) error {
+	layout, shown := cli.Layout{Whole: p.wide}, p.shown(len(all))
+	for i, heading := range headings {
+		layout.Columns = append(layout.Columns, cli.Column{Heading: heading, Wraps: i == len(headings)-1})
 	}
-	for _, width := range columnWidths(rows)[:last] {
-		room -= width + columnGap
-	}
-	t := cli.NewTable(p.Out)
-	for i, row := range rows {
-		cells := make([]any, len(row))
-		for column, cell := range row {
-			cells[column] = cell
-		}
-		for _, line := range cli.Wrap(escape.Line(cmp.Or(row[last], "-")), max(room, leastRoom)) {
-			if i > 0 {
-				cells[last] = tone.Cell(line)
-			}
-			t.Row(cells...)
-			cells = slices.Repeat([]any{" "}, len(row)) // An empty cell would show as a dash.
-		}
-	}
-	err := t.Flush()
-	if more := count - p.shown(count); more > 0 {
-		p.Printf("(%s more in -o wide)", findings.Number(more))
+	err := layout.Print(p.Out, cli.Rows(all[:shown], cells))
+	if shown < len(all) {
+		p.Printf("%s", moreRows(len(all)-shown))
 	}
 	return err
 }
 
-func columnWidths(rows [][]string) []int {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	return widths
-}
+func moreRows(count int) string { return fmt.Sprintf("(%s more in -o wide)", findings.Number(count)) }
 
 func (p printer) printForecast() error {
 	f := p.Forecast
@@ -109,8 +80,8 @@ func (p printer) printForecast() error {
 			findings.Installed: "the installed config removes", findings.File: "the given config would remove",
 			findings.Proposed: "the proposed rules would remove",
 		}[f.Basis])
-		err = p.printTable([]string{"RULE", "NOW", "IN 30 DAYS", "LIFETIME"}, len(f.Rules), cli.Plain, func(i int) []string {
-			return []string{f.Rules[i].Name, removed(f.Rules[i].Now), removed(f.Rules[i].In30Days), f.Rules[i].Says}
+		err = printTable(p, []string{"RULE", "NOW", "IN 30 DAYS", "LIFETIME"}, f.Rules, func(rule findings.Rule) []any {
+			return []any{rule.Name, removed(rule.Now), removed(rule.In30Days), rule.Says}
 		})
 	}
 	switch {
@@ -140,8 +111,8 @@ func (p printer) printKept() error {
 	}
 	reasons := slices.SortedFunc(maps.Keys(kept), func(a, b string) int { return cmp.Or(cmp.Compare(kept[b], kept[a]), cmp.Compare(a, b)) })
 	p.heading("The runs that ttlgc leaves alone under that config:")
-	return p.printTable([]string{"RUNS", "REASON", "MEANING"}, len(reasons), cli.Plain, func(i int) []string {
-		return []string{findings.Number(kept[reasons[i]]), reasons[i], findings.KeptInWords(reasons[i])}
+	return printTable(p, []string{"RUNS", "REASON", "MEANING"}, reasons, func(reason string) []any {
+		return []any{findings.Number(kept[reason]), reason, findings.KeptInWords(reason)}
 	})
 }
 

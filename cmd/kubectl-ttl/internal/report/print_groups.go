@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -33,6 +34,7 @@ func (p printer) printGroups() error {
 	if p.wide || len(p.Makers) < p.Total.Runs { // Otherwise no two runs have the same one.
 		add("SCHEDULER OR NAME", p.Makers)
 	}
+	const columnGap = 3 // It is that of a cli.Table.
 	widths, room := columnWidths(slices.Concat(tables...)), cli.Width
 	for _, width := range widths[1:] {
 		room -= width + columnGap
@@ -78,9 +80,19 @@ func (p printer) groupRows(title string, groups []findings.Group) [][]string {
 		addTo(&rest, g.Tally)
 	}
 	if rest.Runs > 0 {
-		row(fmt.Sprintf("(%s more in -o wide)", findings.Number(len(groups)-shown)), rest)
+		row(moreRows(len(groups)-shown), rest)
 	}
 	return rows
+}
+
+func columnWidths(rows [][]string) []int {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	return widths
 }
 
 // shorten keeps both ends of a name, since either may tell it from the others.

@@ -25,20 +25,9 @@ func (p printer) printClaims(claims []findings.Claim, runColumn, heading string)
 		bytes += one.Bytes
 	}
 	p.heading(heading, findings.Size(bytes), findings.Count(len(claims), "volume claim"))
-	return p.printTable([]string{"NAMESPACE", "CLAIM", "SIZE", "ENDED", runColumn}, len(claims), cli.Plain, func(i int) []string {
-		one := claims[i]
-		return []string{one.Namespace, one.Name, findings.Size(one.Bytes), cli.Relative(one.LastUsed, p.At), p.objectName(one.Run)}
+	return printTable(p, []string{"NAMESPACE", "CLAIM", "SIZE", "ENDED", runColumn}, claims, func(one findings.Claim) []any {
+		return []any{one.Namespace, one.Name, findings.Size(one.Bytes), cli.Relative(one.LastUsed, p.At), one.Run}
 	})
-}
-
-// objectName leaves the API group out of RESOURCE/NAME, unless the output is wide.
-func (p printer) objectName(full string) string {
-	if p.wide {
-		return full
-	}
-	resource, name, _ := strings.Cut(full, "/")
-	plural, _, _ := strings.Cut(resource, ".")
-	return plural + "/" + name
 }
 
 func (p printer) printStuck() error {
@@ -57,8 +46,7 @@ func (p printer) printStuck() error {
 }
 
 func (p printer) printStuckObjects(objects []findings.StuckObject, cause func(findings.StuckObject) string) error {
-	return p.printTable([]string{"NAMESPACE", "NAME", "FOR", "CAUSE"}, len(objects), cli.Bad, func(i int) []string {
-		one := objects[i]
-		return []string{one.Namespace, p.objectName(one.Resource + "/" + one.Name), p.age(one.Since), cause(one)}
+	return printTable(p, []string{"NAMESPACE", "NAME", "FOR", "CAUSE"}, objects, func(one findings.StuckObject) []any {
+		return []any{one.Namespace, one.Resource + "/" + one.Name, p.age(one.Since), cli.Bad.Cell(cause(one))}
 	})
 }

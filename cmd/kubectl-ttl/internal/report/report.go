@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -96,6 +97,8 @@ func (o *options) run(ctx context.Context) error {
 }
 
 func (o *options) find(ctx context.Context, stuckAfter time.Duration) (*findings.Report, error) {
+	// Every finished object is held until the end, and by default the heap would grow to twice their size.
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	namespace, err := o.conn.Namespace(o.selection)
 	if err != nil {
 		return nil, err
