@@ -74,7 +74,7 @@ func TestDashboardAndMetrics(t *testing.T) {
 				}
 			}
 		}
-		e.Equal(30, len(queries))
+		e.Equal(32, len(queries))
 		e.Eventually("two replicas count each object once", func() bool {
 			total := p.Query("sum(" + queries["Finished objects"] + ")")
 			return len(total) == 1 && total[0].Value == 2
@@ -107,5 +107,6 @@ func TestDashboardAndMetrics(t *testing.T) {
 		e.Must(err)
 		e.Equal(0, len(problems))
 		e.Equal(18, len(scrape.Series(harness.Deletions, "resource=pods"))) // Counters start at 0.
+		e.Equal(0, len(standby.Metrics().Series("ttlgc_stuck_runs")))
 	})
 }

@@ -55,9 +55,6 @@ func (c *Connection) Resolve(judge *verdict.Judge, typed string) (ServedKind, er
 	if err != nil {
 		resource = c.Served.Expand(strings.ToLower(typed))
 		if len(judge.KnownKinds().Of(resource)) == 0 {
-			if errors.Is(err, kinds.ErrUnknown) {
-				err = c.explainUnknown(typed, err)
-			}
 			return ServedKind{}, err
 		}
 	}

@@ -53,7 +53,9 @@ func (c *Connection) Targets(ctx context.Context, judge *verdict.Judge, selectio
 	var targets []Target
 	for _, ref := range references {
 		t := Target{Name: ref.Name}
-		if t.ServedKind, err = c.Resolve(judge, ref.Kind); err != nil {
+		if t.ServedKind, err = c.Resolve(judge, ref.Kind); errors.Is(err, kinds.ErrUnknown) {
+			return nil, c.explainUnknown(ctx, ref.Kind, err)
+		} else if err != nil {
 			return nil, err
 		}
 		switch {

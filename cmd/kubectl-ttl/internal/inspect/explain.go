@@ -105,7 +105,7 @@ func (o *explainOptions) run(ctx context.Context, args []string) (err error) {
 		if i+len(workloads) > 0 {
 			o.streams.Printf("")
 		}
-		if err := o.printScheduler(eval, scheduler, subjects[len(workloads):]); err != nil {
+		if err := o.printScheduler(ctx, eval, scheduler, subjects[len(workloads):]); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,7 +55,8 @@ func (o *explainOptions) print(eval *snapshot.Evaluator, one *snapshot.Subject, 
 	}
 }
 
-func (o *explainOptions) printScheduler(eval *snapshot.Evaluator, scheduler cluster.Fetched, subjects []*snapshot.Subject) error {
+func (o *explainOptions) printScheduler(ctx context.Context, eval *snapshot.Evaluator, scheduler cluster.Fetched,
+	subjects []*snapshot.Subject) error {
 	made := snapshot.IsRunOf(scheduler)
 	runs := slices.DeleteFunc(slices.Clone(subjects), func(one *snapshot.Subject) bool { return !made(one) })
 	o.streams.Printf("%s in %s: %s", scheduler.Target, scheduler.Namespace, cli.Count(len(runs), "run"))
@@ -66,5 +68,6 @@ func (o *explainOptions) printScheduler(eval *snapshot.Evaluator, scheduler clus
 	}
 	o.streams.Printf("")
 	defer view.WarnOfHistoryLimits(o.streams, eval, runs)
-	return view.TableLayout{Namespaces: o.selection.AllNamespaces}.Print(o.streams.Out, eval, runs)
+	names := view.NamesIn(ctx, o.conn, eval.Judge.KnownKinds())
+	return view.TableLayout{Namespaces: o.selection.AllNamespaces, Wide: o.format == "wide", Names: names}.Print(o.streams.Out, eval, runs)
 }
