@@ -127,7 +127,10 @@ func TestGrace(t *testing.T) {
 // No config here but one names a grace.
 func TestGraceByDefault(t *testing.T) {
 	e := harness.New(t)
-	ruled := func(ttl string) string { return "rules: [{name: all, resources: [jobs], ttl: " + ttl + "}]\n" }
+	ruled := func(ttl string) string {
+		return "excludeNamespaces: [misspelt]\nrules: [{name: idle, resources: [jobs], selector: nobody, ttl: 30},\n" +
+			"  {name: all, resources: [jobs], ttl: " + ttl + "}]\n"
+	}
 	configure := func(body string) { e.Must(e.Cluster.ConfigureExactly(e.Ctx, body)) }
 	waits := func(jobs ...*cluster.Object) {
 		e.T.Helper()
@@ -147,7 +150,9 @@ func TestGraceByDefault(t *testing.T) {
 	d.Logs(`"objects":2,"namespaces":2`)
 	e.Contains(d.Log(), `"toDeleteThemNow":"kubectl ttl approve -A"`)
 	e.Contains(e.Kubectl("ttl status").Out, "2 objects, until 20", "kubectl ttl approve -A")
-	e.Contains(e.Kubectl("ttl approve --yes").ErrOut, "kubectl ttl approve -n team")
+	approval := e.Kubectl("ttl approve --yes")
+	e.Contains(approval.Out, "Approving deletes 1 object in 1 namespace at once.", "Rules that match nothing: idle\n")
+	e.Contains(approval.ErrOut, "kubectl ttl approve -n team", "30 has no unit", "has misspelt, but no such namespace")
 	e.Gone(backlog[0])
 	waits(backlog[1])
 	approved := e.Get(harness.ConfigMap()).GetAnnotations()["ttlgc.dev/approved"]

@@ -36,7 +36,7 @@ func (s screen) printApproval(eval *snapshot.Evaluator, going []*snapshot.Subjec
 	s.Paragraphf(cli.Strong, "Approving deletes %s at once.", howMuch(predictions, c.VolumeClaims))
 	s.Printf("")
 	if s.wide || len(going) <= fewEnoughToName {
-		err = view.TableLayout{Namespaces: true, Wide: s.wide, Names: s.names}.Print(s.Out, eval, going)
+		err = view.TableLayout{Namespaces: true, Wide: s.wide, NoFate: !s.wide, Names: s.names}.Print(s.Out, eval, going)
 	} else {
 		err = s.printBatches(batchesOf(eval, going), eval.Now)
 	}

@@ -17,7 +17,9 @@ type TableLayout struct {
 	Namespaces bool
 	// NoHeaders is for scripts, so the columns then do not depend on what is in them.
 	NoHeaders bool
-	Names     *Names
+	// NoFate leaves out the state and the expiry, where the command is about to change them.
+	NoFate bool
+	Names  *Names
 }
 
 // Print writes one row for each subject.
@@ -25,8 +27,9 @@ func (layout TableLayout) Print(out io.Writer, eval *snapshot.Evaluator, subject
 	children := eval.CountChildren(subjects)
 	table := cli.Layout{Whole: layout.Wide || layout.NoHeaders, NoHeaders: layout.NoHeaders, Columns: []cli.Column{
 		{Heading: "NAMESPACE", Omitted: !layout.Namespaces}, {Heading: "NAME"}, {Heading: "OUTCOME", Spare: 1},
-		{Heading: "FINISHED", Spare: 2}, {Heading: "TTL", Spare: 3}, {Heading: "SOURCE", Spare: 4}, {Heading: "STATE"},
-		{Heading: "EXPIRES"}, {Heading: "OWNS", Omitted: len(children) == 0 || layout.NoHeaders},
+		{Heading: "FINISHED", Spare: 2}, {Heading: "TTL", Spare: 3}, {Heading: "SOURCE", Spare: 4},
+		{Heading: "STATE", Omitted: layout.NoFate}, {Heading: "EXPIRES", Omitted: layout.NoFate},
+		{Heading: "OWNS", Omitted: len(children) == 0 || layout.NoHeaders},
 		{Heading: "EXPIRES AT", Omitted: !layout.Wide}, {Heading: "WHY", Omitted: !layout.Wide},
 	}}
 	return table.Print(out, cli.Rows(subjects, func(one *snapshot.Subject) []any {
