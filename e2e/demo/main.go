@@ -95,7 +95,7 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	heading("A running Job finishes, and someone lets go of the failed one")
-	if _, err := d.SetStatus(ctx, scene.running, finishedNow()); err != nil {
+	if _, err := d.SetStatus(ctx, scene.running, finishedNow(scene.running)); err != nil {
 		return err
 	}
 	if err := d.kubectl(ctx, "annotate job failed-import ttlgc.dev/ttl=0 --overwrite"); err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
 )
@@ -25,7 +27,11 @@ type scene struct {
 	release         *cluster.Object // The typo puts this one at risk.
 }
 
-func finishedNow() *cluster.Object { return workload.Job("").At(time.Now()).FixedStart().Object() }
+// finishedNow keeps the start of the running Job, which cannot change.
+func finishedNow(running *cluster.Object) *cluster.Object {
+	start, _, _ := unstructured.NestedString(running.Object, "status", "startTime")
+	return workload.Job("").At(time.Now()).With("status: {startTime: %q}", start).Object()
+}
 
 // stage creates objects as their controllers would have left them: no kubelet or operator runs here.
 func (d *demo) stage(ctx context.Context) (scene, error) {
@@ -47,7 +53,7 @@ func (d *demo) stage(ctx context.Context) (scene, error) {
 	now := time.Now()
 	report := create(workload.Job("report").At(now).TTL("3s"))
 	s := scene{
-		running: create(workload.Job("still-running").State("running").FixedStart().TTL("2s")),
+		running: create(workload.Job("still-running").State("running").TTL("2s")),
 		failed:  create(workload.Job("failed-import").State("failed").TTL("5s,failed=7d")),
 		expiring: []*cluster.Object{
 			report,

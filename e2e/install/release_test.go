@@ -73,7 +73,7 @@ func TestDemo(t *testing.T) {
 		e.Must(err)
 	}
 	e.Contains(story, "$ kubectl ttl report -A", "ttlgc is not installed", "With a few cautious rules",
-		"cronjob/invoice-export", "suspended")
+		"cronjob/invoice-export", "suspended", "2 runs unfinished, the oldest for 47d")
 	e.Contains(story, "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
 		"data/etl-1: succeeded, TTL 2m from policy data/etl", "exited with 1 (Error)", "row 17,204 has 11 columns",
 		"ttlgc deleted it at", "the same image example.com/load-orders:latest has another digest",
