@@ -43,7 +43,7 @@ func rules() []rule {
 		},
 		{
 			name: "runs", noun: "run",
-			reason: "Failures stay longer. The last success and failure of each CronJob or the like stay, however seldom it runs.",
+			reason: "The newest success and failure stay: for each CronJob or the like, and for the other runs of each kind and namespace.",
 			keys:   []string{"ttl: 14d,failed=30d", "keepLast: 1"},
 		},
 		{
@@ -113,6 +113,11 @@ func heading(report *findings.Report) []string {
 	lines := []string{
 		found + ".",
 		"# Try any change with `kubectl ttl plan --config FILE`. What is overdue at the install waits for a day, or for your approval.",
+	}
+	if days := report.Forecast.Days; len(days) > 0 && days[len(days)-1].StorageBytes > 0 {
+		lines = append(lines,
+			"# Volume claims of "+findings.Size(days[len(days)-1].StorageBytes)+" go with these runs, and `plan` names them.",
+			"# Those of Argo, Tekton and Pods count as scratch space, so hold any run whose volume you need.")
 	}
 	if len(report.Unseen) > 0 {
 		lines = append(lines, "# The report could not see everything, so these rules may remove more than their comments say.")

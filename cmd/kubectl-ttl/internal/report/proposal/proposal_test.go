@@ -15,7 +15,7 @@ func reportWith(namespace string, rules ...findings.Rule) *findings.Report {
 	report := &findings.Report{
 		At: time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC), Namespace: namespace,
 		Kinds:    []findings.Group{{Name: "workflows.argoproj.io"}, {Name: "pods"}, {Name: "jobs.batch"}},
-		Forecast: findings.Forecast{Rules: rules},
+		Forecast: findings.Forecast{Rules: rules, Days: []findings.Day{{}, {StorageBytes: 3 << 30}}},
 	}
 	report.Total.Runs, report.Total.Oldest = 4200, report.At.Add(-400*ttl.Day)
 	return report
@@ -37,6 +37,7 @@ func TestOnlyRulesWithEvidenceAreProposed(t *testing.T) {
 	))
 	expect.Equal(t, []string{"runs", "pods-of-successes"}, load(t, values).RuleNames())
 	for _, want := range []string{
+		"Volume claims of 3.0 GiB go with these runs",
 		"for 4,200 finished runs, the oldest from 400 days ago.", "resources: [jobs.batch, workflows.argoproj.io]",
 		"removes 1 run now, and 1,200 within 30 days, with 3,400 dependents: about 5.0 MiB.", "removes 0 Pods now, and 7 within 30 days:",
 	} {
