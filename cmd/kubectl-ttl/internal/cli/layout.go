@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -136,12 +137,26 @@ func (l Layout) measure(f *fit, rows iter.Seq[[]any]) bool {
 
 func (f fit) text(cell any) string {
 	if short, can := cell.(Abbreviator); can && f.tight {
-		cell = short.Abbreviated()
+		return cellText(short.Abbreviated())
 	}
 	return cellText(cell)
 }
 
-func cellText(cell any) string { return cmp.Or(escape.Line(fmt.Sprint(cell)), "-") }
+// cellText copies nothing in the usual case, since a list has a million cells.
+func cellText(cell any) (text string) {
+	switch value := cell.(type) {
+	case string:
+		text = value
+	case fmt.Stringer:
+		text = value.String()
+	default:
+		text = fmt.Sprint(cell)
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return escape.Line(text)
+	}
+	return cmp.Or(text, "-")
+}
 
 func (l Layout) printRow(out *bufio.Writer, f fit, row []any) {
 	start, padding := 0, 0
@@ -162,7 +177,8 @@ func (l Layout) printRow(out *bufio.Writer, f fit, row []any) {
 			if toned, _ := row[i].(Toned); f.colour && toned.tone != Plain {
 				line = toned.tone.paint(line)
 			}
-			fmt.Fprintf(out, "%*s%s", padding, "", line)
+			_, _ = out.WriteString(strings.Repeat(" ", padding))
+			_, _ = out.WriteString(line)
 		}
 		start, padding = start+width+f.gap, width+f.gap-utf8.RuneCountInString(text)
 	}

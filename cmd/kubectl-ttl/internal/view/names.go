@@ -24,10 +24,13 @@ type nameUse struct {
 	ofObject bool
 }
 
-// NamesIn returns the Names of a cluster that has been connected to.
+// NamesIn returns the Names of a cluster. A command that reads only files has none, and then CRDs keep their groups.
 func NamesIn(ctx context.Context, conn *cluster.Connection, catalog kinds.Catalog) *Names {
 	names := NamesOf(catalog)
 	names.aliases = sync.OnceValue(func() map[string][]string {
+		if conn.Client == nil {
+			return nil
+		}
 		aliases, _ := conn.Client.Aliases(ctx) // Without them, names stay whole.
 		return aliases
 	})

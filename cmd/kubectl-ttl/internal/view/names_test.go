@@ -4,8 +4,17 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 )
+
+func TestNamesNeedNoCluster(t *testing.T) {
+	const full = "workflow.argoproj.io/a"
+	names := NamesIn(t.Context(), plugintest.New(t, "").Conn, kinds.BuiltIn())
+	if got := names.Object("workflows.argoproj.io", full).Abbreviated(); got != full {
+		t.Error(got)
+	}
+}
 
 func TestANameIsAbbreviatedOnlyWhereItMeansTheSame(t *testing.T) {
 	const runs, volcano = "pipelineruns.tekton.dev", "jobs.batch.volcano.sh"
