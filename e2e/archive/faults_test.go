@@ -213,7 +213,7 @@ func TestStoreFaults(t *testing.T) {
 			return e.Exec(command)
 		}
 		history(weed.URL("faults", secure.URL)).Fails(1, "certificate")
-		e.Contains(history(weed.URL("faults", secure.URL)+"&ca="+ca).Succeeds().Out, "job.batch/killed")
+		e.Contains(history(weed.URL("faults", secure.URL)+"&ca="+ca).Succeeds().Out, "/killed ")
 	})
 }
 
