@@ -55,8 +55,8 @@
   # The Pods that a Pod owns, such as a Spark driver's executors, were started by a process that has ended.
   disposablePods: true
   words:
-    succeeded: all its containers ended without an error
-    failed: a container ended with an error, or the Pod was stopped
+    succeeded: Kubernetes marked it Succeeded
+    failed: Kubernetes marked it Failed
   rerun:
     # Admission, the scheduler and the network's plugins write all of these, and will do so again.
     marks:

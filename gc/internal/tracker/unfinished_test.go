@@ -1,12 +1,14 @@
 package tracker
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/expect"
 	"github.com/ttlgc/ttlgc/metrics"
@@ -46,4 +48,18 @@ func TestUnfinishedRunsAreCountedWithoutEntries(t *testing.T) {
 		w.feed.Replace(nil) // A list shows a deletion that the watch missed.
 		expect.Equal(t, &metrics.Unfinished{}, gauges())
 	})
+}
+
+func BenchmarkBacklog(b *testing.B) {
+	w := newWorld(b, inputs{config: "grace: 0", dryRun: true})
+	for i := range 100_000 {
+		w.add(fmt.Sprint("due-", i), 2*time.Hour, "metadata: {annotations: {ttlgc.dev/ttl: 1h}}")
+	}
+	w.start()
+	for i := range 100_000 {
+		w.feed.noteUnfinished(types.UID(fmt.Sprint("stuck-", i)), 1)
+	}
+	for b.Loop() {
+		w.tracker.Backlog()
+	}
 }

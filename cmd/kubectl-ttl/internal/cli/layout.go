@@ -30,7 +30,7 @@ type Column struct {
 type Abbreviator interface{ Abbreviated() string }
 
 // Layout is a table that fits Width, or a wider terminal. If it must, it narrows its gaps, abbreviates cells and leaves out spare
-// columns. It never cuts a cell, so a very long name still makes it wider.
+// columns. It never cuts a cell. A few very long names stick out in their own rows, and cost the others no column.
 type Layout struct {
 	Columns []Column
 	// Whole shows every column and cell in full, however wide that is.
@@ -38,15 +38,19 @@ type Layout struct {
 	NoHeaders bool
 }
 
-// roomToWrap is what a column that wraps asks for before any spare column is shown.
-const roomToWrap = 24
+const (
+	// roomToWrap is what a column that wraps asks for before any spare column is shown.
+	roomToWrap = 24
+	// longestOrdinary is the width beyond which a cell may stick out of its column.
+	longestOrdinary = 40
+)
 
 // fit is how a Layout is printed. A column of width 0 is left out.
 type fit struct {
 	widths  []int
 	gap     int
 	tight   bool
-	partial bool // A spare column is left out.
+	leftOut []string // These are the headings of spare columns.
 	room    int
 	colour  bool
 }
@@ -59,10 +63,12 @@ func (l Layout) Print(out io.Writer, rows iter.Seq[[]any]) error {
 	for row := range l.withHeadings(rows) {
 		l.printRow(buffer, f, row)
 	}
-	if f.partial && isTerminal(out) {
-		fmt.Fprintln(buffer, "-o wide shows more columns.")
+	err := buffer.Flush()
+	// Someone who pipes the table into grep sees no headings, and needs this most.
+	if _, isFile := out.(*os.File); isFile && len(f.leftOut) > 0 && isTerminal(os.Stderr) {
+		fmt.Fprintf(os.Stderr, "No room for %s; -o wide shows all.\n", strings.Join(f.leftOut, ", "))
 	}
-	return buffer.Flush()
+	return err
 }
 
 func roomOn(out io.Writer) int {
@@ -111,7 +117,7 @@ func (l Layout) fitTo(room int, rows iter.Seq[[]any]) fit {
 		if f.widths[i]+f.gap <= left {
 			left -= f.widths[i] + f.gap
 		} else {
-			f.widths[i], f.partial = 0, true
+			f.widths[i], f.leftOut = 0, append(f.leftOut, l.Columns[i].Heading)
 		}
 	}
 	return f
@@ -120,16 +126,30 @@ func (l Layout) fitTo(room int, rows iter.Seq[[]any]) fit {
 // measure sets the widths. It gives up, and reports false, as soon as it is clear that the table must be tightened.
 func (l Layout) measure(f *fit, rows iter.Seq[[]any]) bool {
 	f.widths = make([]int, len(l.Columns))
+	ordinaryWidths, longCells := make([]int, len(l.Columns)), make([]int, len(l.Columns))
+	lines, total := 0, 0
 	for row := range l.withHeadings(rows) {
-		total := -f.gap
+		lines, total = lines+1, -f.gap
 		for i, c := range l.Columns {
-			if !c.Omitted {
-				f.widths[i] = max(f.widths[i], utf8.RuneCountInString(f.text(row[i])))
-				total += f.widths[i] + f.gap
+			if c.Omitted {
+				continue
 			}
+			width := utf8.RuneCountInString(f.text(row[i]))
+			if width > longestOrdinary {
+				longCells[i]++
+			} else {
+				ordinaryWidths[i] = max(ordinaryWidths[i], width)
+			}
+			f.widths[i] = max(f.widths[i], width)
+			total += f.widths[i] + f.gap
 		}
 		if total > f.room && !f.tight && !l.Whole {
 			return false
+		}
+	}
+	for i, c := range l.Columns {
+		if few := longCells[i] <= lines/4; few && f.tight && total > f.room && !c.Wraps {
+			f.widths[i] = ordinaryWidths[i]
 		}
 	}
 	return true
@@ -159,7 +179,7 @@ func cellText(cell any) (text string) {
 }
 
 func (l Layout) printRow(out *bufio.Writer, f fit, row []any) {
-	start, padding := 0, 0
+	aligned, start, padding := 0, 0, 0 // A cell starts where its column is aligned, unless an earlier one sticks out.
 	for i, width := range f.widths {
 		if width == 0 {
 			continue
@@ -180,7 +200,10 @@ func (l Layout) printRow(out *bufio.Writer, f fit, row []any) {
 			_, _ = out.WriteString(strings.Repeat(" ", padding))
 			_, _ = out.WriteString(line)
 		}
-		start, padding = start+width+f.gap, width+f.gap-utf8.RuneCountInString(text)
+		end := start + utf8.RuneCountInString(text)
+		aligned += width + f.gap
+		start = max(aligned, end+f.gap)
+		padding = start - end
 	}
 	_ = out.WriteByte('\n')
 }

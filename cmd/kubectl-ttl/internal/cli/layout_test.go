@@ -37,3 +37,26 @@ func TestALayoutGivesUpOnlyWhatItMust(t *testing.T) {
 		}
 	}
 }
+
+func TestOneLongNameChangesNoOtherRow(t *testing.T) {
+	layout := Layout{Columns: []Column{{Heading: "NAME"}, {Heading: "SOURCE", Spare: 1}, {Heading: "STATE"}}}
+	long := strings.Repeat("x", 90)
+	var out strings.Builder
+	err := layout.Print(&out, slices.Values([][]any{{"a", "rule", "due"}, {long, "rule", "due"}, {"b", "object", "kept"}}))
+	if want := "NAME  SOURCE  STATE\na     rule    due\n" + long + "  rule  due\nb     object  kept\n"; err != nil || out.String() != want {
+		t.Errorf("%v, got\n%swant\n%s", err, &out, want)
+	}
+}
+
+func TestFoldingKeepsCommandsWhole(t *testing.T) {
+	filler := strings.Repeat("x", 80)
+	for text, want := range map[string]string{
+		" `kubectl ttl hold job/a` ends it":  "\n    `kubectl ttl hold job/a` ends it",
+		" run: kubectl ttl hold job/a":       " run: kubectl ttl hold job/a",
+		" \"a`b\"; `kubectl ttl hold job/a`": " \"a`b\"; `kubectl ttl hold job/a`",
+	} {
+		if got := fold("  ", filler+text); got != "  "+filler+want {
+			t.Errorf("got:\n%s", got)
+		}
+	}
+}

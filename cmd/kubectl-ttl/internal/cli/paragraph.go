@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
 
@@ -30,6 +31,28 @@ func (s *Streams) Paragraphf(tone Tone, format string, args ...any) {
 		s.Linef(tone, "%s%s", prefix, line)
 		prefix = strings.Repeat(" ", len(prefix))
 	}
+}
+
+// Sentencef prints one indented line of an explanation.
+func (s *Streams) Sentencef(format string, args ...any) {
+	fmt.Fprintln(s.Out, foldOn(s.Out, "  ", escape.Line(fmt.Sprintf(format, args...))))
+}
+
+// foldOn wraps text only on a terminal, so that grep finds a sentence on one line.
+func foldOn(out io.Writer, prefix, text string) string {
+	if !isTerminal(out) {
+		return prefix + text
+	}
+	return fold(prefix, text)
+}
+
+// fold leaves text on one line where it cannot tell the end of a command, which must stay fit to copy.
+func fold(prefix, text string) string {
+	const hang = "    "
+	if strings.Count(text, "`")%2 != 0 || strings.Count(text, "kubectl ") > strings.Count(text, "`kubectl ") {
+		return prefix + text
+	}
+	return prefix + strings.Join(Wrap(text, Width-max(len(prefix), len(hang))), "\n"+hang)
 }
 
 // Wrap breaks text into lines of at most width characters. It breaks only at spaces, and not within backticks, so a name or a

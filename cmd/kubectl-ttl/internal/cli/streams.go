@@ -34,7 +34,7 @@ func (s *Streams) Printf(format string, args ...any) {
 func (s *Streams) Warnf(format string, args ...any) {
 	if text := escape.Line(fmt.Sprintf(format, args...)); !s.warned[text] {
 		s.warned[text] = true
-		fmt.Fprintln(s.ErrOut, "Warning:", text)
+		fmt.Fprintln(s.ErrOut, foldOn(s.ErrOut, "Warning: ", text))
 	}
 }
 

@@ -109,7 +109,7 @@ func (o *historyOptions) printTable(runs []record.Run) error {
 		{Heading: "DELETED", Spare: 2}, uid, {Heading: "CAUSE", Wraps: true},
 		{Heading: "FINISHED AT", Omitted: !wide}, {Heading: "DELETED BY", Omitted: !wide}, {Heading: "MESSAGE", Omitted: !wide},
 	}}
-	names := view.NamesOf(slices.Concat(kinds.BuiltIn(), kinds.Optional()))
+	names := view.NamesOf(kinds.BuiltIn()) // An optional kind keeps its group, since a user's own kind would take its short name.
 	return layout.Print(o.streams.Out, cli.Rows(runs, func(run record.Run) []any {
 		deletion, tone := deletionOf(&run), cli.Plain
 		if run.Outcome == string(kinds.Failed) {

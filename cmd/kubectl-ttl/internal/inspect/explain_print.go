@@ -25,32 +25,32 @@ func (o *explainOptions) print(eval *snapshot.Evaluator, one *snapshot.Subject, 
 	age, cause := o.describeStuck(one.Object, v.State)
 	o.streams.Linef(cli.Strong, "%s%s: %s%s", one, where, view.Headline(v, eval.Now), age)
 	if cause != "" {
-		o.streams.Printf("  %s", cause)
+		o.streams.Sentencef("%s", cause)
 	}
 	explainer := eval.Judgement(one).Explainer()
 	explainer.Wide = o.format == "wide"
 	for _, step := range explainer.Explanation(one.Kind.Definition) {
-		o.streams.Printf("  %s", step)
+		o.streams.Sentencef("%s", step)
 	}
 	if signed := obj.GetAnnotations(); signed[marks.HeldAtAnnotation] != "" && marks.HoldsOf(obj).Active(eval.Now) {
-		o.streams.Printf("  The hold was made by %s at %s.",
+		o.streams.Sentencef("The hold was made by %s at %s.",
 			cmp.Or(signed[marks.HeldByAnnotation], "someone"), signed[marks.HeldAtAnnotation])
 	}
 	if owner := eval.Judge.GoverningOwner(obj); owner != nil && eval.Judge.GoesWithOwner(one.Object, one.Namespace) {
-		o.streams.Printf("  Its owner is %s: explain that one.", cluster.OwnerName(owner))
+		o.streams.Sentencef("Its owner is %s: explain that one.", cluster.OwnerName(owner))
 	}
 	if warning, outlived := eval.OwnerWarning(one); outlived && one.TopOwner != nil {
-		o.streams.Printf("  Warning: %s.", warning.Message)
+		o.streams.Sentencef("Warning: %s.", warning.Message)
 	}
 	for _, warning := range eval.PrunedWithOwner(one) {
-		o.streams.Printf("  Warning: %s.", warning.Message)
+		o.streams.Sentencef("Warning: %s.", warning.Message)
 	}
 	for _, warning := range v.Warnings {
 		// The steps above cover competing TTLs, caps, and whatever keeps the object.
 		covered := warning.Reason == verdict.OverrideIneffective || warning.Reason == marks.TTLCapped || v.Reason != ""
 		covered = covered || warning.Reason == verdict.HistoryLimit || warning.Reason == verdict.HoldNeedsAdmission
 		if !covered || warning.Reason == verdict.InvalidIgnoreGuards {
-			o.streams.Printf("  Warning: %s.", warning.Message)
+			o.streams.Sentencef("Warning: %s.", warning.Message)
 		}
 	}
 }
@@ -61,7 +61,7 @@ func (o *explainOptions) printScheduler(ctx context.Context, eval *snapshot.Eval
 	runs := slices.DeleteFunc(slices.Clone(subjects), func(one *snapshot.Subject) bool { return !made(one) })
 	o.streams.Printf("%s in %s: %s", scheduler.Target, scheduler.Namespace, cli.Count(len(runs), "run"))
 	for _, step := range team.SlimScheduler(scheduler.Scheduler, scheduler.Object).Explanation(eval.Now) {
-		o.streams.Printf("  %s", step)
+		o.streams.Sentencef("%s", step)
 	}
 	if len(runs) == 0 {
 		return nil

@@ -65,3 +65,14 @@ job.batch/c   succeeded   60m ago    -     owner      kept:child   -         -
 		t.Errorf("got:\n%s", &out)
 	}
 }
+
+func TestATightListKeepsTheFate(t *testing.T) {
+	f := plugintest.New(t, "rules: [{name: all, resources: [jobs], ttl: 1d}]")
+	var out strings.Builder
+	if err := (view.TableLayout{}).Print(&out, f.Eval, f.Subjects(f.Job(strings.Repeat("a", 66), "Failed", ""))); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.HasSuffix(out.String(), "a  failed   scheduled  in 23h\n") {
+		t.Errorf("got:\n%s", &out)
+	}
+}

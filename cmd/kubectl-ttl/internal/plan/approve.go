@@ -101,8 +101,9 @@ func (o *approveOptions) run(ctx context.Context) error {
 	}
 	predictions := installed.onApproval(approval.going)
 	found := review.cautions(installed, predictions)
+	found.unseen = o.conn.Unlistable(ctx, judge, namespace)
 	if approval.value == "" {
-		o.streams.Printf("Nothing waits in grace for this approval.")
+		o.streams.Printf("%s waits in grace for this approval.", found.nothing())
 		if guarded := len(found.exceptionsThatAreKept(true)); guarded > 0 {
 			o.streams.Paragraphf(cli.Plain, "%s", view.KeptForOtherCleaners(guarded, namespace))
 		}
@@ -113,7 +114,7 @@ func (o *approveOptions) run(ctx context.Context) error {
 		return err
 	}
 	found.warn(o.streams)
-	if err := o.ask(len(approval.going)); err != nil {
+	if err := o.ask(question(len(approval.going), len(found.unseen) > 0)); err != nil {
 		return err
 	}
 	if namespace != "" {
@@ -202,11 +203,20 @@ func (o *approveOptions) ofAllChanges(ctx context.Context, eval *snapshot.Evalua
 	return proposal{grace.ApprovalUpTo(latest), waiting}, nil
 }
 
-func (o *approveOptions) ask(going int) error {
-	question := fmt.Sprintf("Delete %s now?", cli.Count(going, "object"))
-	if going == 0 {
-		question = "Approve it?"
+// question names all that is approved. An approval also covers the kinds that the user may not list.
+func question(going int, blind bool) string {
+	switch {
+	case going == 0 && blind:
+		return "Approve it, also for what you may not list?"
+	case going == 0:
+		return "Approve it?"
+	case blind:
+		return fmt.Sprintf("Delete %s now, and any more among what you may not list?", cli.Count(going, "object"))
 	}
+	return fmt.Sprintf("Delete %s now?", cli.Count(going, "object"))
+}
+
+func (o *approveOptions) ask(question string) error {
 	if daemon := o.conn.DaemonFacts.Daemon; daemon != nil && (daemon.DryRun || len(daemon.Pauses) > 0) {
 		o.streams.Warnf("ttlgc is paused or in a dry run, so it deletes nothing until that ends")
 	}

@@ -30,10 +30,11 @@ func (s *scenario) onApproval(going []*snapshot.Subject) (predictions []predicti
 
 func (s screen) printApproval(eval *snapshot.Evaluator, going []*snapshot.Subject, predictions []prediction, c cautions) (err error) {
 	if len(going) == 0 {
-		s.Paragraphf(cli.Strong, "Nothing is overdue just now. Once the change is approved, objects go as their TTL passes, with no wait.")
+		s.Paragraphf(cli.Strong, "%s is overdue just now.%s Once the change is approved, objects go as their TTL passes, with no wait.",
+			c.nothing(), c.blindSpot())
 		return s.printCautions(c)
 	}
-	s.Paragraphf(cli.Strong, "Approving deletes %s at once.", howMuch(predictions, c.VolumeClaims))
+	s.Paragraphf(cli.Strong, "Approving deletes %s at once.%s", howMuch(predictions, c.VolumeClaims), c.blindSpot())
 	s.Printf("")
 	if s.wide || len(going) <= fewEnoughToName {
 		err = view.TableLayout{Namespaces: true, Wide: s.wide, NoFate: !s.wide, Names: s.names}.Print(s.Out, eval, going)

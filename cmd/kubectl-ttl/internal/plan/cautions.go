@@ -25,6 +25,23 @@ type cautions struct {
 	VolumeClaims []view.VolumeClaim `json:"volumeClaims"`
 
 	warnings []string
+	unseen   []string // The user may not list these resources, whose objects go all the same.
+}
+
+// nothing starts a sentence that claims no more than the user could see.
+func (c *cautions) nothing() string {
+	if len(c.unseen) > 0 {
+		return "Nothing that you can see"
+	}
+	return "Nothing"
+}
+
+// blindSpot is a sentence to follow the headline, or is empty.
+func (c *cautions) blindSpot() string {
+	if len(c.unseen) == 0 {
+		return ""
+	}
+	return " More may go, since you may not list " + strings.Join(c.unseen, ", ") + "."
 }
 
 // review collects during a scan what a subject does not keep of its object, and draws the cautions from that.

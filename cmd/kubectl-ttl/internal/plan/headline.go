@@ -10,8 +10,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
-// howMuch says what the predictions delete, as in "3 objects with 5 children and 2Gi of storage in 2 namespaces", or is empty.
-// It is silent on storage where it knows of none, since the user may have no right to see the claims.
+// howMuch says what the predictions delete, as in "3 objects, with 5 children and 2Gi of storage, in 2 namespaces", or is empty.
 func howMuch(predictions []prediction, claims []view.VolumeClaim) string {
 	objects, children, namespaces := 0, 0, map[string]bool{}
 	for _, one := range predictions {
@@ -50,14 +49,14 @@ func howMuch(predictions []prediction, claims []view.VolumeClaim) string {
 // when divides the objects of howMuch by when they go.
 func when(predictions []prediction, now time.Time) string {
 	var atOnce, inGrace, untilApproved, toExpire int
-	var lastGraceEnd, firstExpiry time.Time
+	var firstGraceEnd, lastGraceEnd, firstExpiry time.Time
 	for _, one := range predictions {
 		switch at := one.verdict.ExpiresAt; {
 		case one.withOwner || one.deadline().IsZero():
 		case one.verdict.Grace && at.IsZero():
 			untilApproved++
 		case one.verdict.Grace:
-			inGrace, lastGraceEnd = inGrace+1, ttl.LaterOf(lastGraceEnd, at)
+			inGrace, firstGraceEnd, lastGraceEnd = inGrace+1, ttl.EarlierOf(firstGraceEnd, at), ttl.LaterOf(lastGraceEnd, at)
 		case at.IsZero() || at.After(now):
 			toExpire, firstExpiry = toExpire+1, ttl.EarlierOf(firstExpiry, at)
 		default:
@@ -73,7 +72,10 @@ func when(predictions []prediction, now time.Time) string {
 		}
 	}
 	add(atOnce, "at once", "at once")
-	graceEnd := " when grace ends " + cli.Relative(lastGraceEnd, now)
+	graceEnd := " when grace ends " + cli.Relative(firstGraceEnd, now)
+	if first := cli.Relative(firstGraceEnd, now); first != cli.Relative(lastGraceEnd, now) {
+		graceEnd = " as their grace ends (the first " + first + ")"
+	}
 	add(inGrace, "overdue one"+graceEnd, "overdue ones"+graceEnd)
 	add(untilApproved, "overdue one on approval", "overdue ones on approval")
 	if first := cli.Relative(firstExpiry, now); first != "" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
@@ -63,5 +64,15 @@ ci          jobs.batch   600       60m ago   60m ago   30m   rule:all
 	}
 	if got := strings.Count(printed(true), "\nci "); got != 600 {
 		t.Errorf("-o wide has %d rows", got)
+	}
+}
+
+func TestTheHeadlineGivesTheFirstEndOfGrace(t *testing.T) {
+	now := plugintest.Now()
+	waiting := func(left time.Duration) prediction {
+		return prediction{verdict: verdict.Verdict{Grace: true, OverdueSince: now.Add(-time.Hour), ExpiresAt: now.Add(left)}}
+	}
+	if got := when([]prediction{waiting(23 * time.Hour), waiting(5 * time.Minute)}, now); !strings.HasSuffix(got, "(the first in 5m)") {
+		t.Error(got)
 	}
 }

@@ -115,6 +115,7 @@ func (o *planOptions) run(ctx context.Context, limited bool) error {
 	if o.format.Structured() {
 		err = o.format.Write(o.streams.Out, result)
 	} else {
+		result.unseen = o.conn.Unlistable(ctx, judges[0], o.scopes(proposals)...)
 		err = o.print(newScreen(ctx, o.streams, o.conn, judges[0], o.format), result, predictions, approve)
 	}
 	result.warn(o.streams)

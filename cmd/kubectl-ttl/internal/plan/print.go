@@ -43,7 +43,9 @@ func (o *planOptions) print(s screen, result report, predictions []prediction, a
 		today = "the installed config"
 	}
 	if much := howMuch(predictions, result.VolumeClaims); much != "" {
-		s.Paragraphf(cli.Strong, "%s would delete %s: %s.", tried, much, when(predictions, o.conn.Now))
+		s.Paragraphf(cli.Strong, "%s would delete %s: %s.%s", tried, much, when(predictions, o.conn.Now), result.blindSpot())
+	} else if len(result.unseen) > 0 {
+		s.Paragraphf(cli.Strong, "%s would delete nothing that you can see.%s", tried, result.blindSpot())
 	} else {
 		s.Paragraphf(cli.Strong, "%s would delete nothing that has finished so far.", tried)
 	}

@@ -26,8 +26,8 @@ type TableLayout struct {
 func (layout TableLayout) Print(out io.Writer, eval *snapshot.Evaluator, subjects []*snapshot.Subject) error {
 	children := eval.CountChildren(subjects)
 	table := cli.Layout{Whole: layout.Wide || layout.NoHeaders, NoHeaders: layout.NoHeaders, Columns: []cli.Column{
-		{Heading: "NAMESPACE", Omitted: !layout.Namespaces}, {Heading: "NAME"}, {Heading: "OUTCOME", Spare: 1},
-		{Heading: "FINISHED", Spare: 2}, {Heading: "TTL", Spare: 3}, {Heading: "SOURCE", Spare: 4},
+		{Heading: "NAMESPACE", Omitted: !layout.Namespaces}, {Heading: "NAME"}, {Heading: "OUTCOME"},
+		{Heading: "FINISHED", Spare: 2}, {Heading: "TTL", Spare: 1}, {Heading: "SOURCE", Spare: 3},
 		{Heading: "STATE", Omitted: layout.NoFate}, {Heading: "EXPIRES", Omitted: layout.NoFate},
 		{Heading: "OWNS", Omitted: len(children) == 0 || layout.NoHeaders},
 		{Heading: "EXPIRES AT", Omitted: !layout.Wide}, {Heading: "WHY", Omitted: !layout.Wide},
