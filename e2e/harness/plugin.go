@@ -11,6 +11,7 @@ type Status struct {
 	Working, Alive, Paused, DryRun, ConfigValid, Approved bool
 	ConfigHash, GraceEndsAt, FormerGrace                  string
 	InGrace                                               int
+	Backlog                                               struct{ Unfinished struct{ Objects int } }
 	Namespaces, NotReady                                  []string
 }
 

@@ -240,10 +240,7 @@ func TestPluginEdits(t *testing.T) {
 	})
 }
 
-func TestThePluginWarnsOfLosses(t *testing.T) {
-	e := harness.Bare(t)
-	_, err := e.Cluster.InstallRBAC(e.Ctx)
-	e.Must(err)
+func warnsOfLosses(e *harness.Env) {
 	e.Configure(reportsAndFlows)
 
 	e.Run("an edit that pushes a sibling out of its group", func() {
