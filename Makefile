@@ -69,9 +69,12 @@ test-unit: ## run the tests that need no API server
 	@test -e '$(TOOLS)/race' || echo 'Compiling with the race detector. With an empty build cache, this takes about 5 minutes on 2 cores.'
 	$(RACE) go test -race -vet=off ./...
 
-# The race detector watches the two programs. On the tests' own proxy and servers it would cost minutes.
+# The race detector watches the daemon, and the plugin while it waits, which is when it has goroutines of its own.
+# On the plugin's other commands, and on the tests' proxy and servers, it would cost minutes.
 test-e2e: $(CONTROL_PLANE) $(HELM) $(PROMETHEUS) $(WEED) $(RELEASED:%=%/bin/ttlgc) build ## run the tests on a real control plane; SUBJECTS and RUN=regexp pick some
-	$(RACE) go build -race -o '$(TOOLS)/race/' ./cmd/...
+	$(RACE) go build -race -o '$(TOOLS)/race/ttlgc' ./cmd/ttlgc
+	$(RACE) go build -race -o '$(TOOLS)/race/kubectl-ttl.race' ./cmd/kubectl-ttl
+	cp bin/kubectl-ttl '$(TOOLS)/race/'
 	go -C e2e build -o '$(TOOLS)/' ./demo ./bench
 	@echo 'Running the end-to-end tests. All of them take about 10 minutes on 2 cores, and print little until then.'
 	@rm -rf '$(SUITE)' && mkdir -p '$(SUITE)' && touch '$(SUITE)/notes'

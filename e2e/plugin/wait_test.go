@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -22,7 +23,8 @@ func TestPluginWait(t *testing.T) {
 	// waiting returns once the command has listed, and is watching from there.
 	waiting := func(line string) func() harness.Result {
 		before := len(proxy.Requests())
-		finish := e.Begin(e.Cluster.Kubectl(e.Ctx, append(strings.Fields("ttl wait --timeout=2m "+line), "--kubeconfig", kubeconfig)...))
+		args := append(strings.Fields("wait --timeout=2m "+line), "--kubeconfig", kubeconfig)
+		finish := e.Begin(e.Cluster.Command(e.Ctx, racedPlugin(), args...))
 		e.Eventually("the plugin is watching", func() bool {
 			requests := proxy.Requests()[before:]
 			return len(requests) > 0 && requests[len(requests)-1].Query.Has("watch")
@@ -80,4 +82,13 @@ func TestPluginWait(t *testing.T) {
 		end(job, "succeeded")
 		e.Equal("job.batch/from-file deleted\n", finish().Succeeds().Out)
 	})
+}
+
+// racedPlugin is the build with the race detector, if `make test` has made one.
+func racedPlugin() string {
+	plugin := cluster.Tool("E2E_BIN", "kubectl-ttl")
+	if _, err := os.Stat(plugin + ".race"); err == nil {
+		return plugin + ".race"
+	}
+	return plugin
 }
