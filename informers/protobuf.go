@@ -30,6 +30,7 @@ const (
 	listItems       protowire.Number = 2
 	jobSpecTTL      protowire.Number = 8
 	jobSpecSuspend  protowire.Number = 10
+	jobSpecTemplate protowire.Number = 6
 	podSpecVolumes  protowire.Number = 1
 	podSpecRestart  protowire.Number = 3
 	volumeSource    protowire.Number = 2

@@ -1,7 +1,10 @@
 package informers
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	batchv1 "k8s.io/api/batch/v1"
@@ -47,21 +50,38 @@ func (r Raw) Pod() (*corev1.Pod, error) {
 	return pod, pod.Unmarshal(r.Data)
 }
 
-// ClaimNames lists the PersistentVolumeClaims that a Pod names in its volumes. Of protobuf it decodes nothing else.
+// ClaimNames lists the PersistentVolumeClaims that an object names in its volumes or templates. Of protobuf it decodes nothing else.
 func (r Raw) ClaimNames() (names []string, err error) {
 	if r.isJSON() {
-		pod, err := r.Pod()
-		for _, volume := range pod.Spec.Volumes {
-			if claim := volume.PersistentVolumeClaim; claim != nil {
-				names = append(names, claim.ClaimName)
-			}
+		var content any
+		if bytes.Contains(r.Data, []byte(`"claimName"`)) {
+			err = kjson.UnmarshalCaseSensitivePreserveInts(r.Data, &content)
 		}
-		return names, err
+		return claimsIn(content), err
 	}
-	err = eachFieldAt(r.Data, []protowire.Number{objectSpec, podSpecVolumes, volumeSource, sourceClaim, claimName}, func(name []byte) {
-		names = append(names, string(name))
-	})
+	path := []protowire.Number{objectSpec, podSpecVolumes, volumeSource, sourceClaim, claimName}
+	if _, isJob := newTyped(r.Resource).(*batchv1.Job); isJob {
+		path = append([]protowire.Number{objectSpec, jobSpecTemplate}, path...)
+	}
+	err = eachFieldAt(r.Data, path, func(name []byte) { names = append(names, string(name)) })
 	return names, err
+}
+
+func claimsIn(value any) (names []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			names = append(names, claimsIn(item)...)
+		}
+	case map[string]any:
+		if name, _, _ := unstructured.NestedString(value, "persistentVolumeClaim", "claimName"); name != "" {
+			return []string{name}
+		}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			names = append(names, claimsIn(value[key])...)
+		}
+	}
+	return names
 }
 
 // Whole decodes any object. One that came as protobuf lacks the fields that are newer than this program.

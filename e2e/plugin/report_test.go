@@ -27,14 +27,16 @@ type clutter struct {
 	Stuck                      struct {
 		Unfinished, Terminating []struct{ Name, Cause string }
 	}
-	Unseen   []string
-	Forecast struct {
+	Unseen           []string
+	PrunedAfterAYear int
+	Forecast         struct {
 		Basis string
 		Days  []struct {
 			amount
 			StorageBytes int
 		}
-		Kept map[string]int
+		Kept    map[string]int
+		InGrace int
 	}
 }
 
@@ -62,6 +64,9 @@ func reportKnowsTheDaemon(e *harness.Env) {
 	tried := reportOf(e, "-n annotated --config", e.File("all.yaml", "config: {rules: [{resources: [jobs], ttl: 1s}]}"))
 	e.Equal([]int{1, 1, 2}, []int{tried.Total.NeverDeleted.Runs, tried.Total.Removable.Runs, tried.Forecast.Days[7].Runs})
 	e.Contains(e.Kubectl("ttl report -n annotated -o config").ErrOut, "would replace its rules")
+	e.Configure("grace: 1d\nrules: [{resources: [jobs], namespaces: [annotated], ttl: 1s}]")
+	e.Eventually("the report counts the run in grace", func() bool { return reportOf(e, "-n annotated").Forecast.InGrace == 1 })
+	e.Contains(e.Kubectl("ttl report -n annotated -o yaml").Out, "daemon: running\n", "  inGrace: 1\n")
 	e.Annotate(harness.ConfigMap(), "hold", "paused")
 	paused := reportOf(e, "-n annotated")
 	e.Equal("idle 2", fmt.Sprint(paused.Daemon, " ", paused.Total.NeverDeleted.Runs))
@@ -99,6 +104,7 @@ func reportsClutter(e *harness.Env) {
 	createClutter(e)
 	e.Try("delete tektonconfig config") // An earlier subtest may have left a pruner, which would delete the PipelineRuns.
 	e.Remove(harness.ConfigMap())
+	e.Try("-n ttlgc-system delete configmap ttlgc-status")
 
 	found := reportOf(e, "-n ci --by team --stuck-after 0s")
 	e.Equal("absent proposal []", fmt.Sprint(found.Daemon, " ", found.Forecast.Basis, " ", found.Unseen))
@@ -121,7 +127,41 @@ func reportsClutter(e *harness.Env) {
 	e.Try("ttl report --stuck-after 7").Fails(1, "--stuck-after")
 
 	planAgreesWithTheProposal(e)
+	reportsWhatIsAtRest(e)
 	reportsWithFewRights(e)
+}
+
+// reportsWhatIsAtRest covers schedulers and workloads that make no Pods for now, and an install in another namespace.
+func reportsWhatIsAtRest(e *harness.Env) {
+	e.Namespace("resting", "")
+	volumes := func(claim string) string {
+		return "volumes: [{name: v, persistentVolumeClaim: {claimName: " + claim + "}}]"
+	}
+	for name, spec := range map[string]string{
+		"suspended": "suspend: true, successfulJobsHistoryLimit: 2", "roomy": "successfulJobsHistoryLimit: 1000",
+	} {
+		cronJob := workload.CronJob(name, "", "schedule: '0 0 * * *', "+spec)
+		cronJob.SetNamespace("resting")
+		e.CreateMany(3, workload.Job(name).In("resting").OwnedBy(e.CreateObject(cronJob)))
+	}
+	e.Patch(workload.Parse("{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: resting, name: roomy}}"),
+		`{"spec": {"jobTemplate": {"spec": {"template": {"spec":
+		{"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "backups"}}]}}}}}}`)
+	e.Create(workload.Job("later").In("resting").State("suspended").With("spec: {template: {spec: {%s}}}", volumes("input")))
+	e.CreateObject(workload.Parse(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {namespace: resting, name: db},
+		spec: {replicas: 0, selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}},
+		volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`))
+	for _, claim := range []string{"backups", "input", "data-db-0", "forgotten"} {
+		e.Create(workload.VolumeClaim(claim, "1Gi").In("resting"))
+		e.Create(workload.New("Pod", claim).In("resting").With("spec: {%s}", volumes(claim)))
+	}
+	elsewhere := e.CreateObject(workload.Parse("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: resting, name: ttlgc-status}}"))
+	found := reportOf(e, "-n resting")
+	e.Remove(elsewhere)
+	e.Equal([]int{10, 4 + 2, 3}, []int{found.Total.Runs, found.Total.NeverDeleted.Runs, found.PrunedAfterAYear})
+	e.Equal("[{forgotten pods/forgotten}]", fmt.Sprint(found.Storage.Mounted))
+	e.Contains(fmt.Sprint(found.Daemon, found.Unseen), "unknown", "kubectl ttl report -n resting --config-map resting/ttlgc")
 }
 
 func planAgreesWithTheProposal(e *harness.Env) {

@@ -41,6 +41,9 @@ type Scheduler struct {
 	Interval  NumberField             `yaml:"interval"`
 	Batch     NumberField             `yaml:"batch"`
 	Limits    map[Outcome]NumberField `yaml:"limits"`
+	// It starts no runs while the field Suspend or the annotation PausedBy is true.
+	Suspend  string `yaml:"suspend"`
+	PausedBy string `yaml:"pausedBy"`
 	// EditCaution goes with any advice to raise a limit, if that edit alone would do harm.
 	EditCaution string `yaml:"editCaution"`
 }
@@ -90,7 +93,7 @@ func (s *Scheduler) Group() string { return schema.ParseGroupResource(s.Resource
 
 // Paths lists the fields that Read needs.
 func (s *Scheduler) Paths() (paths [][]string) {
-	fields := append([]string{s.Active, s.Interval.Field, s.Batch.Field}, s.Schedules...)
+	fields := append([]string{s.Active, s.Suspend, s.Interval.Field, s.Batch.Field}, s.Schedules...)
 	for _, limit := range s.Limits {
 		fields = append(fields, limit.Field)
 	}
@@ -109,6 +112,8 @@ type SchedulerState struct {
 	Limits map[Outcome]int64
 	// Period is the mean time from one run to the next, under full load if it polls. It is 0 if that is unknown.
 	Period time.Duration
+	// Halted says that it is suspended, or that its schedule never comes. No verdict rests on that.
+	Halted bool
 }
 
 // Read returns the state of a scheduler that was decoded from JSON. What it cannot read counts as absent.
@@ -146,6 +151,8 @@ func (s *Scheduler) Read(obj metav1.Object) SchedulerState {
 		schedules = append(append(schedules, valueAt(field)), list...)
 	}
 	state.Period = periodOf(schedules)
+	state.Halted = valueAt(s.Suspend) == true || s.PausedBy != "" && obj.GetAnnotations()[s.PausedBy] == "true" ||
+		len(s.Schedules) > 0 && state.Period == 0
 	if seconds, set := number(s.Interval); set {
 		batch, _ := number(s.Batch)
 		state.Period = time.Duration(min(seconds, 1<<31)) * time.Second / time.Duration(max(batch, 1))

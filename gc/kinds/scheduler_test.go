@@ -18,20 +18,23 @@ func TestSchedulerStates(t *testing.T) {
 		want         SchedulerState
 	}{
 		{"cronjob", "{spec: {schedule: '*/5 * * * *', failedJobsHistoryLimit: 0}, status: {active: [{uid: a}, {uid: b}]}}",
-			SchedulerState{[]types.UID{"a", "b"}, map[Outcome]int64{Succeeded: 3, Failed: 0}, 5 * time.Minute}},
-		{"cj", "spec: {schedule: 'CRON_TZ=Mars/Olympus 0 9 * * 1-5'}", SchedulerState{nil, usual, 7 * day / 5}},
-		{"cronjobs.batch", "spec: {schedule: '0 0 31 2 *'}", SchedulerState{nil, usual, 0}},
-		{"CronJob", "{spec: {schedule: 'TZ=', successfulJobsHistoryLimit: x}, status: {active: 7}}", SchedulerState{nil, usual, 0}},
+			SchedulerState{[]types.UID{"a", "b"}, map[Outcome]int64{Succeeded: 3, Failed: 0}, 5 * time.Minute, false}},
+		{"cj", "spec: {schedule: 'CRON_TZ=Mars/Olympus 0 9 * * 1-5'}", SchedulerState{nil, usual, 7 * day / 5, false}},
+		{"cronjobs.batch", "spec: {schedule: '0 0 31 2 *'}", SchedulerState{nil, usual, 0, true}},
+		{"CronJob", "{spec: {schedule: 'TZ=', successfulJobsHistoryLimit: x}, status: {active: 7}}", SchedulerState{nil, usual, 0, true}},
 		{"cwf", "spec: {schedules: ['0 1 * * *', '@daily'], failedJobsHistoryLimit: -1}",
-			SchedulerState{nil, map[Outcome]int64{Succeeded: 3, Failed: 1, Cancelled: 1}, day / 2}},
+			SchedulerState{nil, map[Outcome]int64{Succeeded: 3, Failed: 1, Cancelled: 1}, day / 2, false}},
 		{"cronvcjob", "spec: {schedule: '@hourly', failedJobsHistoryLimit: 2}",
-			SchedulerState{nil, map[Outcome]int64{Failed: 2}, time.Hour}},
+			SchedulerState{nil, map[Outcome]int64{Failed: 2}, time.Hour, false}},
 		{"scheduledsparkapp", "spec: {schedule: '@every 10m', successfulRunHistoryLimit: 4}",
-			SchedulerState{nil, map[Outcome]int64{Succeeded: 4, Failed: 1}, 10 * time.Minute}},
-		{"raycronjob", "spec: {schedule: '@daily'}", SchedulerState{nil, map[Outcome]int64{}, 0}},
-		{"scaledjob", "spec: {}", SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 300 * time.Millisecond}},
+			SchedulerState{nil, map[Outcome]int64{Succeeded: 4, Failed: 1}, 10 * time.Minute, false}},
+		{"cj", "spec: {schedule: '@daily', suspend: true}", SchedulerState{nil, usual, day, true}},
+		{"sj", "metadata: {annotations: {autoscaling.keda.sh/paused: 'true'}}",
+			SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 300 * time.Millisecond, true}},
+		{"raycronjob", "spec: {schedule: '@daily'}", SchedulerState{nil, map[Outcome]int64{}, 0, false}},
+		{"scaledjob", "spec: {}", SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 300 * time.Millisecond, false}},
 		{"sj", "spec: {pollingInterval: 10, maxReplicaCount: 0}",
-			SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 10 * time.Second}},
+			SchedulerState{nil, map[Outcome]int64{Succeeded: 100, Failed: 100}, 10 * time.Second, false}},
 	} {
 		obj := &unstructured.Unstructured{}
 		if err := utilyaml.Unmarshal([]byte(test.object), &obj.Object); err != nil {

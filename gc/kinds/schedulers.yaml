@@ -7,6 +7,7 @@
   runs: jobs.batch
   active: status.active
   schedules: [spec.schedule]
+  suspend: spec.suspend
   # The API server fills in both limits. The defaults here serve a manifest in a file.
   limits:
     succeeded: {field: spec.successfulJobsHistoryLimit, default: 3}
@@ -20,6 +21,7 @@
   # The controller counts finished runs in a poll. One that is gone by then never reaches its stopStrategy.
   active: status.active
   schedules: [spec.schedule, spec.schedules]
+  suspend: spec.suspend
   limits:
     succeeded: {field: spec.successfulJobsHistoryLimit, default: 3}
     failed: {field: spec.failedJobsHistoryLimit, default: 1}
@@ -32,6 +34,7 @@
   runs: jobs.batch.volcano.sh
   active: status.active
   schedules: [spec.schedule]
+  suspend: spec.suspend
   # It prunes nothing without a limit, and never a Terminated job.
   limits:
     succeeded: {field: spec.successfulJobsHistoryLimit}
@@ -44,6 +47,7 @@
   runs: sparkapplications.sparkoperator.k8s.io
   label: sparkoperator.k8s.io/scheduled-app-name
   schedules: [spec.schedule]
+  suspend: spec.suspend
   limits:
     succeeded: {field: spec.successfulRunHistoryLimit, default: 1}
     failed: {field: spec.failedRunHistoryLimit, default: 1}
@@ -61,6 +65,7 @@
   runs: jobs.batch
   label: scaledjob.keda.sh/name
   copiesAnnotations: true
+  pausedBy: autoscaling.keda.sh/paused
   interval: {field: spec.pollingInterval, default: 30}
   batch: {field: spec.maxReplicaCount, default: 100}
   # Any edit of the spec is a rollout. The deprecated field comes before the other.

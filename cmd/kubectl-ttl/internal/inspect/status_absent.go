@@ -1,79 +1,19 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/ttlgc/ttlgc/cmd/internal/status"
-	"github.com/ttlgc/ttlgc/gc/kinds"
-	"github.com/ttlgc/ttlgc/gc/words"
-	"github.com/ttlgc/ttlgc/informers"
 )
 
 const nextSteps = "To see what it would clean up, run `kubectl ttl report -A`, which only reads.\n" +
 	"To install it, run this in a checkout of ttlgc:\n" +
 	"  helm install ttlgc deploy/helm/ttlgc -n ttlgc-system --create-namespace"
 
-// traces are the namespaces that have signs of a daemon.
-type traces struct {
-	statuses []string
-	daemons  []string // These have a Deployment, or a Lease that was renewed of late.
-	unseen   error
-}
-
-// explainAbsence is for a config whose ConfigMap is not found. The daemon may be in another namespace, or have its config in a file.
+// explainAbsence is for a config whose ConfigMap is not found.
 func (o *statusOptions) explainAbsence(ctx context.Context, notFound error) error {
-	var found traces
-	look := func(query informers.Query, into *[]string, counts func(metav1.Object) bool) {
-		_, err := o.conn.Client.List(ctx, query, func(obj metav1.Object) {
-			if counts == nil || counts(obj) {
-				*into = append(*into, obj.GetNamespace())
-			}
-		})
-		found.unseen = errors.Join(found.unseen, err)
-	}
-	look(informers.Query{Resource: informers.ConfigMaps(), FieldSelector: "metadata.name=" + status.ConfigMapName}, &found.statuses, nil)
-	deployments := informers.NamespacedResource("deployments.apps", "v1", "Deployment")
-	look(informers.Query{Resource: deployments, LabelSelector: "app.kubernetes.io/name=ttlgc"}, &found.daemons, nil)
-	leases := informers.Query{Resource: informers.Leases(), FieldSelector: "metadata.name=ttlgc"}
-	look(leases, &found.daemons, func(lease metav1.Object) bool {
-		text, _, _ := unstructured.NestedString(kinds.Content(lease), "spec", "renewTime")
-		renewed, _ := time.Parse(time.RFC3339, text)
-		return o.conn.Now.Sub(renewed) < 5*time.Minute // A Lease outlives an uninstall.
-	})
-	return found.explain(o.conn.ConfigMap, notFound)
-}
-
-// explain takes the value of --config-map.
-func (t traces) explain(named string, notFound error) error {
-	tried, _, _ := strings.Cut(cmp.Or(named, "ttlgc-system"), "/")
-	var commands []string
-	for _, namespace := range t.statuses {
-		if usual := namespace + "/ttlgc"; usual != cmp.Or(named, "ttlgc-system/ttlgc") {
-			commands = append(commands, "  kubectl ttl status --config-map "+words.ShellWord(usual))
-		}
-	}
-	switch {
-	case len(commands) > 0:
-		return fmt.Errorf("%w\nttlgc seems to be installed elsewhere. Try:\n%s", notFound, strings.Join(commands, "\n"))
-	case len(t.daemons) > 0:
-		return fmt.Errorf("%w\nttlgc is installed in %s. If its config is in another ConfigMap, name that with --config-map; "+
-			"with its config in a file, it reports no status",
-			notFound, strings.Join(slices.Compact(slices.Sorted(slices.Values(t.daemons))), ", "))
-	case len(t.statuses) > 0:
-		return fmt.Errorf("%w\nConfigMap %s is there, so ttlgc is or was installed. Name its config with --config-map, "+
-			"or restore that with `helm upgrade --install`", notFound, status.ConfigMapName)
-	case t.unseen != nil:
-		return fmt.Errorf("%w\nttlgc has no config in %s, and the other namespaces could not be searched. "+
-			"If it is in one of them, add --config-map NAMESPACE/ttlgc", notFound, tried)
+	if doubt := o.conn.DoubtAbsence(ctx, "status"); doubt != "" {
+		return fmt.Errorf("%w\n%s", notFound, doubt)
 	}
 	return errors.New("ttlgc is not installed in this cluster.\n" + nextSteps)
 }

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -28,19 +27,5 @@ func TestStatusOfTheBacklog(t *testing.T) {
 		statusReport{Backlog: backlog}.addBacklogRows(table, plugintest.Now())
 		expect.NoError(t, table.Flush())
 		plugintest.Says(t, strings.Join(strings.Fields(out.String()), " "), want)
-	}
-}
-
-func TestNotInstalledIsSaidOnlyWhenItIsSure(t *testing.T) {
-	for want, found := range map[string]traces{
-		"not installed in this cluster": {},
-		"--config-map tools/ttlgc":      {statuses: []string{"tools"}},
-		"is installed in tools":         {daemons: []string{"tools", "tools"}},
-		"is or was installed":           {statuses: []string{"ttlgc-system"}},
-		"could not be searched":         {unseen: errors.New("forbidden")},
-	} {
-		got := found.explain("", errors.New("not found")).Error()
-		plugintest.Says(t, got, want)
-		expect.Equal(t, strings.Contains(want, "not installed"), strings.Contains(got, "not installed"))
 	}
 }

@@ -32,6 +32,7 @@ type object struct {
 	planned, today *snapshot.Subject
 	maker, label   unique.Handle[string]
 	bytes          int32
+	pruning        pruning
 
 	// The rest is set by settle.
 	day     day
@@ -52,7 +53,7 @@ const (
 func newCensus(now time.Time, label string) *census {
 	return &census{
 		now: now, label: label, byUID: map[types.UID]*object{}, coOwners: map[*object][]types.UID{}, labelOfNamespace: map[string]string{},
-		storage: storage{mounts: map[types.NamespacedName][]*object{}},
+		storage: newStorage(),
 	}
 }
 

@@ -8,9 +8,15 @@ import (
 	"time"
 	"unicode/utf8"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/cmd/internal/status"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plugintest"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
+	"github.com/ttlgc/ttlgc/gc/expect"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
@@ -120,4 +126,34 @@ func TestTheTextFitsAScreenAndStaysText(t *testing.T) {
 	if !strings.Contains(text, "(15 more in -o wide)") || strings.Count(textOf(t, report, true), strings.Repeat("long-", 10)) != 20 {
 		t.Error(text)
 	}
+}
+
+func TestALimitCountsOnlyIfItWillBeReached(t *testing.T) {
+	daily, halted := kinds.SchedulerState{Period: ttl.Day}, kinds.SchedulerState{Period: ttl.Day, Halted: true}
+	yearly := kinds.SchedulerState{Period: 366 * ttl.Day}
+	expect.Equal(t, []pruning{pruned, prunedAfterAYear, pruned, notPruned, pruned, pruned, pruned}, []pruning{
+		pruningOf(daily, 3, 0), pruningOf(daily, 1000, 0), pruningOf(daily, 1000, 900), pruningOf(halted, 3, 2), pruningOf(halted, 3, 3),
+		pruningOf(yearly, 1, 0), pruningOf(kinds.SchedulerState{}, 100, 0),
+	})
+}
+
+func TestTheDaemonDeletesNothingOfAKindThatItCannotWatch(t *testing.T) {
+	f := plugintest.New(t, "")
+	subject, both := f.Subjects(f.Job("a", "Complete", plugintest.TTL("7d")))[0], &scenario{eval: f.Eval}
+	f.Conn.DaemonFacts = &cluster.DaemonFacts{ConfigMap: &metav1.ObjectMeta{}}
+	for notReady, deleted := range map[string]bool{"pods": true, "jobs.batch": false} {
+		f.Conn.DaemonFacts.Daemon = &status.Daemon{NotReady: []string{notReady}}
+		var c configs
+		(&options{conn: f.Conn}).readDaemon(&c, f.Eval.Judge)
+		plugintest.Says(t, strings.Join(c.unseen, " "), "cannot watch "+notReady)
+		s := &survey{snap: f.Snapshot, planned: both, today: both, unwatched: c.unwatched}
+		expect.Equal(t, deleted, s.judge(&object{Object: subject.Object, planned: subject, today: subject}).deleted)
+	}
+}
+
+func TestHealthyLongRunsDoNotHideFaults(t *testing.T) {
+	report := reportOn(t)
+	report.Stuck.Unfinished = append(slices.Repeat([]findings.StuckObject{{Name: "stream", Cause: "running"}}, 9),
+		findings.StuckObject{Name: "broken", Cause: "image pull"})
+	plugintest.Says(t, textOf(t, report, false), "image pull")
 }

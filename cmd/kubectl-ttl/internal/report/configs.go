@@ -39,6 +39,9 @@ func (o *options) readConfigs(ctx context.Context, namespace string) (*configs, 
 		return nil, unread
 	case apierrors.IsNotFound(unread):
 		c.daemon = findings.Absent
+		if doubt := o.conn.DoubtAbsence(ctx, "report "+scopeFlag(namespace)); doubt != "" {
+			c.doubtDaemon(strings.Join(strings.Fields(doubt), " ") + ".")
+		}
 	default:
 		c.doubtDaemon(fmt.Sprintf("ttlgc's config could not be read (%s).", causeOf(unread)))
 	}
@@ -113,7 +116,7 @@ func ruleInWords(judge *verdict.Judge, name string) string {
 			parts = append(parts, "keeps at most "+rule.Spec.KeepAtMost)
 		}
 		if rule.Spec.KeepLast > 0 {
-			parts = append(parts, fmt.Sprint("keeps the last ", rule.Spec.KeepLast))
+			parts = append(parts, fmt.Sprintf("keeps the last %d of each group", rule.Spec.KeepLast))
 		}
 	}
 	return strings.Join(parts, "; ")

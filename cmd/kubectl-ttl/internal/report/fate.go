@@ -18,6 +18,8 @@ type ownFate struct {
 	inGrace    bool
 	// deleted says that something in the cluster today will delete the object.
 	deleted bool
+	// afterAYear says that only a history limit will, and not within a year.
+	afterAYear bool
 }
 
 // judge is for a finished object.
@@ -39,6 +41,9 @@ func (s *survey) judge(one *object) ownFate {
 		today = s.today.eval.Judgement(one.today).Verdict()
 	}
 	fate.deleted = !deadlineOf(today).IsZero() || s.goesWithoutTTLGC(one, today)
+	if !fate.deleted && today.Edit != verdict.Detach {
+		fate.deleted, fate.afterAYear = one.pruning != notPruned, one.pruning == prunedAfterAYear
+	}
 	return fate
 }
 
@@ -49,26 +54,15 @@ func deadlineOf(v verdict.Verdict) time.Time {
 	return v.ExpiresAt
 }
 
-// goesWithoutTTLGC reports whether another controller will delete the object, after any edit that a running daemon makes to it.
+// goesWithoutTTLGC reports whether a TTL field or an operator will delete the object, after any edit that a running daemon makes to it.
 func (s *survey) goesWithoutTTLGC(one *object, today verdict.Verdict) bool {
 	facts := one.Facts()
 	if facts.Native.Field.Set && today.Edit != verdict.Park || today.Edit == verdict.Restore {
 		return true
 	}
 	// A JobSet's own clean-up takes only its Jobs, which have their TTL fields.
-	if facts.Resource != kinds.JobSetResource && facts.OperatorCleanup.Of(facts.Outcome).Set ||
-		facts.Tekton.MaxKeepRuns || s.snap.IsPruned(one.Object) {
-		return true
-	}
-	if one.Scheduler().Kind == nil || one.Parent().Detached || today.Edit == verdict.Detach {
-		return false
-	}
-	scheduler := s.snap.Rules.In(facts.Namespace).Scheduler(one.Scheduler())
-	if !one.IsRunOf(scheduler) {
-		return false
-	}
-	_, prunes := scheduler.State.Limits[facts.Outcome]
-	return prunes
+	return facts.Resource != kinds.JobSetResource && facts.OperatorCleanup.Of(facts.Outcome).Set ||
+		facts.Tekton.MaxKeepRuns || s.snap.IsPruned(one.Object)
 }
 
 // sourceOf names what gives a verdict its deadline.

@@ -13,10 +13,10 @@ import (
 
 // gaps are what a survey could not see.
 type gaps struct {
-	onlyIn                      []string // It stands for all namespaces, for want of rights.
-	namespaces                  []string
-	kinds, schedulers, unjudged failures
-	claims, policies            error
+	onlyIn                                 []string // It stands for all namespaces, for want of rights.
+	namespaces                             []string
+	kinds, schedulers, templates, unjudged failures
+	claims, policies                       error
 }
 
 // failures have the first cause for each resource.
@@ -69,6 +69,9 @@ func (g *gaps) unseen() (sentences []string) {
 	}
 	if g.kinds.has(kinds.PodResource) {
 		say("Without all the Pods, it is unknown which claims only finished runs mount, and the causes of stuck work are less exact.")
+	}
+	if len(g.templates) > 0 {
+		say("These could not be listed, and may still need a claim that only finished runs mount: %s.", g.templates)
 	}
 	if len(g.unjudged) > 0 {
 		say("Some objects are left out, since it cannot be told whether they have finished: %s.", g.unjudged)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
@@ -28,7 +27,7 @@ type printer struct {
 func (p printer) print() error {
 	p.Paragraphf(cli.Strong, "%s", p.Headline())
 	if p.Total.Runs > 0 {
-		p.Paragraphf(cli.Plain, "%s", strings.TrimSpace(p.Installation()+" "+p.Outlook()))
+		p.Paragraphf(cli.Plain, "%s", p.Lead())
 	}
 	err := errors.Join(p.printGroups(), p.printForecast(), p.printKept(), p.printStorage(), p.printStuck())
 	if len(p.Unseen) > 0 {
@@ -84,10 +83,7 @@ func (p printer) printForecast() error {
 			return []any{rule.Name, removed(rule.Now), removed(rule.In30Days), rule.Says}
 		})
 	}
-	switch {
-	case f.InGrace > 0:
-		p.Paragraphf(cli.Grace, "A grace period still holds back %s of those due now.", findings.Number(f.InGrace))
-	case f.Basis != findings.Installed && len(f.Days) > 0 && f.Days[0].Objects() > 0:
+	if f.Basis != findings.Installed && len(f.Days) > 0 && f.Days[0].Objects() > 0 {
 		p.Paragraphf(cli.Plain, "What new rules make overdue first waits out a grace period (a day by default), or for your approval.")
 	}
 	return err
@@ -116,12 +112,16 @@ func (p printer) printKept() error {
 	})
 }
 
+func scopeFlag(namespace string) string {
+	if namespace == "" {
+		return "-A"
+	}
+	return "-n " + words.ShellWord(namespace)
+}
+
 // next is the command that the reader most likely wants now, if there is one.
 func (p printer) next() (purpose, command string) {
-	scope := "-A"
-	if p.Namespace != "" {
-		scope = "-n " + words.ShellWord(p.Namespace)
-	}
+	scope := scopeFlag(p.Namespace)
 	proposes := slices.ContainsFunc(p.Forecast.Rules, func(rule findings.Rule) bool { return rule.Says != "" })
 	switch basis := p.Forecast.Basis; {
 	case p.Total.Runs == 0 && p.Namespace != "":

@@ -2,17 +2,19 @@ package report
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/stuck"
 )
 
 // This file prints what is left behind beside finished runs: their storage, and the work that is stuck.
 
 func (p printer) printStorage() error {
 	return errors.Join(
-		p.printClaims(p.Storage.Owned, "OWNER", "Finished runs own %s in %s, which would go with them:"),
+		p.printClaims(p.Storage.Owned, "OWNER", "Finished runs own %s in %s, which can go only when they do:"),
 		p.printClaims(p.Storage.Mounted, "LAST RUN", "Only finished runs mount %s in %s, which ttlgc never deletes:"))
 }
 
@@ -32,14 +34,23 @@ func (p printer) printClaims(claims []findings.Claim, runColumn, heading string)
 
 func (p printer) printStuck() error {
 	var err error
-	if runs := p.Stuck.Unfinished; len(runs) > 0 {
+	// Streams and the like run for months, and being the oldest would crowd the faults out of a short table.
+	var faulty, healthy []findings.StuckObject
+	for _, one := range p.Stuck.Unfinished {
+		if one.Cause == stuck.Running {
+			healthy = append(healthy, one)
+		} else {
+			faulty = append(faulty, one)
+		}
+	}
+	if runs := slices.Concat(faulty, healthy); len(runs) > 0 {
 		p.heading("%s unfinished for over %s, which ttlgc will never delete:", findings.Count(len(runs), "run"), p.Stuck.After)
 		err = p.printStuckObjects(runs, func(one findings.StuckObject) string {
 			return strings.TrimSuffix(one.Cause+": "+one.Detail, ": ")
 		})
 	}
 	if objects := p.Stuck.Terminating; len(objects) > 0 {
-		p.heading("%s whose deletion does not end:", findings.Count(len(objects), "object"))
+		p.heading("%s whose deletion has not ended:", findings.Count(len(objects), "object"))
 		err = errors.Join(err, p.printStuckObjects(objects, func(one findings.StuckObject) string { return one.Detail }))
 	}
 	return err

@@ -19,6 +19,7 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/page"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/proposal"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/stuck"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
@@ -114,6 +115,15 @@ func (o *options) find(ctx context.Context, stuckAfter time.Duration) (*findings
 	report := &findings.Report{
 		At: o.conn.Now.UTC().Truncate(time.Second), Cluster: o.conn.ContextName(), Namespace: namespace, Daemon: configs.daemon,
 		Label: o.label, Stuck: s.stuck.Stuck(o.conn.Now, stuckAfter), Unseen: append(configs.unseen, s.unseen()...),
+	}
+	for i := range report.Stuck.Unfinished {
+		switch run := &report.Stuck.Unfinished[i]; {
+		case run.Cause != stuck.Running:
+		case s.census.podsUnseen:
+			run.Cause, run.Detail = "unknown", "its Pods could not be listed"
+		default:
+			run.Detail = "no fault shows, so it may be meant to run this long"
+		}
 	}
 	s.census.fill(report, s.judge)
 	report.Forecast.Basis = configs.basis

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,12 +13,15 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 // storage is the claims of a census, and the Pods that mount them.
 type storage struct {
 	claims []claim
 	mounts map[types.NamespacedName][]*object
+	// wanted has the claims that a template or an unfinished run names. A StatefulSet's have a star in the place of their number.
+	wanted map[types.NamespacedName]bool
 	// podsUnseen says that any claim may be in use by a Pod that was not listed.
 	podsUnseen bool
 }
@@ -26,6 +30,34 @@ type claim struct {
 	types.NamespacedName
 	bytes  int64
 	owners []types.UID
+}
+
+func newStorage() storage {
+	return storage{mounts: map[types.NamespacedName][]*object{}, wanted: map[types.NamespacedName]bool{}}
+}
+
+// addTemplate notes the claims that an object may mount later.
+func (s *storage) addTemplate(obj metav1.Object, raw informers.Raw) {
+	names, _ := raw.ClaimNames() // The same bytes have just been decoded.
+	if raw.Resource.Kind == "StatefulSet" {
+		templates, _, _ := unstructured.NestedSlice(kinds.Content(obj), "spec", "volumeClaimTemplates")
+		for _, template := range templates {
+			fields, _ := template.(map[string]any)
+			name, _, _ := unstructured.NestedString(fields, "metadata", "name")
+			names = append(names, name+"-"+obj.GetName()+"-*")
+		}
+	}
+	for _, name := range names {
+		s.wanted[types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}] = true
+	}
+}
+
+// seemsAbandoned is true of a claim that Pods have mounted, and that nothing seen so far owns, uses or is going to use.
+func (s *storage) seemsAbandoned(one claim) bool {
+	numbered := types.NamespacedName{Namespace: one.Namespace, Name: strings.TrimRight(one.Name, "0123456789") + "*"}
+	pods := s.mounts[one.NamespacedName]
+	return len(one.owners) == 0 && len(pods) > 0 && !s.podsUnseen && !s.wanted[one.NamespacedName] && !s.wanted[numbered] &&
+		!slices.ContainsFunc(pods, func(pod *object) bool { return pod.Outcome() == "" })
 }
 
 func (s *storage) addMounts(pod *object, claims []string) {
@@ -62,7 +94,7 @@ func (c *census) claimsLeft(sums *sums) findings.Storage {
 			left.Owned = append(left.Owned, one.leftBy(run))
 			goes, _, _ := c.inherit(one.owners, one.Namespace)
 			sums.days[goes].StorageBytes += one.bytes
-		} else if run := lastRunOf(c.mounts[one.NamespacedName]); run != nil && len(owners) == 0 && !c.podsUnseen {
+		} else if run := lastRunOf(c.mounts[one.NamespacedName]); run != nil && c.seemsAbandoned(one) {
 			left.Mounted = append(left.Mounted, one.leftBy(run))
 		}
 	}

@@ -17,10 +17,11 @@ type sums struct {
 	total                                             findings.Tally
 	namespaces, kinds, outcomes, ages, makers, labels grouping
 
-	days    [notAhead + 1]findings.Day // Each has only what goes on that day.
-	rules   map[string]*findings.Rule
-	kept    map[string]int
-	inGrace int
+	days  [notAhead + 1]findings.Day // Each has only what goes on that day.
+	rules map[string]*findings.Rule
+	kept  map[string]int
+
+	inGrace, afterAYear int
 }
 
 type (
@@ -85,6 +86,9 @@ func (s *sums) addOwnFate(own ownFate) {
 	if own.inGrace {
 		s.inGrace++
 	}
+	if own.afterAYear {
+		s.afterAYear++
+	}
 }
 
 // add counts a settled object in the groups of its run.
@@ -123,6 +127,7 @@ func addTo(sum *findings.Tally, more findings.Tally) {
 func (s *sums) fill(report *findings.Report) {
 	report.Total, report.Namespaces, report.Kinds = s.total, s.namespaces.heaviestFirst(), s.kinds.heaviestFirst()
 	report.Outcomes, report.Makers, report.Ages = s.outcomes.heaviestFirst(), s.makers.heaviestFirst(), []findings.Group{}
+	report.PrunedAfterAYear = s.afterAYear
 	if s.census.label != "" {
 		report.Labels = s.labels.heaviestFirst()
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -147,8 +148,12 @@ func (s *survey) read(ctx context.Context, namespaces []string) error {
 		return errors.Join(errors.New("none of the kinds could be listed"), failure)
 	}
 	s.census.podsUnseen = s.kinds.has(kinds.PodResource)
+	if slices.ContainsFunc(s.census.claims, s.census.seemsAbandoned) {
+		s.listTemplates(ctx, namespaces)
+	}
 	s.progress.Showf("Judging %d objects", len(s.census.objects))
 	s.readNamespaces(ctx)
+	s.applyHistoryLimits()
 	for _, one := range s.scenarios() {
 		one.eval.Rank(one.subjects, s.snap.Namespaces)
 	}
@@ -212,6 +217,8 @@ func (s *survey) add(one *object, obj metav1.Object, raw informers.Raw) {
 	if facts.Resource == kinds.PodResource {
 		claims, _ := raw.ClaimNames() // The same bytes have just been decoded.
 		s.census.addMounts(one, claims)
+	} else if facts.Outcome == "" {
+		s.census.addTemplate(obj, raw)
 	}
 	if facts.Problem != "" {
 		s.unjudged.add(facts.Resource, errors.New(facts.Problem))
@@ -245,6 +252,32 @@ func (s *survey) listClaims(ctx context.Context, namespace string) {
 		}
 	})
 	s.claims = cmp.Or(s.claims, err)
+}
+
+// listTemplates reads what may have no Pod now and still need a claim, such as a CronJob or a StatefulSet that is scaled to zero.
+func (s *survey) listTemplates(ctx context.Context, namespaces []string) {
+	var resources []informers.Resource
+	for _, kind := range []string{"DaemonSet", "Deployment", "StatefulSet"} {
+		resources = append(resources, informers.NamespacedResource(strings.ToLower(kind)+"s.apps", "v1", kind))
+	}
+	for _, scheduler := range kinds.Schedulers() {
+		if api, served, err := s.conn.Served.Find(scheduler.Resource, scheduler.Versions...); served {
+			resources = append(resources, api)
+		} else if err != nil {
+			s.templates.add(scheduler.Resource, err)
+		}
+	}
+	for _, resource := range resources {
+		for _, namespace := range namespaces {
+			name, query := resource.GroupResource().String(), informers.Query{Resource: resource, Namespace: namespace, RawOfAll: true}
+			if _, err := s.conn.Client.List(ctx, query, func(obj metav1.Object) {
+				s.progress.Step(name)
+				s.census.addTemplate(informers.Unwrap(obj))
+			}); err != nil {
+				s.templates.add(name, err)
+			}
+		}
+	}
 }
 
 // readNamespaces takes a Namespace that cannot be read for a plain one. A verdict would keep all that is in it, and so reassure falsely.

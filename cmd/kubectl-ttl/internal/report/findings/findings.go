@@ -24,6 +24,9 @@ type Report struct {
 	Label  string  `json:"label,omitempty"`
 	Labels []Group `json:"labels,omitempty"`
 
+	// PrunedAfterAYear counts the runs that only a history limit will delete, and not within a year. NeverDeleted leaves them out.
+	PrunedAfterAYear int `json:"prunedAfterAYear"`
+
 	Storage  Storage  `json:"storage"`
 	Stuck    Stuck    `json:"stuck"`
 	Forecast Forecast `json:"forecast"`
@@ -70,7 +73,7 @@ type Group struct {
 // Storage is the PersistentVolumeClaims that finished runs leave behind, the largest first.
 type Storage struct {
 	Owned []Claim `json:"owned"`
-	// Mounted are those that only finished Pods mount, and that no finished run owns. ttlgc never deletes them.
+	// Mounted are those that only finished Pods mount, and that nothing owns or names in a template. ttlgc never deletes them.
 	Mounted []Claim `json:"mounted"`
 }
 

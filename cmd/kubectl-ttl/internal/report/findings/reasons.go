@@ -32,7 +32,7 @@ func KeptInWords(reason string) string {
 		verdict.ReasonDescendant:   "A part of them is on hold or unfinished",
 		verdict.ReasonVolumes:      "Their volumes would go with them",
 		verdict.ReasonNoFinishTime: "They do not say when they finished",
-		verdict.ReasonKeepLast:     "They are the newest of their series",
+		verdict.ReasonKeepLast:     "They are the newest of their group, such as a schedule or a namespace",
 		verdict.ReasonNoArchive:    "They must be archived first, and there is no archive",
 		KeptUnwatched:              "The config leaves out their kind",
 		KeptTerminating:            "Their deletion has already begun",

@@ -1,6 +1,9 @@
 package findings
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Headline answers in one sentence how much has been left behind, and how much of that stays for good.
 func (r *Report) Headline() string {
@@ -42,6 +45,18 @@ func (r *Report) place() string {
 	return "This cluster"
 }
 
+// Lead is the few sentences that follow the Headline.
+func (r *Report) Lead() string {
+	text := strings.TrimSpace(r.Installation() + " " + r.Outlook())
+	if r.PrunedAfterAYear > 0 {
+		text = fmt.Sprintf("History limits will take over a year to reach %s. %s", Count(r.PrunedAfterAYear, "run"), text)
+	}
+	if r.Forecast.InGrace > 0 {
+		text += fmt.Sprintf(" A grace period still holds back %s of those due now.", Number(r.Forecast.InGrace))
+	}
+	return text
+}
+
 // Outlook says in one sentence what the Forecast's config removes. It is empty if there are no runs.
 func (r *Report) Outlook() string {
 	days := r.Forecast.Days
@@ -68,7 +83,7 @@ func (r *Report) Outlook() string {
 	case now == last:
 		return fmt.Sprintf("%s %s now, and no more within 30 days.", opening, now.phrase())
 	}
-	return fmt.Sprintf("%s %s now, and %s within 30 days.", opening, now.phrase(), last.phrase())
+	return fmt.Sprintf("%s %s now, and %s in all within 30 days.", opening, now.phrase(), last.phrase())
 }
 
 func (d Day) phrase() string {

@@ -112,11 +112,21 @@ func heading(report *findings.Report) []string {
 	}
 	lines := []string{
 		found + ".",
-		"# Try any change with `kubectl ttl plan --config FILE`. What is overdue at the install waits for a day, or for your approval.",
+		"# Try any change with `kubectl ttl plan --config FILE`. What these rules make overdue waits a day, or for your approval.",
+	}
+	var others findings.Amount
+	for _, source := range report.Forecast.Rules {
+		if !slices.ContainsFunc(rules(), func(r rule) bool { return r.name == source.Name }) {
+			others = others.Plus(source.In30Days)
+		}
+	}
+	if others.Objects() > 0 {
+		lines = append(lines, "# Besides these rules, TTLs that are already set in the cluster remove "+
+			findings.Count(others.Objects(), "object")+" within 30 days.")
 	}
 	if days := report.Forecast.Days; len(days) > 0 && days[len(days)-1].StorageBytes > 0 {
 		lines = append(lines,
-			"# Volume claims of "+findings.Size(days[len(days)-1].StorageBytes)+" go with these runs, and `plan` names them.",
+			"# Volume claims of "+findings.Size(days[len(days)-1].StorageBytes)+" go with their runs, and `plan` names them.",
 			"# Those of Argo, Tekton and Pods count as scratch space, so hold any run whose volume you need.")
 	}
 	if len(report.Unseen) > 0 {
@@ -130,7 +140,7 @@ func (r rule) evidence(forecast findings.Rule) string {
 	if forecast.In30Days.Runs == 0 { // A podTTL takes only dependents.
 		count = findings.Amount.Objects
 	}
-	text := fmt.Sprintf("This removes %s now, and %s within 30 days",
+	text := fmt.Sprintf("This removes %s now, and %s in all within 30 days",
 		findings.Count(count(forecast.Now), r.noun), findings.Number(count(forecast.In30Days)))
 	if dependents := forecast.In30Days.Dependents; forecast.In30Days.Runs > 0 && dependents > 0 {
 		text += ", with " + findings.Count(dependents, "dependent")

@@ -37,9 +37,10 @@ func TestOnlyRulesWithEvidenceAreProposed(t *testing.T) {
 	))
 	expect.Equal(t, []string{"runs", "pods-of-successes"}, load(t, values).RuleNames())
 	for _, want := range []string{
-		"Volume claims of 3.0 GiB go with these runs",
+		"Volume claims of 3.0 GiB go with their runs", "already set in the cluster remove 9 objects",
 		"for 4,200 finished runs, the oldest from 400 days ago.", "resources: [jobs.batch, workflows.argoproj.io]",
-		"removes 1 run now, and 1,200 within 30 days, with 3,400 dependents: about 5.0 MiB.", "removes 0 Pods now, and 7 within 30 days:",
+		"removes 1 run now, and 1,200 in all within 30 days, with 3,400 dependents: about 5.0 MiB.",
+		"removes 0 Pods now, and 7 in all within 30 days:",
 	} {
 		if !strings.Contains(values, want) {
 			t.Errorf("want %q in:\n%s", want, values)
