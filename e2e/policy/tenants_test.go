@@ -72,7 +72,10 @@ func TestTenant(t *testing.T) {
 		old := e.Create(job("old").OwnedBy(cron))
 		e.Annotate(cron, "ttl", "5m")
 		e.StatusShows("grace", func(s harness.Status) bool { return s.InGrace == 1 })
-		e.Eventually("the change is recorded", func() bool { return try("ttl approve -n team --yes").Status == 0 })
+		e.Eventually("the question covers what they cannot see", func() bool {
+			return strings.Contains(try("ttl approve -n team").ErrOut, "Delete 1 object now, and any more among what you may not list?")
+		})
+		e.Contains(tenant("ttl approve -n team --yes").Out, "More may go", "workflows.argoproj.io.")
 		e.Gone(old)
 		approval := workload.Policy("team", "ttlgc-approval", "")
 		e.Equal("it has no rules", e.Readiness(approval, "Accepted"))
@@ -85,7 +88,8 @@ func TestTenant(t *testing.T) {
 		e.Contains(tenant("ttl check", file(typo)).Out, "RetentionPolicy data", "2 rules")
 		try("ttl check", e.File("kind.yaml", "{apiVersion: ttlgc.dev/v1, kind: Retention, metadata: {name: x}}")).Fails(1,
 			"kind: must be RetentionPolicy")
-		e.Contains(tenant("ttl plan -o wide -f", file(typo)).Out, "etl", "newly-deleted", "after grace", "match nothing: data/idle")
+		e.Contains(tenant("ttl plan -o wide -f", file(typo)).Out, "etl", "newly-deleted", "after grace", "match nothing: data/idle",
+			"workflows.argoproj.io.")
 		try("ttl plan --max-deletes 0 -f", file(typo)).Fails(2, "1 object would be overdue")
 		try("ttl plan -f", file("{resources: [jbos], ttl: 1d}")).Fails(1, `unknown resource "jbos"`)
 

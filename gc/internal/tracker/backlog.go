@@ -33,10 +33,11 @@ func (t *Tracker) Backlog() *Backlog {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	b, now := &Backlog{}, t.clock.Now()
+	startedBefore := now.Add(-kinds.StuckUnfinished).Unix()
 	for _, kind := range t.kinds {
 		for _, f := range kind.feeds {
 			for _, since := range f.unfinished {
-				if now.Sub(time.Unix(since, 0)) > kinds.StuckUnfinished {
+				if since < startedBefore {
 					b.Unfinished.add(since)
 				}
 			}
