@@ -27,7 +27,7 @@ func TestThePluginKnowsTheDaemon(t *testing.T) {
 		values := e.File("values.yaml", "replicas: 1\nconfig:\n  grace: 24h\n  "+rules)
 		r := e.Kubectl("ttl plan -o wide --config", values)
 		e.Contains(harness.Squeezed(r.Out), "NOW IN GRACE WITHIN 1H", "team pipelineruns.tekton.dev 0 1 0 1 1 0 0 0\n",
-			"team pods 0 0 0 0 0 0 0 1\n", "would delete 3 objects, with 2 children,",
+			"team pods 0 0 0 0 0 0 0 1\n", "would delete 3 objects, plus 2 children,",
 			"team jobs.batch outside newly-deleted", "with its owner", "Rules that match nothing: unused\n",
 			"outside janitor/ttl=forever", "run operator.tekton.dev/prune.keep=9 on its Namespace")
 		e.Try("ttl plan --max-deletes 1 --config", values).Fails(2, "2 objects would be overdue")

@@ -64,7 +64,7 @@ func TestGrace(t *testing.T) {
 	e.Run("an approval covers one config", func() {
 		r := e.Try("ttl approve")
 		r.Fails(1, "Delete 3 objects now?", "--yes")
-		e.Contains(r.Out, "Approving deletes 3 objects in 1 namespace at once.", "/old-2 ")
+		e.Contains(r.Out, "Approving immediately deletes 3 objects in 1 namespace.", "/old-2 ")
 		command := e.Cluster.Kubectl(e.Ctx, "ttl", "approve")
 		command.Stdin = strings.NewReader("y\n")
 		e.Exec(command).Succeeds()
@@ -151,7 +151,7 @@ func TestGraceByDefault(t *testing.T) {
 	e.Contains(d.Log(), `"toDeleteThemNow":"kubectl ttl approve -A"`)
 	e.Contains(e.Kubectl("ttl status").Out, "2 objects, until 20", "kubectl ttl approve -A")
 	approval := e.Kubectl("ttl approve --yes")
-	e.Contains(approval.Out, "Approving deletes 1 object in 1 namespace at once.", "Rules that match nothing: idle\n")
+	e.Contains(approval.Out, "Approving immediately deletes 1 object in 1 namespace.", "Rules that match nothing: idle\n")
 	e.Contains(approval.ErrOut, "kubectl ttl approve -n team", "30 has no unit", "has misspelt, but no such namespace")
 	e.Gone(backlog[0])
 	waits(backlog[1])

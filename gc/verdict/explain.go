@@ -43,7 +43,8 @@ func (j Explainer) Explanation(kind *kinds.Kind) []string {
 	if j.Outcome != "" {
 		steps = append(steps, j.explainLifetime()...)
 		for _, reason := range Reasons() {
-			if j.keeps(reason) || reason == v.Reason {
+			moot := reason == ReasonNoTTL && j.keeps(ReasonChild) // A child needs no TTL to go.
+			if j.keeps(reason) && !moot || reason == v.Reason {
 				steps = append(steps, fmt.Sprintf("It is kept (%s): %s.", reason, j.why(reason)))
 			}
 		}

@@ -50,5 +50,8 @@ func (s *Streams) Open(path string) (io.ReadCloser, error) {
 func (s *Streams) Confirm(question string) bool {
 	fmt.Fprint(s.ErrOut, question, " [y/N] ")
 	answer, _ := bufio.NewReader(s.In).ReadString('\n')
+	if !s.CanAsk() { // No terminal has echoed the end of the line.
+		fmt.Fprintln(s.ErrOut)
+	}
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

@@ -52,8 +52,12 @@ func (c *Connection) Config(ctx context.Context) (*verdict.Judge, error) {
 	}
 	judge, err := c.InstalledConfig(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nVerdicts depend on the config: name it with --config-map or --config, "+
-			"or give --no-config if the daemon has none", err)
+		absent := ""
+		if apierrors.IsNotFound(err) {
+			absent = "\n`kubectl ttl status` says whether ttlgc is installed, and `kubectl ttl report -A` needs no install."
+		}
+		return nil, fmt.Errorf("%w%s\nVerdicts depend on the config: name it with --config-map or --config, "+
+			"or give --no-config if the daemon has none", err, absent)
 	}
 	return judge, nil
 }

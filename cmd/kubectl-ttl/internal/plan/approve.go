@@ -113,6 +113,7 @@ func (o *approveOptions) run(ctx context.Context) error {
 	if err := newScreen(ctx, o.streams, o.conn, judge, o.format).printApproval(eval, approval.going, predictions, found); err != nil {
 		return err
 	}
+	o.streams.Printf("")
 	found.warn(o.streams)
 	if err := o.ask(question(len(approval.going), len(found.unseen) > 0)); err != nil {
 		return err

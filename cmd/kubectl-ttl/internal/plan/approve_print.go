@@ -34,7 +34,7 @@ func (s screen) printApproval(eval *snapshot.Evaluator, going []*snapshot.Subjec
 			c.nothing(), c.blindSpot())
 		return s.printCautions(c)
 	}
-	s.Paragraphf(cli.Strong, "Approving deletes %s at once.%s", howMuch(predictions, c.VolumeClaims), c.blindSpot())
+	s.Paragraphf(cli.Strong, "Approving immediately deletes %s.%s", howMuch(predictions, c.VolumeClaims), c.blindSpot())
 	s.Printf("")
 	if s.wide || len(going) <= fewEnoughToName {
 		err = view.TableLayout{Namespaces: true, Wide: s.wide, NoFate: !s.wide, Names: s.names}.Print(s.Out, eval, going)

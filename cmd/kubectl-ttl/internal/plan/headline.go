@@ -10,7 +10,7 @@ import (
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
-// howMuch says what the predictions delete, as in "3 objects, with 5 children and 2Gi of storage, in 2 namespaces", or is empty.
+// howMuch says what the predictions delete, as in "3 objects, plus 5 children and 2Gi of storage, in 2 namespaces", or is empty.
 func howMuch(predictions []prediction, claims []view.VolumeClaim) string {
 	objects, children, namespaces := 0, 0, map[string]bool{}
 	for _, one := range predictions {
@@ -38,7 +38,7 @@ func howMuch(predictions []prediction, claims []view.VolumeClaim) string {
 	}
 	text := cli.Count(objects, "object")
 	if len(with) > 0 {
-		text += ", with " + strings.Join(with, " and ") + ","
+		text += ", plus " + strings.Join(with, " and ") + ","
 	}
 	if namespaces[""] {
 		return text + " across the cluster"

@@ -31,7 +31,7 @@ func TestTheHeadlineCountsWhatIsOverdueInGrace(t *testing.T) {
 			t.Errorf("grace %s: got %q", length, got)
 		}
 		got := howMuch(predictions, []view.VolumeClaim{{Size: "1Gi"}, {Size: "512Mi"}})
-		if got != "3 objects, with 1 child and 1.5Gi of storage, in 1 namespace" {
+		if got != "3 objects, plus 1 child and 1.5Gi of storage, in 1 namespace" {
 			t.Errorf("grace %s: got %q", length, got)
 		}
 	}
@@ -53,7 +53,7 @@ func TestApproveSumsUpUnlessWide(t *testing.T) {
 		}
 		return out.String()
 	}
-	const want = `Approving deletes 600 objects, with 1 child, in 1 namespace at once.
+	const want = `Approving immediately deletes 600 objects, plus 1 child, in 1 namespace.
 
 NAMESPACE   KIND         OBJECTS   OLDEST    NEWEST    TTL   SOURCE
 ci          jobs.batch   600       60m ago   60m ago   30m   rule:all

@@ -20,10 +20,18 @@ func Headline(v verdict.Verdict, now time.Time) string {
 	if v.Grace {
 		text += " (in grace)"
 	}
-	if v.ExpiresAt.After(now) {
+	if expiry(v).After(now) {
 		text += ", expires " + When(v.ExpiresAt, now)
 	}
 	return text
+}
+
+// expiry is zero for what is being deleted already, to which its TTL no longer matters.
+func expiry(v verdict.Verdict) time.Time {
+	if v.State == verdict.Terminating {
+		return time.Time{}
+	}
+	return v.ExpiresAt
 }
 
 // When gives a time both ways, as in "in 2h (2030-01-31T12:00:00Z)".

@@ -45,12 +45,12 @@ func (layout TableLayout) Print(out io.Writer, eval *snapshot.Evaluator, subject
 			count = children[one]
 		}
 		if layout.Wide {
-			expiresAt, why = cli.Timestamp(v.ExpiresAt), eval.Summary(one)
+			expiresAt, why = cli.Timestamp(expiry(v)), eval.Summary(one)
 		}
 		return []any{
 			one.Object.Namespace(), layout.Names.Object(one.Object.Resource(), one.String()), v.Outcome,
 			cli.Relative(v.FinishedAt, eval.Now), ttl, source,
-			Tone(v).Cell(state(v)), cli.Relative(v.ExpiresAt, eval.Now), count, expiresAt, why,
+			Tone(v).Cell(state(v)), cli.Relative(expiry(v), eval.Now), count, expiresAt, why,
 		}
 	}))
 }
