@@ -28,6 +28,10 @@ func (p printer) printClaims(claims []findings.Claim, runColumn, heading string)
 	}
 	p.heading(heading, findings.Size(bytes), findings.Count(len(claims), "volume claim"))
 	return printTable(p, []string{"NAMESPACE", "CLAIM", "SIZE", "ENDED", runColumn}, claims, func(one findings.Claim) []any {
+		if resource, name, _ := strings.Cut(one.Run, "/"); !p.wide { // With the API group, ordinary rows would not fit a line.
+			plural, _, _ := strings.Cut(resource, ".")
+			one.Run = plural + "/" + name
+		}
 		return []any{one.Namespace, one.Name, findings.Size(one.Bytes), cli.Relative(one.LastUsed, p.At), one.Run}
 	})
 }
