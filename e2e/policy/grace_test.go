@@ -150,6 +150,13 @@ func TestGraceByDefault(t *testing.T) {
 	d.Logs(`"objects":2,"namespaces":2`)
 	e.Contains(d.Log(), `"toDeleteThemNow":"kubectl ttl approve -A"`)
 	e.Contains(e.Kubectl("ttl status").Out, "2 objects, until 20", "kubectl ttl approve -A")
+	e.Kubectl("create clusterrole no-leases --verb=get,list --resource=configmaps,namespaces,jobs")
+	e.Kubectl("create clusterrolebinding no-leases --clusterrole=no-leases --user=reader")
+	e.Kubectl("create clusterrolebinding discovery --clusterrole=system:discovery --user=reader")
+	e.Eventually("an unreadable Lease is not taken for a dead daemon", func() bool {
+		r := e.Try("ttl status --as=reader --as-group=system:unauthenticated") // Every authenticated user may read the Lease.
+		return strings.Contains(r.ErrOut, "no leader is known (its Lease cannot be read")
+	})
 	approval := e.Kubectl("ttl approve --yes")
 	e.Contains(approval.Out, "Approving immediately deletes 1 object in 1 namespace.", "Rules that match nothing: idle\n")
 	e.Contains(approval.ErrOut, "kubectl ttl approve -n team", "30 has no unit", "has misspelt, but no such namespace")

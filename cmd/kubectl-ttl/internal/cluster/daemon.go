@@ -10,6 +10,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,7 +31,7 @@ import (
 type DaemonFacts struct {
 	status.Status
 	ConfigMap metav1.Object
-	// WhyUnknown says why there is no report to go by. Daemon is then nil.
+	// WhyUnknown says why there is no report to go by, and Daemon is then nil, or why the Lease cannot be read.
 	WhyUnknown error
 	Leader     string // It is empty if the daemon is not alive, or has no Lease.
 	WhyDead    string // It is empty unless the daemon is known not to be alive.
@@ -99,8 +100,10 @@ func (c *Connection) readLease(ctx context.Context, facts *DaemonFacts) {
 	}
 	holder, lasts := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second
 	switch renewed := lease.Spec.RenewTime; {
-	case err != nil:
-		facts.WhyDead = fmt.Sprintf("its Lease cannot be read: %v", err)
+	case apierrors.IsNotFound(err):
+		facts.WhyDead = "there is no Lease " + facts.Daemon.Lease
+	case err != nil: // The daemon may well be deleting.
+		facts.WhyUnknown = fmt.Errorf("its Lease cannot be read: %w", err)
 	case holder == "" || renewed == nil:
 		facts.WhyDead = "no replica holds the Lease " + facts.Daemon.Lease
 		facts.justReleased = renewed != nil && cmp.Or(serverNow, time.Now()).Sub(renewed.Time) < takeOverTime

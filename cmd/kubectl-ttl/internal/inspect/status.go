@@ -46,6 +46,8 @@ type statusReport struct {
 	Unread      []team.Unread   `json:"unread,omitempty"`
 	Backlog     *status.Backlog `json:"backlog,omitempty"`
 	archiveReport
+
+	unknown bool // Nothing says whether a leader is alive.
 }
 
 type statusOptions struct {
@@ -98,7 +100,7 @@ func (o *statusOptions) run(ctx context.Context) error {
 func newStatusReport(f *cluster.DaemonFacts, api apiReport, now time.Time) statusReport {
 	daemon := cmp.Or(f.Daemon, &status.Daemon{})
 	r := statusReport{
-		Problems: []string{}, Alive: f.WhyUnknown == nil && f.WhyDead == "",
+		Problems: []string{}, Alive: f.WhyUnknown == nil && f.WhyDead == "", unknown: f.WhyUnknown != nil,
 		Leader: f.Leader, Version: daemon.Version, Namespaces: daemon.Namespaces,
 		PausedBy: daemon.Pauses, DryRun: daemon.DryRun, ConfigHash: daemon.ConfigHash, ConfigError: daemon.ConfigError,
 		InGrace: daemon.InGrace, GraceEndsAt: cli.Timestamp(daemon.GraceEnds), NotReady: daemon.NotReady, Forbidden: daemon.Forbidden,
@@ -157,7 +159,7 @@ func (o *statusOptions) print(r statusReport) error {
 	}
 	t := cli.NewTable(o.streams.Out)
 	t.Row("Leader:", either(r.Alive, cli.Plain.Cell(strings.TrimSuffix("alive, "+r.Leader, ", ")),
-		cli.Bad.Cell("NOT alive; what follows is as last reported")))
+		cli.Bad.Cell(either(r.unknown, "not known", "NOT alive")+"; what follows is as last reported")))
 	t.Row("Version:", r.Version)
 	t.Row("Scope:", cmp.Or(strings.Join(r.Namespaces, ", "), "all namespaces"))
 	t.Row("Paused:", either(r.Paused, cli.Bad.Cell("yes: "+strings.Join(r.PausedBy, "; ")), cli.Plain.Cell("no")))
