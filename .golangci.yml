@@ -183,8 +183,8 @@ linters:
         tracker:
           <<: *ours
           files: ["**/gc/internal/tracker/*.go", "!$test"]
-          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *record, *archive, *informers, *events, *feed,
-            *grace, *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
+          allow: [*interned, *timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *record, *archive, *informers,
+            *events, *feed, *grace, *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
         fresh:
           <<: *ours
           files: ["**/gc/internal/fresh/*.go", "!$test"]
@@ -246,7 +246,7 @@ linters:
         cluster:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/cluster/*.go", "!$test"]
-          allow: [*kinds, *marks, *config, *slim, *informers, *grace, *verdict, *status,
+          allow: [*kinds, *words, *marks, *config, *slim, *informers, *grace, *verdict, *status,
             &cli github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli$]
         records:
           <<: *ours
@@ -274,26 +274,35 @@ linters:
         view:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/view/*.go", "!$test"]
-          allow: [*kinds, *words, *ttl, *config, *verdict, *escape, *cli, *snapshot]
+          allow: [*kinds, *words, *ttl, *config, *verdict, *escape, *cli, *cluster, *snapshot]
         edit:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/edit/*.go", "!$test"]
-          allow: [*kinds, *ttl, *marks, *config, *team, *slim, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot,
+          allow: [*kinds, *ttl, *marks, *config, *team, *slim, *informers, *feedback, *verdict, *cli, *cluster, *snapshot,
             &view github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view$]
         history:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/history/*.go", "!$test"]
           allow: [*kinds, *ttl, *tasks, *record, *archive, *informers, *escape, *attempts, *cli, *cluster,
-            &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$]
+            &records github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records$, *view]
+        findings:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/report/findings/*.go", "!$test"]
+          allow: [*words, *verdict]
+        stuck:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/stuck/*.go", "!$test"]
+          allow: [*kinds, *words, *ttl, *slim, &findings github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/findings$]
         inspect:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/inspect/*.go", "!$test"]
           allow: [*kinds, *ttl, *marks, *config, *team, *slim, *record, *informers, *verdict, *escape, *archiveapi, *status, *cli, *cluster,
-            *records, *snapshot, *view, &history github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history$]
+            *records, *snapshot, *view, &history github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/history$, *findings,
+            &stuck github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/stuck$]
         plan:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/plan/*.go", "!$test"]
-          allow: [*marks, *config, *team, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
+          allow: [*ttl, *marks, *config, *team, *informers, *grace, *feedback, *verdict, *cli, *cluster, *snapshot, *view]
         logs:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/logs/*.go", "!$test"]
@@ -305,7 +314,7 @@ linters:
         forget:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/forget/*.go", "!$test"]
-          allow: [*kinds, *marks, *record, *archive, *informers, *verdict, *cli, *cluster, *records]
+          allow: [*kinds, *marks, *record, *archive, *informers, *verdict, *cli, *cluster, *records, *view]
         rerun:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/rerun/*.go", "!$test"]
@@ -313,8 +322,22 @@ linters:
         migrate:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/internal/migrate/*.go", "!$test"]
-          allow: [*kinds, *words, *documents, *ttl, *marks, *config, *team, *slim, *informers, *verdict, *escape, *cli, *cluster,
+          allow: [*kinds, *words, *documents, *ttl, *marks, *config, *team, *slim, *informers, *verdict, *escape, *cli, *cluster, *view,
             &edit github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/edit$]
+        page:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/report/page/*.go", "!$test"]
+          allow: [*words, *ttl, *escape, *findings]
+        proposal:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/report/proposal/*.go", "!$test"]
+          allow: [*kinds, *ttl, *config, *findings]
+        report:
+          <<: *ours
+          files: ["**/cmd/kubectl-ttl/internal/report/*.go", "!$test"]
+          allow: [*kinds, *words, *ttl, *marks, *config, *team, *slim, *informers, *grace, *verdict, *cli, *cluster, *snapshot, *view,
+            *findings, *stuck, &page github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/page$,
+            &proposal github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report/proposal$]
         kubectl-ttl:
           <<: *ours
           files: ["**/cmd/kubectl-ttl/*.go", "!$test"]
@@ -322,7 +345,8 @@ linters:
             &inspect github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/inspect$, &plan github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/plan$,
             &logs github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/logs$, &diff github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/diff$,
             &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$,
-            &migrate github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate$]
+            &migrate github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate$,
+            &report github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report$]
         expect:
           <<: *ours
           files: ["**/gc/expect/*.go", "!$test"]

@@ -182,3 +182,11 @@ func parseAny(text string, layouts ...string) (time.Time, bool) {
 	}
 	return time.Time{}, false
 }
+
+// DateCell loses its weekday and zone in a tight table. --since and --before read either form as the same time.
+type DateCell time.Time
+
+func (d DateCell) String() string { return ShortDate(time.Time(d)) }
+
+// Abbreviated implements Abbreviator.
+func (d DateCell) Abbreviated() string { return time.Time(d).Local().Format("2006-01-02 15:04") }

@@ -12,6 +12,8 @@ import (
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cluster"
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/records"
+	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/view"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
 
@@ -132,20 +134,25 @@ func (o *options) confirm(subjects []*subject) error {
 
 // list has a row for each record, and one for the parts of a run.
 func (o *options) list(subjects []*subject) error {
-	table := cli.NewTable(o.streams.Out)
-	table.Row("NAMESPACE", "NAME", "UID", "FINISHED", "OUTCOME", "HOLDS")
+	var rows [][]any
+	names := view.NamesOf(kinds.BuiltIn())
 	for _, one := range subjects {
+		add := func(finished any, outcome, holds string) {
+			rows = append(rows, []any{one.Namespace, names.Object(one.Resource, one.String()), one.shortUID(), finished, outcome, holds})
+		}
 		for _, record := range one.removal.Records {
-			table.Row(one.Namespace, one, one.shortUID(), cli.Date(record.FinishedAt), one.outcomes[record.ID],
-				cli.Count(record.Revisions, "revision"))
+			add(cli.DateCell(record.FinishedAt), one.outcomes[record.ID], cli.Count(record.Revisions, "revision"))
 		}
 		if one.removal.Parts > 0 {
-			table.Row(one.Namespace, one, one.shortUID(), "", "", cli.Count(one.removal.Parts, "part")+" of a record to come")
+			add("", "", cli.Count(one.removal.Parts, "part")+" of a record to come")
 		} else if len(one.removal.Records) == 0 {
-			table.Row(one.Namespace, one, one.shortUID(), "", "", "nothing yet")
+			add("", "", "nothing yet")
 		}
 	}
-	return table.Flush()
+	return cli.Layout{Columns: []cli.Column{
+		{Heading: "NAMESPACE"}, {Heading: "NAME"}, {Heading: "UID"}, {Heading: "FINISHED"}, {Heading: "OUTCOME", Spare: 1},
+		{Heading: "HOLDS"},
+	}}.Print(o.streams.Out, slices.Values(rows))
 }
 
 func (o *options) forget(ctx context.Context, one *subject) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/ptr"
@@ -116,7 +115,7 @@ func (o *historyOptions) printTable(runs []record.Run) error {
 			tone = cli.Bad
 		}
 		return []any{
-			run.Namespace, names.Object(run.Resource, records.Name(&run)), tone.Cell(run.Outcome), date(run.FinishedAt),
+			run.Namespace, names.Object(run.Resource, records.Name(&run)), tone.Cell(run.Outcome), cli.DateCell(run.FinishedAt),
 			records.Took(&run), records.SchedulerName(&run), run.DescribeLogs(), cli.Relative(deletion.At, o.conn.Now),
 			fmt.Sprintf("%.*s", uidLength, run.UID), archive.DescribeCause(&run), cli.Timestamp(run.FinishedAt),
 			strings.Trim(deletion.Source+":"+deletion.Rule, ":"), fmt.Sprintf("%.100s", run.Message),
@@ -132,13 +131,6 @@ func namesRepeat(runs []record.Run) bool {
 	}
 	return len(seen) < len(runs)
 }
-
-// date loses its weekday and zone in a tight table. --since and --before read either form as the same time.
-type date time.Time
-
-func (d date) String() string { return cli.ShortDate(time.Time(d)) }
-
-func (d date) Abbreviated() string { return time.Time(d).Local().Format("2006-01-02 15:04") }
 
 func deletionOf(run *record.Run) record.Deletion {
 	return ptr.Deref(run.Deletion, record.Deletion{})
