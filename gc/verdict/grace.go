@@ -77,5 +77,13 @@ func (j *Judgement) applyGrace(v *Verdict) {
 // Postponed reports whether a wait puts the object off beyond OverdueSince, which for one that is not in Grace is yet to come.
 func (v Verdict) Postponed() bool { return !v.OverdueSince.IsZero() }
 
+// Deadline is ExpiresAt as it would be without grace.
+func (v Verdict) Deadline() time.Time {
+	if v.Postponed() {
+		return v.OverdueSince
+	}
+	return v.ExpiresAt
+}
+
 // overdue is true if at most grace keeps the object.
 func (v Verdict) overdue() bool { return v.State == Due || v.Grace }

@@ -102,7 +102,7 @@ extraVolumeMounts: []
 # Labels for every object and Pod. They cannot replace the chart's own.
 commonLabels: {}
 
-# Enough for about 180,000 finished objects, Pods included. The daemon follows the memory limit of its container.
+# Enough for about 175,000 finished objects, Pods included. The daemon follows the memory limit of its container.
 resources:
   requests:
     cpu: 50m

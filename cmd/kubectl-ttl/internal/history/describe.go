@@ -122,5 +122,5 @@ func describeNote(note *record.Deletion, date func(time.Time) string) string {
 	if note.CappedBy != "" {
 		from += ", as cut by " + note.CappedBy
 	}
-	return fmt.Sprintf("ttlgc deleted it at %s, after a TTL of %s from %s.", cli.DateCell(note.At), note.TTL, from)
+	return fmt.Sprintf("ttlgc deleted it at %s, after a TTL of %s from %s.", date(note.At), note.TTL, from)
 }

@@ -132,7 +132,7 @@ func (o *approveOptions) read(ctx context.Context, eval *snapshot.Evaluator, nam
 	targets := o.conn.EveryKind(eval.Judge, namespace)
 	o.snap.ReadRules(ctx, eval.Judge, targets)
 	var rules []triedRule
-	for _, r := range eval.Judge.Config.Rules() {
+	for _, r := range eval.Judge.Rules() {
 		if namespace == "" || r.CoversNamespace(namespace) {
 			rules = append(rules, triedRule{Rule: r})
 		}

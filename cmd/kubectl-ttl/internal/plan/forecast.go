@@ -68,12 +68,7 @@ type prediction struct {
 }
 
 // deadline disregards grace. It is zero for what is kept.
-func (f prediction) deadline() time.Time {
-	if f.verdict.Postponed() {
-		return f.verdict.OverdueSince
-	}
-	return f.verdict.ExpiresAt
-}
+func (f prediction) deadline() time.Time { return f.verdict.Deadline() }
 
 // foreseeWaits has the evaluator put off, as the daemon will, the newer objects under a rule that a change makes suspect.
 func (s *scenario) foreseeWaits() {

@@ -31,7 +31,7 @@ func (s *survey) judge(one *object) ownFate {
 	var planned, today verdict.Verdict
 	if one.planned != nil {
 		planned = s.planned.eval.Judgement(one.planned).Verdict()
-		fate = ownFate{deadline: deadlineOf(planned), rule: sourceOf(planned, one.Namespace()), kept: string(planned.Reason)}
+		fate = ownFate{deadline: planned.Deadline(), rule: sourceOf(planned, one.Namespace()), kept: string(planned.Reason)}
 	}
 	switch {
 	case one.today == nil, slices.Contains(s.unwatched, one.Resource()):
@@ -40,18 +40,11 @@ func (s *survey) judge(one *object) ownFate {
 	default:
 		today = s.today.eval.Judgement(one.today).Verdict()
 	}
-	fate.deleted = !deadlineOf(today).IsZero() || s.goesWithoutTTLGC(one, today)
+	fate.deleted = !today.Deadline().IsZero() || s.goesWithoutTTLGC(one, today)
 	if !fate.deleted && today.Edit != verdict.Detach {
 		fate.deleted, fate.afterAYear = one.pruning != notPruned, one.pruning == prunedAfterAYear
 	}
 	return fate
-}
-
-func deadlineOf(v verdict.Verdict) time.Time {
-	if v.Postponed() {
-		return v.OverdueSince
-	}
-	return v.ExpiresAt
 }
 
 // goesWithoutTTLGC reports whether a TTL field or an operator will delete the object, after any edit that a running daemon makes to it.
