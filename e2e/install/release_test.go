@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -72,7 +73,8 @@ func TestDemo(t *testing.T) {
 		_, err := png.Decode(bytes.NewReader(e.Read(picture)))
 		e.Must(err)
 	}
-	e.Contains(story, "$ kubectl ttl report -A", "ttlgc is not installed", "With a few cautious rules",
+	unwrapped := strings.Join(strings.Fields(story), " ")
+	e.Contains(unwrapped, "$ kubectl ttl report -A", "ttlgc is not installed", "With a few cautious rules",
 		"cronjob/invoice-export", "suspended", "2 runs unfinished, the oldest for 47d")
 	e.Contains(story, "deleted workflows.argoproj.io default/etl", "kept:hold", "scheduled:grace", "Nothing was lost",
 		"data/etl-1: succeeded, TTL 2m from policy data/etl", "exited with 1 (Error)", "row 17,204 has 11 columns",

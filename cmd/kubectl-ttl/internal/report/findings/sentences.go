@@ -49,7 +49,7 @@ func (r *Report) place() string {
 func (r *Report) Lead() string {
 	text := strings.TrimSpace(r.Installation() + " " + r.Outlook())
 	if r.PrunedAfterAYear > 0 {
-		text = fmt.Sprintf("History limits will take over a year to reach %s. %s", Count(r.PrunedAfterAYear, "run"), text)
+		text = fmt.Sprintf("Another %s will stay for over a year, until a history limit applies. %s", Number(r.PrunedAfterAYear), text)
 	}
 	if r.Forecast.InGrace > 0 {
 		text += fmt.Sprintf(" A grace period still holds back %s of those due now.", Number(r.Forecast.InGrace))
