@@ -75,6 +75,9 @@ type Facts struct {
 // Resource is the full name of the object's resource, such as jobs.batch.
 func (o *Object) Resource() string { return o.facts.Value().Resource }
 
+// FullName has the form RESOURCE/NAME.
+func (o *Object) FullName() string { return o.Resource() + "/" + o.Name }
+
 // Namespace is empty for a cluster-scoped object.
 func (o *Object) Namespace() string { return o.facts.Value().Namespace }
 

@@ -21,6 +21,7 @@ import (
 type Rules struct {
 	policies   []*config.RetentionPolicy // by name
 	Holding    []*config.RetentionPolicy // those of them that carry a hold
+	HasPodTTL  bool                      // one of their rules has a podTTL
 	excess     string                    // the limit that they pass
 	reaches    *reaches                  // nil without policies
 	schedulers map[SchedulerRef]*Scheduler
@@ -66,6 +67,9 @@ func (r Rules) WithPolicies(policies []*config.RetentionPolicy) Rules {
 	}
 	r.policies, r.excess, r.reaches = policies, config.ExcessOf(policies), nil
 	r.Holding = slices.DeleteFunc(slices.Clone(policies), func(p *config.RetentionPolicy) bool { return p.Holds == marks.Holds{} })
+	r.HasPodTTL = slices.ContainsFunc(policies, func(p *config.RetentionPolicy) bool {
+		return slices.ContainsFunc(p.Rules, func(rule *config.Rule) bool { return rule.PodTTL.Present })
+	})
 	if len(policies) > 0 {
 		r.reaches = &reaches{}
 	}

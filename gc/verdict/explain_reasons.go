@@ -204,7 +204,7 @@ func (j wording) whyDescendant() string {
 }
 
 func (j wording) nameOf(descendant *slim.Object) string {
-	name := descendant.Resource() + "/" + descendant.Name
+	name := descendant.FullName()
 	if descendant.Namespace() != j.Namespace {
 		name += " in Namespace " + descendant.Namespace()
 	}

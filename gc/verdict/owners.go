@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/ranking"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -53,13 +52,7 @@ func (o Owners) Objects() (objects []*slim.Object) {
 }
 
 // UsesPodTTL reports whether the config, or one of those policies, has a podTTL.
-func (judge *Judge) UsesPodTTL(rules team.Rules) bool {
-	return judge.HasPodTTL || slices.ContainsFunc(rules.Policies(), hasPodTTL)
-}
-
-func hasPodTTL(p *config.RetentionPolicy) bool {
-	return slices.ContainsFunc(p.Rules, func(r *config.Rule) bool { return r.PodTTL.Present })
-}
+func (judge *Judge) UsesPodTTL(rules team.Rules) bool { return judge.HasPodTTL || rules.HasPodTTL }
 
 // OwnersOf gives none unless it finds every owner, at every level. lookUp returns nil for one that is not known.
 func (judge *Judge) OwnersOf(pod *slim.Object, known Dependents, lookUp func(types.UID) (*slim.Object, ranking.Rank),

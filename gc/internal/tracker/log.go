@@ -27,7 +27,7 @@ func VerdictFields(object *slim.Object, v *verdict.Verdict) []zap.Field {
 		fields = append(fields, zap.String("rule", v.Rule))
 	}
 	if v.Run != nil {
-		fields = append(fields, zap.String("podOf", v.Run.Resource()+"/"+v.Run.Name))
+		fields = append(fields, zap.String("podOf", v.Run.FullName()))
 	}
 	return fields
 }

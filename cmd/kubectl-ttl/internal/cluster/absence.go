@@ -51,10 +51,11 @@ func (c *Connection) DoubtAbsence(ctx context.Context, command string) string {
 
 // explain takes the value of --config-map.
 func (t traces) explain(named, command string) string {
-	tried, _, _ := strings.Cut(cmp.Or(named, "ttlgc-system"), "/")
+	configMap := cmp.Or(named, defaultConfigMap)
+	tried, _, _ := strings.Cut(configMap, "/")
 	var commands []string
 	for _, namespace := range t.statuses {
-		if usual := namespace + "/ttlgc"; usual != cmp.Or(named, "ttlgc-system/ttlgc") {
+		if usual := namespace + "/ttlgc"; usual != configMap {
 			commands = append(commands, "  kubectl ttl "+command+" --config-map "+words.ShellWord(usual))
 		}
 	}

@@ -22,11 +22,7 @@ func (p printer) printClaims(claims []findings.Claim, runColumn, heading string)
 	if len(claims) == 0 {
 		return nil
 	}
-	var bytes int64
-	for _, one := range claims {
-		bytes += one.Bytes
-	}
-	p.heading(heading, findings.Size(bytes), findings.Count(len(claims), "volume claim"))
+	p.heading(heading, findings.Size(findings.BytesOf(claims)), findings.Count(len(claims), "volume claim"))
 	return printTable(p, []string{"NAMESPACE", "CLAIM", "SIZE", "ENDED", runColumn}, claims, func(one findings.Claim) []any {
 		if resource, name, _ := strings.Cut(one.Run, "/"); !p.wide { // With the API group, ordinary rows would not fit a line.
 			plural, _, _ := strings.Cut(resource, ".")

@@ -121,6 +121,6 @@ func lastRunOf(objects []*object) (last *object) {
 
 func (c claim) leftBy(run *object) findings.Claim {
 	return findings.Claim{
-		Namespace: c.Namespace, Name: c.Name, Bytes: c.bytes, Run: run.Resource() + "/" + run.Name, LastUsed: run.FinishedAt(),
+		Namespace: c.Namespace, Name: c.Name, Bytes: c.bytes, Run: run.FullName(), LastUsed: run.FinishedAt(),
 	}
 }

@@ -51,7 +51,7 @@ func newItem(eval *snapshot.Evaluator, one *snapshot.Subject) Item {
 		result.TTL = v.TTL.String()
 	}
 	if v.Run != nil {
-		result.PodOf = v.Run.Resource() + "/" + v.Run.Name
+		result.PodOf = v.Run.FullName()
 	}
 	for _, warning := range v.Warnings {
 		result.Warnings = append(result.Warnings, escape.Line(warning.Reason+": "+warning.Message))

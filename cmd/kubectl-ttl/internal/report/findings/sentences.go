@@ -59,8 +59,7 @@ func (r *Report) Lead() string {
 
 // Outlook says in one sentence what the Forecast's config removes. It is empty if there are no runs.
 func (r *Report) Outlook() string {
-	days := r.Forecast.Days
-	if r.Total.Runs == 0 || len(days) == 0 {
+	if r.Total.Runs == 0 || len(r.Forecast.Days) == 0 {
 		return ""
 	}
 	var opening string
@@ -74,7 +73,7 @@ func (r *Report) Outlook() string {
 	default:
 		opening = "If ttlgc were deleting, the installed config would remove"
 	}
-	now, last := days[0], days[len(days)-1]
+	now, last := r.Forecast.Ends()
 	switch {
 	case last.Objects() == 0:
 		return opening + " nothing within 30 days."

@@ -14,6 +14,22 @@ func (a Amount) Plus(b Amount) Amount {
 	return Amount{a.Runs + b.Runs, a.Dependents + b.Dependents, a.Bytes + b.Bytes}
 }
 
+// Ends gives what goes now, and what has gone by the last day.
+func (f Forecast) Ends() (now, last Day) {
+	if len(f.Days) == 0 {
+		return now, last
+	}
+	return f.Days[0], f.Days[len(f.Days)-1]
+}
+
+// BytesOf adds up the sizes of claims.
+func BytesOf(claims []Claim) (bytes int64) {
+	for _, claim := range claims {
+		bytes += claim.Bytes
+	}
+	return bytes
+}
+
 // Number has commas between the thousands.
 func Number(n int) string { return humanize.Comma(int64(n)) }
 

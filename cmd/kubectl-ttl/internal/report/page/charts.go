@@ -79,7 +79,7 @@ func barsOf(title string, groups []findings.Group) barChart {
 
 func chartOfForecast(report *findings.Report) columnChart {
 	days, total := report.Forecast.Days, report.Total.Objects()
-	_, last := ends(report.Forecast)
+	_, last := report.Forecast.Ends()
 	steps := scale(max(total, last.Objects()))
 	end := steps[len(steps)-1]
 	y := func(objects int) float64 { return plotHeight * (1 - fraction(objects, end)) }

@@ -14,7 +14,7 @@ import (
 type figure struct{ Value, Label, Detail, Tone string }
 
 func figuresOf(report *findings.Report) []figure {
-	now, _ := ends(report.Forecast)
+	now, _ := report.Forecast.Ends()
 	due, noun := now.Runs, "run"
 	if due == 0 && now.Dependents > 0 { // A podTTL takes only dependents.
 		due, noun = now.Dependents, "dependent"
@@ -28,16 +28,9 @@ func figuresOf(report *findings.Report) []figure {
 	return []figure{
 		{share(never, report.Total.Runs), "of runs stay for good", caveat, "never"},
 		{findings.Number(due), words.Plural(int64(due), noun) + " could go now", "under the " + rulesOf(report.Forecast.Basis), "removed"},
-		{findings.Size(sizeOf(claims)), "of storage left behind", "in " + findings.Count(len(claims), "volume"), ""},
+		{findings.Size(findings.BytesOf(claims)), "of storage left behind", "in " + findings.Count(len(claims), "volume"), ""},
 		{findings.Number(stuck), words.Plural(int64(stuck), "object") + " stuck", "unfinished or half deleted", ""},
 	}
-}
-
-func ends(forecast findings.Forecast) (now, last findings.Day) {
-	if len(forecast.Days) == 0 {
-		return now, last
-	}
-	return forecast.Days[0], forecast.Days[len(forecast.Days)-1]
 }
 
 func rulesOf(basis findings.Basis) string {
@@ -53,7 +46,7 @@ func rulesOf(basis findings.Basis) string {
 
 // gain says what the forecast's chart comes to, and what it leaves out.
 func gain(forecast findings.Forecast) string {
-	_, last := ends(forecast)
+	_, last := forecast.Ends()
 	text := "Nothing that has finished so far would go within 30 days."
 	if last.Objects() > 0 {
 		text = fmt.Sprintf("Within 30 days, that is %s and about %s of the cluster's database. Work that has yet to finish is not counted.",
@@ -81,13 +74,6 @@ func share(part, whole int) string {
 	default:
 		return fmt.Sprintf("%d%%", min(99, (part*100+whole/2)/whole))
 	}
-}
-
-func sizeOf(claims []findings.Claim) (bytes int64) {
-	for _, claim := range claims {
-		bytes += claim.Bytes
-	}
-	return bytes
 }
 
 // inDays spells out a duration such as 7d, and leaves any that is not in whole days as it is.

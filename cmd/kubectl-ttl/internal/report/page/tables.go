@@ -106,7 +106,7 @@ func keptTable(kept map[string]int) table {
 }
 
 func claimTable(r *findings.Report, title, run, about string, claims []findings.Claim) table {
-	about = fmt.Sprintf("%s in %s. %s", findings.Size(sizeOf(claims)), findings.Count(len(claims), "volume"), about)
+	about = fmt.Sprintf("%s in %s. %s", findings.Size(findings.BytesOf(claims)), findings.Count(len(claims), "volume"), about)
 	columns := []heading{{Name: "Volume"}, {Name: run}, sorted("Size"), numeric("Finished for")}
 	return fill(table{Title: title, About: about, Columns: columns}, claims, "largest", func(c findings.Claim) []cell {
 		return []cell{named(c.Name, c.Namespace), {Text: c.Run}, size(c.Bytes), since(r.At, c.LastUsed)}

@@ -124,9 +124,9 @@ func heading(report *findings.Report) []string {
 		lines = append(lines, "# Besides these rules, TTLs that are already set in the cluster remove "+
 			findings.Count(others.Objects(), "object")+" within 30 days.")
 	}
-	if days := report.Forecast.Days; len(days) > 0 && days[len(days)-1].StorageBytes > 0 {
+	if _, last := report.Forecast.Ends(); last.StorageBytes > 0 {
 		lines = append(lines,
-			"# Volume claims of "+findings.Size(days[len(days)-1].StorageBytes)+" go with their runs, and `plan` names them.",
+			"# Volume claims of "+findings.Size(last.StorageBytes)+" go with their runs, and `plan` names them.",
 			"# Those of Argo, Tekton and Pods count as scratch space, so hold any run whose volume you need.")
 	}
 	if len(report.Unseen) > 0 {
