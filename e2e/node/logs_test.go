@@ -68,9 +68,10 @@ func outOfRetries(n *harness.Node) {
 }
 
 // The deadline is set once the script runs, since on a busy Node it could otherwise pass before that.
+// The Jobs have retries left, or the Pod that the deadline stops could count against their backoffLimit first.
 func pastTheDeadline(n *harness.Node) {
 	twentyFail(n, stoppedCode, "DeadlineExceeded", func(name string, _ int) workload.Builder {
-		return n.Job(name, corev1.RestartPolicyNever, untilStopped)
+		return n.Job(name, corev1.RestartPolicyNever, untilStopped).With("spec: {backoffLimit: 6}")
 	}, func(job *cluster.Object) {
 		n.Printed(job.GetName()+"-", firstLine)
 		n.Patch(job, `{"spec": {"activeDeadlineSeconds": 1}}`)
