@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -25,6 +26,7 @@ type scenario struct {
 type bench struct {
 	small     bool
 	noPeer    bool
+	runs      int
 	slots     int
 	samples   *samples
 	peerDrain drained // the peer's drain of one-Pod Jobs, once measured
@@ -37,6 +39,9 @@ func (b *bench) size(full int) int {
 	}
 	return full
 }
+
+// headline names the scenarios that give the main figures.
+const headline = "drain,background,pipelines,archive"
 
 func main() {
 	scenarios := []scenario{
@@ -51,12 +56,21 @@ func main() {
 		names = append(names, s.name)
 	}
 	b := &bench{}
-	only := flag.String("only", strings.Join(names, ","), "the scenarios to run")
+	only := flag.String("only", strings.Join(names, ","), `the scenarios to run; "headline" stands for `+headline)
+	flag.IntVar(&b.runs, "runs", 0, "give each figure as the median of so many runs (default 3, or 1 with -small)")
 	flag.BoolVar(&b.small, "small", false, "use tiny populations; the figures then mean nothing")
 	flag.BoolVar(&b.noPeer, "no-peer", false, "skip Kubernetes' controller and the baseline")
 	flag.IntVar(&b.slots, "max-terminating", config.Default().MaxTerminating(), "ttlgc's maxTerminating in the foreground drains")
 	flag.Parse()
-	chosen := strings.Split(*only, ",")
+	if b.runs < 0 {
+		fmt.Fprintln(os.Stderr, "bench: -runs must be at least 1")
+		os.Exit(2)
+	}
+	if b.runs == 0 && b.small {
+		b.runs = 1
+	}
+	b.runs = cmp.Or(b.runs, 3)
+	chosen := strings.Split(strings.ReplaceAll(*only, "headline", headline), ",")
 	for _, name := range chosen {
 		if !slices.Contains(names, name) {
 			fmt.Fprintf(os.Stderr, "bench: no scenario %q; there are %s\n", name, strings.Join(names, ", "))
@@ -76,29 +90,17 @@ func (b *bench) run(scenarios []scenario) (err error) {
 	if b.samples, err = takeSamples(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("Kubernetes %s, %d cores; a Job is %d bytes as JSON\n\n", b.samples.version, runtime.NumCPU(), len(b.samples.job))
-	fmt.Printf(rowFormat, "measure", "peer", "ttlgc", "ttlgc/peer")
+	fmt.Printf("Kubernetes %s, %d cores; a Job is %d bytes as JSON; medians of %d\n\n",
+		b.samples.version, runtime.NumCPU(), len(b.samples.job), b.runs)
+	fmt.Printf(rowFormat, "measure", "peer", "ttlgc", "ttlgc/peer", "ttlgc in each run")
 	for _, s := range scenarios {
-		if err := s.run(ctx, b); err != nil {
+		for run := 0; run < b.runs && err == nil; run++ {
+			err = s.run(ctx, b)
+			figures.endRun()
+		}
+		if figures.flush(os.Stdout); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
 	return nil
-}
-
-const rowFormat = "%-86s %10s %10s %17s\n"
-
-// report prints one row. A peer of 0 was not measured.
-func report(peer, ours float64, measure string, args ...any) {
-	number := func(value float64) string {
-		if value >= 100 {
-			return fmt.Sprintf("%.0f", value)
-		}
-		return fmt.Sprintf("%.3g", value)
-	}
-	peerText, ratio := "", ""
-	if peer != 0 {
-		peerText, ratio = number(peer), number(ours/peer)
-	}
-	fmt.Printf(rowFormat, fmt.Sprintf(measure, args...), peerText, number(ours), ratio)
 }
