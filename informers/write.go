@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/ttlgc/ttlgc/gc/marks"
 )
@@ -80,6 +81,27 @@ func (c *Client) Disown(ctx context.Context, ref Ref, path ...string) error {
 			`[{"op": "replace", "path": "/metadata/resourceVersion", "value": %q},
 			  {"op": "remove", "path": "/metadata/managedFields/%d/fieldsV1%s"}]`, obj.GetResourceVersion(), index, pointer.String()))
 	})
+}
+
+// Exchange sends obj as JSON, unless it is nil, and decodes the reply into reply. It stands in for client-go's typed clients,
+// any one of which links and registers every API group of Kubernetes. Like them, it tries again when the server asks for that.
+func Exchange(ctx context.Context, request *rest.Request, obj, reply any) error {
+	if obj != nil {
+		body, err := json.Marshal(obj)
+		if err != nil {
+			return err
+		}
+		request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
+	}
+	result := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw()
+	if !confirmsWrite(body) {
+		return errNotFromTheAPI
+	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(body, reply)
 }
 
 // IsGone tells a missing object from a version that is no longer served, which is also a 404.

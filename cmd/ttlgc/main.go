@@ -92,9 +92,7 @@ func run(ctx context.Context, options *options) error {
 	}
 	var election *election
 	if options.leaderElect {
-		if election, err = newElection(connection, ownNamespace, log); err != nil {
-			return err
-		}
+		election = newElection(client, ownNamespace, log)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.listen)
 	if err != nil {

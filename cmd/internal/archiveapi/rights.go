@@ -4,17 +4,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ttlgc/ttlgc/informers"
 )
 
-// reviewer is client-go's typed client of SubjectAccessReviews.
+// reviewer answers whether someone may do something.
 type reviewer interface {
-	Create(context.Context, *authorizationv1.SubjectAccessReview, metav1.CreateOptions) (*authorizationv1.SubjectAccessReview, error)
+	review(context.Context, authorizationv1.SubjectAccessReviewSpec) (authorizationv1.SubjectAccessReviewStatus, error)
+}
+
+// accessReviews is the API server as a reviewer.
+type accessReviews struct{ client *informers.Client }
+
+func (a accessReviews) review(ctx context.Context,
+	question authorizationv1.SubjectAccessReviewSpec) (authorizationv1.SubjectAccessReviewStatus, error) {
+	resource := informers.Resource{GroupVersionResource: authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews")}
+	var reply authorizationv1.SubjectAccessReview
+	request := a.client.Request(http.MethodPost, resource, "")
+	err := informers.Exchange(ctx, request, authorizationv1.SubjectAccessReview{Spec: question}, &reply)
+	return reply.Status, err
 }
 
 // rights asks the API server what one caller may do. It remembers the answers for one request, so a right that is taken away ends at once.
@@ -44,15 +58,15 @@ func (r *rights) allowed(asked authorizationv1.ResourceAttributes) bool {
 	if answer, known := r.answers[asked]; known || r.failure != nil {
 		return answer
 	}
-	review := &authorizationv1.SubjectAccessReview{Spec: r.who}
-	review.Spec.ResourceAttributes = &asked
-	review, err := r.reviews.Create(r.ctx, review, metav1.CreateOptions{})
+	question := r.who
+	question.ResourceAttributes = &asked
+	status, err := r.reviews.review(r.ctx, question)
 	if err != nil {
 		// The error is not wrapped, since its status must not reach the caller.
 		r.failure = fmt.Errorf("asking what the caller may do: %s", err.Error())
 		return false
 	}
-	r.answers[asked] = review.Status.Allowed && !review.Status.Denied
+	r.answers[asked] = status.Allowed && !status.Denied
 	return r.answers[asked]
 }
 

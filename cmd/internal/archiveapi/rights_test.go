@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/archive/budget"
 )
@@ -32,12 +31,12 @@ func allowing(questions ...string) *answers {
 	return a
 }
 
-func (a *answers) Create(_ context.Context, review *authorizationv1.SubjectAccessReview,
-	_ metav1.CreateOptions) (*authorizationv1.SubjectAccessReview, error) {
-	about := review.Spec.ResourceAttributes
-	question := strings.Join([]string{review.Spec.User, about.Verb, about.Resource + "." + about.Group, "in", about.Namespace}, " ")
+func (a *answers) review(_ context.Context,
+	spec authorizationv1.SubjectAccessReviewSpec) (authorizationv1.SubjectAccessReviewStatus, error) {
+	about := spec.ResourceAttributes
+	question := strings.Join([]string{spec.User, about.Verb, about.Resource + "." + about.Group, "in", about.Namespace}, " ")
 	a.asked = append(a.asked, question)
-	return &authorizationv1.SubjectAccessReview{Status: a.byQuestion[question]}, a.failure
+	return a.byQuestion[question], a.failure
 }
 
 func rightsOfAnn(t *testing.T, reviews reviewer) *rights {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
@@ -47,14 +45,8 @@ func NewServer(records *archive.Archive, connection *rest.Config, log *zap.Logge
 	if err != nil {
 		return nil, err
 	}
-	connection = rest.CopyConfig(connection)
-	connection.QPS = -1 // The slots bound the load, and client-go's 5 requests a second would let one caller hold up all.
-	authorization, err := authorizationclient.NewForConfig(connection)
-	if err != nil {
-		return nil, fmt.Errorf("building the client for access reviews: %w", err)
-	}
 	return &Server{
-		records: records, client: client, reviews: authorization.SubjectAccessReviews(),
+		records: records, client: client, reviews: accessReviews{client},
 		log: log, proxy: frontProxy{log: log}, slots: newSlots(), budget: budget.New(),
 	}, nil
 }
