@@ -55,7 +55,7 @@ func retryBackoff() wait.Backoff {
 func Follow[T any](ctx context.Context, client *Client, query Query, handler Handler[T]) {
 	f := &follower[T]{
 		client: client, query: query, handler: handler, health: &health{report: handler.Health},
-		streamLists: clientfeatures.FeatureGates().Enabled(clientfeatures.WatchListClient),
+		streamLists: streamsFaster(query.Resource) && clientfeatures.FeatureGates().Enabled(clientfeatures.WatchListClient),
 	}
 	defer f.health.close()
 	backoff := retryBackoff()
@@ -81,6 +81,10 @@ func Follow[T any](ctx context.Context, client *Client, query Query, handler Han
 		}
 	}
 }
+
+// streamsFaster is true for what travels as protobuf. For JSON pages are faster, since the API server scans an object's text again
+// for each layer that a watch event wraps round it. Either way, a list is one snapshot that is no older than the request.
+func streamsFaster(resource Resource) bool { return newTyped(resource) != nil }
 
 type follower[T any] struct {
 	client  *Client

@@ -43,7 +43,7 @@ func statusJSON(code int) string {
 }
 
 func objectJSON(name, version string) string {
-	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q, "resourceVersion": %q}}`, name, version)
+	return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": %q, "resourceVersion": %q}}`, name, version)
 }
 
 // call is a request that waits for the test to answer it.
@@ -107,7 +107,9 @@ type script struct {
 	told []string
 }
 
-func follow(t *testing.T, steps func(*script)) {
+func follow(t *testing.T, steps func(*script)) { followResource(t, Pods(), steps) }
+
+func followResource(t *testing.T, resource Resource, steps func(*script)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &script{T: t, calls: make(chan *call, 1)}
 		client := clientOver(t, func(r *http.Request) (*http.Response, error) {
@@ -123,7 +125,7 @@ func follow(t *testing.T, steps func(*script)) {
 				return nil, r.Context().Err()
 			}
 		})
-		go Follow(t.Context(), client, Query{Resource: ConfigMaps()}, s)
+		go Follow(t.Context(), client, Query{Resource: resource}, s)
 		steps(s)
 	})
 }
@@ -293,6 +295,16 @@ func TestPagesStandInForAStreamingList(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWhatTravelsAsJSONIsListedInPages(t *testing.T) {
+	followResource(t, Namespaces(), func(s *script) {
+		s.expect("list").page("10", "more", "a")
+		s.expect("list more").page("10", "", "b")
+		s.expect("watch 10").accept().send("ERROR", statusJSON(http.StatusGone))
+		s.expect("list")
+		s.wasTold("replace [a b]", "up", "down")
+	})
 }
 
 func TestHalfAListReplacesNothing(t *testing.T) {

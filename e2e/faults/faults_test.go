@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -317,4 +318,23 @@ func TestThePagedPath(t *testing.T) {
 	if pages := e.Proxy.Matching(func(r cluster.Request) bool { return r.Query.Has("continue") && r.Query.Has("limit") }); len(pages) < 2 {
 		t.Errorf("second pages: %+v", pages)
 	}
+
+	// By default only Jobs and Pods are streamed. No list may accept a stale cache, as one with a resourceVersion would.
+	d.Kill()
+	before := len(e.Proxy.Requests())
+	e.Daemon().Reaches(520, harness.Objects, "state=scheduled")
+	streamed, continued := map[string]bool{}, map[string]bool{}
+	for _, r := range e.Proxy.Requests()[before:] {
+		switch {
+		case r.Query.Has("sendInitialEvents"):
+			streamed[path.Base(r.Path)] = true
+		case r.Query.Has("continue"):
+			continued[path.Base(r.Path)] = true
+		}
+		if (r.Query.Has("limit") || r.Query.Has("sendInitialEvents")) && r.Query.Get("resourceVersion") != "" {
+			t.Errorf("a list that may be stale: %+v", r)
+		}
+	}
+	e.Equal(map[string]bool{"jobs": true, "pods": true}, streamed)
+	e.Equal(true, continued["workflows"])
 }

@@ -57,10 +57,10 @@ func TestSilentWatches(t *testing.T) {
 }
 
 func TestStreamingListsThatNeverEnd(t *testing.T) {
-	e := harness.New(t, "Workflow")
-	due := []*cluster.Object{e.Create(workload.Job("cut").TTL("0")), e.Create(workload.New("Workflow", "no-bookmark").TTL("0"))}
+	e := harness.New(t)
+	due := []*cluster.Object{e.Create(workload.Job("cut").TTL("0")), e.Create(workload.New("Pod", "no-bookmark").TTL("0"))}
 	e.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if !r.URL.Query().Has("sendInitialEvents") || strings.HasPrefix(r.URL.Path, "/api/") {
+		if !r.URL.Query().Has("sendInitialEvents") {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -78,8 +78,8 @@ func TestStreamingListsThatNeverEnd(t *testing.T) {
 	})
 	d := e.Spawn(nil, cluster.ConfigMapFlag)
 	e.Gone(due...)
-	e.Eventually("the lists of Jobs, Workflows and CronJobs are each given up once", func() bool {
-		return strings.Count(d.Log(), "a streaming list did not end") == 3
+	e.Eventually("the lists of Jobs and Pods are each given up once", func() bool {
+		return strings.Count(d.Log(), "a streaming list did not end") == 2
 	})
 }
 
