@@ -24,6 +24,10 @@ CNI_BIN       ?= $(TOOLS)/cni-plugins-1.3.0/lib/cni
 CONTAINERD    ?= $(TOOLS)/containerd-1.6.20/usr/bin/containerd
 BUSYBOX       ?= $(TOOLS)/busybox-1.35.0/bin/busybox
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+# On Linux without conda, or with a mirror, the tools are the projects' own releases. https://HOST/PATH is then TOOLS_MIRROR/HOST/PATH.
+TOOLS_MIRROR  ?=
+HOST_PLATFORM := $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
+DOWNLOADS     := $(and $(filter linux/amd64 linux/arm64,$(HOST_PLATFORM)),$(or $(TOOLS_MIRROR),$(if $(CONDA),,yes)))
 # The report's page is tested in this browser. If it is empty, the tests look for Chromium or Chrome on PATH.
 CHROMIUM ?=
 
@@ -95,11 +99,13 @@ can-run-node:
 	@reason=$$(e2e/node/can-run) || { echo "A real node cannot run here, since $$reason." >&2; exit 1; }
 
 FUZZTIME ?= 1m
+# By default, Go spends up to a minute on shrinking each new input, and tries no others meanwhile.
+FUZZ = -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
 fuzz: ## fuzz the TTL parser, the two decoders and the masking, each for FUZZTIME
-	go test -run '^$$' -fuzz FuzzParseTTL -fuzztime $(FUZZTIME) ./gc/ttl
-	go test -run '^$$' -fuzz FuzzProtobuf -fuzztime $(FUZZTIME) ./informers
-	go test -run '^$$' -fuzz FuzzJSON -fuzztime $(FUZZTIME) ./informers
-	go test -run '^$$' -fuzz FuzzText -fuzztime $(FUZZTIME) ./gc/archive/mask
+	go test -run '^$$' -fuzz FuzzParseTTL $(FUZZ) ./gc/ttl
+	go test -run '^$$' -fuzz FuzzProtobuf $(FUZZ) ./informers
+	go test -run '^$$' -fuzz FuzzJSON $(FUZZ) ./informers
+	go test -run '^$$' -fuzz FuzzText $(FUZZ) ./gc/archive/mask
 
 OPERATIONS ?= 200000
 SEED       ?= 1
@@ -141,33 +147,41 @@ clean: ## remove what was built and downloaded
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.* ## /\1\t/p' Makefile | expand -t 12
 
-# $(call fetch,PACKAGES,VARIABLE) installs conda-forge packages into the folder of .tools that holds $@.
-define fetch
-@test -n '$(CONDA)' || { echo 'Install micromamba, mamba or conda to fetch $(1), or set $(2) to a copy that you have.' >&2; exit 1; }
-@echo 'Fetching $(1) from conda-forge into .tools, once.'
-'$(CONDA)' create --quiet --yes --prefix '$(TOOLS)/$(firstword $(subst /, ,$(@:$(TOOLS)/%=%)))' --override-channels --channel conda-forge $(1)
+# $(call download,TOOL) puts a project's own release, of the rule's version, into .tools.
+define download
+@echo 'Downloading $(1) $* from $(if $(TOOLS_MIRROR),the mirror,its project) into .tools, once.'
+@go -C e2e run ./download -tools '$(abspath $(TOOLS))' -tool $(1) -version $* -arch $(notdir $(HOST_PLATFORM)) -mirror '$(TOOLS_MIRROR)'
 endef
 
+# $(call install,TOOL,VARIABLE,PACKAGES) does the same from conda-forge. Without PACKAGES, the one package has the tool's name.
+define install
+@test -n '$(CONDA)' || { echo 'Install micromamba, mamba or conda to fetch $(1), or set $(2) to a copy that you have.' >&2; exit 1; }
+@echo 'Fetching $(1) $* from conda-forge into .tools, once.'
+'$(CONDA)' create --quiet --yes --prefix '$(TOOLS)/$(1)-$*' --override-channels --channel conda-forge $(addsuffix =$*,$(or $(3),$(1)))
+endef
+
+fetch = $(if $(DOWNLOADS),$(download),$(install))
+
 $(TOOLS)/kubernetes-helm-%/bin/helm:
-	$(call fetch,kubernetes-helm=$*,HELM)
+	$(call fetch,kubernetes-helm,HELM)
 
 $(TOOLS)/kubernetes-%/bin/kube-apiserver:
-	$(call fetch,kubernetes-server=$* kubernetes-client=$*,K8S_BIN)
+	$(call fetch,kubernetes,K8S_BIN,kubernetes-server kubernetes-client)
 
 $(TOOLS)/prometheus-%/bin/prometheus:
-	$(call fetch,prometheus=$*,PROMETHEUS)
+	$(call fetch,prometheus,PROMETHEUS)
 
 $(TOOLS)/seaweedfs-%/bin/weed:
-	$(call fetch,seaweedfs=$*,WEED)
+	$(call fetch,seaweedfs,WEED)
 
 $(TOOLS)/golangci-lint-%/bin/golangci-lint:
-	$(call fetch,golangci-lint=$*,GOLANGCI_LINT)
+	$(call fetch,golangci-lint,GOLANGCI_LINT)
 
 $(TOOLS)/runc-%/bin/runc:
-	$(call fetch,runc=$*,RUNC)
+	$(call fetch,runc,RUNC)
 
 $(TOOLS)/cni-plugins-%/lib/cni/ptp:
-	$(call fetch,cni-plugins=$*,CNI_BIN)
+	$(call fetch,cni-plugins,CNI_BIN)
 
 # $(call unpack,PACKAGE=VERSION,FOLDER) unpacks a Debian package, and installs nothing. apt keeps its lists in that folder meanwhile.
 # A version ends in *, since Debian withdraws a build when it publishes a fix.
@@ -190,7 +204,12 @@ $(TOOLS)/releases/%/bin/ttlgc:
 	git archive $* | tar -x -C '$(@D)/..'
 	go -C '$(@D)/..' build -buildvcs=false -o bin/ ./cmd/...
 
+ifneq ($(DOWNLOADS),)
+$(TOOLS)/etcd-%/etcd:
+	$(call download,etcd)
+else
 # conda-forge's etcd is too old for streaming lists.
 $(TOOLS)/etcd-%/etcd: e2e/etcd/go.mod
 	@echo 'Compiling etcd, once. With an empty build cache, this takes about a minute on 2 cores.'
 	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3
+endif
