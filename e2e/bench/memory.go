@@ -121,7 +121,7 @@ func (w waiting) timeReading(ctx context.Context, path string) (time.Duration, e
 		return 0, err
 	}
 	started := time.Now()
-	stream, err := w.Typed.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept-Encoding", "identity").
+	stream, err := w.REST.Get().AbsPath(path).SetHeader("Accept-Encoding", "identity").
 		Param("watch", "true").Param("sendInitialEvents", "true").Param("allowWatchBookmarks", "true").
 		Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan)).Stream(ctx)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/discovery"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
@@ -49,7 +50,7 @@ type samples struct {
 func takeSamples(ctx context.Context) (*samples, error) {
 	s := &samples{}
 	return s, inArena(ctx, cluster.Options{}, false, func(a *arena) error {
-		version, err := a.Typed.Discovery().ServerVersion()
+		version, err := discovery.NewDiscoveryClient(a.REST).ServerVersion()
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // ArchiveAPI is a running ttlgc serve-archive.
@@ -57,12 +58,14 @@ func (c *Cluster) InstallArchiveAPI(ctx context.Context, url string) (*ArchiveAP
 // RunArchiveAPI stands in for the kubelet and the Service of the chart's Deployment ttlgc-archive, which must be there.
 // It runs that Deployment's command line under its ServiceAccount, and returns once the API server offers the API.
 func (c *Cluster) RunArchiveAPI(ctx context.Context) (*ArchiveAPI, error) {
-	deployment, err := c.Typed.AppsV1().Deployments(HomeNamespace).Get(ctx, "ttlgc-archive", metav1.GetOptions{})
+	var deployment appsv1.Deployment
+	err := c.REST.Get().AbsPath("/apis/apps/v1/namespaces", HomeNamespace, "deployments/ttlgc-archive").Do(ctx).Into(&deployment)
 	if err != nil {
 		return nil, err
 	}
 	pod, api := deployment.Spec.Template.Spec, &ArchiveAPI{Address: FreeAddress()}
-	secret, err := c.Typed.CoreV1().Secrets(HomeNamespace).Get(ctx, pod.Volumes[0].Secret.SecretName, metav1.GetOptions{})
+	var secret corev1.Secret
+	err = c.REST.Get().Namespace(HomeNamespace).Resource("secrets").Name(pod.Volumes[0].Secret.SecretName).Do(ctx).Into(&secret)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +99,7 @@ func (c *Cluster) RunArchiveAPI(ctx context.Context) (*ArchiveAPI, error) {
 	}
 	return api, api.Await(ctx, func() bool {
 		const anyRecord = "/apis/archive.ttlgc.dev/v1/namespaces/never-was/records/pods_a_20300101T000000Z_a"
-		reply, _ := c.Typed.Discovery().RESTClient().Get().AbsPath(anyRecord).MaxRetries(0).DoRaw(ctx)
+		reply, _ := c.REST.Get().AbsPath(anyRecord).MaxRetries(0).DoRaw(ctx)
 		return strings.Contains(string(reply), `namespaces \"never-was\" not found`) &&
 			c.Kubectl(ctx, "api-resources", "--api-group=archive.ttlgc.dev").Run() == nil
 	})

@@ -16,10 +16,14 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -37,8 +41,9 @@ type Cluster struct {
 	Dir        string // Stop removes it.
 	Admin      *rest.Config
 	Kubeconfig string // the administrator's
-	Typed      kubernetes.Interface
 	Dynamic    dynamic.Interface
+	// REST is for the core API, and with AbsPath for any other. The typed clientset would make the demo far slower to compile.
+	REST *rest.RESTClient
 	// ControllerFlags are for each kube-controller-manager that is started from now on.
 	ControllerFlags []string
 
@@ -88,7 +93,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.Kubeconfig, err = c.WriteKubeconfig(c.Admin); err != nil {
 		return err
 	}
-	if c.Typed, err = kubernetes.NewForConfig(c.Admin); err != nil {
+	if c.REST, err = newRESTClient(c.Admin); err != nil {
 		return err
 	}
 	if c.Dynamic, err = dynamic.NewForConfig(c.Admin); err != nil {
@@ -104,6 +109,17 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		}
 	}
 	return c.StartAPIServer(ctx)
+}
+
+func newRESTClient(config *rest.Config) (*rest.RESTClient, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	return rest.RESTClientFor(config)
 }
 
 func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
@@ -145,7 +161,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	return c.apiServer.Await(ctx, func() bool {
 		// The default Namespace is made just after the server first says that it is ready.
 		return !slices.ContainsFunc([]string{"/readyz", "/api/v1/namespaces/default"}, func(path string) bool {
-			return c.Typed.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Timeout(5*time.Second).Do(ctx).Error() != nil
+			return c.REST.Get().AbsPath(path).MaxRetries(0).Timeout(5*time.Second).Do(ctx).Error() != nil
 		})
 	})
 }

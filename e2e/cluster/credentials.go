@@ -16,7 +16,6 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -89,7 +88,9 @@ func (c *Cluster) writeFrontProxyCertificate() error {
 // AsServiceAccount returns a connection with the token of an existing ServiceAccount.
 func (c *Cluster) AsServiceAccount(ctx context.Context, namespace, name string) (*rest.Config, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
-	granted, err := c.Typed.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+	var granted authenticationv1.TokenRequest
+	err := c.REST.Post().Namespace(namespace).Resource("serviceaccounts").Name(name).SubResource("token").
+		Body(request).Do(ctx).Into(&granted)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
@@ -53,11 +52,10 @@ func (c *Cluster) InstallRBAC(ctx context.Context) (*rest.Config, error) {
 
 // AllowArchiving gives the daemon the rights that the chart adds for an archive with logs and Events.
 func (c *Cluster) AllowArchiving(ctx context.Context) error {
-	_, err := c.Typed.RbacV1().ClusterRoles().Patch(ctx, "ttlgc", types.JSONPatchType, []byte(`[
+	return c.REST.Patch(types.JSONPatchType).AbsPath("/apis/rbac.authorization.k8s.io/v1/clusterroles/ttlgc").Body([]byte(`[
 		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}},
-		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}}]`),
-		metav1.PatchOptions{})
-	return err
+		{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}}]`)).
+		Do(ctx).Error()
 }
 
 // InstallPolicies creates the shipped RetentionPolicy CRD, and the roles that go with it.
@@ -134,7 +132,7 @@ func (c *Cluster) ConfigureExactly(ctx context.Context, body string) error {
 func (c *Cluster) install(ctx context.Context, config string) error {
 	patch, err := json.Marshal(map[string]map[string]string{"data": {"config.yaml": config}})
 	if err == nil {
-		_, err = c.Typed.CoreV1().ConfigMaps(HomeNamespace).Patch(ctx, "ttlgc", types.MergePatchType, patch, metav1.PatchOptions{})
+		err = c.REST.Patch(types.MergePatchType).Namespace(HomeNamespace).Resource("configmaps").Name("ttlgc").Body(patch).Do(ctx).Error()
 	}
 	return err
 }

@@ -79,12 +79,11 @@ func (c *Cluster) StartKubelet(ctx context.Context, node string, serve func(http
 	server.StartTLS()
 	c.servers = append(c.servers, server)
 	address := server.Listener.Addr().(*net.TCPAddr)
-	_, err := c.Typed.CoreV1().Nodes().Create(ctx, &corev1.Node{
+	return c.REST.Post().Resource("nodes").Body(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node},
 		Status: corev1.NodeStatus{
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.IP.String()}},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(address.Port)}},
 		},
-	}, metav1.CreateOptions{})
-	return err
+	}).Do(ctx).Error()
 }

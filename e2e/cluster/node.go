@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // NodeName is the real Node's.
@@ -125,7 +124,8 @@ func (c *Cluster) startRealKubelet(ctx context.Context) error {
 		return err
 	}
 	return kubelet.Await(ctx, func() bool {
-		node, err := c.Typed.CoreV1().Nodes().Get(ctx, NodeName, metav1.GetOptions{})
+		var node corev1.Node
+		err := c.REST.Get().Resource("nodes").Name(NodeName).Do(ctx).Into(&node)
 		return err == nil && len(node.Spec.Taints) == 0 && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		})

@@ -111,9 +111,10 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds ...*Object) error {
 		versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
 		version := group + "/" + versions.([]any)[0].(map[string]any)["name"].(string)
 		err := Poll(ctx, time.Minute, func() bool {
-			served, err := c.Typed.Discovery().ServerResourcesForGroupVersion(version)
+			var served metav1.APIResourceList
+			err := c.REST.Get().AbsPath("/apis", version).Do(ctx).Into(&served)
 			return err == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == plural }) &&
-				c.Typed.Discovery().RESTClient().Get().AbsPath("/apis", version, plural).Do(ctx).Error() == nil
+				c.REST.Get().AbsPath("/apis", version, plural).Do(ctx).Error() == nil
 		})
 		if err != nil {
 			return fmt.Errorf("waiting for CRD %s: %w", crd.GetName(), err)
@@ -125,23 +126,25 @@ func (c *Cluster) InstallCRDs(ctx context.Context, crds ...*Object) error {
 // TimeCascade measures how long Kubernetes' garbage collector takes over the delete
 // of a ConfigMap that owns another.
 func (c *Cluster) TimeCascade(ctx context.Context, propagation metav1.DeletionPropagation) (time.Duration, error) {
-	configMaps := c.Typed.CoreV1().ConfigMaps(metav1.NamespaceDefault)
-	owner, err := configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "cascade-"}}, metav1.CreateOptions{})
+	configMaps := c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(metav1.NamespaceDefault)
+	obj := &Object{}
+	obj.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMap"))
+	obj.SetGenerateName("cascade-")
+	owner, err := configMaps.Create(ctx, obj, metav1.CreateOptions{})
 	if err != nil {
 		return 0, err
 	}
-	reference := metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))
-	dependent := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: owner.Name + "-dependent",
-		OwnerReferences: []metav1.OwnerReference{*reference}}}
-	if _, err := configMaps.Create(ctx, dependent, metav1.CreateOptions{}); err != nil {
+	obj.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
+	dependent, err := configMaps.Create(ctx, obj, metav1.CreateOptions{})
+	if err != nil {
 		return 0, err
 	}
 	started := time.Now()
-	if err := configMaps.Delete(ctx, owner.Name, metav1.DeleteOptions{PropagationPolicy: &propagation}); err != nil {
+	if err := configMaps.Delete(ctx, owner.GetName(), metav1.DeleteOptions{PropagationPolicy: &propagation}); err != nil {
 		return 0, err
 	}
 	err = Poll(ctx, 10*time.Minute, func() bool {
-		return !slices.ContainsFunc([]string{owner.Name, dependent.Name}, func(name string) bool {
+		return !slices.ContainsFunc([]string{owner.GetName(), dependent.GetName()}, func(name string) bool {
 			_, err := configMaps.Get(ctx, name, metav1.GetOptions{})
 			return !apierrors.IsNotFound(err)
 		})

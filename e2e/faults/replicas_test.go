@@ -13,7 +13,7 @@ import (
 
 func leaseHolder(e *harness.Env) string {
 	e.T.Helper()
-	lease, err := e.Cluster.Typed.CoordinationV1().Leases(cluster.HomeNamespace).Get(e.Ctx, "ttlgc", metav1.GetOptions{})
+	lease, err := e.Typed.CoordinationV1().Leases(cluster.HomeNamespace).Get(e.Ctx, "ttlgc", metav1.GetOptions{})
 	e.Must(err)
 	return *lease.Spec.HolderIdentity
 }

@@ -58,7 +58,7 @@ func (c *RealCronJob) Trigger() string {
 func (c *RealCronJob) activeRuns() (names []string) {
 	e := c.e
 	e.T.Helper()
-	cronJob, err := e.Cluster.Typed.BatchV1().CronJobs(c.GetNamespace()).Get(e.Ctx, c.GetName(), metav1.GetOptions{})
+	cronJob, err := e.Typed.BatchV1().CronJobs(c.GetNamespace()).Get(e.Ctx, c.GetName(), metav1.GetOptions{})
 	e.Must(err)
 	for _, job := range cronJob.Status.Active {
 		names = append(names, job.Name)

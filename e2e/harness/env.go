@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -15,6 +16,8 @@ import (
 type Env struct {
 	Test
 	Cluster *cluster.Cluster
+	// Typed is the administrator's client.
+	Typed kubernetes.Interface
 	// Proxy stands between the daemon and the API server.
 	Proxy *cluster.Proxy
 	// AsDaemon is a connection with the rights of the daemon's ServiceAccount.
@@ -44,6 +47,7 @@ func Bare(t *testing.T) *Env {
 	e.Cluster, err = cluster.Start(e.Ctx, cluster.Options{})
 	e.Must(err)
 	t.Cleanup(e.Cluster.Stop)
+	e.Typed = kubernetes.NewForConfigOrDie(e.Cluster.Admin)
 	e.Proxy, err = e.Cluster.StartProxy()
 	e.Must(err)
 	t.Cleanup(e.Proxy.Close)

@@ -35,7 +35,7 @@ func (e *Env) Helm(args ...string) Result {
 // Installed returns the Deployment, and switches the Env to its ServiceAccount.
 func (e *Env) Installed() *appsv1.Deployment {
 	e.T.Helper()
-	deployment, err := e.Cluster.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.Ctx, "ttlgc", metav1.GetOptions{})
+	deployment, err := e.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.Ctx, "ttlgc", metav1.GetOptions{})
 	e.Must(err)
 	e.AsDaemon, err = e.Cluster.AsServiceAccount(e.Ctx, cluster.HomeNamespace, deployment.Spec.Template.Spec.ServiceAccountName)
 	e.Must(err)
@@ -85,7 +85,7 @@ func (e *Env) installedCommandLine() (args, environment []string) {
 // Rights lists what the daemon's ClusterRole allows, as "resource: verbs".
 func Rights(e *Env) []string {
 	e.T.Helper()
-	role, err := e.Cluster.Typed.RbacV1().ClusterRoles().Get(e.Ctx, "ttlgc", metav1.GetOptions{})
+	role, err := e.Typed.RbacV1().ClusterRoles().Get(e.Ctx, "ttlgc", metav1.GetOptions{})
 	e.Must(err)
 	var rights []string
 	for _, rule := range role.Rules {

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
@@ -55,6 +56,7 @@ func RealNode(t *testing.T) *Node {
 	e.Cluster, err = cluster.StartWithNode(e.Ctx)
 	e.Must(err)
 	t.Cleanup(e.Cluster.Stop)
+	e.Typed = kubernetes.NewForConfigOrDie(e.Cluster.Admin)
 	e.Must(e.Cluster.ImportLayout(e.Ctx, cluster.Tool("E2E_IMAGE"), "docker.io/library/ttlgc"))
 	n := &Node{Env: e, Home: metav1.NamespaceDefault, Store: DirectoryStore(e), pods: watchPods(e)}
 	for _, folder := range []string{n.StorePath(), n.gates()} {
@@ -91,7 +93,7 @@ func (n *Node) run(name string, parallel bool, subtest func(*Node)) {
 		if parallel {
 			t.Parallel()
 		}
-		e := &Env{Test: Test{T: t, Ctx: n.Ctx}, Cluster: n.Cluster}
+		e := &Env{Test: Test{T: t, Ctx: n.Ctx}, Cluster: n.Cluster, Typed: n.Typed}
 		own := &Node{Env: e, Home: name, Store: DirectoryStore(e), pods: n.pods}
 		t.Cleanup(func() {
 			if t.Failed() {
@@ -100,7 +102,7 @@ func (n *Node) run(name string, parallel bool, subtest func(*Node)) {
 		})
 		e.Namespace(name, "")
 		e.Eventually("the namespace admits Pods", func() bool {
-			_, err := e.Cluster.Typed.CoreV1().ServiceAccounts(name).Get(e.Ctx, "default", metav1.GetOptions{})
+			_, err := e.Typed.CoreV1().ServiceAccounts(name).Get(e.Ctx, "default", metav1.GetOptions{})
 			return err == nil
 		})
 		subtest(own)

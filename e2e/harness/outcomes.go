@@ -97,7 +97,7 @@ func (e *Env) NativeTTL(obj *cluster.Object) (seconds int64, found bool) {
 func (e *Env) Warnings(obj *cluster.Object, reason string) (events []corev1.Event) {
 	e.T.Helper()
 	e.Eventually(fmt.Sprintf("%s has the Event %s", obj.GetName(), reason), func() bool {
-		list, err := e.Cluster.Typed.CoreV1().Events("").List(e.Ctx, metav1.ListOptions{
+		list, err := e.Typed.CoreV1().Events("").List(e.Ctx, metav1.ListOptions{
 			FieldSelector: fmt.Sprintf("involvedObject.uid=%s,reason=%s,type=Warning", obj.GetUID(), reason),
 		})
 		e.Must(err)

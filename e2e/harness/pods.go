@@ -27,7 +27,7 @@ type watchedPod struct {
 func watchPods(e *Env) *podHistory {
 	h := &podHistory{}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(e.Cluster.Typed.CoreV1().RESTClient(), "pods", "", fields.Everything()),
+		ListerWatcher: cache.NewListWatchFromClient(e.Typed.CoreV1().RESTClient(), "pods", "", fields.Everything()),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(obj any) { h.note(obj, "") },
@@ -137,7 +137,7 @@ func (n *Node) Printed(prefix, text string) *corev1.Pod {
 	n.T.Helper()
 	pod := n.Started(prefix)
 	n.Eventually(pod.Name+" prints "+text, func() bool {
-		log, _ := n.Cluster.Typed.CoreV1().Pods(n.Home).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "main"}).DoRaw(n.Ctx)
+		log, _ := n.Typed.CoreV1().Pods(n.Home).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "main"}).DoRaw(n.Ctx)
 		return strings.Contains(string(log), text)
 	})
 	return pod

@@ -53,7 +53,7 @@ func (e *Env) allows(subject rbacv1.Subject, rule rbacv1.PolicyRule) bool {
 				review := &authorizationv1.SubjectAccessReview{
 					Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &asked},
 				}
-				review, err := e.Cluster.Typed.AuthorizationV1().SubjectAccessReviews().Create(e.Ctx, review, metav1.CreateOptions{})
+				review, err := e.Typed.AuthorizationV1().SubjectAccessReviews().Create(e.Ctx, review, metav1.CreateOptions{})
 				if err != nil || !review.Status.Allowed {
 					return false
 				}

@@ -53,7 +53,7 @@ func testScratchSpace(e *harness.Env) {
 		e.HelmInstall(values).Succeeds()
 		template := e.Installed().Spec.Template
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "ttlgc"}, Spec: template.Spec}
-		_, err := e.Cluster.Typed.CoreV1().Pods(cluster.HomeNamespace).Create(e.Ctx, pod,
+		_, err := e.Typed.CoreV1().Pods(cluster.HomeNamespace).Create(e.Ctx, pod,
 			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		e.Must(err)
 		return template, template.Spec.Containers[0]

@@ -31,7 +31,7 @@ func TestPlainManifests(t *testing.T) {
 		"kustomize.toolkit.fluxcd.io/prune: disabled", "argocd.argoproj.io/sync-options: Prune=false,Delete=false")
 
 	// The Namespace enforces the restricted level, which the second Pod proves.
-	deployment, pods := e.Installed(), e.Cluster.Typed.CoreV1().Pods(cluster.HomeNamespace)
+	deployment, pods := e.Installed(), e.Typed.CoreV1().Pods(cluster.HomeNamespace)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "ttlgc-"}, Spec: deployment.Spec.Template.Spec}
 	_, err := pods.Create(e.Ctx, pod, metav1.CreateOptions{})
 	e.Must(err)

@@ -107,7 +107,7 @@ dashboard: {enabled: true, labels: {tier: dashboard}, annotations: {grafana_fold
 config: {rules: [{resources: [jobs], archive: true}]}
 archive: {url: "s3://records", logs: false, api: {enabled: true}}`).Succeeds()
 		for _, name := range []string{"ttlgc", "ttlgc-archive"} {
-			deployment, err := e.Cluster.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.Ctx, name, metav1.GetOptions{})
+			deployment, err := e.Typed.AppsV1().Deployments(cluster.HomeNamespace).Get(e.Ctx, name, metav1.GetOptions{})
 			e.Must(err)
 			checkAdditions(e, deployment, "ttlgc@"+digest)
 		}

@@ -83,7 +83,7 @@ func evictedThroughTheAPI(n *harness.Node) {
 		return n.Job(name, corev1.RestartPolicyNever, untilStopped)
 	}, func(job *cluster.Object) {
 		pod := n.Printed(job.GetName()+"-", firstLine)
-		n.Must(n.Cluster.Typed.CoreV1().Pods(n.Home).EvictV1(n.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
+		n.Must(n.Typed.CoreV1().Pods(n.Home).EvictV1(n.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
 	})
 }
 

@@ -194,7 +194,7 @@ func (s *soak) churn(ctx context.Context, writer uint64) {
 	for ; ctx.Err() == nil; <-pace.C {
 		name := fmt.Sprintf("job-%d-%d", writer, random.IntN(12))
 		namespace := fmt.Sprint("soak-", random.IntN(soakNamespaces))
-		jobs := s.Cluster.Typed.BatchV1().Jobs(namespace)
+		jobs := s.Typed.BatchV1().Jobs(namespace)
 		patch := func(body string, subresources ...string) error {
 			_, err := jobs.Patch(ctx, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...)
 			return err
@@ -217,7 +217,7 @@ func (s *soak) churn(ctx context.Context, writer uint64) {
 			err = patch(`{"metadata": {"annotations": {"ttlgc.dev/ttl": ` + pick("null", "null", "null",
 				`"0"`, `"1"`, `"3"`, `"3600"`, `"never"`, `"1M"`) + "}}}")
 		case action < 16:
-			_, err = s.Cluster.Typed.CoreV1().Pods(namespace).Patch(ctx, name, types.MergePatchType,
+			_, err = s.Typed.CoreV1().Pods(namespace).Patch(ctx, name, types.MergePatchType,
 				[]byte(`{"metadata": {"annotations": {"ttlgc.dev/hold": `+pick(`"x"`, "null")+"}}}"), metav1.PatchOptions{})
 		default:
 			err = patch(`{"metadata": {"` + pick("annotations", "annotations",
