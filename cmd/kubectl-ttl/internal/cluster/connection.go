@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/cli"
@@ -34,7 +33,7 @@ type Connection struct {
 	streams    *cli.Streams
 	userAgent  string
 	rest       *rest.Config
-	kube       *genericclioptions.ConfigFlags
+	kube       *kubeFlags
 	ConfigFile string
 	ConfigMap  string
 	NoConfig   bool
@@ -44,15 +43,15 @@ type Connection struct {
 func NewConnection(streams *cli.Streams, userAgent string) *Connection {
 	return &Connection{
 		Now: time.Now(), byGroup: map[string]*informers.Served{}, streams: streams, userAgent: userAgent,
-		kube: genericclioptions.NewConfigFlags(true),
+		kube: newKubeFlags(),
 	}
 }
 
 // AddFlags adds the flags that every command has.
 func (c *Connection) AddFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	c.kube.AddFlags(flags)
-	// kubectl's connection flags all work, but would bury the plugin's own in the help. Nothing is cached.
+	c.kube.addTo(flags)
+	// kubectl's connection flags all work, but would bury the plugin's own in the help.
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains([]string{"namespace", "context", "kubeconfig", "as"}, flag.Name)
 	})
@@ -66,7 +65,7 @@ func (c *Connection) connect() error {
 	if c.Client != nil {
 		return nil
 	}
-	config, err := c.kube.ToRESTConfig()
+	config, err := c.kube.loader.ClientConfig()
 	if err != nil {
 		return err
 	}
@@ -103,20 +102,20 @@ func (c *Connection) FindResource(ctx context.Context, resource string) (_ infor
 }
 
 // NamespaceFlag is the value of -n, which is empty if that was not given.
-func (c *Connection) NamespaceFlag() string { return *c.kube.Namespace }
+func (c *Connection) NamespaceFlag() string { return c.kube.overrides.Context.Namespace }
 
 // DefaultNamespace is the value of -n, which is then explicit, or else the namespace of the kubeconfig's context.
 func (c *Connection) DefaultNamespace() (namespace string, explicit bool, err error) {
-	return c.kube.ToRawKubeConfigLoader().Namespace()
+	return c.kube.loader.Namespace()
 }
 
 // ContextName names the kubeconfig's context that is in use. It is empty if there is none, or if --server leads elsewhere.
 func (c *Connection) ContextName() string {
-	if *c.kube.APIServer != "" {
+	if c.kube.overrides.ClusterInfo.Server != "" {
 		return ""
 	}
-	raw, _ := c.kube.ToRawKubeConfigLoader().RawConfig() // Connecting reports a bad kubeconfig.
-	return cmp.Or(*c.kube.Context, raw.CurrentContext)
+	raw, _ := c.kube.loader.RawConfig() // Connecting reports a bad kubeconfig.
+	return cmp.Or(c.kube.overrides.CurrentContext, raw.CurrentContext)
 }
 
 // Namespace returns where a command is to look, which is empty for all namespaces.
