@@ -32,7 +32,6 @@ type Connection struct {
 	byGroup    map[string]*informers.Served // It has what FindResource has discovered.
 	streams    *cli.Streams
 	userAgent  string
-	rest       *rest.Config
 	kube       *kubeFlags
 	ConfigFile string
 	ConfigMap  string
@@ -70,7 +69,6 @@ func (c *Connection) connect() error {
 		return err
 	}
 	config.UserAgent, config.WarningHandler = c.userAgent, rest.NoWarnings{}
-	c.rest = config
 	c.Client, err = informers.NewClient(config)
 	return err
 }

@@ -2,17 +2,17 @@ package cluster
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
-	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/gc/verdict"
+	"github.com/ttlgc/ttlgc/informers"
 )
 
 const (
@@ -33,33 +33,26 @@ func (c *Connection) Patch(ctx context.Context, t Target, patch verdict.Metadata
 
 // MayNot reports whether the user is denied an action. It is false if the answer is unknown, since the request itself will then tell.
 func (c *Connection) MayNot(ctx context.Context, action authorizationv1.ResourceAttributes) bool {
-	client, err := authorizationclient.NewForConfig(c.reviewConfig())
-	if err != nil {
-		return false
-	}
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action}}
-	review, err = client.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action}}
+	err := c.review(ctx, authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"), &review)
 	return err == nil && !review.Status.Allowed && review.Status.EvaluationError == ""
 }
 
 // UserName returns the name by which the API server knows the user, or "" if it cannot be asked.
 func (c *Connection) UserName(ctx context.Context) string {
-	if c.connect() != nil {
-		return ""
-	}
-	client, err := authenticationclient.NewForConfig(c.reviewConfig())
-	if err != nil {
-		return ""
-	}
-	review, err := client.SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-	if err != nil {
+	var review authenticationv1.SelfSubjectReview
+	if c.review(ctx, authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews"), &review) != nil {
 		return ""
 	}
 	return review.Status.UserInfo.Username
 }
 
-func (c *Connection) reviewConfig() *rest.Config {
-	config := rest.CopyConfig(c.rest)
-	config.Timeout = reviewTimeout
-	return config
+// review has the API server fill in the status of a review.
+func (c *Connection) review(ctx context.Context, resource schema.GroupVersionResource, review runtime.Object) error {
+	if err := c.connect(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	return informers.Exchange(ctx, c.Client.Request(http.MethodPost, informers.Resource{GroupVersionResource: resource}, ""), review, review)
 }
