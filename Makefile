@@ -50,7 +50,7 @@ RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -
 .PHONY: build install demo picture test test-unit test-e2e test-node can-run-node fuzz soak bench lint generate verify image dist clean help
 
 build: ## build bin/ttlgc and bin/kubectl-ttl
-	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 3 minutes on 2 cores.'
+	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 2 minutes on 2 cores.'
 	go build $(STAMP) -o bin/ ./cmd/...
 
 install: build ## copy both programs to PREFIX/bin
@@ -59,7 +59,7 @@ install: build ## copy both programs to PREFIX/bin
 	ln -sf kubectl-ttl '$(PREFIX)/bin/kubectl_complete-ttl'
 
 demo: $(CONTROL_PLANE) $(HELM) build ## watch ttlgc work on a private control plane; KEEP=1 stays up
-	@test -e '$(TOOLS)/demo' || echo 'Compiling the demo. The first time, this takes about a minute.'
+	@test -e '$(TOOLS)/demo' || echo 'Compiling the demo.'
 	@go -C e2e build -o '$(TOOLS)/demo' ./demo
 	@$(E2E) E2E_BIN='$(CURDIR)/bin' exec '$(TOOLS)/demo' $(if $(filter-out 0,$(KEEP)),-keep) $(DEMOFLAGS)
 
@@ -210,6 +210,6 @@ $(TOOLS)/etcd-%/etcd:
 else
 # conda-forge's etcd is too old for streaming lists.
 $(TOOLS)/etcd-%/etcd: e2e/etcd/go.mod
-	@echo 'Compiling etcd, once. With an empty build cache, this takes about a minute on 2 cores.'
+	@echo 'Compiling etcd, once. With an empty build cache, this takes about half a minute on 2 cores.'
 	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3
 endif
