@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/workload"
@@ -112,7 +111,7 @@ func archiving(ctx context.Context, b *bench) error {
 			err = a.compareDrains(ctx, b.size(400))
 		}
 		if err == nil {
-			err = a.saveBacklog(ctx, b.size(2000), b.size(20))
+			err = a.saveSingly(ctx, b.size(20))
 		}
 		if err == nil {
 			err = a.saveLive(ctx, b.size(2000))
@@ -121,39 +120,60 @@ func archiving(ctx context.Context, b *bench) error {
 	})
 }
 
-func (a *archiveArena) saveBacklog(ctx context.Context, jobs, singles int) error {
-	var loading errgroup.Group
-	loading.SetLimit(4)
-	for i := range jobs {
-		loading.Go(func() error { return a.finishJob(ctx, fmt.Sprint("backlog-", i)) })
-	}
-	if err := loading.Wait(); err != nil {
-		return err
-	}
+// saving switches the archive on over Jobs that have just finished.
+func saving(ctx context.Context, b *bench) error {
+	return inArena(ctx, cluster.Options{}, false, func(plain *arena) error {
+		a, err := plain.withArchive(ctx)
+		if err != nil {
+			return err
+		}
+		jobs, shape := b.size(2000), owning(ordinaryJob("").FixedStart().At(time.Now()), 1, tree{object: ordinaryPod("").OnNode("node")})
+		if err := a.loadCopies(ctx, "backlog", jobs, shape); err != nil {
+			return err
+		}
+		return a.saveBacklog(ctx, jobs)
+	})
+}
+
+func (a *archiveArena) saveBacklog(ctx context.Context, jobs int) error {
 	without, err := a.peakWithoutArchive(ctx)
 	if err != nil {
 		return err
 	}
+	used := a.meter()
 	daemon, err := a.start(ctx, true)
 	if err != nil {
 		return err
 	}
 	defer daemon.Kill()
 	took, err := awaitRecords(ctx, daemon, jobs, 200*time.Millisecond)
-	delays := make([]time.Duration, singles)
-	for i := 0; i < singles && err == nil; i++ {
-		if err = a.finishJob(ctx, fmt.Sprint("single-", i)); err == nil {
-			delays[i], err = awaitRecords(ctx, daemon, jobs+i+1, 20*time.Millisecond)
-		}
-	}
 	if err != nil {
 		return err
 	}
 	with, err := daemon.PeakMB()
 	report(0, float64(jobs)/took.Seconds(), "one-Pod Jobs saved per second, with 10 KB logs (%d)", jobs)
 	report(without, with, "  peak RSS, without and with the archive, MB")
-	report(0, slices.Max(delays).Seconds(), "  longest from a finish to its record, of %d on a quiet cluster, s", singles)
+	reportUsage(nil, used(jobs))
 	return err
+}
+
+func (a *archiveArena) saveSingly(ctx context.Context, jobs int) error {
+	daemon, err := a.start(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer daemon.Kill()
+	delays := make([]time.Duration, jobs)
+	for i := range jobs {
+		if err = a.finishJob(ctx, fmt.Sprint("single-", i)); err == nil {
+			delays[i], err = awaitRecords(ctx, daemon, i+1, 20*time.Millisecond)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	report(0, slices.Max(delays).Seconds(), "longest from a finish to its record, of %d on a quiet cluster, s", jobs)
+	return nil
 }
 
 func (a *archiveArena) peakWithoutArchive(ctx context.Context) (float64, error) {

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
@@ -20,6 +21,7 @@ const patience = 15 * time.Minute
 type arena struct {
 	*cluster.Cluster
 	asDaemon *rest.Config
+	metadata metadata.Interface
 }
 
 // contender starts one of the two controllers.
@@ -34,6 +36,9 @@ func inArena(ctx context.Context, options cluster.Options, withKubeGC bool, play
 	defer c.Stop()
 	a := &arena{Cluster: c}
 	if a.asDaemon, err = c.InstallRBAC(ctx); err != nil {
+		return err
+	}
+	if a.metadata, err = metadata.NewForConfig(c.Admin); err != nil {
 		return err
 	}
 	// Grace must be off before the first daemon starts, since a shorter one takes effect only once the old one has run out.

@@ -16,6 +16,7 @@ type drained struct {
 	runsPerSecond float64
 	// These are the times of the slowest unrelated cascades, in seconds.
 	backgroundStall, foregroundStall float64
+	usage                            usage
 }
 
 func reportStalls(peer, ours drained) {
@@ -24,37 +25,48 @@ func reportStalls(peer, ours drained) {
 }
 
 func drainOnePod(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
-		b.peerDrain, err = b.compareDrains(ctx, a, b.size(400), 1, "one-Pod Jobs gone per second, foreground")
-		return err
+	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
+		peer, err := b.compareDrains(ctx, a, b.size(200), b.size(400), 1, "one-Pod Jobs gone per second, foreground")
+		if err != nil {
+			return err
+		}
+		return b.drainInBackground(ctx, a, peer)
 	})
 }
 
-// drainInBackground has the foreground drain for its peer: Kubernetes' controller has no other.
-func drainInBackground(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
-		if err := a.Configure(ctx, "propagation: Background"); err != nil {
+// drainInBackground has a foreground drain for its peer, since Kubernetes' controller has no other.
+func (b *bench) drainInBackground(ctx context.Context, a *arena, peer drained) (err error) {
+	jobs := b.size(4000)
+	var bare drained
+	if !b.noPeer {
+		if bare, err = a.drain(ctx, a.bareClient(ctx, "bare", jobs), "bare", jobs, jobOf(1)); err != nil {
 			return err
 		}
-		ours, err := a.drain(ctx, stoppable(a.ttlgc()), "background", b.size(4000), jobOf(1))
-		if err == nil {
-			report(b.peerDrain.runsPerSecond, ours.runsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", b.size(4000))
-			reportStalls(b.peerDrain, ours)
-		}
+	}
+	if err := a.Configure(ctx, "propagation: Background"); err != nil {
 		return err
-	})
+	}
+	ours, err := a.drain(ctx, stoppable(a.ttlgc()), "background", jobs, jobOf(1))
+	if err == nil {
+		report(peer.runsPerSecond, ours.runsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", jobs)
+		report(bare.runsPerSecond, ours.runsPerSecond, "the same beside a bare client that sends the same requests")
+		reportStalls(bare, ours)
+		reportUsage(bare.usage, ours.usage)
+	}
+	return err
 }
 
 func drainTenPods(ctx context.Context, b *bench) error {
 	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
-		_, err := b.compareDrains(ctx, a, b.size(150), 10, "ten-Pod Jobs, Pods gone per second, foreground")
+		_, err := b.compareDrains(ctx, a, b.size(150), b.size(150), 10, "ten-Pod Jobs, Pods gone per second, foreground")
 		return err
 	})
 }
 
-func (b *bench) compareDrains(ctx context.Context, a *arena, jobs, podsEach int, measure string) (peer drained, err error) {
+func (b *bench) compareDrains(ctx context.Context, a *arena, peerJobs, jobs, podsEach int,
+	measure string) (peer drained, err error) {
 	if !b.noPeer {
-		if peer, err = a.drain(ctx, stoppable(a.kubernetes), "kubernetes", jobs, jobOf(podsEach)); err != nil {
+		if peer, err = a.drain(ctx, stoppable(a.kubernetes), "kubernetes", peerJobs, jobOf(podsEach)); err != nil {
 			return peer, err
 		}
 	}
@@ -63,7 +75,7 @@ func (b *bench) compareDrains(ctx context.Context, a *arena, jobs, podsEach int,
 	}
 	ours, err := a.drain(ctx, stoppable(a.ttlgc()), "ttlgc", jobs, jobOf(podsEach))
 	if err == nil {
-		report(peer.runsPerSecond*float64(podsEach), ours.runsPerSecond*float64(podsEach), "%s (%d Jobs)", measure, jobs)
+		report(peer.runsPerSecond*float64(podsEach), ours.runsPerSecond*float64(podsEach), "%s (%d; %d Jobs)", measure, peerJobs, jobs)
 		reportStalls(peer, ours)
 	}
 	return peer, err
@@ -83,13 +95,17 @@ func stoppable(start contender) drainer {
 func (a *arena) drain(ctx context.Context, start drainer, namespace string, runs int, shape tree) (drained, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := a.load(ctx, namespace, runs, each(shape)); err != nil {
+	if err := a.loadCopies(ctx, namespace, runs, shape); err != nil {
+		return drained{}, err
+	}
+	if err := a.awaitCollector(ctx, shape); err != nil {
 		return drained{}, err
 	}
 	o, err := a.observe(ctx, namespace, shape)
 	if err != nil {
 		return drained{}, err
 	}
+	used := a.meter()
 	stop, err := start()
 	if err != nil {
 		return drained{}, err
@@ -123,9 +139,8 @@ func (a *arena) drain(ctx context.Context, start drainer, namespace string, runs
 	if err := probing.Wait(); err != nil {
 		return drained{}, err
 	}
+	result := drained{float64(runs) / took.Seconds(), slices.Max(background).Seconds(), slices.Max(foreground).Seconds(), used(runs)}
 	// Whoever comes next must not find the garbage collector still busy.
-	if _, err := a.TimeCascade(ctx, metav1.DeletePropagationBackground); err != nil {
-		return drained{}, err
-	}
-	return drained{float64(runs) / took.Seconds(), slices.Max(background).Seconds(), slices.Max(foreground).Seconds()}, nil
+	_, err = a.TimeCascade(ctx, metav1.DeletePropagationBackground)
+	return result, err
 }

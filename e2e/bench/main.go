@@ -24,12 +24,11 @@ type scenario struct {
 
 // bench has the options of one run, and what its scenarios share.
 type bench struct {
-	small     bool
-	noPeer    bool
-	runs      int
-	slots     int
-	samples   *samples
-	peerDrain drained // the peer's drain of one-Pod Jobs, once measured
+	small   bool
+	noPeer  bool
+	runs    int
+	slots   int
+	samples *samples
 }
 
 // size scales a population down for the small form, which only shows that the benchmark works.
@@ -41,13 +40,13 @@ func (b *bench) size(full int) int {
 }
 
 // headline names the scenarios that give the main figures.
-const headline = "drain,background,pipelines,archive"
+const headline = "drain,pipelines,saving"
 
 func main() {
 	scenarios := []scenario{
-		{"drain", drainOnePod}, {"background", drainInBackground}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
+		{"drain", drainOnePod}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
-		{"policies", policyCost}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-hung", archiveHungNodes},
+		{"policies", policyCost}, {"saving", saving}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-hung", archiveHungNodes},
 		{"archive-backlog", archiveBacklog}, {"archive-read", archiveRead}, {"archive-large", archiveLarge},
 	}
 	scenarios = append(scenarios, treeScenarios()...)

@@ -84,7 +84,7 @@ func (t tree) resources() []informers.Resource {
 	return all
 }
 
-// load creates a Namespace of runs, named run-0 and so on.
+// load creates a Namespace of runs, named run-00000 and so on.
 func (a *arena) load(ctx context.Context, namespace string, runs int, shape func(i int) tree) error {
 	if _, err := a.Create(ctx, workload.Namespace(namespace, "")); err != nil {
 		return err
@@ -97,7 +97,10 @@ func (a *arena) load(ctx context.Context, namespace string, runs int, shape func
 	return loading.Wait()
 }
 
-func runName(i int) string { return fmt.Sprint("run-", i) }
+// runName gives names of one length, which loadCopies needs.
+func runName(i int) string { return fmt.Sprintf("run-%05d", i) }
+
+func childName(owner string, i int) string { return fmt.Sprint(owner, "-", i) }
 
 func each(t tree) func(int) tree { return func(int) tree { return t } }
 
@@ -106,7 +109,7 @@ func (a *arena) createTree(ctx context.Context, namespace, name string, t tree, 
 	obj.SetName(name)
 	created, err := a.Create(ctx, obj)
 	for i := 0; i < len(t.children) && err == nil; i++ {
-		err = a.createTree(ctx, namespace, fmt.Sprint(name, "-", i), t.children[i], created)
+		err = a.createTree(ctx, namespace, childName(name, i), t.children[i], created)
 	}
 	return err
 }

@@ -88,7 +88,7 @@ func TestSmallBenchmark(t *testing.T) {
 		harness.Skip(t, "the benchmark reads memory from Linux's /proc")
 	}
 	e := harness.Offline(t)
-	e.Contains(runTool(e, "bench", "-small", "-only=drain,fairness,pods,pipelines,archive,archive-burst"),
+	e.Contains(runTool(e, "bench", "-small", "-only=drain,fairness,pods,pipelines,saving,archive,archive-burst"),
 		"Jobs gone per second", "PipelineRuns gone per second", "behind another namespace's backlog",
 		"paged: peak RSS", "Jobs saved per second", "finish while it runs", "logs kept")
 }
