@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,20 +38,23 @@ func (a *arena) loadCopies(ctx context.Context, namespace string, runs int, shap
 	if len(originals) != len(objects) {
 		return fmt.Errorf("etcd has %d of a run's %d objects under the expected keys", len(originals), len(objects))
 	}
-	var puts []map[string]storedValue
-	for i := 1; i < runs; i++ {
+	renamers := make([]*strings.Replacer, runs)
+	for i := range renamers {
 		changes := []string{runName(0), runName(i)}
 		for _, obj := range objects {
 			changes = append(changes, string(obj.GetUID()), string(uuid.NewUUID()))
 		}
-		replace := strings.NewReplacer(changes...).Replace
-		for _, v := range originals {
-			puts = append(puts, map[string]storedValue{"requestPut": {[]byte(replace(string(v.Key))), []byte(replace(string(v.Value)))}})
-		}
+		renamers[i] = strings.NewReplacer(changes...)
 	}
-	for some := range slices.Chunk(puts, 128) { // That is etcd's limit on one transaction.
-		if err := post(ctx, a.EtcdURL()+"/v3/kv/txn", map[string][]map[string]storedValue{"success": some}); err != nil {
-			return err
+	// Owners go first, or the garbage collector would take their dependents. One transaction for many objects would give them
+	// the same resourceVersion, and a watch that resumes there would miss some.
+	for _, original := range originals {
+		for _, to := range renamers[1:] {
+			err := post(ctx, a.EtcdURL()+"/v3/kv/put",
+				storedValue{[]byte(to.Replace(string(original.Key))), []byte(to.Replace(string(original.Value)))})
+			if err != nil {
+				return err
+			}
 		}
 	}
 	// The API server answers a list only once its cache has caught up.
@@ -82,7 +84,8 @@ func (a *arena) storedValues(ctx context.Context, namespace string, shape tree) 
 		if strings.Contains(resource.Group, ".") { // Only the key of a custom resource has its group.
 			folder = resource.Group + "/" + folder
 		}
-		query, err := json.Marshal(map[string][]byte{"key": []byte("/registry/" + folder + "/"), "range_end": []byte("/registry/" + folder + "0")})
+		folder = "/registry/" + folder
+		query, err := json.Marshal(map[string][]byte{"key": []byte(folder + "/"), "range_end": []byte(folder + "0")}) // A 0 follows the slash.
 		if err != nil {
 			return nil, err
 		}

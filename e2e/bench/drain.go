@@ -101,6 +101,7 @@ func (a *arena) drain(ctx context.Context, start drainer, namespace string, runs
 	if err := a.awaitCollector(ctx, shape); err != nil {
 		return drained{}, err
 	}
+	time.Sleep(500 * time.Millisecond) // The garbage collector's burst allowance fills up again meanwhile.
 	o, err := a.observe(ctx, namespace, shape)
 	if err != nil {
 		return drained{}, err

@@ -17,6 +17,8 @@ const (
 	unmeasuredRate = 10
 	// longestThrottle caps what a Retry-After can ask for.
 	longestThrottle = time.Minute
+	// A wave of deletions starts once the last has given back two thirds of the slots, or has had this long to do so.
+	longestWave = 1500 * time.Millisecond
 )
 
 // Pacer keeps the garbage collector's queue short: kube-controller-manager finishes every cascade
@@ -111,13 +113,18 @@ func (p *Pacer) awaitRate(ctx context.Context) bool {
 }
 
 func (p *Pacer) awaitSlots(ctx context.Context, permit *Permit) bool {
+	var waveEnded time.Time // It stays zero unless this permit is to start the next wave.
 	return p.awaitTurn(ctx, &p.forSlots, permit, func() bool {
 		limit := p.slots
 		if p.batches.active() { // The lag that foreground deletes cause would otherwise leave background ones no room.
 			limit = max(1, limit/2)
 		}
 		permit.slots = min(limit, permit.need.weight())
-		return p.slotsUsed+permit.slots <= limit
+		fits := p.slotsUsed+permit.slots <= limit
+		if !fits && waveEnded.IsZero() && permit.need.goesInWaves() {
+			waveEnded = time.Now()
+		}
+		return fits && (time.Since(waveEnded) >= longestWave || p.slotsUsed-p.stuck.inFlight <= limit/3)
 	})
 }
 

@@ -49,7 +49,7 @@ func TestPacerLimits(t *testing.T) {
 	}{
 		"maxTerminating":            {foreground, neverGone, 3 * time.Second, 20, 20},
 		"Pods take slots":           {Demand{Foreground: true, Dependents: Dependents{SweptPods: 10}}, neverGone, 3 * time.Second, 10, 10},
-		"so do other children":      {Demand{Foreground: true, Dependents: Dependents{SweptOthers: 3}}, neverGone, 3 * time.Second, 6, 6},
+		"so do other children":      {Demand{Foreground: true, Dependents: Dependents{SweptOthers: 3}}, neverGone, 3 * time.Second, 10, 10},
 		"more so if not swept":      {Demand{Foreground: true, Dependents: Dependents{Left: 3}}, neverGone, 3 * time.Second, 4, 4},
 		"and Pods that are unknown": {Demand{Foreground: true, UnknownPods: true}, neverGone, 3 * time.Second, 4, 4},
 		"a huge owner goes alone":   {Demand{Foreground: true, Dependents: Dependents{SweptPods: 5000}}, neverGone, 3 * time.Second, 1, 1},
@@ -88,6 +88,36 @@ func TestOneCompletedCascadeReopensANamespace(t *testing.T) {
 			t.Errorf("after a completion it got %d, want 20", got)
 		}
 	})
+}
+
+func TestTreesGoInWaves(t *testing.T) {
+	tree := Demand{Foreground: true, Dependents: Dependents{SweptOthers: 3, SweptPods: 3}}
+	flat := Demand{Foreground: true, Dependents: Dependents{SweptPods: 6}}
+	for name, tc := range map[string]struct {
+		need       Demand
+		gone, want int
+		within     time.Duration
+	}{
+		"an owner of Pods takes each free slot":  {flat, 6, 6, time.Second},
+		"a tree waits for most of the last wave": {tree, 6, 0, time.Second},
+		"and then fills the slots":               {tree, 7, 7, time.Second},
+		"it does not wait for those that hang":   {tree, 6, 6, 2 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPacer()
+				for i := range 10 {
+					permit := p.Admit(t.Context(), tc.need)
+					if neverGone(permit); i < tc.gone {
+						time.AfterFunc(time.Duration(i+1)*50*time.Millisecond, permit.End)
+					}
+				}
+				if got := admissions(p, tc.need, tc.within, neverGone); got != tc.want {
+					t.Errorf("admitted %d, want %d", got, tc.want)
+				}
+			})
+		})
+	}
 }
 
 // One dispatcher serves the namespaces in turn, as in the daemon.

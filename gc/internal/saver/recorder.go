@@ -22,7 +22,7 @@ import (
 )
 
 // requestsPerSecond bounds what saving asks of the API server, however large the backlog. A one-Pod Job takes three.
-const requestsPerSecond = 300
+const requestsPerSecond = 600
 
 // cluster is what a recorder needs of informers.Client.
 type cluster interface {
