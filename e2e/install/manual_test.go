@@ -27,10 +27,8 @@ var (
 
 func TestTheManual(t *testing.T) {
 	e := harness.Bare(t)
+	// This comes first because it installs the chart, whose CRD the pages' YAML needs.
 	e.Run("the README's commands do what their comments say", func() { followTheReadme(e) })
-	// The chart has installed this CRD, unless a single page is being tested.
-	e.Kubectl("apply -k", cluster.Tool("E2E_ROOT", "deploy", "kustomize", "components", "policies"))
-	e.Kubectl("wait --for=condition=Established crd/retentionpolicies.ttlgc.dev")
 	pages, err := filepath.Glob(cluster.Tool("E2E_ROOT", "docs", "*.md"))
 	e.Must(err)
 	checked, yamlBlocks := map[string]bool{}, 0
