@@ -99,13 +99,16 @@ can-run-node:
 	@reason=$$(e2e/node/can-run) || { echo "A real node cannot run here, since $$reason." >&2; exit 1; }
 
 FUZZTIME ?= 1m
-# By default, Go spends up to a minute on shrinking each new input, and tries no others meanwhile.
-FUZZ = -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
+# `go test -fuzz` counts coverage in every dependency, and reading all those counters after each input makes it 50 to 150 times slower.
+# So only the code under test is instrumented. Without -fuzzminimizetime, Go spends up to a minute on shrinking each new input.
+FUZZ = -test.run '^$$' -test.fuzztime $(FUZZTIME) -test.fuzzminimizetime 100x -test.fuzzcachedir '$(TOOLS)/fuzz/corpus' -test.fuzz
 fuzz: ## fuzz the TTL parser, the two decoders and the masking, each for FUZZTIME
-	go test -run '^$$' -fuzz FuzzParseTTL $(FUZZ) ./gc/ttl
-	go test -run '^$$' -fuzz FuzzProtobuf $(FUZZ) ./informers
-	go test -run '^$$' -fuzz FuzzJSON $(FUZZ) ./informers
-	go test -run '^$$' -fuzz FuzzText $(FUZZ) ./gc/archive/mask
+	go test -c -gcflags=-d=libfuzzer -gcflags='github.com/go-json-experiment/...=-d=libfuzzer' -o '$(TOOLS)/fuzz/' \
+		./gc/ttl ./informers ./gc/archive/mask
+	cd gc/ttl && '$(TOOLS)/fuzz/ttl.test' $(FUZZ) FuzzParseTTL
+	cd informers && '$(TOOLS)/fuzz/informers.test' $(FUZZ) FuzzProtobuf
+	cd informers && '$(TOOLS)/fuzz/informers.test' $(FUZZ) FuzzJSON
+	cd gc/archive/mask && '$(TOOLS)/fuzz/mask.test' $(FUZZ) FuzzText
 
 OPERATIONS ?= 200000
 SEED       ?= 1
