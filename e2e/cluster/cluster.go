@@ -30,6 +30,8 @@ import (
 // Options vary a control plane.
 type Options struct {
 	APIServerFlags []string
+	// Environment is added to that of etcd, the API server and the controller managers.
+	Environment []string
 	// Seed writes to etcd before the API server first starts.
 	Seed func(ctx context.Context, etcdURL string) error
 
@@ -126,7 +128,7 @@ func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
 
 func (c *Cluster) startEtcd(ctx context.Context) (err error) {
 	peer := c.etcdPeer
-	c.etcd, err = c.Spawn(nil, Tool("E2E_ETCD"),
+	c.etcd, err = c.Spawn(c.options.Environment, Tool("E2E_ETCD"),
 		"--data-dir="+c.etcdDir(), "--listen-client-urls="+c.etcdURL, "--advertise-client-urls="+c.etcdURL,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
 		"--unsafe-no-fsync", "--quota-backend-bytes=8589934592", "--log-level=warn")
@@ -144,7 +146,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	if c.options.forNode {
 		podFlags = c.nodeFlags()
 	}
-	c.apiServer, err = c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-apiserver"), slices.Concat([]string{
+	c.apiServer, err = c.Spawn(c.options.Environment, Tool("E2E_K8S_BIN", "kube-apiserver"), slices.Concat([]string{
 		"--etcd-servers=" + c.etcdURL, "--bind-address=" + host, "--advertise-address=" + host,
 		"--secure-port=" + port, "--endpoint-reconciler-type=none", "--authorization-mode=RBAC",
 		"--tls-cert-file=" + file(certFile), "--tls-private-key-file=" + file(keyFile), "--token-auth-file=" + file(tokenFile),
@@ -171,7 +173,7 @@ func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
 
 // StartControllers runs kube-controller-manager with the named controllers.
 func (c *Cluster) StartControllers(names ...string) (*Process, error) {
-	return c.Spawn(nil, Tool("E2E_K8S_BIN", "kube-controller-manager"), append([]string{
+	return c.Spawn(c.options.Environment, Tool("E2E_K8S_BIN", "kube-controller-manager"), append([]string{
 		"--kubeconfig=" + c.Kubeconfig, "--controllers=" + strings.Join(names, ","), "--leader-elect=false", "--secure-port=0",
 	}, c.ControllerFlags...)...)
 }

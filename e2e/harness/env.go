@@ -41,10 +41,16 @@ func New(t *testing.T, kindIDs ...string) *Env {
 // Bare returns an Env with an API server and nothing else.
 func Bare(t *testing.T) *Env {
 	t.Helper()
+	return BareWith(t, cluster.Options{})
+}
+
+// BareWith is Bare for a control plane with those options.
+func BareWith(t *testing.T, options cluster.Options) *Env {
+	t.Helper()
 	awaitTurn(t)
 	e := &Env{Test: Test{T: t, Ctx: t.Context()}}
 	var err error
-	e.Cluster, err = cluster.Start(e.Ctx, cluster.Options{})
+	e.Cluster, err = cluster.Start(e.Ctx, options)
 	e.Must(err)
 	t.Cleanup(e.Cluster.Stop)
 	e.Typed = kubernetes.NewForConfigOrDie(e.Cluster.Admin)

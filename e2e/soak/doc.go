@@ -1,2 +1,2 @@
-// Package soak tests that no deletion is wrong while Jobs change at random under faults. It judges each from etcd's own log of changes.
+// Package soak changes Jobs and every kind of setting at random, under faults, and has package auditor judge all that ttlgc does meanwhile.
 package soak

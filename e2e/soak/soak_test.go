@@ -4,19 +4,18 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-
+	"github.com/ttlgc/ttlgc/e2e/auditor"
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 	"github.com/ttlgc/ttlgc/e2e/harness"
 	"github.com/ttlgc/ttlgc/e2e/workload"
@@ -24,226 +23,227 @@ import (
 
 // `make test` runs the soak briefly, and `make soak` at length.
 var (
-	soakOperations = flag.Int64("operations", 1500, "accepted writes to Jobs and their Pods that the soak makes at least")
-	soakSeed       = flag.Uint64("seed", 1, "decides the soak's writes and faults, though not their timing")
+	wantedOperations = flag.Int64("operations", 1500, "accepted writes that the soak makes at least")
+	seed             = flag.Uint64("seed", 1, "decides the soak's writes and faults, though not their timing")
 )
 
-const soakNamespaces = 3
+const (
+	namespaces = 6
+	runWriters = 6
+	node       = "node"
+)
+
+// everyCase has what a long soak must have judged at least once. The short one is too brief for a grace or a podTTL to matter.
+var everyCase = []string{
+	"by annotation", "by field", "by CronJob", "by policy", "by Namespace", "by rule", "by when", "by keepAtMost", "by podTTL", "swept",
+	"after an approval", "after a grace", "records", "logs", "gaps", "lost records", "restored fields", "by Kubernetes' controllers", "explained",
+}
 
 type soak struct {
 	*harness.Env
-	auditor    *auditor
-	random     *rand.Rand
-	operations atomic.Int64
-	silent     atomic.Bool
-	replicas   []*harness.Daemon
-	// long is set for `make soak`: it writes at full speed, and lets each fault outlast all shared reads.
+	auditor *auditor.Auditor
+	random  *rand.Rand // Only the test's own goroutine uses it.
+	// long is set for `make soak`: it writes at full speed, and lets each fault outlast the lateness.
 	long bool
+	// lateness is how long an edit of another object may go unheeded. The manual allows 2 seconds, and the rest is for a busy machine.
+	lateness time.Duration
+
+	program, archive string
+	replicas         []*harness.Daemon
+	releases         []release
+
+	operations, requests, deletions, overtaken atomic.Int64
+	silent, kubeletDown                        atomic.Bool
+	hung                                       atomic.Pointer[string] // the namespace in which no DELETE gets an answer
+	slowestCascade                             time.Duration
 }
 
 func TestSoak(t *testing.T) {
-	e := harness.Bare(t)
-	e.Cluster.ControllerFlags = cluster.TenfoldBudget()
-	s := &soak{
-		Env: e.Prepare(), random: rand.New(rand.NewPCG(*soakSeed, 0)), long: *soakOperations > 10_000,
-		auditor: &auditor{jobs: map[string]*batchv1.Job{}, heldSince: map[string]time.Time{}, guards: map[string]guard{}},
+	s := newSoak(t, cluster.Tool("E2E_BIN", "ttlgc"), *wantedOperations > 10_000)
+	if findings := s.run(*wantedOperations); len(findings) > 0 {
+		t.Fatalf("%d broken promises:\n%s", len(findings), strings.Join(findings[:min(len(findings), 30)], "\n"))
 	}
-	var running sync.WaitGroup
-	defer running.Wait()
-	following, stopFollowing := context.WithCancel(e.Ctx)
-	defer stopFollowing()
-	running.Go(func() {
-		if err := e.Cluster.FollowChanges(following, s.auditor.note); following.Err() == nil {
+	cases := []string{"by annotation", "swept", "records", "logs", "explained"}
+	if s.long {
+		cases = everyCase
+	}
+	for _, name := range cases {
+		if s.auditor.Counts[name] == 0 {
+			t.Errorf("the soak never came to judge the case %q", name)
+		}
+	}
+}
+
+// newSoak sets the cluster up as the chart does, with Kubernetes' own controllers for CronJobs and TTLs. Of admission it has only
+// the backing of holds, so that the writers can set the malformed values which the rest would refuse.
+func newSoak(t *testing.T, program string, long bool) *soak {
+	e := harness.BareWith(t, cluster.Options{
+		// No controller here would remove a claim's finalizer. The rest leaves more of the cores to the writers.
+		APIServerFlags: []string{"--disable-admission-plugins=StorageObjectInUseProtection", "--enable-priority-and-fairness=false"},
+		Environment:    []string{"GOGC=400"},
+	})
+	s := &soak{
+		Env: e, random: rand.New(rand.NewPCG(*seed, 0)), long: long, lateness: 10 * time.Second,
+		program: program, archive: filepath.Join(e.Cluster.Dir, "archive"),
+	}
+	if long {
+		s.lateness = 4 * time.Second
+	}
+	s.auditor = auditor.New(s.lateness, s.archive)
+	s.followChanges()
+	e.Cluster.ControllerFlags = append(cluster.TenfoldBudget(), "--use-service-account-credentials")
+	e.Controllers = []string{"cronjob", "ttl-after-finished"}
+	e.Must(e.Cluster.InstallPolicies(e.Ctx))
+	shipped, err := cluster.DecodeFile(cluster.Tool("E2E_ROOT", "deploy", "kustomize", "ttlgc.yaml"))
+	e.Must(err)
+	for _, obj := range shipped {
+		if obj.GetName() == "ttlgc.holds" {
+			e.CreateObject(obj)
+		}
+	}
+	e.Prepare()
+	e.Must(e.Cluster.AllowArchiving(e.Ctx))
+	e.Must(e.Cluster.StartKubelet(e.Ctx, node, func(w http.ResponseWriter, r cluster.LogRequest) {
+		if s.kubeletDown.Load() {
+			http.Error(w, "the container runtime is down", http.StatusInternalServerError)
+		} else {
+			r.Answer(w, []byte(auditor.LogOf(r.Pod)))
+		}
+	}))
+	probe := e.Create(workload.Job("probe").Annotate("ttlgc.dev/hold", "probe"))
+	e.Eventually("admission backs holds", func() bool { return harness.RefusesDeletion(e, harness.CronJobController, probe) })
+	e.Proxy.Intercept(s.intercept)
+	return s
+}
+
+func (s *soak) followChanges() {
+	t, done := s.T, make(chan struct{})
+	t.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		note := func(change cluster.Change) { s.auditor.Note(string(change.Key), change.Value, time.Now()) }
+		if err := s.Cluster.FollowChanges(s.Ctx, note); s.Ctx.Err() == nil {
 			t.Errorf("the log of changes broke off: %v", err)
 		}
-	})
-	for i := range soakNamespaces {
-		e.Namespace(fmt.Sprint("soak-", i), "")
-	}
+	}()
+}
+
+// run returns the broken promises, and stops at the first fault after which there is one.
+func (s *soak) run(operations int64) []string {
+	s.runLastRelease()
 	s.reload()
-	e.Proxy.Intercept(cluster.SilenceWatches(s.silent.Load))
-	s.replicas = []*harness.Daemon{e.Daemon(cluster.Electing()...), e.Daemon(cluster.Electing()...)}
+	s.replicas = []*harness.Daemon{s.startReplica(), s.startReplica()}
 
-	churning, stopChurning := context.WithCancel(following)
-	defer stopChurning()
-	started := time.Now()
-	for writer := range uint64(6) {
-		running.Go(func() { s.churn(churning, writer) })
+	var writers sync.WaitGroup
+	writing, stopWriting := context.WithCancel(s.Ctx)
+	defer writers.Wait()
+	defer stopWriting()
+	teams, started := s.createTeams(), time.Now()
+	for i := range uint64(runWriters) {
+		writers.Go(func() { s.newRunWriter(i, teams).write(writing) })
 	}
-	caused := s.causeFaults()
-	stopChurning()
-
-	marker := e.Create(workload.Job("marker").State("running"))
-	e.Eventually("the auditor has seen every change", func() bool {
-		s.auditor.mu.Lock()
-		defer s.auditor.mu.Unlock()
-		return s.auditor.jobs["/registry/jobs/default/"+marker.GetName()] != nil
-	})
-	e.Eventually("every Job that is due is gone", func() bool { return s.auditor.overdue() == 0 })
-	s.auditor.mu.Lock()
-	defer s.auditor.mu.Unlock()
-	t.Logf("seed %d: %d operations in %s; faults %v; %d deletions, %d of them from groups, %d of those before their TTL; %d wrong",
-		*soakSeed, s.operations.Load(), time.Since(started).Round(time.Second), caused,
-		s.auditor.deleted, s.auditor.fromGroups, s.auditor.beforeTTL, len(s.auditor.faults))
-	if len(s.auditor.faults) > 0 || s.auditor.deleted < 75 || s.auditor.fromGroups == 0 || s.long && s.auditor.beforeTTL == 0 {
-		t.Errorf("wrong deletions: %q", s.auditor.faults)
+	writers.Go(func() { s.writeSettings(writing, teams) })
+	rounds := s.causeFaults(operations)
+	stopWriting()
+	writers.Wait()
+	took := time.Since(started)
+	if len(s.auditor.Findings) == 0 {
+		s.judgeRemains()
 	}
+	s.T.Logf("seed %d: %d operations in %s, with each fault %d times; %d deletions, and %d more that a hold overtook; "+
+		"an unrelated cascade took %s at most; %d findings in %v",
+		*seed, s.operations.Load(), took.Round(time.Second), rounds, s.deletions.Load(), s.overtaken.Load(),
+		s.slowestCascade.Round(time.Millisecond), len(s.auditor.Findings), s.auditor.Counts)
+	return s.auditor.Findings
 }
 
-// causeFaults goes through every fault in random order, again and again until the writes are done.
-// Before each, the daemon must show that it has recovered from the last.
-func (s *soak) causeFaults() (caused map[string]int) {
-	faults := map[string]func(){
-		"API restart": s.restartAPIServer, "cut watches": s.Proxy.CutWatches, "silent watches": s.silenceWatches,
-		"leader kill": s.killLeader,
-		"reload":      s.reload, "pause": func() { s.holdForAWhile(harness.ConfigMap()) }, "Namespace hold": s.holdNamespace,
-	}
-	caused = map[string]int{}
-	for names := slices.Sorted(maps.Keys(faults)); len(caused) == 0 || s.operations.Load() < *soakOperations; {
-		s.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
-		for _, name := range names {
-			deleted := s.deletions()
-			s.Eventually("deleting goes on before the next "+name, func() bool { return s.deletions() > deleted+15 })
-			s.letWritesPass(1500)
-			faults[name]()
-			caused[name]++
-		}
-		s.T.Logf("%d operations and %d deletions so far", s.operations.Load(), s.deletions())
-	}
-	return caused
+func namespaceName(i int) string { return fmt.Sprint("soak-", i) }
+
+func (s *soak) startReplica() *harness.Daemon {
+	args := append(cluster.Electing(), "--archive=file://"+s.archive, "--archive-logs")
+	d, err := s.Cluster.SpawnDaemonAt(s.program, s.Proxy.Route(s.AsDaemon), nil, args...)
+	s.Must(err)
+	replica := s.Adopt(d)
+	s.Must(d.AwaitReady(s.Ctx))
+	return replica
 }
 
-func (s *soak) deletions() int {
-	s.auditor.mu.Lock()
-	defer s.auditor.mu.Unlock()
-	return s.auditor.deleted
-}
-
-// letWritesPass waits for that many, or in the short form for a twentieth.
-func (s *soak) letWritesPass(writes int64) {
-	if !s.long {
-		writes /= 20
-	}
-	until := s.operations.Load() + writes
-	s.Eventually("the writes go on", func() bool { return s.operations.Load() >= until })
-}
-
-// letFaultLast waits until the auditor would no longer excuse a deletion as under way.
-func (s *soak) letFaultLast() {
-	for started := time.Now(); s.long && time.Since(started) < lateness; {
-		s.letWritesPass(200)
-	}
-	s.letWritesPass(2000)
-}
-
-func (s *soak) restartAPIServer() {
-	s.Cluster.KillAPIServer()
-	s.KubeGC.Kill() // It would otherwise sit out a long back-off.
-	s.Must(s.Cluster.StartAPIServer(s.Ctx))
-	s.StartKubeGC()
-}
-
-func (s *soak) silenceWatches() {
-	s.auditor.setSilentUntil(time.Now().Add(time.Hour))
-	s.silent.Store(true)
-	s.letFaultLast()
-	s.silent.Store(false)
-	s.Proxy.CutWatches()
-	s.auditor.setSilentUntil(time.Now())
-}
-
-func (s *soak) killLeader() {
-	leader := -1
-	s.Eventually("a replica leads", func() bool {
-		leader = slices.IndexFunc(s.replicas, func(d *harness.Daemon) bool { return d.Metric("ttlgc_leader") == 1 })
-		return leader >= 0
-	})
-	s.replicas[leader].Kill()
-	// Freeing the Lease saves the wait for its expiry, which TestTwoReplicas covers.
-	s.Kubectl("-n ttlgc-system patch lease ttlgc --type=merge -p", `{"spec": {"holderIdentity": ""}}`)
-	s.replicas[leader] = s.Daemon(cluster.Electing()...)
-}
-
-func (s *soak) reload() {
-	keepLast := 1 + s.random.IntN(2)
-	s.Configure(soakRule{
-		ttl: s.random.IntN(12), keepLast: keepLast, keepLastFor: 5 + s.random.IntN(20), keepAtMost: keepLast + s.random.IntN(2),
-	}.config())
-}
-
-func (s *soak) holdNamespace() {
-	s.holdForAWhile(workload.Namespace(fmt.Sprint("soak-", s.random.IntN(soakNamespaces)), ""))
-}
-
-func (s *soak) holdForAWhile(obj *cluster.Object) {
-	s.Annotate(obj, "hold", "soak")
-	s.letFaultLast()
-	s.Annotate(obj, "hold", nil)
-}
-
-// churn makes random changes to its own few names until ctx ends. It ignores those that fail.
-func (s *soak) churn(ctx context.Context, writer uint64) {
-	random := rand.New(rand.NewPCG(*soakSeed, 1+writer))
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	var template batchv1.Job
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(workload.Job("").Object().Object, &template); err != nil {
-		panic(err)
-	}
-	pace := time.NewTicker(map[bool]time.Duration{true: time.Millisecond, false: 50 * time.Millisecond}[s.long])
-	defer pace.Stop()
-	for ; ctx.Err() == nil; <-pace.C {
-		name := fmt.Sprintf("job-%d-%d", writer, random.IntN(12))
-		namespace := fmt.Sprint("soak-", random.IntN(soakNamespaces))
-		jobs := s.Typed.BatchV1().Jobs(namespace)
-		patch := func(body string, subresources ...string) error {
-			_, err := jobs.Patch(ctx, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...)
-			return err
-		}
-		var err error
-		switch action := random.IntN(21); {
-		case action < 1:
-			err = jobs.Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-		case action < 5:
-			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": pick("a", "b", "c")}},
-				Spec: template.Spec}
-			if job, err = jobs.Create(ctx, job, metav1.CreateOptions{}); err == nil {
-				s.addDependent(ctx, job, pick("", "", "", "", "", "Pod", "held Pod", "claim"))
-			}
-		case action < 10: // The server refuses this if the Job has finished before.
-			err = patch(fmt.Sprintf(`{"status": {"startTime": "2020-01-01T00:00:00Z", "completionTime": %q, "conditions": [
-				{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True", "lastTransitionTime": %[1]q}]}}`,
-				time.Now().Format(time.RFC3339)), "status")
-		case action < 15:
-			err = patch(`{"metadata": {"annotations": {"ttlgc.dev/ttl": ` + pick("null", "null", "null",
-				`"0"`, `"1"`, `"3"`, `"3600"`, `"never"`, `"1M"`) + "}}}")
-		case action < 16:
-			_, err = s.Typed.CoreV1().Pods(namespace).Patch(ctx, name, types.MergePatchType,
-				[]byte(`{"metadata": {"annotations": {"ttlgc.dev/hold": `+pick(`"x"`, "null")+"}}}"), metav1.PatchOptions{})
-		default:
-			err = patch(`{"metadata": {"` + pick("annotations", "annotations",
-				"labels") + `": {"ttlgc.dev/hold": ` + pick(`"x"`, "null", "null", "null") + "}}}")
-		}
-		if err == nil {
-			s.operations.Add(1)
-		}
-	}
-}
-
-// addDependent gives a new Job one of its own name. Like churn, it ignores failures.
-func (s *soak) addDependent(ctx context.Context, job *batchv1.Job, what string) {
-	dependent := workload.New("Pod", job.Name)
-	switch what {
-	case "":
+// runLastRelease makes the soak begin with an upgrade. It leaves Jobs whose TTL that release cannot read, and that are long past it.
+func (s *soak) runLastRelease() {
+	releases := strings.Fields(os.Getenv("E2E_RELEASES"))
+	if len(releases) == 0 {
+		harness.Note(s.T, "the soak begins with no upgrade, since the released commits are not in this checkout's history")
 		return
-	case "held Pod":
-		dependent = dependent.Annotate("ttlgc.dev/hold", "x")
-	case "claim":
-		dependent = workload.VolumeClaim(job.Name, "1Gi")
 	}
-	obj := dependent.In(job.Namespace).Object()
-	obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.UID}})
-	if _, err := s.Cluster.Create(ctx, obj); err == nil && what == "claim" { // No controller here would remove its finalizer.
-		patch := []byte(`{"metadata": {"finalizers": null}}`)
-		_, _ = s.Cluster.For(obj).Patch(ctx, job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	marker := s.Create(workload.ConfigMap(auditor.ReleaseMarker))
+	s.install(release{config: configText(auditor.Config{Grace: "40s", MinTTL: "0s"})})
+	s.Namespace("soak-upgraded", "annotations: {ttlgc.dev/ttl: "+auditor.NewOutcomeName+"1m}")
+	s.CreateMany(3, workload.Job("old").In("soak-upgraded").At(time.Now().Add(-3*time.Hour)))
+	old, err := s.Cluster.SpawnDaemonAt(filepath.Join(releases[len(releases)-1], "bin", "ttlgc"), s.Proxy.Route(s.AsDaemon), nil,
+		cluster.Electing()...)
+	s.Must(err)
+	s.StatusShows("the last release at work", func(status harness.Status) bool { return status.Working })
+	// The auditor looks for a wait only where it knows the time before the change.
+	for started := time.Now(); s.long && time.Since(started) < s.lateness || s.deletions.Load() == 0; {
+		s.Gone(s.Create(workload.Job("canary").TTL("0s")))
 	}
+	old.Terminate()
+	s.Equal(0, old.ExitCode())
+	s.Remove(marker)
 }
+
+// judgeRemains approves all, and expects that what is due goes, that each clumsy wish was answered, and that the plugin explains the rest.
+func (s *soak) judgeRemains() {
+	var complaints []string
+	// settle asks again until nothing is amiss, since both ttlgc and the auditor may be behind.
+	settle := func(ask func() []string) {
+		_ = cluster.Poll(s.Ctx, 2**harness.Patience, func() bool { // The complaints tell of a failure.
+			s.catchUp()
+			complaints = ask()
+			return len(complaints) == 0
+		})
+		s.auditor.Judge()
+		s.auditor.Findings = append(s.auditor.Findings, complaints...)
+	}
+	end := time.Now()
+	settle(func() []string {
+		s.Try("ttl approve -A --yes")
+		return s.auditor.Neglected(end)
+	})
+	s.Annotate(harness.ConfigMap(), "hold", "soak")
+	settle(func() []string {
+		s.Try("ttl approve -A --yes")
+		listed, at := map[string]auditor.Listed{}, time.Now()
+		for _, v := range s.Kubectl("ttl list jobs.batch -A -o json").Verdicts() {
+			listed[v.Namespace+"/"+v.Name] = auditor.Listed{Reason: v.Reason, ExpiresAt: v.ExpiresAt}
+		}
+		return s.auditor.Misexplained(listed, at)
+	})
+	slices.Sort(s.auditor.Findings)
+}
+
+// catchUp waits until the auditor has seen every change so far.
+func (s *soak) catchUp() {
+	marker := s.Create(workload.Job(fmt.Sprint("marker-", time.Now().UnixNano())).State("running"))
+	s.Eventually("the auditor has seen every change", func() bool { return s.auditor.Knows(marker.GetUID()) })
+}
+
+// pace is a writer's time between writes, which the short soak stretches to leave the machine to other tests.
+func (s *soak) pace(long, short time.Duration) *time.Ticker {
+	if s.long {
+		return time.NewTicker(long)
+	}
+	return time.NewTicker(short)
+}
+
+// count takes the result of a write. The writers go on after a failure, which the faults make common.
+func (s *soak) count(err error) bool {
+	if err == nil {
+		s.operations.Add(1)
+	}
+	return err == nil
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func oneIn(random *rand.Rand, n int) bool { return random.IntN(n) == 0 }
