@@ -347,6 +347,9 @@ linters:
             &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$,
             &migrate github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate$,
             &report github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report$]
+        auditor:
+          <<: *ours
+          files: ["**/e2e/auditor/*.go"]
         expect:
           <<: *ours
           files: ["**/gc/expect/*.go", "!$test"]

@@ -47,7 +47,7 @@ SUBJECTS ?= $(filter-out node,$(sort $(notdir $(patsubst %/,%,$(dir $(wildcard e
 SUITE    := $(TOOLS)/suite
 RELEASE = go -C deploy/release run . -source '$(CURDIR)' -version '$(VERSION)' -out '$(abspath $(DIST))'
 
-.PHONY: build install demo picture test test-unit test-e2e test-node can-run-node fuzz soak bench lint generate verify image dist clean help
+.PHONY: build install demo picture test test-unit test-e2e test-node can-run-node fuzz soak soak-planted bench lint generate verify image dist clean help
 
 build: ## build bin/ttlgc and bin/kubectl-ttl
 	@test -e bin/ttlgc || echo 'Compiling ttlgc and its plugin. With an empty build cache, this takes about 2 minutes on 2 cores.'
@@ -112,8 +112,12 @@ fuzz: ## fuzz the TTL parser, the two decoders and the masking, each for FUZZTIM
 
 OPERATIONS ?= 200000
 SEED       ?= 1
-soak: $(CONTROL_PLANE) build ## churn Jobs under faults, and judge each deletion from etcd's log of changes
-	$(E2E) E2E_BIN='$(CURDIR)/bin' go -C e2e test -count=1 -timeout 3h -v -run '^TestSoak$$' ./soak -operations $(OPERATIONS) -seed $(SEED)
+SOAK = $(E2E) E2E_BIN='$(CURDIR)/bin' E2E_RELEASES='$(RELEASED)' go -C e2e test -count=1 -timeout 3h -parallel 1 -v ./soak -seed $(SEED)
+soak: $(CONTROL_PLANE) $(RELEASED:%=%/bin/ttlgc) build ## change Jobs and settings under faults, and judge each deletion from etcd's log
+	$(SOAK) -run '^TestSoak$$' -operations $(OPERATIONS)
+
+soak-planted: $(CONTROL_PLANE) $(RELEASED:%=%/bin/ttlgc) build ## plant bugs in the daemon one at a time, and expect the soak to catch each
+	$(SOAK) -run '^TestPlantedBugs$$/$(RUN)' -operations $(OPERATIONS) -plant
 
 bench: $(CONTROL_PLANE) $(HELM) $(WEED) build ## measure ttlgc against Kubernetes' own controller; BENCH=-help lists the options
 	@go -C e2e build -o '$(TOOLS)/bench' ./bench
