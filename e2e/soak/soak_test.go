@@ -183,10 +183,12 @@ func (s *soak) runLastRelease() {
 		cluster.Electing()...)
 	s.Must(err)
 	s.StatusShows("the last release at work", func(status harness.Status) bool { return status.Working })
-	// The auditor looks for a wait only where it knows the time before the change.
-	for started := time.Now(); s.long && time.Since(started) < s.lateness || s.deletions.Load() == 0; {
-		s.Gone(s.Create(workload.Job("canary").TTL("0s")))
+	// The auditor expects a wait only for Jobs that were there for its lateness before the change.
+	canary := workload.Job("canary").TTL("0s")
+	if s.long {
+		canary = canary.At(time.Now().Add(s.lateness + time.Second))
 	}
+	s.Gone(s.Create(canary))
 	old.Terminate()
 	s.Equal(0, old.ExitCode())
 	s.Remove(marker)
