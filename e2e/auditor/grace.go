@@ -115,9 +115,10 @@ func (a *Auditor) approvedDuring(w window, ns *namespace) bool {
 	for value, at := range a.approvals.first {
 		_, err := time.Parse(time.RFC3339, value)
 		ofAll := err == nil
-		// Only the status says which hashes have been used, so one can count again after that was lost.
-		forgotten := !ofAll && !strings.Contains(value, "@") && a.approvals.inForce.ever(w, func(v string) bool { return v == value }) &&
-			slices.ContainsFunc(a.statusLost, func(lost step) bool { return lost > at })
+		// Only the status says which hashes have been used. So one can count again if that was lost while the hash was not in place.
+		isValue := func(approved string) bool { return approved == value }
+		forgotten := !ofAll && !strings.Contains(value, "@") && a.approvals.inForce.ever(w, isValue) &&
+			slices.ContainsFunc(a.statusLost, func(lost step) bool { return lost > at && !isValue(a.approvals.inForce.at(lost)) })
 		if within(at) && ofAll || configChanged && (within(at) || forgotten) {
 			return true
 		}

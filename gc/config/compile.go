@@ -84,7 +84,7 @@ func (c compiler) compileLimits() {
 		c.Addf("minTTL", "%s is longer than maxTTL, %s", c.MinTTL, c.MaxTTL)
 	}
 	c.MinTTL, c.MaxTTL = c.longerMeaning("minTTL", c.file.MinTTL, c.MinTTL), c.longerMeaning("maxTTL", c.file.MaxTTL, c.MaxTTL)
-	c.grace = c.longerMeaning("grace", c.file.Grace, lifetime("grace", c.file.Grace, defaultGrace))
+	c.grace = c.longerMeaning("grace", c.file.Grace, lifetime("grace", c.file.Grace, DefaultGrace))
 	if rate := c.file.MaxDeletesPerSecond; !(rate > 0 && rate <= 1e6) { // written so as to refuse NaN
 		c.Addf("maxDeletesPerSecond", "must be above 0 and at most 1000000")
 	}

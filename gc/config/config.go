@@ -60,9 +60,11 @@ type RuleSpec struct {
 const (
 	configAPIVersion = "ttlgc.dev/v1"
 	configKind       = "Config"
-	defaultGrace     = ttl.Lifetime(ttl.Day)
 	defaultMinTTL    = ttl.Lifetime(2 * time.Minute)
 )
+
+// DefaultGrace is that of a config which sets none.
+const DefaultGrace = ttl.Lifetime(ttl.Day)
 
 func defaultFile() configFile {
 	return configFile{MaxDeletesPerSecond: 300, MaxTerminating: 20}

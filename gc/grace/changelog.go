@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/shorthash"
 	"github.com/ttlgc/ttlgc/gc/team"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -56,7 +57,10 @@ type priorState struct {
 
 // LostChangeLog stands in for one that was emptied or damaged. Every source counts as changed,
 // and an approval of the config by its hash may have been used before, so it does not count.
-func LostChangeLog() *ChangeLog { return &ChangeLog{lost: true} }
+// The config may also have just dropped its grace, so the default one is taken to have been in force.
+func LostChangeLog() *ChangeLog {
+	return &ChangeLog{lost: true, ConfigChanges: ConfigChanges{Grace: config.DefaultGrace}}
+}
 
 // UnreadChangeLog stands in until the stored one has been read, which may have a longer grace than the config.
 func UnreadChangeLog() *ChangeLog {

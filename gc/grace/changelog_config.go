@@ -1,6 +1,7 @@
 package grace
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,10 +70,11 @@ func (l *ChangeLog) observeConfig(before *ChangeLog, s *State, at int64) (change
 // earlierThan is what Earlier becomes when the config of s comes into force. A dry run uses up no approval,
 // so that a config can be tried, approved and then let loose.
 func (l *ChangeLog) earlierThan(s *State) []string {
-	left := l.Config.Digest
-	if l.lost {
-		left = s.config.Hash()
+	if l.lost { // The approval that is there may be a used one too, of a config that could come back.
+		approved, _, _ := strings.Cut(strings.TrimSpace(s.installation.Approved), "@")
+		return slices.Compact([]string{cmp.Or(approved, s.config.Hash()), s.config.Hash()})
 	}
+	left := l.Config.Digest
 	if left == "" || strings.HasSuffix(left, dryRunSuffix) {
 		return l.Earlier
 	}

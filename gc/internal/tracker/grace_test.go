@@ -299,9 +299,7 @@ func TestLostTimesAreDoubt(t *testing.T) {
 		w.after(3 * day)
 		w.policy = ""
 		w.after(time.Hour)
-		w.stop()
-		w.changeLog = grace.LostChangeLog()
-		w.start()
+		loseStatus(w)
 		w.after(almostADay)
 		w.after(time.Minute, "old")
 	})

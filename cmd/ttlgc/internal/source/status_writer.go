@@ -61,12 +61,16 @@ func (w *StatusWriter) LoadChangeLog(ctx context.Context) (*grace.ChangeLog, err
 		return nil, err
 	}
 	stored, err := status.Parse(obj)
+	lost := grace.LostChangeLog()
 	if err == nil && stored.ChangeLog.Empty() && !w.isFirstLeader(ctx) {
+		if !w.elected() { // Without a Lease every new install looks like this, and its own grace is the only one that it has had.
+			lost.Grace = 0
+		}
 		err = errors.New("ConfigMap " + status.ConfigMapName + " is empty")
 	}
 	if err != nil {
 		w.config.log.Warn("the times of changes are lost, so the config and every namespace count as changed now", zap.Error(err))
-		return grace.LostChangeLog(), nil
+		return lost, nil
 	}
 	return stored.ChangeLog, nil
 }

@@ -60,10 +60,9 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 		daemon           Daemon
 		leaseIsNew, lost bool
 	}{
-		"a new install":       {nil, withLease(), true, false},
-		"a later leader":      {nil, withLease(), false, true},
-		"no Lease to tell by": {nil, Daemon{}, true, true},
-		"damaged":             {map[string]string{"history.json": "{"}, withLease(), true, true},
+		"a new install":  {nil, withLease(), true, false},
+		"a later leader": {nil, withLease(), false, true},
+		"damaged":        {map[string]string{"history.json": "{"}, withLease(), true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			log, err := newWriter(t, holding(c.data), c.daemon, c.leaseIsNew).LoadChangeLog(t.Context())
@@ -71,6 +70,13 @@ func TestOnlyANewInstallMayHaveNoChangeLog(t *testing.T) {
 			expect.Equal(t, c.lost, isLost(log))
 		})
 	}
+	t.Run("no Lease to tell by", func(t *testing.T) {
+		log, err := newWriter(t, holding(nil), Daemon{}, true).LoadChangeLog(t.Context())
+		expect.NoError(t, err)
+		expect.Equal(t, "0s", log.Grace.String())
+		log.Grace = config.DefaultGrace
+		expect.Equal(t, true, isLost(log))
+	})
 	t.Run("the first leader's second term", func(t *testing.T) {
 		w, statusMap, _ := lead(t, withLease())
 		statusMap.set(nil, nil)
