@@ -54,5 +54,6 @@ func (c *Connection) review(ctx context.Context, resource schema.GroupVersionRes
 	}
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
-	return informers.Exchange(ctx, c.Client.Request(http.MethodPost, informers.Resource{GroupVersionResource: resource}, ""), review, review)
+	request := c.Client.Request(http.MethodPost, informers.Resource{GroupVersionResource: resource}, "")
+	return informers.Exchange(ctx, request, review, review)
 }
