@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 )
 
 var pods = Resource{corev1.SchemeGroupVersion.WithResource("pods"), "Pod", true}
@@ -70,6 +71,7 @@ func FuzzProtobuf(f *testing.F) {
 	}
 	f.Add(marshal(f, &corev1.Pod{Spec: sampleJob("", nil).Spec.Template.Spec, Status: corev1.PodStatus{Phase: corev1.PodFailed}}))
 	f.Add(append(marshal(f, new(sampleJob("first", new(int32(1))))), marshal(f, new(sampleJob("merged", new(int32(2)))))...))
+	f.Add(marshal(f, &batchv1.Job{Spec: batchv1.JobSpec{Suspend: new(true)}}))
 	f.Add([]byte("\x92\x00\x03\xc0\x00\x05")) // These tags are longer than they need be.
 	f.Add(encode(f, sampleList()))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -77,6 +79,9 @@ func FuzzProtobuf(f *testing.F) {
 		if job := new(batchv1.Job); job.Unmarshal(data) == nil {
 			want := &batchv1.Job{ObjectMeta: job.ObjectMeta, Status: job.Status}
 			want.Spec.TTLSecondsAfterFinished = job.Spec.TTLSecondsAfterFinished
+			if ptr.Deref(job.Spec.Suspend, false) {
+				want.Spec.Suspend = new(true)
+			}
 			compareProtobuf(t, jobs, data, job, &batchv1.JobList{Items: []batchv1.Job{*job}}, want)
 		}
 		if pod := new(corev1.Pod); pod.Unmarshal(data) == nil {

@@ -91,7 +91,8 @@ func TestAPlantedSecretIsFoundNowhere(t *testing.T) {
 	}
 }
 
-// FuzzText holds for any text that masking ends, is idempotent, and leaves no learnt value.
+// FuzzText holds for any text that masking ends and is idempotent, that no learnt value is left in a message, a log or a manifest,
+// and that nothing before or after a line that names a secret hides it.
 func FuzzText(f *testing.F) {
 	for _, line := range markedLines(f) {
 		f.Add(unmarked(line), uint16(7))
@@ -108,7 +109,15 @@ func FuzzText(f *testing.F) {
 				t.Errorf("%q gave %q, and then %q", planted, got, mask(got))
 			}
 		}
-		New(Options{}).Learn(map[string]any{"script": text, "args": []any{text, text}, "env": []any{text}})
+		manifest := withEnv("TOKEN", secret)
+		manifest["script"], manifest["args"], manifest["status"] = planted, []any{text, planted}, map[string]any{"message": planted}
+		if got, _ := maskedCopy(Options{}, manifest); strings.Contains(fmt.Sprint(got), secret) {
+			t.Errorf("%q gave %q", manifest, got)
+		}
+		named, unknowing := text[:i]+"\npassword="+secret+"\n"+text[i:], New(Options{})
+		if got := unknowing.Text(named) + maskedLog(t, unknowing, named); strings.Contains(got, secret) {
+			t.Errorf("%q gave %q", named, got)
+		}
 	})
 }
 
