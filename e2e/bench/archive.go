@@ -22,7 +22,8 @@ const archiveRule = "rules: [{resources: [jobs], selector: '!plain', archive: tr
 // archiveArena has SeaweedFS, and a Node on which every container has printed 10 KB.
 type archiveArena struct {
 	*arena
-	url string
+	store *cluster.Store
+	url   string
 }
 
 // randomLog has that many bytes, in whole lines.
@@ -47,7 +48,7 @@ func (a *arena) withArchive(ctx context.Context) (*archiveArena, error) {
 	if err := a.StartKubelet(ctx, "node", func(w http.ResponseWriter, r cluster.LogRequest) { r.Answer(w, log) }); err != nil {
 		return nil, err
 	}
-	return &archiveArena{a, store.URL("bench", "")}, a.AllowArchiving(ctx)
+	return &archiveArena{a, store, store.URL("bench", "")}, a.AllowArchiving(ctx)
 }
 
 // start runs ttlgc with the archive and its rule, or with neither.

@@ -24,11 +24,12 @@ type scenario struct {
 
 // bench has the options of one run, and what its scenarios share.
 type bench struct {
-	small   bool
-	noPeer  bool
-	runs    int
-	slots   int
-	samples *samples
+	small    bool
+	noPeer   bool
+	runs     int
+	runsDone int // of the present scenario
+	slots    int
+	samples  *samples
 }
 
 // size scales a population down for the small form, which only shows that the benchmark works.
@@ -40,13 +41,14 @@ func (b *bench) size(full int) int {
 }
 
 // headline names the scenarios that give the main figures.
-const headline = "drain,pipelines,saving"
+const headline = "drain,pipelines,saving,all-on,start-up"
 
 func main() {
 	scenarios := []scenario{
 		{"drain", drainOnePod}, {"drain10", drainTenPods}, {"latency", latency}, {"fairness", fairness},
 		{"idle", idle}, {"reactions", reactions}, {"memory", memory}, {"pods", podMemory}, {"workflows", workflowMemory},
-		{"policies", policyCost}, {"saving", saving}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-hung", archiveHungNodes},
+		{"start-up", workflowStartUp}, {"policies", policyCost}, {"all-on", memoryWithAllOn},
+		{"saving", saving}, {"archive", archiving}, {"archive-burst", archiveBurst}, {"archive-hung", archiveHungNodes},
 		{"archive-backlog", archiveBacklog}, {"archive-read", archiveRead}, {"archive-large", archiveLarge},
 	}
 	scenarios = append(scenarios, treeScenarios()...)
@@ -93,13 +95,20 @@ func (b *bench) run(scenarios []scenario) (err error) {
 		b.samples.version, runtime.NumCPU(), len(b.samples.job), b.runs)
 	fmt.Printf(rowFormat, "measure", "peer", "ttlgc", "ttlgc/peer", "ttlgc in each run")
 	for _, s := range scenarios {
-		for run := 0; run < b.runs && err == nil; run++ {
-			err = s.run(ctx, b)
-			figures.endRun()
-		}
+		b.runsDone = 0
+		err = b.repeat(func() error { return s.run(ctx, b) })
 		if figures.flush(os.Stdout); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
 	return nil
+}
+
+// repeat makes the runs that are left. A scenario whose set-up is slow and survives a run calls it itself, and so is started only once.
+func (b *bench) repeat(run func() error) (err error) {
+	for ; b.runsDone < b.runs && err == nil; b.runsDone++ {
+		err = run()
+		figures.endRun()
+	}
+	return err
 }

@@ -86,29 +86,58 @@ func podMemory(ctx context.Context, b *bench) error {
 
 func workflowMemory(ctx context.Context, b *bench) error {
 	for _, nodes := range []int{1, 100} {
-		sample, err := b.samples.workflow(nodes)
-		if err != nil {
+		err := b.withWorkflows(ctx, nodes, func(w waiting, population string) error {
+			ours, err := w.measure(ctx, w.ttlgc())
+			if err == nil {
+				ours.report(footprint{}, population)
+			}
 			return err
-		}
-		count := b.size(10_000)
-		err = inArena(ctx, b.samples.seed("argoproj.io/workflows", sample, count), false, func(a *arena) error {
-			if err := a.InstallCRDs(ctx, workload.KindOf("Workflow").SmallCRD()); err != nil {
-				return err
-			}
-			w := waiting{a, "workflows.argoproj.io", workload.New("Workflow", "").TTL("0")}
-			reading, err := w.timeReading(ctx, "/apis/argoproj.io/v1alpha1/workflows")
-			if err != nil {
-				return err
-			}
-			population := fmt.Sprintf("%d Workflows of %.0f KB", count, float64(len(sample))/1000)
-			report(0, reading.Seconds(), "%s: merely reading their streaming list, s", population)
-			return w.report(ctx, footprint{}, population)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// workflowStartUp compares the default with the faster of the two ways to list. ttlgc cannot be made to stream Workflows,
+// so that way is given the least that it could take.
+func workflowStartUp(ctx context.Context, b *bench) error {
+	return b.withWorkflows(ctx, 100, func(w waiting, population string) error {
+		return b.repeat(func() error {
+			streaming, err := w.timeReading(ctx, "/apis/argoproj.io/v1alpha1/workflows")
+			if err != nil {
+				return err
+			}
+			var took [2]float64
+			for i, start := range []contender{w.ttlgc(cluster.PagedLists), w.ttlgc()} {
+				var process *cluster.Process
+				if process, took[i], err = w.startUp(ctx, start); err != nil {
+					return err
+				}
+				process.Kill()
+			}
+			report(0, streaming.Seconds(), "%s: merely reading their streaming list, s", population)
+			report(0, took[0], "  start to first delete with every list in pages, s")
+			report(min(streaming.Seconds(), took[0]), took[1], "  start to first delete by default, beside the faster of those, s")
+			return nil
+		})
+	})
+}
+
+func (b *bench) withWorkflows(ctx context.Context, nodes int, play func(w waiting, population string) error) error {
+	sample, err := b.samples.workflow(nodes)
+	if err != nil {
+		return err
+	}
+	count := b.size(10_000)
+	return inArena(ctx, b.samples.seed("argoproj.io/workflows", sample, count), false, func(a *arena) error {
+		if err := a.InstallCRDs(ctx, workload.KindOf("Workflow").SmallCRD()); err != nil {
+			return err
+		}
+		return play(waiting{a, "workflows.argoproj.io", workload.New("Workflow", "").TTL("0")},
+			fmt.Sprintf("%d Workflows of %.0f KB", count, float64(len(sample))/1000))
+	})
 }
 
 // timeReading reads a streaming list up to its closing bookmark, and decodes nothing.
@@ -147,48 +176,68 @@ func (w waiting) report(ctx context.Context, peer footprint, population string) 
 		if err != nil {
 			return err
 		}
-		report(peer.peakMB, ours.peakMB, "%s, %s: peak RSS with a re-list, MB", population, path.name)
-		report(peer.firstDelete, ours.firstDelete, "  start to first delete, s")
+		ours.report(peer, population+", "+path.name)
 	}
 	return nil
 }
 
-// measure starts a contender, and then restarts the API server, which makes it list again.
-func (w waiting) measure(ctx context.Context, start contender) (footprint, error) {
+func (f footprint) report(peer footprint, population string) {
+	report(peer.peakMB, f.peakMB, "%s: peak RSS with a re-list, MB", population)
+	report(peer.firstDelete, f.firstDelete, "  start to first delete, s")
+}
+
+// startUp returns a running contender, and the seconds that it took until its first delete.
+func (w waiting) startUp(ctx context.Context, start contender) (*cluster.Process, float64, error) {
 	sentinel, err := w.createDue(ctx)
 	if err != nil {
-		return footprint{}, err
+		return nil, 0, err
 	}
 	started := time.Now()
 	process, err := start()
 	if err != nil {
-		return footprint{}, err
+		return nil, 0, err
+	}
+	if err := w.awaitDelete(ctx, process, sentinel); err != nil {
+		process.Kill()
+		return nil, 0, err
+	}
+	return process, time.Since(started).Seconds(), nil
+}
+
+// measure starts a contender, has it list again, and ends it.
+func (w waiting) measure(ctx context.Context, start contender) (result footprint, err error) {
+	var process *cluster.Process
+	if process, result.firstDelete, err = w.startUp(ctx, start); err != nil {
+		return result, err
 	}
 	defer process.Kill()
-	if err := w.awaitDelete(ctx, process, sentinel); err != nil {
-		return footprint{}, err
+	if err = w.relist(ctx, process); err == nil {
+		result.peakMB, err = process.PeakMB()
 	}
-	result := footprint{firstDelete: time.Since(started).Seconds()}
+	return result, err
+}
 
+// relist restarts the API server, which makes a contender list again, and waits for its next delete.
+func (w waiting) relist(ctx context.Context, process *cluster.Process) error {
 	// A write that the contender's watch does not carry leaves its resourceVersion too old for the new server.
 	if _, err := w.Create(ctx, workload.Namespace("later-"+rand.String(8), "")); err != nil {
-		return result, err
+		return err
 	}
 	w.KillAPIServer()
 	if err := w.StartAPIServer(ctx); err != nil {
-		return result, err
+		return err
 	}
-	if sentinel, err = w.createDue(ctx); err != nil {
-		return result, err
+	sentinel, err := w.createDue(ctx)
+	if err != nil {
+		return err
 	}
 	if err := w.awaitDelete(ctx, process, sentinel); err != nil {
-		return result, err
+		return err
 	}
 	if syncs := strings.Count(process.Log(), `"synced","resource":"`+w.resource+`"`); syncs == 1 {
-		return result, errors.New("ttlgc did not list again")
+		return errors.New("ttlgc did not list again")
 	}
-	result.peakMB, err = process.PeakMB()
-	return result, err
+	return nil
 }
 
 // createDue first waits for the server's watch cache, so that no contender is charged for filling it.

@@ -20,42 +20,122 @@ func threeRules(counts string) string {
 
 var nativeTTL = regexp.MustCompile(`,"ttlSecondsAfterFinished":\d+`)
 
-// policyCost measures the same Jobs without and with a policy in each of their namespaces, and then an edit.
-func policyCost(ctx context.Context, b *bench) error {
-	jobs, namespaces := b.size(100_000), b.size(1000)
-	namespaceOf := func(i int) string { return fmt.Sprint("team-", i%namespaces) }
-	options := b.samples.seedAcross("jobs", nativeTTL.ReplaceAll(b.samples.job, nil), jobs, namespaceOf)
+// bothCounts ranks every Job twice, and makes none due.
+const bothCounts = ", keepLast: 3, keepAtMost: 500, groupBy: app.kubernetes.io/name"
+
+// teams is a cluster whose Jobs are spread over many namespaces, and have no TTL of their own.
+type teams struct {
+	waiting
+	jobs, namespaces int
+}
+
+func teamName(i int) string { return fmt.Sprint("team-", i) }
+
+func (b *bench) withTeams(ctx context.Context, play func(teams) error) error {
+	t := teams{jobs: b.size(100_000), namespaces: b.size(1000)}
+	namespaceOf := func(i int) string { return teamName(i % t.namespaces) }
+	options := b.samples.seedAcross("jobs", nativeTTL.ReplaceAll(b.samples.job, nil), t.jobs, namespaceOf)
 	return inArena(ctx, options, false, func(a *arena) error {
+		t.waiting = waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
 		if err := a.InstallPolicies(ctx); err != nil {
 			return err
 		}
-		w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
-		for _, step := range []struct {
-			measure string
-			object  func(namespace string) *cluster.Object
-		}{
-			{fmt.Sprintf("%d Jobs in %d namespaces: peak RSS with a re-list", jobs, namespaces),
-				func(namespace string) *cluster.Object { return workload.Namespace(namespace, "") }},
-			{"the same with three rules in each namespace",
-				func(namespace string) *cluster.Object { return workload.Policy(namespace, "team", threeRules("")) }},
-			{"the same, and each Job is ranked by keepLast and by keepAtMost", func(namespace string) *cluster.Object {
-				return workload.Policy(namespace, "team", threeRules(", keepLast: 3, keepAtMost: 500, groupBy: app.kubernetes.io/name"))
-			}},
+		for i := range t.namespaces {
+			if err := a.apply(ctx, workload.Namespace(teamName(i), "")); err != nil {
+				return err
+			}
+		}
+		return play(t)
+	})
+}
+
+func (t teams) setPolicies(ctx context.Context, rules string) error {
+	for i := range t.namespaces {
+		if err := t.apply(ctx, workload.Policy(teamName(i), "team", rules)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// policyCost measures the same Jobs without and with a policy in each of their namespaces, and then an edit.
+func policyCost(ctx context.Context, b *bench) error {
+	return b.withTeams(ctx, func(t teams) error {
+		for _, step := range []struct{ population, rules string }{
+			{fmt.Sprintf("%d Jobs in %d namespaces", t.jobs, t.namespaces), ""},
+			{"the same with three rules in each namespace", threeRules("")},
+			{"the same, ranked by keepLast and by keepAtMost", threeRules(bothCounts)},
 		} {
-			for i := range namespaces {
-				if err := a.apply(ctx, step.object(namespaceOf(i))); err != nil {
+			if step.rules != "" {
+				if err := t.setPolicies(ctx, step.rules); err != nil {
 					return err
 				}
 			}
-			measured, err := w.measure(ctx, a.ttlgc())
+			measured, err := t.measure(ctx, t.ttlgc())
 			if err != nil {
 				return err
 			}
-			report(0, measured.peakMB, "%s, MB", step.measure)
-			report(0, measured.firstDelete, "  start to first delete, s")
+			measured.report(footprint{}, step.population)
 		}
-		return w.timeEdit(ctx, namespaceOf(0), jobs)
+		return t.timeEdit(ctx, teamName(0), t.jobs)
 	})
+}
+
+// memoryWithAllOn adds the archive to the policies and counts. Each run has an empty archive, so all the Jobs wait for their records,
+// and are being saved all the while.
+func memoryWithAllOn(ctx context.Context, b *bench) error {
+	return b.withTeams(ctx, func(t teams) error {
+		a, err := t.withArchive(ctx)
+		if err == nil {
+			err = t.setPolicies(ctx, threeRules(bothCounts))
+		}
+		if err == nil {
+			err = t.Configure(ctx, archiveRule)
+		}
+		if err != nil {
+			return err
+		}
+		return b.repeat(func() error { return t.measureAllOn(ctx, a.store.URL(fmt.Sprint("run-", b.runsDone), "")) })
+	})
+}
+
+func (t teams) measureAllOn(ctx context.Context, archiveURL string) error {
+	var daemon *cluster.Daemon
+	process, firstDelete, err := t.startUp(ctx, func() (_ *cluster.Process, err error) {
+		daemon, err = t.SpawnDaemon(t.asDaemon, cluster.S3Environment(), cluster.ConfigMapFlag, "--archive="+archiveURL, "--archive-logs")
+		if err != nil {
+			return nil, err
+		}
+		return daemon.Process, nil
+	})
+	if err != nil {
+		return err
+	}
+	defer process.Kill()
+	if err := t.relist(ctx, process); err != nil {
+		return err
+	}
+	// The peak is read once the daemon is saving again, and shows that the policies and the archive have each taken every Job.
+	scrape, err := daemon.Scrape(ctx)
+	if err == nil {
+		_, err = awaitRecords(ctx, daemon, min(t.jobs, int(scrape.Sum("ttlgc_archive_records_total"))+t.jobs/200), time.Second)
+	}
+	if err == nil {
+		scrape, err = daemon.Scrape(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	scheduled, saved := scrape.Sum("ttlgc_objects", "state=scheduled"), scrape.Sum("ttlgc_archive_records_total")
+	kept, selected := scrape.Sum("ttlgc_objects", "reason=keep-last"), saved+scrape.Sum("ttlgc_archive_unsaved_objects")
+	if all := float64(t.jobs); scheduled+kept < all || selected < all*0.99 { // The two metrics of the archive are not read in one step.
+		return fmt.Errorf("of %d Jobs, the policies judge %.0f and the archive selects %.0f", t.jobs, scheduled+kept, selected)
+	}
+	peak, err := process.PeakMB()
+	if err == nil {
+		footprint{firstDelete, peak}.report(footprint{}, fmt.Sprintf("%d Jobs with policies, counts and the archive", t.jobs))
+	}
+	return err
 }
 
 func (a *arena) apply(ctx context.Context, obj *cluster.Object) error {
