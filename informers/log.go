@@ -24,6 +24,11 @@ const (
 
 // newLogClient has connections of its own, so that a flood of logs also holds up no watch.
 func newLogClient(config *rest.Config, window int) (*rest.RESTClient, error) {
+	return rest.UnversionedRESTClientFor(WithWindow(config, window))
+}
+
+// WithWindow returns a config for connections of their own, on which the server may send each reply so many bytes ahead of its reader.
+func WithWindow(config *rest.Config, window int) *rest.Config {
 	config = rest.CopyConfig(config)
 	if config.Dial == nil && config.Transport == nil { // With a dialer, client-go shares no transport between clients.
 		config.Dial = (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext
@@ -38,7 +43,7 @@ func newLogClient(config *rest.Config, window int) (*rest.RESTClient, error) {
 		}
 		return outer
 	})
-	return rest.UnversionedRESTClientFor(config)
+	return config
 }
 
 var logParameters = func() runtime.ParameterCodec {

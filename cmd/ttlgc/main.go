@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -65,10 +64,7 @@ func parseCommand(args []string) (command func(context.Context) error, name stri
 }
 
 func run(ctx context.Context, options *options) error {
-	if os.Getenv("GOGC") == "" {
-		// The heap is long-lived slim objects that rarely change, so collecting sooner costs little.
-		debug.SetGCPercent(50)
-	}
+	fitHeadroom(ctx)
 	log := newLogger(options.logLevel, options.logFormat)
 	followMemoryLimit(ctx, memlimit.FromCgroup, log)
 	connection, ownNamespace, err := options.connection()
@@ -76,7 +72,7 @@ func run(ctx context.Context, options *options) error {
 		return err
 	}
 	ownNamespace = cmp.Or(options.leaderElectNamespace, ownNamespace)
-	client, err := informers.NewClient(connection)
+	client, err := informers.NewClient(informers.WithWindow(connection, listWindow))
 	if err != nil {
 		return err
 	}

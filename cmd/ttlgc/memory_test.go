@@ -1,7 +1,10 @@
 package main
 
 import (
+	"context"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -26,5 +29,44 @@ func TestMemoryLimitFollowsTheContainer(t *testing.T) {
 				t.Errorf("with GOMEMLIMIT=%s the limits were %d, want %d", variable, got, want)
 			}
 		})
+	}
+}
+
+func gcPercent() int {
+	sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+	metrics.Read(sample)
+	return int(sample[0].Value.Uint64())
+}
+
+func TestHeadroomFollowsTheHeap(t *testing.T) {
+	const usersPercent = 333
+	defer debug.SetGCPercent(debug.SetGCPercent(usersPercent))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	t.Setenv("GOGC", "333")
+	if fitHeadroom(ctx); gcPercent() != usersPercent {
+		t.Fatalf("GOGC was overridden with %d", gcPercent())
+	}
+	t.Setenv("GOGC", "")
+	fitHeadroom(ctx)
+	for _, large := range []bool{true, false, true} {
+		var heap []byte
+		if large {
+			heap = make([]byte, 10*headroomBytes)
+		}
+		for runtime.GC(); (gcPercent() == leastPercent) != large; runtime.GC() {
+			if ctx.Err() != nil {
+				t.Fatalf("with %d more bytes on the heap, the percentage stays %d", len(heap), gcPercent())
+			}
+		}
+		runtime.KeepAlive(heap)
+	}
+}
+
+func TestHeadroomIsNeverSmallBesideTheHeap(t *testing.T) {
+	for live, want := range map[uint64]int{0: 100, 4 << 20: 100, 16 << 20: 50, 50 << 20: 20, 1 << 40: 20} {
+		if got := headroomPercent(live); got != want {
+			t.Errorf("%d live bytes get %d%%, want %d%%", live, got, want)
+		}
 	}
 }
