@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/interned"
@@ -69,12 +70,8 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	if deleted := obj.GetDeletionTimestamp(); deleted != nil {
 		f.DeletedAt = max(1, deleted.Unix())
 	}
-	reduced := &Object{
-		Name:            obj.GetName(),
-		UID:             obj.GetUID(),
-		ResourceVersion: obj.GetResourceVersion(),
-		facts:           unique.Make(f),
-	}
+	reduced := &Object{facts: unique.Make(f)}
+	reduced.identify(obj.GetName(), obj.GetUID(), obj.GetResourceVersion())
 	if !status.FinishedAt.IsZero() {
 		reduced.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
 	}
@@ -92,6 +89,12 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		}
 	}
 	return reduced
+}
+
+// identify keeps the three in one allocation, since each by itself would be rounded up to one of Go's sizes.
+func (o *Object) identify(name string, uid types.UID, version string) {
+	all, versionAt := name+string(uid)+version, len(name)+len(uid)
+	o.Name, o.UID, o.ResourceVersion = all[:len(name)], types.UID(all[len(name):versionAt]), all[versionAt:]
 }
 
 func restartsForEver(pod metav1.Object) bool {

@@ -100,9 +100,12 @@ func GroupValue(keys []string, label func(key string) string) (joined string) {
 		if value == "" {
 			return ""
 		}
-		joined += " " + value // No label value holds a space.
+		if joined != "" {
+			value = joined + " " + value // No label value holds a space.
+		}
+		joined = value
 	}
-	return strings.TrimPrefix(joined, " ")
+	return joined
 }
 
 // Problem is the error of a rule whose answer is RuleFailed or RuleUnknown.
