@@ -58,9 +58,12 @@ func (c *Collector) runReports(ctx context.Context) {
 			if err != nil {
 				continue
 			}
-			changeLog = stored
+			changeLog, loadedInTerm = stored, term
 		}
-		changeLog, loadedInTerm = changes.Examine(changeLog, term), term
+		var examined bool
+		if changeLog, examined = changes.Examine(changeLog, term); !examined {
+			continue
+		}
 		report := c.tracker.Report()
 		report.ChangeLog = changeLog
 		if !report.Loading {

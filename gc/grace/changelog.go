@@ -204,6 +204,12 @@ func (l *ChangeLog) SameFor(other *ChangeLog, ns *team.Namespace) bool {
 	ns = cmp.Or(ns, &team.Namespace{})
 	mine, recorded := l.changeOf(ns)
 	theirs, alsoRecorded := other.changeOf(ns)
-	return l.Config == other.Config && l.Former == other.Former && l.Waits.sameFor(other.Waits, ns.Key) &&
-		recorded == alsoRecorded && mine.Premature == theirs.Premature && l.unexaminedChanges(mine) == other.unexaminedChanges(theirs)
+	return l.SameWaitsFor(other, ns) && recorded == alsoRecorded && l.unexaminedChanges(mine) == other.unexaminedChanges(theirs)
+}
+
+// SameWaitsFor is SameFor but for the unexamined changes of the Namespace, which hold up only what is overdue or parked.
+func (l *ChangeLog) SameWaitsFor(other *ChangeLog, ns *team.Namespace) bool {
+	key := cmp.Or(ns, &team.Namespace{}).Key
+	return l.Config == other.Config && l.Former == other.Former && l.lost == other.lost && l.Waits.sameFor(other.Waits, key) &&
+		l.Namespaces[key].Premature == other.Namespaces[key].Premature
 }

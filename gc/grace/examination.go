@@ -63,7 +63,9 @@ func (x *examination) reviseWaits() {
 				waits.open(ns.Key, origin.key(), wait)
 			}
 		}
-		clear(x.namespaces[name].newlyOverdue)
+		if !x.Unsettled[name] {
+			clear(x.namespaces[name].newlyOverdue)
+		}
 	}
 	x.log.Waits = waits.Waits
 }
@@ -75,19 +77,13 @@ func (x *examination) allNamespacesRead() bool {
 // isMended reports whether a change has lifted objects out of an origin's wait and left none overdue by it.
 func (x *examination) isMended(name, origin string, entry Change) bool {
 	n := x.namespaces[name]
-	if n == nil || len(n.doubtful) > 0 || !x.allListed() || x.log.unexaminedChanges(entry).Latest() == 0 {
+	if n == nil || x.Unsettled[name] || len(n.doubtful) > 0 || !x.allListed() || x.log.unexaminedChanges(entry).Latest() == 0 {
 		return false
 	}
 	for relieved := range n.relieved {
-		if relieved.key() != origin {
-			continue
+		if relieved.key() == origin {
+			return n.overdue.byOrigin[unique.Make(relieved)] == nil
 		}
-		for _, one := range n.overdue {
-			if one.origin.Value() == relieved {
-				return false
-			}
-		}
-		return true
 	}
 	return false
 }
@@ -131,7 +127,7 @@ func (x *examination) stateBefore(entry Change) string {
 func (x *examination) finish() {
 	h := x.log
 	x.listed = x.Listed
-	clear(x.reowned)
+	maps.DeleteFunc(x.reowned, func(name string, _ bool) bool { return !x.Unsettled[name] })
 	if h.Former = x.state.formerGrace(x.Now); x.Loading {
 		return
 	}
@@ -151,7 +147,10 @@ func (x *examination) finish() {
 	}
 	h.Namespaces, h.Rest = entries, forgetOld(h.Rest)
 	for name, n := range x.namespaces {
-		if clear(n.relieved); len(n.overdue)+len(n.doubtful) == 0 {
+		if x.Unsettled[name] {
+			continue
+		}
+		if clear(n.relieved); len(n.overdue.byUID)+len(n.doubtful) == 0 {
 			delete(x.namespaces, name)
 		}
 	}
@@ -170,9 +169,9 @@ func (x *examination) clearedUpTo() int64 {
 		if len(n.doubtful) > 0 {
 			upTo = min(upTo, x.log.ClearedUpTo)
 		}
-		for _, one := range n.overdue {
-			upTo = min(upTo, one.from)
-		}
+	}
+	for hour := range x.hours {
+		upTo = min(upTo, int64(hour))
 	}
 	return time.Unix(upTo, 0).Truncate(time.Hour).Unix()
 }

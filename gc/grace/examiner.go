@@ -23,23 +23,16 @@ type Examiner struct {
 	reowned    map[string]bool               // the namespaces in which an object has lost its owner
 	listed     map[string]bool               // the resources whose objects had all been noted by the last examination
 	started    bool                          // the first lists have been examined
+	examined   map[string]*team.Namespace    // as the last examination took them
+	hours      hourCounts
 }
 
 type examinedNamespace struct {
-	overdue  map[types.UID]overdueObject
+	overdue  overdueObjects
 	doubtful map[types.UID]bool // kept for now because something could not be read, so it is unknown what a change does to them
 	// These two are findings since the last examination.
 	newlyOverdue map[shift]finding
 	relieved     map[Origin]bool // an object that waited for that origin is no longer overdue
-}
-
-// overdueObject is what is remembered of an overdue object. There can be one for each object of a backlog, so it is kept small.
-type overdueObject struct {
-	origin      unique.Handle[Origin]
-	since, from int64 // as in overdue, in Unix seconds
-	waiting     bool
-	inGrace     bool
-	dryRun      bool
 }
 
 // shift says by which origin objects have become overdue, and for which one they waited before, if they did.
@@ -54,13 +47,13 @@ type finding struct {
 
 // NewExaminer returns one that has seen nothing.
 func NewExaminer() *Examiner {
-	return &Examiner{namespaces: map[string]*examinedNamespace{}, reowned: map[string]bool{}}
+	return &Examiner{namespaces: map[string]*examinedNamespace{}, reowned: map[string]bool{}, hours: hourCounts{}}
 }
 
 func (e *Examiner) namespace(name string) *examinedNamespace {
 	if e.namespaces[name] == nil {
 		e.namespaces[name] = &examinedNamespace{
-			overdue: map[types.UID]overdueObject{}, doubtful: map[types.UID]bool{},
+			overdue: newOverdueObjects(e.hours), doubtful: map[types.UID]bool{},
 			newlyOverdue: map[shift]finding{}, relieved: map[Origin]bool{},
 		}
 	}
@@ -71,6 +64,16 @@ func (e *Examiner) namespace(name string) *examinedNamespace {
 // No default may delete there meanwhile: see Case.Suspect.
 func (e *Examiner) Suspects(namespace string) bool {
 	return e.namespaces[namespace] != nil && len(e.namespaces[namespace].newlyOverdue) > 0
+}
+
+// Doubts reports whether some objects of a namespace are kept because something could not be read.
+func (e *Examiner) Doubts(namespace string) bool {
+	return e.namespaces[namespace] != nil && len(e.namespaces[namespace].doubtful) > 0
+}
+
+// HasOverdue reports whether any object of a namespace is overdue.
+func (e *Examiner) HasOverdue(namespace string) bool {
+	return e.namespaces[namespace] != nil && len(e.namespaces[namespace].overdue.byUID) > 0
 }
 
 // Edited takes two versions of an object before the verdict on the later one is noted. It reports whether that has changed hands,
@@ -86,13 +89,13 @@ func (e *Examiner) Edited(before, after *slim.Object) (reowned bool) {
 // Forget is for an object that is gone, or no longer watched.
 func (e *Examiner) Forget(object *slim.Object) {
 	if n := e.namespaces[object.Namespace()]; n != nil {
-		delete(n.overdue, object.UID)
+		n.overdue.remove(object.UID)
 		delete(n.doubtful, object.UID)
 	}
 }
 
-// Note takes what a verdict under that state has just said of an object.
-func (e *Examiner) Note(state *State, object *slim.Object, seen ObjectState, now time.Time) {
+// Note takes what a verdict under that state has just said of an object. What had been overdue for long by asOf did not become so by time.
+func (e *Examiner) Note(state *State, object *slim.Object, seen ObjectState, asOf time.Time) {
 	switch {
 	case seen.Gone:
 		e.Forget(object)
@@ -101,39 +104,39 @@ func (e *Examiner) Note(state *State, object *slim.Object, seen ObjectState, now
 		return
 	}
 	n := e.namespace(object.Namespace())
-	before, wasOverdue := n.overdue[object.UID]
+	before, wasOverdue := n.overdue.byUID[object.UID]
 	late := n.doubtful[object.UID] || !e.listed[object.Resource()] && !seen.Changed
 	delete(n.doubtful, object.UID)
 	switch {
 	case seen.InDoubt:
 		if n.doubtful[object.UID] = true; wasOverdue {
 			before.inGrace = false
-			n.overdue[object.UID] = before
+			n.overdue.set(object.UID, before, 0)
 		}
 	case seen.Since.IsZero():
-		if delete(n.overdue, object.UID); before.waiting {
+		if n.overdue.remove(object.UID); before.waiting {
 			n.relieved[before.origin.Value()] = true
 		}
 	default:
 		is := overdueObject{
-			origin: unique.Make(seen.Origin), since: seen.Since.Unix(), from: seen.From.Unix(),
+			origin: unique.Make(seen.Origin), from: shortTimeOf(seen.From),
 			inGrace: seen.InGrace, dryRun: state.digest() != state.config.Hash(),
 		}
 		if late || seen.Changed || e.reowned[object.Namespace()] { // otherwise it is time, or the object's own edit
-			n.compare(before, is, late, now)
+			n.compare(before, is, seen.Since.Unix(), late, asOf)
 		}
 		is.waiting = seen.Waiting || len(n.newlyOverdue) > 0
-		n.overdue[object.UID] = is
+		n.overdue.set(object.UID, is, seen.Since.Unix())
 	}
 }
 
 // compare records a finding if the object is worse off than it was. Before is zero if it was not overdue.
-func (n *examinedNamespace) compare(before, is overdueObject, late bool, now time.Time) {
+func (n *examinedNamespace) compare(before, is overdueObject, since int64, late bool, now time.Time) {
 	key := shift{to: is.origin}
 	switch {
-	case is.since > now.Add(-noticedWithin).Unix():
+	case since > now.Add(-noticedWithin).Unix():
 		return
-	case before == overdueObject{}, before.dryRun && !is.dryRun, before.from > max(is.from, now.Unix()):
+	case before == overdueObject{}, before.dryRun && !is.dryRun, before.from > max(is.from, shortTimeOf(now)):
 	case before.waiting && before.origin != is.origin:
 		key.from = before.origin
 	default:
@@ -141,9 +144,9 @@ func (n *examinedNamespace) compare(before, is overdueObject, late bool, now tim
 	}
 	earlier, found := n.newlyOverdue[key]
 	if !found {
-		earlier = finding{since: is.since, from: is.from}
+		earlier = finding{since: since, from: int64(is.from)}
 	}
-	n.newlyOverdue[key] = finding{min(earlier.since, is.since), min(earlier.from, is.from), earlier.late || late}
+	n.newlyOverdue[key] = finding{min(earlier.since, since), min(earlier.from, int64(is.from)), earlier.late || late}
 }
 
 // Present is what a ChangeLog is compared with.
@@ -154,6 +157,9 @@ type Present struct {
 	Listed map[string]bool
 	// Loading says that a first list has neither come nor failed.
 	Loading bool
+	// Unsettled are the namespaces with a change under which only some objects have been noted. Each is examined as it was last time,
+	// so that its change stays unrecorded, and its findings are kept for the examination that does record it.
+	Unsettled map[string]bool
 	// Unchanged spares the search for changes. It is for a caller that knows there are none since the last examination.
 	Unchanged bool
 	Now       time.Time
@@ -164,7 +170,12 @@ type Present struct {
 func (e *Examiner) Examine(p Present) *ChangeLog {
 	before := p.State.installation.ChangeLog
 	p.Namespaces = maps.Clone(p.Namespaces)
-	p.Namespaces[""] = &team.Namespace{}
+	for name := range p.Unsettled {
+		if p.Namespaces[name] = e.examined[name]; p.Namespaces[name] == nil {
+			delete(p.Namespaces, name)
+		}
+	}
+	p.Namespaces[""], e.examined = &team.Namespace{}, p.Namespaces
 	next := new(*before)
 	if !p.Unchanged || len(e.reowned) > 0 {
 		next = before.observe(p.State, p.Namespaces, e.reowned, p.Now)

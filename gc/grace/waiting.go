@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/marks"
@@ -27,22 +26,15 @@ type Waiting struct {
 
 // Waiting lists them in no order. It takes a function that finds a Namespace.
 func (e *Examiner) Waiting(state *State, namespace func(name string) *team.Namespace, now time.Time) (all []Waiting) {
-	type tally struct {
-		objects int
-		since   int64
-	}
 	for name, n := range e.namespaces {
-		tallies := map[unique.Handle[Origin]]tally{}
-		for _, one := range n.overdue {
-			if sum := tallies[one.origin]; one.inGrace {
-				tallies[one.origin] = tally{sum.objects + 1, min(cmp.Or(sum.since, one.since), one.since)}
+		for origin, sum := range n.overdue.byOrigin {
+			if sum.inGrace == 0 {
+				continue
 			}
-		}
-		for origin, sum := range tallies {
 			_, wait, unrecorded := state.WaitOf(cmp.Or(namespace(name), &team.Namespace{}), origin.Value(), time.Unix(sum.since, 0), now)
 			if wait.Latest() != 0 {
 				all = append(all, Waiting{
-					Namespace: name, Origin: origin.Value(), Objects: sum.objects,
+					Namespace: name, Origin: origin.Value(), Objects: sum.inGrace,
 					Until: ttl.ZeroIfEndless(state.End(wait, now)), Unapproved: wait.Unapproved(unrecorded),
 				})
 			}
@@ -58,11 +50,8 @@ func SumOf(all []Waiting) (sum Waiting) {
 			sum = one
 			continue
 		}
-		sum.Objects, sum.Until, sum.mixed = sum.Objects+one.Objects, ttl.EarlierOf(
-			sum.Until,
-			one.Until,
-		), sum.mixed ||
-			one.Origin != sum.Origin
+		sum.Objects, sum.Until = sum.Objects+one.Objects, ttl.EarlierOf(sum.Until, one.Until)
+		sum.mixed = sum.mixed || one.Origin != sum.Origin
 		sum.Unapproved = Unapproved{
 			ttl.LaterOf(sum.Unapproved.Config, one.Unapproved.Config), ttl.LaterOf(sum.Unapproved.Namespace, one.Unapproved.Namespace),
 			sum.Unapproved.Unrecorded || one.Unapproved.Unrecorded,

@@ -100,7 +100,7 @@ func (n *Namespace) Digest(labelKeys []string, recorded string) string {
 			own = append(own, key+"="+value)
 		}
 	}
-	parts := []string{shorthash.OfAll(own), n.Rules.PoliciesDigest, n.Rules.schedulersDigest}
+	parts := []string{shorthash.OfAll(own), n.Rules.PoliciesDigest, n.Rules.schedulersDigest()}
 	before := strings.Split(recorded+"..", ".")
 	if n.Rules.policiesHidden || n.Rules.Unread[config.PolicyResource] != "" {
 		parts[1] = before[1]

@@ -24,16 +24,16 @@ type Rules struct {
 	HasPodTTL  bool                      // one of their rules has a podTTL
 	excess     string                    // the limit that they pass
 	reaches    *reaches                  // nil without policies
-	schedulers map[SchedulerRef]*Scheduler
+	schedulers *schedulerSet
 	Unread     map[string]string // why, by resource
 
-	PoliciesDigest, schedulersDigest string
+	PoliciesDigest string
 	// The hidden parts are those that this reader may not see, whereas the daemon may.
 	policiesHidden, schedulersHidden bool
 }
 
 // Empty reports that there is neither a policy nor a scheduler.
-func (r Rules) Empty() bool { return len(r.policies)+len(r.schedulers) == 0 }
+func (r Rules) Empty() bool { return len(r.policies) == 0 && r.schedulers == nil }
 
 // Policies lists them by name.
 func (r Rules) Policies() []*config.RetentionPolicy { return slices.Clip(r.policies) }
@@ -100,47 +100,39 @@ func (r Rules) WithPolicy(name string, p *config.RetentionPolicy) Rules {
 }
 
 // Schedulers gives them in no order.
-func (r Rules) Schedulers() iter.Seq[*Scheduler] { return maps.Values(r.schedulers) }
+func (r Rules) Schedulers() iter.Seq[*Scheduler] { return r.schedulers.all }
 
 // Scheduler returns nil if there is none.
-func (r Rules) Scheduler(ref SchedulerRef) *Scheduler { return r.schedulers[ref] }
+func (r Rules) Scheduler(ref SchedulerRef) *Scheduler { return r.schedulers.get(ref) }
 
 // WithSchedulers replaces all the schedulers of one kind.
 func (r Rules) WithSchedulers(kind *kinds.Scheduler, schedulers []*Scheduler) Rules {
-	r.schedulers = cloneMap(r.schedulers)
-	maps.DeleteFunc(r.schedulers, func(ref SchedulerRef, _ *Scheduler) bool { return ref.Kind == kind })
-	for _, scheduler := range schedulers {
-		r.schedulers[scheduler.SchedulerRef] = scheduler
+	edits := map[SchedulerRef]*Scheduler{}
+	for scheduler := range r.Schedulers() {
+		if scheduler.Kind == kind {
+			edits[scheduler.SchedulerRef] = nil
+		}
 	}
-	r.schedulersDigest = r.digestSchedulers()
+	for _, scheduler := range schedulers {
+		edits[scheduler.SchedulerRef] = scheduler
+	}
+	r.schedulers = r.schedulers.with(edits)
 	return r
 }
 
 // WithScheduler replaces one scheduler, or with nil removes it.
 func (r Rules) WithScheduler(ref SchedulerRef, scheduler *Scheduler) Rules {
-	before := r.schedulers[ref]
-	if before.Equal(scheduler) {
-		return r
-	}
-	r.schedulers = cloneMap(r.schedulers)
-	if r.schedulers[ref] = scheduler; scheduler == nil {
-		delete(r.schedulers, ref)
-	}
-	if before.digest() != scheduler.digest() {
-		r.schedulersDigest = r.digestSchedulers()
+	if !r.Scheduler(ref).Equal(scheduler) {
+		r.schedulers = r.schedulers.with(map[SchedulerRef]*Scheduler{ref: scheduler})
 	}
 	return r
 }
 
-func (r Rules) digestSchedulers() string {
-	var ttls []string
-	for scheduler := range r.Schedulers() {
-		if digest := scheduler.digest(); digest != "" {
-			ttls = append(ttls, digest)
-		}
+func (r Rules) schedulersDigest() string {
+	if r.schedulers == nil {
+		return ""
 	}
-	slices.Sort(ttls)
-	return shorthash.OfAll(ttls)
+	return r.schedulers.digest()
 }
 
 // Unread is a resource of policies or schedulers that the daemon cannot read. Its JSON is in the daemon's status.
@@ -168,13 +160,11 @@ func (r Rules) WithHidden(resource string) Rules {
 	return r
 }
 
-// SameDefaults reports whether both give every object the same TTL and groups, and are in the same doubt.
-func (r Rules) SameDefaults(other Rules) bool {
-	return r.PoliciesDigest == other.PoliciesDigest && r.schedulersDigest == other.schedulersDigest && maps.Equal(r.Unread, other.Unread)
-}
-
-// SamePolicies reports whether the policies of both give the same verdicts, whatever their status says.
+// SamePolicies reports whether the policies of both give the same verdicts, whatever their status says, and both are in the same doubt.
 func (r Rules) SamePolicies(other Rules) bool {
+	if r.PoliciesDigest != other.PoliciesDigest || !maps.Equal(r.Unread, other.Unread) {
+		return false
+	}
 	if r.excess != "" {
 		return r.excess == other.excess && slices.EqualFunc(r.Holding, other.Holding, func(a, b *config.RetentionPolicy) bool {
 			return a.Holds == b.Holds

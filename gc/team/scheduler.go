@@ -48,6 +48,9 @@ func (s *Scheduler) Equal(other *Scheduler) bool {
 		slices.Equal(s.State.Active, other.State.Active) && maps.Equal(s.State.Limits, other.State.Limits)
 }
 
+// SameDefaults reports whether both give their runs the same TTL and holds. Either may be nil.
+func (s *Scheduler) SameDefaults(other *Scheduler) bool { return s.digest() == other.digest() }
+
 // HasTTL is false for nil.
 func (s *Scheduler) HasTTL() bool { return s != nil && s.TTL.Present }
 

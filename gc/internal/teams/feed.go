@@ -3,10 +3,10 @@ package teams
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ttlgc/ttlgc/gc/internal/feed"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -26,13 +26,12 @@ type Feed struct {
 	unread  error // why a hold could be there unseen, or nil
 	broken  bool  // Its watch has failed since its last list.
 	omitted bool
-	resting map[string]bool // by namespace; see applyInTurn
 }
 
 var _ informers.Handler[team.Item] = (*Feed)(nil)
 
 func newFeed(store *Store, source team.Source, query informers.Query, unread error) *Feed {
-	return &Feed{Life: feed.NewLife(query), store: store, source: source, unread: unread, resting: map[string]bool{}}
+	return &Feed{Life: feed.NewLife(query), store: store, source: source, unread: unread}
 }
 
 // Slim reduces an object during a list.
@@ -45,7 +44,7 @@ func (f *Feed) Replace(all []team.Item) {
 	f.unlessRetired(func() {
 		f.replace(all)
 		f.unread, f.broken = nil, false
-		f.store.applyAllRules()
+		f.store.applyAll()
 	})
 }
 
@@ -70,7 +69,7 @@ func (f *Feed) Health(err error) {
 		f.broken = err != nil
 		f.logHealth(err)
 		if !errors.Is(f.unread, before) {
-			f.store.applyAllRules()
+			f.store.applyAll()
 		}
 	})
 }
@@ -98,6 +97,7 @@ func (f *Feed) set(obj metav1.Object, item team.Item) {
 		} else {
 			f.setSchedulers(namespace, after, team.SchedulerRef{Kind: f.source.Scheduler, Name: obj.GetName()})
 		}
+		f.store.applyInTurn(f.store.namespaces[namespace])
 	})
 }
 
@@ -138,32 +138,10 @@ func (f *Feed) setPolicies(namespace string, after team.Rules) {
 		}
 	}
 	s.setRules(namespace, after)
-	f.applyInTurn(namespace)
 	for _, p := range after.Policies() {
 		if p != before.Policy(p.Name) || after.Excess() != before.Excess() {
 			s.Notices.reportPolicy(namespace, p)
 		}
-	}
-}
-
-// applyInTurn rests a namespace whose verdicts took long, and then applies all that has changed meanwhile in one step.
-// A hundred policies that are applied together would otherwise keep the lock from the other namespaces a hundred times.
-// Nothing is deleted by the older policies meanwhile, since workers read them afresh.
-func (f *Feed) applyInTurn(namespace string) {
-	const long, restFactor = 10 * time.Millisecond, 4
-	if f.resting[namespace] {
-		return
-	}
-	started := time.Now()
-	f.store.applyRules(namespace)
-	if took := time.Since(started); took > long {
-		f.resting[namespace] = true
-		time.AfterFunc(restFactor*took, func() {
-			f.unlessRetired(func() {
-				delete(f.resting, namespace)
-				f.applyInTurn(namespace)
-			})
-		})
 	}
 }
 
@@ -172,18 +150,19 @@ func (f *Feed) setSchedulers(namespace string, after team.Rules, touched ...team
 	s := f.store
 	before := s.rules[namespace]
 	s.setRules(namespace, after)
-	reviewed := s.applyRules(namespace)
+	known := s.namespaces[namespace]
 	for _, ref := range touched {
 		was, is := before.Scheduler(ref), after.Scheduler(ref)
-		if was.Equal(is) {
+		if known == nil || was.Equal(is) {
 			continue
 		}
 		if was != nil && (is == nil || is.UID != was.UID) {
 			s.Notices.forget(namespace, was.UID)
 		}
 		s.Notices.reportScheduler(namespace, is)
-		if !reviewed {
-			s.tracker.ReviewRuns(namespace, ref)
+		if known.touched == nil {
+			known.touched = sets.New[team.SchedulerRef]()
 		}
+		known.touched.Insert(ref)
 	}
 }

@@ -30,7 +30,8 @@ type rig struct {
 	judge              *verdict.Judge
 	policies, cronJobs *Feed
 	leader             bool
-	reviewTakes        time.Duration
+	judging            bool
+	objects            int
 	reviews            []string
 }
 
@@ -40,13 +41,17 @@ func (r *rig) DryRun() bool          { return false }
 func (r *rig) InputsChanged()        {}
 
 func (r *rig) ReviewNamespace(name string) {
-	time.Sleep(r.reviewTakes)
 	r.reviews = append(r.reviews, name)
 }
 
-func (r *rig) ReviewRuns(_ string, scheduler team.SchedulerRef) {
-	r.reviews = append(r.reviews, "runs of "+scheduler.Name)
+func (r *rig) ReviewRuns(_ string, schedulers []team.SchedulerRef, defaultsChanged bool) {
+	for _, scheduler := range schedulers {
+		r.reviews = append(r.reviews, map[bool]string{false: "runs of ", true: "defaults of "}[defaultsChanged]+scheduler.Name)
+	}
 }
+
+func (r *rig) Judging(string) bool { return r.judging }
+func (r *rig) Objects(string) int  { return r.objects }
 
 func newRig(t *testing.T) *rig {
 	r, log := &rig{t: t, judge: fixtures.Judge(t, "")}, zap.NewNop()
@@ -127,11 +132,11 @@ func TestAChangeReviewsOnlyWhatItCanTouch(t *testing.T) {
 			r.inForce("")
 			r.reviewed("ci")
 		},
-		"a scheduler reviews its runs, unless its TTL changes": func(r *rig) {
+		"a scheduler reviews only its runs": func(r *rig) {
 			r.cronJobs.Update(fixtures.Decode(r.t, "kind: CronJob, status: {active: [{uid: x}]}", "name: nightly"))
 			r.reviewed("runs of nightly")
 			r.cronJobs.Update(fixtures.Decode(r.t, "kind: CronJob", "name: nightly, annotations: {ttlgc.dev/ttl: 1h}"))
-			r.reviewed("ci")
+			r.reviewed("defaults of nightly")
 		},
 		"a Namespace that comes late finds its policies": func(r *rig) {
 			r.Inputs().ForgetNamespace("ci")
@@ -139,8 +144,8 @@ func TestAChangeReviewsOnlyWhatItCanTouch(t *testing.T) {
 			r.Inputs().SetNamespace("ci", team.SlimNamespace(&metav1.ObjectMeta{}))
 			r.inForce("a")
 		},
-		"a slow namespace takes a burst in one step": func(r *rig) {
-			r.reviewTakes = time.Second
+		"a large namespace takes a burst in one step": func(r *rig) {
+			r.objects = 1000
 			for _, name := range []string{"a", "b", "c"} {
 				r.policies.Update(r.policy(name))
 			}
@@ -148,11 +153,26 @@ func TestAChangeReviewsOnlyWhatItCanTouch(t *testing.T) {
 			time.Sleep(time.Minute)
 			r.inForce("a b c")
 		},
+		"edits wait while the last change is being judged, but a list does not": func(r *rig) {
+			r.judging = true
+			r.policies.Update(r.policy("a"))
+			time.Sleep(time.Minute)
+			r.inForce("")
+			listed, _ := r.policies.Slim(r.policy("b"))
+			r.policies.Replace([]team.Item{listed})
+			r.inForce("b")
+			r.policies.Update(r.policy("c"))
+			r.mu.Lock()
+			r.judging = false
+			r.mu.Unlock()
+			time.Sleep(time.Minute)
+			r.inForce("b c")
+		},
 		"only the leader queues a status": func(r *rig) {
 			r.policies.Update(r.policy("a"))
 			onStandby := r.Notices.staleStatuses.Len()
 			r.leader = true
-			if r.Notices.ReportAll(); onStandby != 0 || r.Notices.staleStatuses.Len() != 1 {
+			if r.Notices.Report("ci"); onStandby != 0 || r.Notices.staleStatuses.Len() != 1 {
 				r.t.Errorf("%d were queued on standby, and %d now", onStandby, r.Notices.staleStatuses.Len())
 			}
 		},

@@ -26,16 +26,15 @@ func (in Inputs) SetNamespace(name string, ns *team.Namespace) (changed bool) {
 	s := in.store
 	known := s.namespaces[name]
 	switch {
-	case known == nil || known.inForce.UID() != ns.UID():
-		known = &knownNamespace{name: name}
-		s.namespaces[name] = known
-	case known.inForce.Equal(ns):
+	case known == nil || known.latest.UID() != ns.UID():
+		s.namespaces[name] = &knownNamespace{name: name, latest: ns}
+		s.apply(s.namespaces[name])
+	case known.latest.Equal(ns):
 		return false
+	default:
+		known.latest = ns
+		s.applyInTurn(known)
 	}
-	known.inForce = ns.With(s.RulesWithDoubt(name))
-	s.tracker.InputsChanged()
-	s.Notices.reportNamespace(known)
-	s.tracker.ReviewNamespace(name)
 	return true
 }
 
@@ -117,7 +116,7 @@ func (in Inputs) replaceFeeds(source team.Source, feeds ...*Feed) {
 	if s.feeds[resource] = feeds; len(feeds) == 0 {
 		delete(s.feeds, resource)
 	}
-	s.applyAllRules()
+	s.applyAll()
 }
 
 // SetDiscovered says that each source that is served has been given its feeds.

@@ -36,9 +36,9 @@ func newNotices(store *Store) *Notices {
 	}
 }
 
-// ReportAll is for a change that concerns every namespace, such as a new config or leader.
-func (n *Notices) ReportAll() {
-	for _, known := range n.store.namespaces {
+// Report is for a change that concerns all that a team is told, such as a new config or leader.
+func (n *Notices) Report(namespace string) {
+	if known := n.store.namespaces[namespace]; known != nil {
 		n.reportNamespace(known)
 	}
 }

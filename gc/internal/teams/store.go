@@ -1,8 +1,8 @@
 // Package teams keeps each Namespace with the RetentionPolicies and schedulers in it, and tells teams what ttlgc
 // makes of them, in Events and in the status of their policies.
 //
-// It has no lock of its own, and works under the tracker's. Grace depends on that: a change and the new verdicts that it
-// causes are one step, so an examination of the changes never sees one without the other. The methods of Store and
+// It has no lock of its own, and works under the tracker's. Grace depends on that: a change comes into force in the same step
+// as the request for new verdicts, so an examination never sees one without the other. The methods of Store and
 // Notices expect the lock, and are for the tracker. Those of Inputs and Feed take it, and are for the informers.
 package teams
 
@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/internal/events"
@@ -28,9 +29,12 @@ type Tracker interface {
 	DryRun() bool
 	// InputsChanged says that there is something for grace to examine, or for the status to report.
 	InputsChanged()
-	// ReviewNamespace takes every verdict in the namespace again, and ReviewRuns those on one scheduler's runs.
+	// ReviewNamespace has every verdict in the namespace taken again, and ReviewRuns those on the runs of some schedulers.
 	ReviewNamespace(name string)
-	ReviewRuns(namespace string, scheduler team.SchedulerRef)
+	ReviewRuns(namespace string, schedulers []team.SchedulerRef, defaultsChanged bool)
+	// Judging reports whether the verdicts of a namespace are in the middle of being taken again for a change.
+	Judging(namespace string) bool
+	Objects(namespace string) int
 }
 
 // Options are a Store's collaborators.
@@ -56,11 +60,13 @@ type Store struct {
 }
 
 type knownNamespace struct {
-	// inForce is what verdicts rest on. Its Rules lag behind the Store's while Feed.applyInTurn rests the namespace.
-	inForce      *team.Namespace
-	name         string
-	warnings     events.Raised
-	itemWarnings map[types.UID]*events.Raised // of its policies and schedulers
+	// inForce is what verdicts rest on. It lags behind latest and the Store's rules while the namespace rests: see turns.go.
+	inForce, latest *team.Namespace
+	touched         sets.Set[team.SchedulerRef] // the schedulers that differ from those in force
+	resting         bool
+	name            string
+	warnings        events.Raised
+	itemWarnings    map[types.UID]*events.Raised // of its policies and schedulers
 }
 
 // NewStore returns an empty Store, which Inputs fills.
@@ -89,6 +95,9 @@ func (s *Store) Namespaces() map[string]*team.Namespace {
 	}
 	return all
 }
+
+// Names lists the Namespaces that are known.
+func (s *Store) Names() []string { return slices.Collect(maps.Keys(s.namespaces)) }
 
 // Rules returns the latest policies and schedulers of a namespace, and says nothing of what could not be read.
 func (s *Store) Rules(namespace string) team.Rules { return s.rules[namespace] }
@@ -139,30 +148,6 @@ func (s *Store) setRules(namespace string, rules team.Rules) {
 	} else {
 		s.rules[namespace] = rules
 	}
-}
-
-// applyRules puts a namespace's latest rules in force. If that can change the verdict on more than the runs of
-// a scheduler, it has all the namespace's verdicts taken again, and returns true.
-func (s *Store) applyRules(name string) (reviewed bool) {
-	known := s.namespaces[name]
-	if known == nil {
-		return false
-	}
-	before, after := known.inForce.Rules, s.RulesWithDoubt(name)
-	known.inForce = known.inForce.With(after)
-	if after.SameDefaults(before) && after.SamePolicies(before) {
-		return false
-	}
-	s.tracker.InputsChanged()
-	s.tracker.ReviewNamespace(name)
-	return true
-}
-
-func (s *Store) applyAllRules() {
-	for name := range s.namespaces {
-		s.applyRules(name)
-	}
-	s.tracker.InputsChanged()
 }
 
 // Loaded reports whether the Namespaces have been read, and each source has been listed or has failed.

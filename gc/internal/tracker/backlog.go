@@ -27,7 +27,8 @@ func (p *Pile) add(since int64) {
 	}
 }
 
-// Backlog walks every entry. Objects that have all only just become due are no backlog, so a busy daemon that keeps up has none.
+// Backlog walks every entry, in slices.
+// Objects that have all only just become due are no backlog, so a busy daemon that keeps up has none.
 func (t *Tracker) Backlog() *Backlog {
 	const usualDelay = 5 * time.Second
 	t.mu.Lock()
@@ -37,14 +38,14 @@ func (t *Tracker) Backlog() *Backlog {
 	for _, kind := range t.kinds {
 		for _, f := range kind.feeds {
 			for _, since := range f.unfinished {
-				if since < startedBefore {
+				if t.yield(lookCost); since < startedBefore {
 					b.Unfinished.add(since)
 				}
 			}
 		}
 		for _, p := range kind.partitions {
 			for _, e := range p.entries {
-				if e.object.Terminating() {
+				if t.yield(2 * lookCost); e.object.Terminating() {
 					if since := e.object.Facts().DeletedAt; now.Sub(time.Unix(since, 0)) > kinds.StuckTerminating {
 						b.Terminating.add(since)
 					}

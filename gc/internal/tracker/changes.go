@@ -1,16 +1,19 @@
 package tracker
 
 import (
+	"maps"
+	"time"
+
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/grace"
+	"github.com/ttlgc/ttlgc/gc/internal/passes"
 	"github.com/ttlgc/ttlgc/gc/slim"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
 // Changes keeps the change log by which grace is applied. Only the leader does so.
 //
-// It rests on the tracker's one lock. Every verdict in a namespace has seen a change of its Namespace, policies
-// or schedulers before the next examination, and an examination sees the Namespaces and the verdicts of one instant.
+// It rests on the tracker's one lock, and on the order that passes.go describes: every verdict has seen a change before that is examined.
 type Changes struct {
 	tracker *Tracker
 	pending chan struct{}
@@ -20,6 +23,9 @@ type Changes struct {
 	examiner     *grace.Examiner
 	// unchanged is true while nothing that a digest covers has been touched since the last examination.
 	unchanged bool
+	examined  bool // in this term
+	// changedAt has the time of the latest change of each namespace that has one to be examined.
+	changedAt map[string]time.Time
 }
 
 func newChanges(t *Tracker) *Changes {
@@ -47,35 +53,45 @@ func (c *Changes) Term() int {
 
 // Examine brings a change log up to date, and judges by the result, which it returns.
 // Until then, whatever differs from the log in force counts as changed at this very moment.
-func (c *Changes) Examine(before *grace.ChangeLog, term int) *grace.ChangeLog {
+//
+// It does nothing until a change that concerns all namespaces has been judged in all. A namespace's own change holds up
+// no other: until it has been judged, it is left unrecorded.
+func (c *Changes) Examine(before *grace.ChangeLog, term int) (_ *grace.ChangeLog, examined bool) {
 	t := c.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if term != c.term {
-		return before
+	if term != c.term || t.judgingAll() {
+		return before, false
 	}
 	inForce := c.installation.ChangeLog
 	c.installLog(before)
 	present := grace.Present{
-		State: t.judge.Grace, Namespaces: t.teams.Namespaces(), Listed: map[string]bool{},
+		State: t.judge.Grace, Namespaces: t.teams.Namespaces(), Listed: map[string]bool{}, Unsettled: map[string]bool{},
 		Loading: t.synced() != nil, Unchanged: c.unchanged, Now: t.clock.Now(),
 	}
-	suspected := map[string]bool{"": c.examiner.Suspects("")}
-	for name := range present.Namespaces {
-		if c.examiner.Suspects(name) {
-			suspected[name] = true
-		}
+	for _, namespace := range t.passes.With(passes.Change) {
+		present.Unsettled[namespace] = true
+	}
+	suspected := map[string]bool{}
+	for namespace := range t.occupied() {
+		suspected[namespace] = c.suspects(namespace) && !present.Unsettled[namespace]
 	}
 	for resource, kind := range t.kinds {
 		present.Listed[resource] = kind.listed()
 	}
 	next := c.examiner.Examine(present)
 	c.installLog(next)
-	c.unchanged = true
-	t.reviewPartitions(func(p *partition) bool {
-		return suspected[p.namespace] || !next.SameFor(inForce, t.teams.Namespace(p.namespace))
-	})
-	return next
+	c.unchanged, c.examined = true, true
+	maps.DeleteFunc(c.changedAt, func(namespace string, _ time.Time) bool { return !present.Unsettled[namespace] })
+	for namespace, wasSuspect := range suspected {
+		switch ns := t.teams.Namespace(namespace); {
+		case !next.SameWaitsFor(inForce, ns):
+			t.request(namespace, passes.All)
+		case wasSuspect || !next.SameFor(inForce, ns):
+			t.request(namespace, passes.Graced)
+		}
+	}
+	return next, true
 }
 
 // Announce tells the teams whose objects wait in grace, in Events and in the status of their policies.
@@ -96,7 +112,7 @@ func (c *Changes) SetApproved(approval string) {
 	if c.installation.Approved != approval {
 		c.installation.Approved = approval
 		c.install(t.judge.Config)
-		t.reviewAll()
+		t.requestAll(passes.All)
 		c.noteInput()
 	}
 }
@@ -105,6 +121,7 @@ func (c *Changes) SetApproved(approval string) {
 // so no default deletes until its log is read.
 func (c *Changes) startTerm(term int) {
 	c.term, c.examiner, c.unchanged = term, grace.NewExaminer(), false
+	c.examined, c.changedAt = false, map[string]time.Time{}
 	c.tracker.teams.Notices.ForgetWaits()
 	c.installLog(grace.UnreadChangeLog())
 }
@@ -124,6 +141,19 @@ func (c *Changes) noteInput() {
 	c.askForExamination()
 }
 
+// noteChange makes a namespace suspect until its next examination. An entry that is judged early in a pass could otherwise go,
+// although one that comes later is about to start a wait for both.
+func (c *Changes) noteChange(namespace string) {
+	if c.tracker.leader {
+		c.changedAt[namespace] = c.tracker.clock.Now()
+	}
+}
+
+func (c *Changes) suspects(namespace string) bool {
+	_, changed := c.changedAt[namespace]
+	return changed || c.examiner.Suspects(namespace)
+}
+
 // noteEdit takes a new version of an object that is tracked.
 func (c *Changes) noteEdit(before, after *slim.Object) {
 	if c.tracker.leader && c.examiner.Edited(before, after) {
@@ -138,17 +168,15 @@ func (c *Changes) notedVerdict(e *entry) verdict.Verdict {
 	if !t.leader {
 		return v
 	}
-	suspected := c.examiner.Suspects(namespace)
-	if c.examiner.Note(t.judge.Grace, e.object, v.ForGrace, t.clock.Now()); suspected || !c.examiner.Suspects(namespace) {
+	suspected, asOf := c.suspects(namespace), t.clock.Now()
+	if t.unsettled(namespace) { // What has fallen due while the pass was on its way is not the change's doing.
+		asOf = c.changedAt[namespace]
+	}
+	if c.examiner.Note(t.judge.Grace, e.object, v.ForGrace, asOf); suspected || !c.examiner.Suspects(namespace) {
 		return v
 	}
 	c.askForExamination()
 	return t.verdict(e)
 }
 
-func (c *Changes) askForExamination() {
-	select {
-	case c.pending <- struct{}{}:
-	default:
-	}
-}
+func (c *Changes) askForExamination() { signal(c.pending) }

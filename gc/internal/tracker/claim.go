@@ -70,7 +70,8 @@ func (t Tracked) Verdict(fresh *slim.Object, ns *team.Namespace, now time.Time) 
 
 // Confirm gives the tracker a fresh copy of the object, or nil if it is gone, and returns what the tracker then knows.
 // It returns false if what the worker has read by the claim will not do: the config has since changed what
-// a slim object holds, policies or schedulers are now to be read from elsewhere, or the owners that were read are no longer the Pod's.
+// a slim object holds, policies or schedulers are now to be read from elsewhere, the owners that were read are no longer the Pod's,
+// or the groups are being built anew.
 func (c *Claim) Confirm(fresh *slim.Object) (_ Tracked, current bool) {
 	t, e := c.tracker, c.entry
 	t.mu.Lock()
@@ -81,6 +82,9 @@ func (c *Claim) Confirm(fresh *slim.Object) (_ Tracked, current bool) {
 	t.applyFresh(e, c.Object, fresh)
 	if e.gone {
 		return Tracked{Judge: t.judge}, true
+	}
+	if t.awaitsRank(e) {
+		return Tracked{}, false
 	}
 	v, task := t.verdict(e), c.queue.task
 	var owners verdict.Owners

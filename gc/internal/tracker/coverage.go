@@ -64,7 +64,11 @@ func (c *coverage) update() {
 		}
 		s.anyFailing = len(failing) > 0
 		if !now.KeepsAlike(before) {
-			t.reviewPartitions(func(p *partition) bool { return s.volumes.Covers(p.namespace) })
+			for namespace := range t.occupied() {
+				if s.volumes.Covers(namespace) {
+					t.requestForDoubt(namespace)
+				}
+			}
 		}
 	}
 }

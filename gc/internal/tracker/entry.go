@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"maps"
+	"slices"
 	"time"
 	"unique"
 
@@ -29,9 +31,9 @@ type entry struct {
 	saved     bool    // Its present run has a record in the archive.
 	// uncompared says that the record may lack something that the cluster has. They are compared before the object goes.
 	uncompared bool
-	// selectedBeneath says that a rule with archive has matched one of its Pods, which may since have gone.
-	selectedBeneath bool
-	gone            bool
+	// graced says that a change holds the object up until that is examined, so that it is then to be reviewed.
+	graced bool
+	gone   bool
 }
 
 // progress is what has been done about an entry.
@@ -92,6 +94,15 @@ func (e *entry) endWriteBackOff() (ended bool) {
 	return true
 }
 
+func (e *entry) setGraced(graced bool) {
+	if graced && !e.graced {
+		e.partition.graced++
+	} else if !graced && e.graced {
+		e.partition.graced--
+	}
+	e.graced = graced
+}
+
 func (e *entry) rank() ranking.Rank { return e.slot.Rank(e.object) }
 
 // rankTrusted is false while the watch may have missed the removal of newer members of e's groups.
@@ -110,6 +121,11 @@ type partition struct {
 	namespace string
 	entries   map[string]*entry // by name
 	rankings  ranking.Rankings
+	graced    int // of the entries
+}
+
+func (p *partition) appendEntries(to []*entry) []*entry {
+	return slices.AppendSeq(slices.Grow(to, len(p.entries)), maps.Values(p.entries))
 }
 
 func (p *partition) feed() *Feed { return p.kind.feedOf(p.namespace) }

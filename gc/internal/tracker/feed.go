@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,10 +12,10 @@ import (
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
 	"github.com/ttlgc/ttlgc/gc/internal/feed"
+	"github.com/ttlgc/ttlgc/gc/internal/passes"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
-	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/informers"
 )
 
@@ -114,40 +116,87 @@ func (f *Feed) Replace(items []Listed) {
 	}
 }
 
+// replace gives up the lock as it goes, and stops if the feed is retired meanwhile. A later list is applied as the events
+// that the watch has missed, so it takes no verdict on an object that is unchanged.
 func (f *Feed) replace(items []Listed) {
 	t := f.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if f.Retired() {
-		return
-	}
-	tracked := 0
-	f.unfinished = map[types.UID]int64{}
+	f.eachEntry(func(e *entry) { e.listed = false })
+	unfinished, tracked, changed := map[types.UID]int64{}, 0, []*slim.Object(nil)
 	for _, item := range items {
-		f.noteUnfinished(item.object.UID, item.unfinishedSince)
-		if item.object.NeedsTracking() {
-			f.logProblem(item.object)
-			t.put(f.kind, item.object).listed = true
-			tracked++
+		if t.yield(verdictCost / 2); f.Retired() {
+			return
+		}
+		object := item.object
+		if item.unfinishedSince != 0 {
+			unfinished[object.UID] = item.unfinishedSince
+		}
+		if !object.NeedsTracking() {
+			continue
+		}
+		f.logProblem(object)
+		tracked++
+		e := f.kind.find(object.Namespace(), object.Name)
+		if !f.synced { // Nothing is judged until the list is complete.
+			e = t.put(f.kind, object)
+		} else if e == nil || e.object != object || e.deleteAccepted() {
+			changed = append(changed, object)
+		}
+		if e != nil {
+			e.listed = true
 		}
 	}
-	f.synced = true
+	if f.unfinished = unfinished; f.synced {
+		f.dropUnlisted() // What has gone must not count among the newest of a group, against what comes.
+		f.applyChanged(changed)
+	} else if !f.Retired() {
+		f.synced = true
+		t.fill(slices.DeleteFunc(slices.Collect(maps.Keys(f.kind.partitions)), func(namespace string) bool { return !f.Covers(namespace) }),
+			changeWork|passes.Global, f.dropUnlisted)
+	}
+	f.log.Info("synced", zap.Int("tracked", tracked))
+}
+
+func (f *Feed) dropUnlisted() {
+	t := f.tracker
+	f.eachEntry(func(e *entry) {
+		switch {
+		case !e.listed:
+			t.drop(e, informers.Raw{})
+			t.spent += verdictCost
+		case t.filling[e.partition.namespace] > 0:
+			t.noticeRestore(e)
+		}
+	})
+}
+
+func (f *Feed) applyChanged(objects []*slim.Object) {
+	t := f.tracker
+	for _, object := range objects {
+		if t.yield(2 * verdictCost); f.Retired() {
+			return
+		}
+		t.update(f.kind, object.Namespace(), object.Name, object)
+		t.noticeRestore(f.kind.find(object.Namespace(), object.Name))
+	}
+}
+
+// eachEntry yields, and stops if the feed is retired.
+func (f *Feed) eachEntry(visit func(*entry)) {
 	for _, p := range f.kind.partitions {
 		if !f.Covers(p.namespace) {
 			continue
 		}
 		for _, e := range p.entries {
-			switch {
-			case !e.listed:
-				t.remove(e, informers.Raw{})
-			case e.deleteAccepted() && t.verdict(e).State != verdict.Terminating: // An etcd restore has brought it back.
-				t.endRemoval(e, false)
+			if f.tracker.yield(lookCost); f.Retired() {
+				return
 			}
-			e.listed = false
+			if !e.gone {
+				visit(e)
+			}
 		}
-		t.reviewPartition(p)
 	}
-	f.log.Info("synced", zap.Int("tracked", tracked))
 }
 
 // Update applies a new or changed object.
@@ -220,15 +269,12 @@ func (f *Feed) Health(err error) {
 	if f.Retired() {
 		return
 	}
-	defer f.tracker.coverage.update()
 	wasFailing := f.Failing()
 	f.Failure.Log(f.log, "cannot watch a resource", err)
-	if err != nil {
-		f.upSince = time.Time{}
-		return
+	if f.upSince = (time.Time{}); err == nil {
+		f.upSince = time.Now()
 	}
-	f.upSince = time.Now()
-	if wasFailing {
+	if f.tracker.coverage.update(); wasFailing && err == nil {
 		f.log.Info("watching again")
 		f.endBackOffs()
 	}
@@ -236,13 +282,11 @@ func (f *Feed) Health(err error) {
 
 // endBackOffs is for the end of an outage, which probably failed deletes as well as the watch.
 func (f *Feed) endBackOffs() {
-	for _, p := range f.kind.partitions {
-		for _, e := range p.entries {
-			if f.Covers(p.namespace) && e.endWriteBackOff() {
-				f.tracker.review(e)
-			}
+	f.eachEntry(func(e *entry) {
+		if e.endWriteBackOff() {
+			f.tracker.delay.ScheduleInBulk(e, f.tracker.clock.Now())
 		}
-	}
+	})
 }
 
 // up is false for a nil feed.

@@ -77,7 +77,6 @@ func (k *Kind) SetUnwatchable() {
 	defer k.tracker.mu.Unlock()
 	k.unwatchable = true
 	k.clear()
-	k.tracker.coverage.update()
 }
 
 // Drop ends the tracking of the kind, and shuts its queues down.
@@ -91,10 +90,15 @@ func (k *Kind) Drop() {
 	k.tracker.coverage.update()
 }
 
+// clear yields. The owners are in doubt before it does, since they are about to lose sight of their descendants.
 func (k *Kind) clear() {
 	k.retireFeeds()
+	k.tracker.coverage.update()
 	for _, p := range k.partitions {
 		for _, e := range p.entries {
+			if k.tracker.yield(verdictCost); e.gone {
+				continue
+			}
 			if e.deleteAccepted() { // The object may still exist, so its removal must not be counted.
 				k.tracker.endRemoval(e, false)
 			}
@@ -170,10 +174,13 @@ func (k *Kind) reference(object *slim.Object) corev1.ObjectReference {
 	}
 }
 
-// Synced fails until the Namespaces are known and every kind has synced or failed.
+// Synced fails until the Namespaces are known, every kind has synced or failed, and what it has brought is judged.
 func (t *Tracker) Synced() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.judgingAll() {
+		return errors.New("waiting for every object to be judged")
+	}
 	return t.synced()
 }
 

@@ -33,10 +33,11 @@ func (t *Tracker) podsBeneath(owner *slim.Object) []*slim.Object {
 }
 
 // awaitsRecord is true while the Pods of a run may hold something that its record lacks. A review that is pending
-// may be about to find that a rule selects the run, for a descendant that has just come.
+// may be about to find that a rule selects the run, for a descendant that has just come or under a change.
 func (t *Tracker) awaitsRecord(run *entry) bool {
 	_, unsaved := t.Saves.unsaved[run.partition.namespace][run]
-	return unsaved || run.uncompared || t.judge.Archives() && t.delay.IsDue(run, t.clock.Now())
+	return unsaved || run.uncompared ||
+		t.judge.Archives() && (t.delay.IsDue(run, t.clock.Now()) || !run.saved && t.unsettled(run.partition.namespace))
 }
 
 // Owners are all that the verdict on a claimed Pod rests on, if that goes by a podTTL. Each stands alone, so that

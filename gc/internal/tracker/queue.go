@@ -59,7 +59,7 @@ func (q *Queue) claim(e *entry) *Claim {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var v verdict.Verdict
-	if !e.gone && e.partition.synced() {
+	if !e.gone && e.partition.synced() && !t.awaitsRank(e) {
 		v = t.verdict(e)
 	}
 	var wait postponement

@@ -55,19 +55,25 @@ func (l *Labels) relabel(ctx context.Context, p *partition, list Lister) (pause 
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// It takes a whole list or nothing, so that no verdict rests on a group that is half built.
-	for before, after := range relabelled {
-		if e := p.entries[before.Name]; err == nil && e != nil && e.object == before {
-			t.put(p.kind, after)
-		}
+	if err != nil || len(relabelled) == 0 {
+		l.lacking.Add(p)
+		return betweenLists, err
 	}
-	t.reviewPartition(p) // This queues the partition again if need be.
+	t.fill([]string{p.namespace}, changeWork, func() { // The pass queues the partition again if need be.
+		for before, after := range relabelled {
+			t.yield(verdictCost)
+			if e := p.entries[before.Name]; e != nil && e.object == before {
+				t.put(p.kind, after)
+			}
+		}
+	})
 	return betweenLists, err
 }
 
+// queryFor yields.
 func (l *Labels) queryFor(p *partition) (query informers.Query, needed bool) {
 	for _, e := range p.entries {
-		if p.synced() && l.lackedBy(e) {
+		if l.tracker.yield(2 * lookCost); p.synced() && l.lackedBy(e) {
 			query = p.feed().Query()
 			query.Namespace, query.Fields, query.KeepRaw = p.namespace, informers.SelectFields(nil), false
 			return query, true

@@ -36,6 +36,14 @@ func (c *Claim) Deleted(ended func(gone bool)) {
 	t.review(e)
 }
 
+// noticeRestore is for an entry that a list has shown. An etcd restore may have brought it back after its delete.
+func (t *Tracker) noticeRestore(e *entry) {
+	if e.deleteAccepted() && !e.object.Terminating() {
+		t.endRemoval(e, false)
+		t.review(e)
+	}
+}
+
 func (t *Tracker) endRemoval(e *entry, gone bool) {
 	pending := e.progress.removal
 	e.progress.removal = nil

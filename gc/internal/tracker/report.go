@@ -41,11 +41,13 @@ type ArchiveReport struct {
 	Warnings    []string  // of what the store does only in part
 }
 
+// report yields.
 func (s *Saves) report() ArchiveReport {
 	r, oldest := ArchiveReport{Failure: s.failure, Warnings: s.warnings}, s.uptime()
 	for _, entries := range s.unsaved {
 		for _, state := range entries {
 			r.Unsaved, oldest = r.Unsaved+1, min(oldest, state.since)
+			s.tracker.yield(lookCost)
 		}
 	}
 	if r.Unsaved > 0 {
@@ -58,9 +60,10 @@ func (s *Saves) report() ArchiveReport {
 func (t *Tracker) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	archive := t.Saves.report() // This comes first, so that all else is of one instant.
 	r := Report{
 		Judge: t.judge, Pauses: slices.Sorted(maps.Values(t.pauses)), Unread: t.teams.Unread(), Omitted: t.teams.Omitted(),
-		Archive: t.Saves.report(),
+		Archive: archive,
 		Waits:   t.Changes.examiner.Waiting(t.judge.Grace, t.teams.Namespace, t.clock.Now()), Loading: t.synced() != nil,
 	}
 	for _, resource := range slices.Sorted(maps.Keys(t.kinds)) {

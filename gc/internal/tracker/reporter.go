@@ -1,9 +1,7 @@
 package tracker
 
 import (
-	"maps"
 	"math"
-	"slices"
 	"time"
 	"unique"
 
@@ -72,16 +70,16 @@ func (r *reporter) warnOfOwners(e *entry, depth int) {
 	}
 }
 
-// renewWarnings raises again those that still apply, if their Event is about to expire or was never sent. It looks once a minute.
+// renewWarnings raises again those that still apply, if their Event is about to expire or was never sent. It looks once a minute, and yields.
 func (r *reporter) renewWarnings(now time.Time) {
 	if now.Sub(r.renewedAt).Abs() < time.Minute {
 		return
 	}
 	r.renewedAt = now
-	for _, e := range slices.Collect(maps.Keys(r.warned)) {
-		if e.progress.warnings.Due(now) {
+	for e := range r.warned {
+		if r.tracker.yield(2 * lookCost); !e.gone && e.progress.warnings.Due(now) {
 			delete(r.warned, e)
-			r.tracker.review(e)
+			r.tracker.delay.ScheduleInBulk(e, now)
 		}
 	}
 	r.tracker.teams.Notices.Renew(now)

@@ -72,12 +72,12 @@ func (r *Runs) wants(e *entry, chain []*slim.Object) bool {
 		return t.judge.SelectsForArchive(one, t.teams.Namespace(one.Namespace()))
 	})
 	if e != nil {
-		if selected && !e.selectedBeneath {
-			e.selectedBeneath = true
+		if selected && !t.selectedBeneath.Has(e) {
+			t.selectedBeneath.Insert(e)
 			t.delay.Schedule(e, t.clock.Now())
 		}
 		_, unsaved := t.Saves.unsaved[e.partition.namespace][e]
-		selected = selected || e.selectedBeneath || unsaved
+		selected = selected || t.selectedBeneath.Has(e) || unsaved
 		if e.deleteAccepted() || !t.leader && top.Outcome() != "" && t.clock.Since(top.FinishedAt()) > witness.StandbyMemory {
 			return false
 		}
@@ -91,7 +91,7 @@ func (r *Runs) EndedPods() (pods []*slim.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, e := range t.index.byUID {
-		if e.object.Outcome() == "" && len(e.object.Owners()) == 0 && e.partition.synced() && r.needsRecord(e) {
+		if t.yield(lookCost); !e.gone && e.object.Outcome() == "" && len(e.object.Owners()) == 0 && e.partition.synced() && r.needsRecord(e) {
 			pods = append(pods, slices.DeleteFunc(verdict.DescendantsOf(e.object, t.index), func(one *slim.Object) bool {
 				return one.Resource() != kinds.PodResource
 			})...)
@@ -147,8 +147,8 @@ func (r *Runs) Captured(uid types.UID) {
 		return
 	}
 	// An earlier leader has captured a Pod that is gone, so a rule must have selected that.
-	if !t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), e.selectedBeneath) && r.mayBeSaved(e) {
-		e.selectedBeneath = true
+	if !t.judge.NeedsRecord(e.object, t.teams.Namespace(e.partition.namespace), t.selectedBeneath.Has(e)) && r.mayBeSaved(e) {
+		t.selectedBeneath.Insert(e)
 		t.review(e)
 	}
 	if e.object.Outcome() != "" {
@@ -201,6 +201,8 @@ func (r *Runs) end(e *entry, last informers.Raw) {
 		if needed = r.needsRecord(e); age > witness.StandbyMemory {
 			last.Data = nil
 		}
+	case !needed && !e.saved && e.object.Outcome() != "" && t.unsettled(e.partition.namespace) && !e.deleteAccepted():
+		needed = r.needsRecord(e) // The pass may have been about to find that.
 	case e.saved && e.gone && age > shortestLifecycle && (e.progress == nil || e.progress.aliveAt.IsZero()):
 		needed = r.needsRecord(e) // Someone else has deleted it, and so no one has looked whether its record is still there.
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/internal/passes"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
@@ -44,12 +45,15 @@ func (s *Saves) need(e *entry, v verdict.Verdict) need {
 // notBefore waits for the run's descendants, since each revision is a whole ZIP. For the same reason, what comes late is gathered.
 func (s *Saves) notBefore(e *entry) postponement {
 	const longestGathering = 15 * time.Second
-	if s.tracker.coverage.descendantsPending(e) {
+	t := s.tracker
+	// One list of the store is to serve all the runs that this leader has inherited, so it waits until they are all known.
+	inheriting := t.passes.Pending(e.partition.namespace).Has(passes.Global) && s.isUnknown(e) && e.object.FinishedAt().Before(t.leaderSince)
+	if inheriting || t.coverage.descendantsPending(e) {
 		return postponement{namespace: 200 * time.Millisecond}
 	}
 	state, wait := s.unsaved[e.partition.namespace][e], settleTime
 	if state.late && state.order > 0 {
-		sinceFinish := s.tracker.clock.Since(e.object.FinishedAt()) - (s.uptime() - state.since)
+		sinceFinish := t.clock.Since(e.object.FinishedAt()) - (s.uptime() - state.since)
 		wait += min(longestGathering, max(0, sinceFinish/2))
 	}
 	return postponement{object: min(time.Second, max(0, state.since+wait-s.uptime()))} // It may become urgent meanwhile.
@@ -134,6 +138,7 @@ func (c *Claim) NotLookedUp() (count int, oldest time.Time) {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
 	for e, state := range c.tracker.Saves.unsaved[c.Object.Namespace()] {
+		c.tracker.yield(lookCost)
 		if finish := e.object.FinishedAt(); state.lookup == Unknown {
 			if count++; oldest.IsZero() || finish.Before(oldest) {
 				oldest = finish
@@ -150,7 +155,7 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 	t.mu.Lock()
 	candidates := map[string]*entry{}
 	for e, state := range saves.unsaved[namespace] {
-		if state.lookup == Unknown {
+		if t.yield(2 * lookCost); state.lookup == Unknown {
 			candidates[string(e.object.UID)] = e
 		}
 	}
@@ -175,6 +180,7 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, e := range candidates {
+		t.yield(2 * lookCost)
 		if state, needed := saves.unsaved[namespace][e]; needed && state.lookup == Unknown && err == nil {
 			state.lookup = Absent
 			saves.set(e, state)
@@ -195,6 +201,7 @@ func (s *Saves) UnsavedOrders(namespace string) map[types.UID]int64 {
 	defer t.mu.Unlock()
 	orders := map[types.UID]int64{}
 	for e, state := range s.unsaved[namespace] {
+		t.yield(verdictCost / 4)
 		orders[e.object.UID] = state.order
 		for _, descendant := range verdict.DescendantsOf(e.object, t.index) {
 			orders[descendant.UID] = state.order

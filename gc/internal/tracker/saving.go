@@ -5,6 +5,7 @@ import (
 
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
+	"github.com/ttlgc/ttlgc/gc/internal/passes"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -89,13 +90,13 @@ func (s *Saves) SetStoreFailure(cause string) (changed bool) {
 		s.failingSince = time.Now()
 	}
 	t.Changes.noteInput()
-	for _, entries := range s.unsaved {
+	for namespace, entries := range s.unsaved {
 		for e := range entries {
-			if !failing && e.progress != nil {
+			if t.yield(lookCost); !s.storeFailing() && e.progress != nil {
 				e.progress.saving.reset()
 			}
-			t.review(e)
 		}
+		t.request(namespace, passes.All)
 	}
 	return true
 }
@@ -243,6 +244,8 @@ func (s *Saves) captured(e *entry) {
 	if state, needed := s.unsaved[e.partition.namespace][e]; needed {
 		state.captured = true
 		s.set(e, state)
+	} else if t.unsettled(e.partition.namespace) { // The pass has yet to find whether it needs a record, and forgets this if not.
+		s.set(e, unsaved{since: s.uptime(), captured: true})
 	}
 	if e.progress != nil && !s.storeFailing() {
 		e.progress.saving.reset()

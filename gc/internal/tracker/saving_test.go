@@ -23,6 +23,7 @@ func (r *rig) saving(t *testing.T, after time.Duration, want ...string) (last *C
 	var got []string
 	time.Sleep(after) // simulated
 	synctest.Wait()
+	r.settle()
 	for queue := r.Saves.Queue; queue.entries.Len() > 0 && len(got) < 2; { // A namespace starts with two workers.
 		e, _ := queue.entries.Get()
 		if claim := queue.claim(e); claim != nil {

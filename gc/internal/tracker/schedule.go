@@ -4,19 +4,26 @@ import (
 	"context"
 	"time"
 
+	"github.com/ttlgc/ttlgc/gc/internal/passes"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
 
-// Run reviews each entry when its time comes, until ctx ends.
+// Run reviews each entry when its time comes, and carries out the passes, until ctx ends.
 func (t *Tracker) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		t.lastTick.Store(new(time.Now()))
-		timer := t.clock.NewTimer(t.wake())
+		sleep := t.wake()
+		if sleep == 0 {
+			t.betweenSlices()
+			continue
+		}
+		timer := t.clock.NewTimer(sleep)
 		select {
 		case <-ctx.Done():
 		case <-timer.C():
 		case <-t.delay.Earlier():
+		case <-t.passRequested:
 		}
 		timer.Stop()
 	}
@@ -25,24 +32,23 @@ func (t *Tracker) Run(ctx context.Context) {
 // SinceLastTick is how long ago Run last made a round.
 func (t *Tracker) SinceLastTick() time.Duration { return time.Since(*t.lastTick.Load()) }
 
-// wake reviews entries whose time has come, and says how long to sleep.
+// wake spends a slice on the entries whose time has come and one on the passes, and says how long to sleep.
 func (t *Tracker) wake() time.Duration {
-	const (
-		batch = 1000 // This lets workers and feeds at the lock when many deadlines fall together.
-		// Timers run on the monotonic clock and deadlines on the wall clock, which can be stepped.
-		longestSleep = time.Second
-	)
+	const longestSleep = time.Second // Timers run on the monotonic clock and deadlines on the wall clock, which can be stepped.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.clock.Now()
-	for range batch {
+	for cost := 0; cost < t.slice; {
 		e, due := t.delay.PopDue(now)
 		if !due {
 			break
 		}
-		t.review(e)
+		cost += forPasses{t}.Review(e, passes.All)
 	}
-	t.reporter.renewWarnings(now)
+	t.passes.Step(t.slice)
+	if t.reporter.renewWarnings(now); !t.passes.Idle() {
+		return 0
+	}
 	return t.delay.UntilNext(t.clock.Now(), longestSleep)
 }
 
@@ -63,8 +69,12 @@ func (t *Tracker) reviewAlone(e *entry) {
 		t.unschedule(e)
 		return
 	}
+	if t.reviews++; t.awaitsRank(e) {
+		return
+	}
 	t.Labels.check(e)
 	v := t.Changes.notedVerdict(e)
+	e.setGraced(!v.ForGrace.Since.IsZero() || v.Run != nil || e.object.Facts().Native.ParkedPresent)
 	t.reporter.report(e, &v)
 	if e.progress != nil && t.writeFor(e, &v) == noTask {
 		e.progress.writing.reset()
@@ -78,9 +88,12 @@ func (t *Tracker) reviewAlone(e *entry) {
 			queue.entries.Remove(e)
 		}
 	}
-	if v.Recheck.IsZero() {
+	switch {
+	case v.Recheck.IsZero():
 		t.delay.Remove(e)
-	} else {
+	case v.Postponed() && v.Recheck.Equal(v.ExpiresAt): // A wait ends for all its objects at once.
+		t.delay.ScheduleInBulk(e, v.Recheck)
+	default:
 		t.delay.Schedule(e, v.Recheck)
 	}
 }
@@ -98,7 +111,7 @@ func (t *Tracker) queuesOf(e *entry) [4]*Queue {
 
 func (t *Tracker) verdict(e *entry) verdict.Verdict {
 	whole := t.caseOf(e)
-	whole.Cascade, whole.Saving, whole.Suspect = t.cascadeOf(e), t.Saves.stateOf(e), t.Changes.examiner.Suspects(e.partition.namespace)
+	whole.Cascade, whole.Saving, whole.Suspect = t.cascadeOf(e), t.Saves.stateOf(e), t.Changes.suspects(e.partition.namespace)
 	whole.Owners = t.ownersOf(e)
 	return t.judge.Decide(whole).Verdict()
 }
@@ -110,35 +123,8 @@ func (t *Tracker) caseOf(e *entry) verdict.Case {
 
 func (t *Tracker) cascadeOf(e *entry) verdict.Cascade {
 	cascade := t.judge.CascadeOf(e.object, t.index, t.coverage.unfollowedIn(e.partition.namespace))
-	if e.selectedBeneath {
+	if t.selectedBeneath.Has(e) {
 		return cascade.WithSelectedDescendant()
 	}
 	return cascade
-}
-
-// reviewPartition settles all ranks first, so that no verdict rests on a group that is half built.
-func (t *Tracker) reviewPartition(p *partition) {
-	if p.synced() {
-		for _, e := range p.entries {
-			t.rank(e)
-		}
-	}
-	for _, e := range p.entries {
-		t.review(e)
-	}
-}
-
-func (t *Tracker) reviewPartitions(affected func(*partition) bool) {
-	for _, kind := range t.kinds {
-		for _, p := range kind.partitions {
-			if affected(p) {
-				t.reviewPartition(p)
-			}
-		}
-	}
-}
-
-func (t *Tracker) reviewAll() {
-	t.teams.Notices.ReportAll()
-	t.reviewPartitions(func(*partition) bool { return true })
 }

@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"maps"
+	"slices"
 	"time"
 	"unique"
 
@@ -8,12 +10,12 @@ import (
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
-// Snapshot counts every entry, for the gauges.
+// Snapshot counts every entry, in slices, for the gauges.
 func (t *Tracker) Snapshot() metrics.Snapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	snapshot := metrics.Snapshot{Leader: t.leader, Paused: t.paused(), DryRun: t.dryRun()}
-	for _, kind := range t.kinds {
+	for _, kind := range slices.Collect(maps.Values(t.kinds)) { // A kind that is dropped and added meanwhile must not come twice.
 		snapshot.Resources = append(snapshot.Resources, kind.snapshot(t.clock.Now()))
 	}
 	snapshot.InGrace, snapshot.FailingInputs = t.teams.Notices.InGrace(), t.failingInputs()
@@ -37,6 +39,7 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 	for namespace, p := range k.partitions {
 		tallies := map[unique.Handle[gaugeClass]]*tally{}
 		for _, e := range p.entries {
+			k.tracker.yield(2 * lookCost)
 			if state, needed := k.tracker.Saves.unsaved[namespace][e]; needed {
 				snapshot.Unsaved, snapshot.OldestUnsaved = snapshot.Unsaved+1, max(snapshot.OldestUnsaved, uptime-state.since)
 			}

@@ -6,21 +6,24 @@
 //
 // One private lock guards everything here and in package teams, so that entries, ranks, deadlines and the state of
 // grace always agree. Exported methods take it, and the others expect it. Nothing calls the API under it.
-// It is held longest when a list or a new config has every verdict taken again.
+// Whatever goes over many entries gives it up about once a millisecond (passes.go).
 package tracker
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/ttlgc/ttlgc/gc/config"
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/passes"
 	"github.com/ttlgc/ttlgc/gc/internal/teams"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -51,10 +54,14 @@ type Tracker struct {
 	// Patches gives the objects whose native TTL, owner reference or ended hold is to be edited.
 	Patches *Queue
 
-	options  Options
-	clock    clock.Clock
-	log      *zap.Logger
-	lastTick atomic.Pointer[time.Time]
+	options       Options
+	clock         clock.Clock
+	log           *zap.Logger
+	lastTick      atomic.Pointer[time.Time]
+	passRequested chan struct{}
+	// Tests make the slices tiny, and act between them.
+	slice         int
+	betweenSlices func()
 
 	mu          sync.Mutex
 	judge       *verdict.Judge
@@ -67,7 +74,13 @@ type Tracker struct {
 	coverage    *coverage
 	delay       *workqueue.Delay[*entry]
 	reporter    *reporter
-	recreations *recreations
+	// selectedBeneath are the runs of which a rule with archive has matched a Pod, which may since have gone.
+	selectedBeneath sets.Set[*entry]
+	recreations     *recreations
+	passes          *passes.Passes[*entry]
+	filling         map[string]int // the lists that are being applied, by namespace
+	reviews         int            // in all
+	spent           int            // of the slice, by the walks that yield
 }
 
 // New returns a Tracker whose deadlines pass unnoticed until Run.
@@ -76,8 +89,10 @@ func New(options Options) *Tracker {
 		options: options, clock: options.Clock, log: options.Logger,
 		judge: verdict.NewJudge(options.Config), pauses: map[string]string{}, kinds: map[string]*Kind{},
 		delay:       workqueue.NewDelay(func(e *entry) *workqueue.Deadline { return &e.recheck }),
-		recreations: newRecreations(),
+		recreations: newRecreations(), selectedBeneath: sets.New[*entry](),
+		passRequested: make(chan struct{}, 1), slice: sliceBudget, betweenSlices: runtime.Gosched, filling: map[string]int{},
 	}
+	t.passes = passes.New[*entry](forPasses{t})
 	t.teams = teams.NewStore(teams.Options{Tracker: forTeams{t}, Lock: &t.mu, Clock: t.clock, Logger: t.log, Events: options.Events})
 	t.index, t.coverage, t.reporter = newIndex(t.teams), newCoverage(t), newReporter(t)
 	t.Teams, t.Changes, t.Labels, t.Saves = t.teams.Inputs(), newChanges(t), newLabels(t), newSaves(t)
@@ -100,9 +115,7 @@ func (t *Tracker) SetConfig(cfg *config.Config) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if cfg.Hash() != t.judge.Hash() {
-		for _, e := range t.index.byUID {
-			e.selectedBeneath = false
-		}
+		clear(t.selectedBeneath)
 	}
 	t.Changes.install(cfg)
 	t.Changes.noteInput()
@@ -112,7 +125,7 @@ func (t *Tracker) SetConfig(cfg *config.Config) {
 		}
 	}
 	t.coverage.update()
-	t.reviewAll()
+	t.requestAll(changeWork | passes.Global)
 }
 
 // SetLeader says whether this replica may write.
@@ -123,7 +136,7 @@ func (t *Tracker) SetLeader(leader bool) {
 		t.leader, t.leaderSince = leader, t.clock.Now()
 		t.Changes.startTerm(t.Changes.term + 1)
 		t.Changes.noteInput()
-		t.reviewAll()
+		t.requestAll(passes.All | passes.Change | passes.Global)
 	}
 }
 
@@ -142,7 +155,7 @@ func (t *Tracker) SetPause(cause, why string) (whys []string, changed bool) {
 		t.Changes.noteInput()
 	}
 	if t.paused() != wasPaused {
-		t.reviewAll()
+		t.requestAll(passes.All)
 	}
 	return slices.Sorted(maps.Values(t.pauses)), changed
 }
@@ -173,17 +186,21 @@ func (f forTeams) InputsChanged() { f.tracker.Changes.noteInput() }
 
 // ReviewNamespace also reaches the cluster-scoped objects, since a hold in the namespace may be on a descendant of theirs.
 func (f forTeams) ReviewNamespace(name string) {
-	for _, kind := range f.tracker.kinds {
-		for _, p := range [...]*partition{kind.partitions[name], kind.partitions[""]} {
-			if p != nil {
-				f.tracker.reviewPartition(p)
-			}
-		}
-	}
+	f.tracker.request(name, changeWork)
+	f.tracker.requestForDoubt("")
 }
 
-func (f forTeams) ReviewRuns(namespace string, scheduler team.SchedulerRef) {
-	for run := range f.tracker.index.runsOf[schedulerKey{namespace, scheduler}] {
-		f.tracker.review(run)
+func (f forTeams) ReviewRuns(namespace string, schedulers []team.SchedulerRef, defaultsChanged bool) {
+	work := passes.All
+	if defaultsChanged {
+		work = changeWork
+		f.tracker.requestForDoubt("")
 	}
+	f.tracker.reviewRuns(namespace, schedulers, work)
 }
+
+func (f forTeams) Judging(namespace string) bool {
+	return f.tracker.passes.Running(namespace).Has(passes.Change)
+}
+
+func (f forTeams) Objects(namespace string) int { return f.tracker.size(namespace) }

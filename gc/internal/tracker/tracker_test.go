@@ -56,6 +56,7 @@ func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 		r.Teams.SetNamespace("ns", team.SlimNamespace(&metav1.ObjectMeta{Name: "ns"}))
 		r.feed.Replace(nil)
 		r.feed.Health(nil)
+		r.settle()
 		r.Changes.Examine(&grace.ChangeLog{}, r.Changes.term)
 		time.Sleep(2 * time.Second) // simulated
 		test(t, r)
@@ -78,12 +79,17 @@ func (r *rig) claimed(after time.Duration) []string {
 	r.clock.Step(after)
 	time.Sleep(max(0, after)) // simulated
 	synctest.Wait()
-	r.wake()
+	r.settle()
 	return r.drain(r.feed.kind.foreground)
 }
 
-// drain claims all that is queued, and never finishes a claim, so that each object comes only once.
-func (r *rig) drain(queue *Queue) (names []string) {
+func (r *rig) drain(queue *Queue) []string {
+	r.settle()
+	return claimAll(queue)
+}
+
+// claimAll claims all that is queued, and never finishes a claim, so that each object comes only once.
+func claimAll(queue *Queue) (names []string) {
 	for queue.entries.Len() > 0 {
 		e, _ := queue.entries.Get()
 		if queue.claim(e) != nil {
@@ -142,7 +148,7 @@ func TestWhatIsNoLongerDueLeavesTheQueue(t *testing.T) {
 		for _, name := range []string{"due", "extended", "cancelled", "deleted"} {
 			r.feed.Update(r.job(name, 0, withTTL("0")))
 		}
-		r.wake()
+		r.settle()
 		r.feed.Update(r.job("extended", 0, withTTL("1h")))
 		r.feed.Update(r.job("cancelled", 0, nil))
 		r.feed.Delete(r.job("deleted", 0, nil))
@@ -289,7 +295,7 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 			default:
 				r.feed.Update(job)
 			}
-			r.wake()
+			r.settle()
 			for _, e := range r.index.byUID {
 				v, shown := r.verdict(e), e.shownAs.Value()
 				if seen[v.Reason] = true; shown.state != v.State || shown.reason != v.Reason {

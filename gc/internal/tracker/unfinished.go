@@ -37,6 +37,7 @@ func (k *Kind) unfinished(now time.Time) *metrics.Unfinished {
 	sum := &metrics.Unfinished{}
 	for _, f := range k.feeds {
 		for _, since := range f.unfinished {
+			k.tracker.yield(lookCost)
 			age := now.Sub(time.Unix(since, 0))
 			if sum.Oldest = max(sum.Oldest, age); age > kinds.StuckUnfinished {
 				sum.Stuck++

@@ -83,8 +83,7 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 		t.reviewRelativesSoon(nil, object)
 		e = &entry{object: object, partition: kind.ensurePartition(object.Namespace())}
 	}
-	delete(e.partition.entries, object.Name) // The key would otherwise keep the old object's string alive.
-	e.partition.entries[object.Name] = e
+	e.partition.entries[object.Name] = e // This replaces the key too, which would keep the old object's string alive.
 	t.index.add(e)
 	return e
 }
@@ -100,6 +99,8 @@ func (t *Tracker) remove(e *entry, last informers.Raw) {
 	t.unschedule(e)
 	t.reviewRelativesSoon(e.object, nil)
 	delete(t.reporter.warned, e)
+	t.selectedBeneath.Delete(e)
+	e.setGraced(false)
 	t.Changes.examiner.Forget(e.object)
 	p := e.partition
 	delete(p.entries, e.object.Name)
@@ -111,19 +112,22 @@ func (t *Tracker) remove(e *entry, last informers.Raw) {
 	}
 }
 
-// rank puts e in the groups that it now belongs to, and returns the objects that it displaced.
-func (t *Tracker) rank(e *entry) (demoted []*slim.Object) {
+// rank puts e in the groups that it now belongs to, and returns the objects that move up or down as a result.
+func (t *Tracker) rank(e *entry) (moved []*slim.Object) {
 	p := e.partition
+	if e.gone || !p.synced() {
+		return nil
+	}
 	groups := t.judge.GroupsOf(e.object, t.teams.Namespace(p.namespace))
 	if e.slot.Groups() == groups {
 		return nil
 	}
-	e.unrank()
+	promoted := e.unrank()
 	if p.rankings == nil {
 		p.rankings = ranking.Rankings{}
 	}
-	e.slot, demoted = p.rankings.Add(e.object, groups)
-	return demoted
+	e.slot, moved = p.rankings.Add(e.object, groups)
+	return append(promoted, moved...)
 }
 
 // reviewRelativesSoon reviews the owners and descendants whose verdict a change of an object can alter. Before or after may be nil.

@@ -209,25 +209,38 @@ func (w *world) list(each func(metav1.Object)) {
 
 // catchUp lists the Jobs again where the config or a policy calls for that.
 func (w *world) catchUp() {
-	t, kind := w.tracker, w.tracker.kinds["jobs.batch"]
+	t := w.tracker
 	w.listPods()
-	if w.feed == nil || w.feed.Retired() {
+	if w.feed == nil || w.feed.Retired() || !w.feed.synced || w.jobsUnreadable {
+		w.listJobs()
+		t.settle()
+		time.Sleep(2 * time.Second) // simulated
+	}
+	for t.settle(); t.Labels.lacking.Len() > 0; t.settle() {
+		w.relabel()
+	}
+}
+
+func (w *world) listJobs() {
+	if t, kind := w.tracker, w.tracker.kinds["jobs.batch"]; w.feed == nil || w.feed.Retired() {
 		w.feed = kind.NewFeeds(t.Judge().Kinds().Of("jobs.batch")[0], informers.Resource{}, []string{""})[0]
 		kind.api.Version = "v1"
 	}
 	if w.jobsUnreadable {
 		w.feed.Health(errors.New("no answer"))
-	} else if !w.feed.synced {
-		var objects []Listed
-		w.list(func(obj metav1.Object) {
-			object, _ := w.feed.Slim(obj)
-			objects = append(objects, object)
-		})
-		w.feed.Replace(objects)
-		w.feed.Health(nil)
-		time.Sleep(2 * time.Second) // simulated
+		return
 	}
-	for t.Labels.lacking.Len() > 0 {
+	var objects []Listed
+	w.list(func(obj metav1.Object) {
+		object, _ := w.feed.Slim(obj)
+		objects = append(objects, object)
+	})
+	w.feed.Replace(objects)
+	w.feed.Health(nil)
+}
+
+func (w *world) relabel() {
+	if t := w.tracker; t.Labels.lacking.Len() > 0 {
 		p, _ := t.Labels.lacking.Get()
 		_, _ = t.Labels.relabel(w.t.Context(), p, func(_ context.Context, _ informers.Query, each func(metav1.Object)) error {
 			w.list(each)
@@ -262,11 +275,18 @@ func (w *world) run(d time.Duration) {
 }
 
 func (w *world) examine() {
-	w.changeLog = w.tracker.Changes.Examine(w.changeLog, w.tracker.Changes.Term())
+	w.changeLog, _ = w.tracker.Changes.Examine(w.changeLog, w.tracker.Changes.Term())
+}
+
+// settle does all that Run has to do now.
+func (t *Tracker) settle() {
+	for t.wake() == 0 {
+		t.betweenSlices()
+	}
 }
 
 func (w *world) work() {
-	w.tracker.wake()
+	w.tracker.settle()
 	var queues []*Queue
 	for _, resource := range slices.Backward(slices.Sorted(maps.Keys(w.tracker.kinds))) {
 		queues = append(queues, w.tracker.kinds[resource].DueQueues()...)

@@ -8,8 +8,8 @@ import (
 // Delay holds items until a time on the wall clock. It can postpone and remove them, so an edited TTL or a deleted
 // object leaves nothing behind. It has no lock of its own.
 type Delay[T any] struct {
-	waiting deadlineHeap[T]
-	earlier chan struct{}
+	waiting, bulk deadlineHeap[T]
+	earlier       chan struct{}
 }
 
 // Deadline is the part of an item that a Delay writes to. It lies in the item, so that a waiting item costs one
@@ -17,26 +17,37 @@ type Delay[T any] struct {
 type Deadline struct {
 	// These are the halves of a time in Unix milliseconds. An int64 would pad the struct from 12 bytes to 16.
 	high, low uint32
-	position  int32 // in the heap, from 1
+	position  int32 // in its heap, from 1; negative in that of ScheduleInBulk
 }
 
 func (d *Deadline) unixMilli() int64 { return int64(d.high)<<32 | int64(d.low) }
 
 // NewDelay returns an empty Delay for items whose Deadline that function finds.
 func NewDelay[T any](deadlineOf func(T) *Deadline) *Delay[T] {
-	return &Delay[T]{waiting: deadlineHeap[T]{deadlineOf: deadlineOf}, earlier: make(chan struct{}, 1)}
+	return &Delay[T]{
+		waiting: deadlineHeap[T]{deadlineOf: deadlineOf, sign: 1}, bulk: deadlineHeap[T]{deadlineOf: deadlineOf, sign: -1},
+		earlier: make(chan struct{}, 1),
+	}
 }
 
 // Schedule sets the one time at which the item is due. It rounds up to the millisecond, so the item is never early.
-func (d *Delay[T]) Schedule(item T, at time.Time) {
-	deadline, milli := d.waiting.deadlineOf(item), at.Add(time.Millisecond-1).UnixMilli()
+func (d *Delay[T]) Schedule(item T, at time.Time) { d.schedule(&d.waiting, item, at) }
+
+// ScheduleInBulk is for a time that very many items may share. Once due, they come after all others that are due.
+func (d *Delay[T]) ScheduleInBulk(item T, at time.Time) { d.schedule(&d.bulk, item, at) }
+
+func (d *Delay[T]) schedule(h *deadlineHeap[T], item T, at time.Time) {
+	deadline, milli := h.deadlineOf(item), at.Add(time.Millisecond-1).UnixMilli()
+	if deadline.position*h.sign < 0 {
+		d.Remove(item)
+	}
 	deadline.high, deadline.low = uint32(milli>>32), uint32(milli)
 	if deadline.position == 0 {
-		heap.Push(&d.waiting, item)
+		heap.Push(h, item)
 	} else {
-		heap.Fix(&d.waiting, int(deadline.position-1))
+		heap.Fix(h, int(deadline.position*h.sign-1))
 	}
-	if deadline.position == 1 {
+	if deadline.position == h.sign {
 		select {
 		case d.earlier <- struct{}{}:
 		default:
@@ -53,8 +64,10 @@ func (d *Delay[T]) ScheduleBy(item T, latest time.Time) {
 
 // Remove forgets the item, if it is waiting.
 func (d *Delay[T]) Remove(item T) {
-	if position := d.waiting.deadlineOf(item).position; position != 0 {
+	if position := d.waiting.deadlineOf(item).position; position > 0 {
 		heap.Remove(&d.waiting, int(position-1))
+	} else if position < 0 {
+		heap.Remove(&d.bulk, int(-position-1))
 	}
 }
 
@@ -66,29 +79,34 @@ func (d *Delay[T]) IsDue(item T, now time.Time) bool {
 
 // PopDue takes out the earliest item whose time has come, if there is one.
 func (d *Delay[T]) PopDue(now time.Time) (item T, found bool) {
-	if d.Len() == 0 || d.waiting.at(0).unixMilli() > now.UnixMilli() {
-		return item, false
+	for _, h := range [...]*deadlineHeap[T]{&d.waiting, &d.bulk} {
+		if h.Len() > 0 && h.at(0).unixMilli() <= now.UnixMilli() {
+			return heap.Pop(h).(T), true
+		}
 	}
-	return heap.Pop(&d.waiting).(T), true
+	return item, false
 }
 
 // UntilNext is the time until the next item is due, but at most limit.
 func (d *Delay[T]) UntilNext(now time.Time, limit time.Duration) time.Duration {
-	if d.Len() == 0 {
-		return limit
+	for _, h := range [...]*deadlineHeap[T]{&d.waiting, &d.bulk} {
+		if h.Len() > 0 {
+			limit = min(limit, time.UnixMilli(h.at(0).unixMilli()).Sub(now))
+		}
 	}
-	return max(0, min(limit, time.UnixMilli(d.waiting.at(0).unixMilli()).Sub(now)))
+	return max(0, limit)
 }
 
 // Earlier is signalled when an item becomes the first, so that a result of UntilNext may be too long.
 func (d *Delay[T]) Earlier() <-chan struct{} { return d.earlier }
 
 // Len is the number of waiting items.
-func (d *Delay[T]) Len() int { return d.waiting.Len() }
+func (d *Delay[T]) Len() int { return d.waiting.Len() + d.bulk.Len() }
 
 type deadlineHeap[T any] struct {
 	items      []T
 	deadlineOf func(T) *Deadline
+	sign       int32 // of the positions
 }
 
 func (h *deadlineHeap[T]) at(i int) *Deadline { return h.deadlineOf(h.items[i]) }
@@ -99,12 +117,12 @@ func (h *deadlineHeap[T]) Less(i, j int) bool { return h.at(i).unixMilli() < h.a
 
 func (h *deadlineHeap[T]) Swap(i, j int) {
 	h.items[i], h.items[j] = h.items[j], h.items[i]
-	h.at(i).position, h.at(j).position = int32(i+1), int32(j+1)
+	h.at(i).position, h.at(j).position = h.sign*int32(i+1), h.sign*int32(j+1)
 }
 
 func (h *deadlineHeap[T]) Push(item any) {
 	h.items = append(h.items, item.(T))
-	h.at(len(h.items) - 1).position = int32(len(h.items))
+	h.at(len(h.items) - 1).position = h.sign * int32(len(h.items))
 }
 
 func (h *deadlineHeap[T]) Pop() any {
