@@ -125,14 +125,26 @@ func (d *Draft) addManifest(about record.Object, obj *unstructured.Unstructured)
 		Object: about, stored: known.stored && known.Unfinished == about.Unfinished,
 		version: obj.GetResourceVersion(), created: obj.GetCreationTimestamp().Time, owners: obj.GetOwnerReferences(),
 	}
+	manifest := withoutManagedFields(obj.Object)
 	// Most records are of one Job and one Pod. These are small, and are spared the way through JSON and back.
 	if len(d.objects) <= 2 && (about.Resource == podResource || about.Resource == jobResource) {
-		known.decoded = runtime.DeepCopyJSON(obj.Object)
+		known.decoded = runtime.DeepCopyJSON(manifest)
 		return
 	}
 	from := d.raw.Size()
-	d.fail(json.NewEncoder(&d.raw).Encode(obj.Object))
+	d.fail(json.NewEncoder(&d.raw).Encode(manifest))
 	known.manifest = span{from, d.raw.Size()}
+}
+
+// withoutManagedFields leaves out what no record keeps, which can be half of a manifest. The result shares the rest with the original.
+func withoutManagedFields(manifest map[string]any) map[string]any {
+	manifest = maps.Clone(manifest)
+	if metadata, isMap := manifest["metadata"].(map[string]any); isMap {
+		metadata = maps.Clone(metadata)
+		delete(metadata, "managedFields")
+		manifest["metadata"] = metadata
+	}
+	return manifest
 }
 
 func (o *draftObject) isOlderThan(about record.Object, obj *unstructured.Unstructured) bool {

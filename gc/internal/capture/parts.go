@@ -31,7 +31,7 @@ const (
 type partIndex struct {
 	Options
 	isActive func(run types.UID) bool
-	removals chan archive.Part
+	removals chan *archive.Part
 
 	loading  sync.Mutex
 	loadedIn int // the term
@@ -45,7 +45,7 @@ type partIndex struct {
 
 func newPartIndex(options Options, isActive func(types.UID) bool) *partIndex {
 	return &partIndex{
-		Options: options, isActive: isActive, removals: make(chan archive.Part, mostRemovals), byRun: partsBy{}, byObject: partsBy{},
+		Options: options, isActive: isActive, removals: make(chan *archive.Part, mostRemovals), byRun: partsBy{}, byObject: partsBy{},
 	}
 }
 
@@ -103,7 +103,7 @@ func (x *partIndex) remove(parts ...archive.Part) {
 		x.byRun.remove(part.RunUID, part)
 		x.byObject.remove(part.ObjectUID, part)
 		select {
-		case x.removals <- part:
+		case x.removals <- &part:
 		default:
 		}
 	}
@@ -146,7 +146,7 @@ func (x *partIndex) run(ctx context.Context) {
 				select {
 				case part := <-x.removals:
 					if x.Runs.Term() != 0 {
-						_ = x.removeFromStore(ctx, part)
+						_ = x.removeFromStore(ctx, *part)
 					}
 				case <-ctx.Done():
 				}

@@ -63,7 +63,7 @@ func (s *Saver) NoteDeletion(claim *tracker.Claim, v *verdict.Verdict) {
 		Rule: v.Rule, CappedBy: tracker.CappedBy(v),
 	}
 	select {
-	case s.deletions <- deletionNote{archive.KeyOf(claim.Save.Identity), note}:
+	case s.deletions <- &deletionNote{archive.KeyOf(claim.Save.Identity), note}:
 	default:
 	}
 }

@@ -64,7 +64,7 @@ type Saver struct {
 	departures departures
 	indexing   indexing
 	checked    atomic.Bool // The store has been tried once, which creates a directory.
-	deletions  chan deletionNote
+	deletions  chan *deletionNote
 	listing    sync.Map // the namespaces whose records are being listed
 	// missedLookupAt is when the store last failed to answer a worker that deletes. It is nil if it never has.
 	missedLookupAt atomic.Pointer[time.Time]
@@ -72,7 +72,7 @@ type Saver struct {
 
 // New returns a Saver that saves nothing until Run. It must come before the tracker's first feed.
 func New(options Options, with Collaborators) *Saver {
-	s := &Saver{Collaborators: with, options: options, deletions: make(chan deletionNote, pendingNotes)}
+	s := &Saver{Collaborators: with, options: options, deletions: make(chan *deletionNote, pendingNotes)}
 	s.recorder = newRecorder(with.Client, s.unsavedOrders, with.Logger)
 	s.capturer = capture.New(capture.Options{
 		Store: options.Store, Contents: options.Contents, Cluster: with.Client, Runs: with.Tracker.Runs, Logger: with.Logger,

@@ -100,7 +100,8 @@ func (b *bucket) putIfAbsent(ctx context.Context, key string, content *io.Sectio
 func (b *bucket) upload(ctx context.Context, key string, content *io.SectionReader, onlyIfAbsent bool) error {
 	whole := func() io.Reader { return io.NewSectionReader(content, 0, content.Size()) }
 	md5Sum, shaSum := md5.New(), sha256.New() // MD5 only detects damage, and a bucket with Object Lock demands it.
-	if _, err := io.Copy(io.MultiWriter(md5Sum, shaSum), whole()); err != nil {
+	// With a limit, the copy's buffer is no larger than the file, and most files are empty.
+	if _, err := io.CopyN(io.MultiWriter(md5Sum, shaSum), whole(), content.Size()); err != nil {
 		return err
 	}
 	// The sum is given, so the body needs no signed chunks.
