@@ -121,7 +121,7 @@ func lastCheck(claimed *slim.Object, read fresh.Reading, tracked tracker.Tracked
 	if read.Object == nil {
 		return v, avertedGone
 	}
-	if read.Object.UID != claimed.UID {
+	if read.Object.UID() != claimed.UID() {
 		return v, avertedReplaced
 	}
 	v = tracked.Verdict(read.Object, read.Namespace, read.Now(now))
@@ -136,7 +136,7 @@ func lastCheck(claimed *slim.Object, read fresh.Reading, tracked tracker.Tracked
 		return v, avertedExtended
 	case v.State == verdict.Kept:
 		return v, string(v.Reason)
-	case tracked.Object == nil, tracked.Object.ResourceVersion != read.Object.ResourceVersion,
+	case tracked.Object == nil, tracked.Object.ResourceVersion() != read.Object.ResourceVersion(),
 		read.Object.Scheduler() != claimed.Scheduler(), // The claimed object's scheduler is the one that was read.
 		tracked.Groups != tracked.Judge.GroupsOf(read.Object, read.Namespace):
 		return v, avertedConflict
@@ -157,9 +157,9 @@ func (c *Collector) sendDelete(ctx context.Context, api informers.Resource, obje
 	request, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastReplyTimeout, cancel) })()
-	return c.client.Delete(request, refTo(api, object), object.UID, object.ResourceVersion, propagation)
+	return c.client.Delete(request, refTo(api, object), object.UID(), object.ResourceVersion(), propagation)
 }
 
 func refTo(api informers.Resource, object *slim.Object) informers.Ref {
-	return informers.Ref{Resource: api, Namespace: object.Namespace(), Name: object.Name}
+	return informers.Ref{Resource: api, Namespace: object.Namespace(), Name: object.Name()}
 }

@@ -63,7 +63,7 @@ func (c *Collector) applyPatch(ctx context.Context, claim *tracker.Claim) tracke
 		return tracker.Result{}
 	}
 	edit, now := claim.Edit, read.Now(c.options.Clock.Now()) // A hold must have ended by both clocks.
-	if read.Object == nil || read.Object.UID != claim.Object.UID || read.Object.Scheduler() != claim.Object.Scheduler() ||
+	if read.Object == nil || read.Object.UID() != claim.Object.UID() || read.Object.Scheduler() != claim.Object.Scheduler() ||
 		tracked.Verdict(read.Object, read.Namespace, now).Edit != edit {
 		return tracker.Result{Retry: true}
 	}

@@ -79,7 +79,8 @@ func (e *Examiner) HasOverdue(namespace string) bool {
 // Edited takes two versions of an object before the verdict on the later one is noted. It reports whether that has changed hands,
 // as when its owner is deleted with --cascade=orphan. That is no edit by the object's user, and can put it under another default.
 func (e *Examiner) Edited(before, after *slim.Object) (reowned bool) {
-	reowned = before.Owner != after.Owner || before.Scheduler() != after.Scheduler() || before.SoleOwner() == "" && after.SoleOwner() != ""
+	reowned = before.Owner() != after.Owner() || before.Scheduler() != after.Scheduler() ||
+		before.SoleOwner() == "" && after.SoleOwner() != ""
 	if reowned {
 		e.reowned[after.Namespace()] = true
 	}
@@ -89,8 +90,8 @@ func (e *Examiner) Edited(before, after *slim.Object) (reowned bool) {
 // Forget is for an object that is gone, or no longer watched.
 func (e *Examiner) Forget(object *slim.Object) {
 	if n := e.namespaces[object.Namespace()]; n != nil {
-		n.overdue.remove(object.UID)
-		delete(n.doubtful, object.UID)
+		n.overdue.remove(object.UID())
+		delete(n.doubtful, object.UID())
 	}
 }
 
@@ -104,17 +105,17 @@ func (e *Examiner) Note(state *State, object *slim.Object, seen ObjectState, asO
 		return
 	}
 	n := e.namespace(object.Namespace())
-	before, wasOverdue := n.overdue.byUID[object.UID]
-	late := n.doubtful[object.UID] || !e.listed[object.Resource()] && !seen.Changed
-	delete(n.doubtful, object.UID)
+	before, wasOverdue := n.overdue.byUID[object.UID()]
+	late := n.doubtful[object.UID()] || !e.listed[object.Resource()] && !seen.Changed
+	delete(n.doubtful, object.UID())
 	switch {
 	case seen.InDoubt:
-		if n.doubtful[object.UID] = true; wasOverdue {
+		if n.doubtful[object.UID()] = true; wasOverdue {
 			before.inGrace = false
-			n.overdue.set(object.UID, before, 0)
+			n.overdue.set(object.UID(), before, 0)
 		}
 	case seen.Since.IsZero():
-		if n.overdue.remove(object.UID); before.waiting {
+		if n.overdue.remove(object.UID()); before.waiting {
 			n.relieved[before.origin.Value()] = true
 		}
 	default:
@@ -126,7 +127,7 @@ func (e *Examiner) Note(state *State, object *slim.Object, seen ObjectState, asO
 			n.compare(before, is, seen.Since.Unix(), late, asOf)
 		}
 		is.waiting = seen.Waiting || len(n.newlyOverdue) > 0
-		n.overdue.set(object.UID, is, seen.Since.Unix())
+		n.overdue.set(object.UID(), is, seen.Since.Unix())
 	}
 }
 

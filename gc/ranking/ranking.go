@@ -31,7 +31,7 @@ func NewRanking(group Group) *Ranking {
 }
 
 func olderThan(a, b *slim.Object) bool {
-	return cmp.Or(cmp.Compare(a.FinishedMicros, b.FinishedMicros), cmp.Compare(a.Name, b.Name)) < 0
+	return cmp.Or(cmp.Compare(a.FinishedMicros, b.FinishedMicros), cmp.Compare(a.Name(), b.Name())) < 0
 }
 
 // Empty reports whether the group has no members.

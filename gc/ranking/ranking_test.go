@@ -6,8 +6,22 @@ import (
 	"slices"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
 )
+
+var defaults = config.Default()
+
+func newMember(name string, finishedMicros int64) *slim.Object {
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	member := slim.Reduce(defaults, kinds.BuiltIn().Of(kinds.JobResource)[0], job)
+	member.FinishedMicros = finishedMicros
+	return member
+}
 
 func TestRankingAgreesWithSorting(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
@@ -21,7 +35,7 @@ func TestRankingAgreesWithSorting(t *testing.T) {
 				subject, members = members[i], slices.Delete(slices.Clone(members), i, i+1)
 				moved = ranked.Remove(subject)
 			} else {
-				subject = &slim.Object{Name: fmt.Sprint(step), FinishedMicros: random.Int64N(20)}
+				subject = newMember(fmt.Sprint(step), random.Int64N(20))
 				members, moved = append(members, subject), ranked.Add(subject)
 			}
 			slices.SortFunc(members, func(a, b *slim.Object) int { return map[bool]int{true: 1, false: -1}[olderThan(a, b)] })
@@ -46,7 +60,7 @@ func BenchmarkRanking(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			ranked, members := NewRanking(Group{Keep: size / 2}), make([]*slim.Object, size)
 			for i := range members {
-				members[i] = &slim.Object{FinishedMicros: int64(i)}
+				members[i] = newMember("", int64(i))
 				ranked.Add(members[i])
 			}
 			for i := 0; b.Loop(); i++ {

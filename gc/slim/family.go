@@ -18,7 +18,7 @@ func (o *Object) SoleOwner() types.UID {
 	if !o.Facts().SoleOwner {
 		return ""
 	}
-	return o.Owner
+	return o.Owner()
 }
 
 // Owners are all those of a child, and none for any other object.
@@ -28,7 +28,7 @@ func (o *Object) Owners() (owners []types.UID) {
 	case f.Guards.ChildOf == "":
 		return nil
 	case f.SoleOwner:
-		return []types.UID{o.Owner}
+		return []types.UID{o.Owner()}
 	}
 	for uid := range strings.SplitSeq(f.coOwners, ",") {
 		owners = append(owners, types.UID(uid))
@@ -95,7 +95,7 @@ func (o *Object) AsksToBeKept() bool {
 
 // HoldCommand is the command that holds the object.
 func (o *Object) HoldCommand() string {
-	return HoldCommand(words.KubectlTarget(o.Resource(), o.Namespace(), o.Name))
+	return HoldCommand(words.KubectlTarget(o.Resource(), o.Namespace(), o.Name()))
 }
 
 // HoldCommand is the command that holds an object, which is named as by words.KubectlTarget.

@@ -8,33 +8,46 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config"
-	"github.com/ttlgc/ttlgc/gc/internal/interned"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/ttl"
 )
 
 // Object is all that a verdict needs to know of one object. It never changes once made.
-// There is one for every finished object in the cluster, so it is kept to 96 bytes.
+// There is one for every finished object in the cluster, so it is kept to 48 bytes and one string.
 type Object struct {
-	Name            string
-	UID             types.UID
-	ResourceVersion string
-	Owner           types.UID // the controller, else the first owner
-	FinishedMicros  int64     // Unix microseconds; 0 if the object does not say
-	facts           unique.Handle[Facts]
+	text           string // the name, UID, resourceVersion and owner, one after another
+	FinishedMicros int64  // Unix microseconds; 0 if the object does not say
+	facts          unique.Handle[Facts]
 	// These vary more than the facts do, and so are interned apart from them.
 	particulars unique.Handle[particulars]
 	Labels      KeptLabels
 }
 
 type particulars struct {
-	parent       Parent
-	otherCleaner marks.OtherCleaner
+	parent                    Parent
+	otherCleaner              marks.OtherCleaner
+	uidAt, versionAt, ownerAt int // in the text
 }
 
+// Name is that of the object within its namespace.
+func (o *Object) Name() string { return o.text[:o.particulars.Value().uidAt] }
+
+// UID can be empty for an object from a file.
+func (o *Object) UID() types.UID {
+	return types.UID(o.text[o.particulars.Value().uidAt:o.particulars.Value().versionAt])
+}
+
+// ResourceVersion is that of the copy that was reduced.
+func (o *Object) ResourceVersion() string {
+	return o.text[o.particulars.Value().versionAt:o.particulars.Value().ownerAt]
+}
+
+// Owner is the controller, else the first owner, else empty.
+func (o *Object) Owner() types.UID { return types.UID(o.text[o.particulars.Value().ownerAt:]) }
+
 // OtherCleaner is the longest of a finished object's own marks for other cleaners.
-func (o *Object) OtherCleaner() marks.OtherCleaner { return interned.Value(o.particulars).otherCleaner }
+func (o *Object) OtherCleaner() marks.OtherCleaner { return o.particulars.Value().otherCleaner }
 
 // FinishedAt is zero if the object does not say.
 func (o *Object) FinishedAt() time.Time {
@@ -76,7 +89,7 @@ type Facts struct {
 func (o *Object) Resource() string { return o.facts.Value().Resource }
 
 // FullName has the form RESOURCE/NAME.
-func (o *Object) FullName() string { return o.Resource() + "/" + o.Name }
+func (o *Object) FullName() string { return o.Resource() + "/" + o.Name() }
 
 // Namespace is empty for a cluster-scoped object.
 func (o *Object) Namespace() string { return o.facts.Value().Namespace }

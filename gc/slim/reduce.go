@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ttlgc/ttlgc/gc/config"
-	"github.com/ttlgc/ttlgc/gc/internal/interned"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/words"
@@ -71,7 +70,6 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 		f.DeletedAt = max(1, deleted.Unix())
 	}
 	reduced := &Object{facts: unique.Make(f)}
-	reduced.identify(obj.GetName(), obj.GetUID(), obj.GetResourceVersion())
 	if !status.FinishedAt.IsZero() {
 		reduced.FinishedMicros = status.FinishedAt.Add(time.Microsecond - 1).UnixMicro() // rounded up: never early
 	}
@@ -82,19 +80,16 @@ func Reduce(c *config.Config, kind *kinds.Kind, decoded metav1.Object) *Object {
 	if f.Outcome != "" {
 		own.otherCleaner = marks.LongestKeep(marks.ReadKeepMarks(decoded, objectLabels, annotations), reduced.FinishedAt())
 	}
-	reduced.particulars = interned.Make(own)
+	var owner types.UID
 	for i, ref := range owners {
 		if i == 0 || ref.Controller != nil && *ref.Controller {
-			reduced.Owner = ref.UID
+			owner = ref.UID
 		}
 	}
+	name, uid, version := obj.GetName(), string(obj.GetUID()), obj.GetResourceVersion()
+	own.uidAt, own.versionAt, own.ownerAt = len(name), len(name)+len(uid), len(name)+len(uid)+len(version)
+	reduced.text, reduced.particulars = name+uid+version+string(owner), unique.Make(own)
 	return reduced
-}
-
-// identify keeps the three in one allocation, since each by itself would be rounded up to one of Go's sizes.
-func (o *Object) identify(name string, uid types.UID, version string) {
-	all, versionAt := name+string(uid)+version, len(name)+len(uid)
-	o.Name, o.UID, o.ResourceVersion = all[:len(name)], types.UID(all[len(name):versionAt]), all[versionAt:]
 }
 
 func restartsForEver(pod metav1.Object) bool {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ttlgc/ttlgc/gc/internal/interned"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/team"
@@ -25,7 +24,7 @@ type Parent struct {
 }
 
 // Parent is the zero value unless a scheduler made the object.
-func (o *Object) Parent() Parent { return interned.Value(o.particulars).parent }
+func (o *Object) Parent() Parent { return o.particulars.Value().parent }
 
 // Scheduler names the one that made the object, if any did.
 func (o *Object) Scheduler() team.SchedulerRef {

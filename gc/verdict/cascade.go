@@ -70,7 +70,7 @@ func (judge *Judge) CascadeOf(object *slim.Object, known Dependents, unfollowed 
 			continue
 		}
 		cascade.hasPods = cascade.hasPods || one.Resource() == kinds.PodResource
-		if one.Outcome() == "" && (cascade.unfinished == nil || one.Name < cascade.unfinished.Name) {
+		if one.Outcome() == "" && (cascade.unfinished == nil || one.Name() < cascade.unfinished.Name()) {
 			cascade.unfinished = one
 		}
 		cascade.addHolds(one, one.OwnHolds())
@@ -100,22 +100,22 @@ func (judge *Judge) CascadeOf(object *slim.Object, known Dependents, unfollowed 
 // DescendantsOf returns each once, though owner references can form a cycle. It leaves out the unfinished Pods, which
 // the daemon does not watch.
 func DescendantsOf(object *slim.Object, known Dependents) (all []*slim.Object) {
-	children := known.Children(object.UID)
+	children := known.Children(object.UID())
 	if len(children) == 0 {
 		return nil
 	}
-	seen := map[types.UID]bool{object.UID: true}
+	seen := map[types.UID]bool{object.UID(): true}
 	for next := 0; ; next++ {
 		for _, child := range children {
 			// A file may leave out the UID of what owns nothing.
-			if !seen[child.UID] && object.Reaches(child.Namespace()) && !child.IsRunningPod() {
-				seen[child.UID], all = child.UID != "", append(all, child)
+			if !seen[child.UID()] && object.Reaches(child.Namespace()) && !child.IsRunningPod() {
+				seen[child.UID()], all = child.UID() != "", append(all, child)
 			}
 		}
 		if next == len(all) {
 			return all
 		}
-		children = known.Children(all[next].UID)
+		children = known.Children(all[next].UID())
 	}
 }
 
@@ -131,7 +131,7 @@ func AncestorsOf(owners []types.UID, known Dependents) (all []*slim.Object) {
 
 func (c *Cascade) addHolds(descendant *slim.Object, holds marks.Holds) {
 	until := holds.End()
-	if until.After(c.heldUntil) || c.held != nil && until.Equal(c.heldUntil) && descendant.Name < c.held.Name {
+	if until.After(c.heldUntil) || c.held != nil && until.Equal(c.heldUntil) && descendant.Name() < c.held.Name() {
 		c.held, c.heldUntil = descendant, until
 	}
 }

@@ -27,7 +27,7 @@ type tree struct {
 }
 
 func (f tree) Object(uid types.UID) *slim.Object {
-	if i := slices.IndexFunc(f.records, func(r *slim.Object) bool { return r.UID == uid }); i >= 0 {
+	if i := slices.IndexFunc(f.records, func(r *slim.Object) bool { return r.UID() == uid }); i >= 0 {
 		return f.records[i]
 	}
 	return nil

@@ -25,7 +25,7 @@ func (judge *Judge) GroupsOf(object *slim.Object, ns *team.Namespace) (groups ra
 		}
 		group := ranking.Group{
 			Resource: j.Resource, Namespace: j.Namespace, Outcome: j.Outcome, Policy: o.rule.Policy, Rule: o.rule.Name, Keep: keep,
-			Policies: j.ns.Rules.PoliciesDigest, Value: string(object.Owner),
+			Policies: j.ns.Rules.PoliciesDigest, Value: string(object.Owner()),
 		}
 		if len(o.rule.Spec.GroupBy) > 0 {
 			group.Value = j.groupLabel(o)

@@ -28,7 +28,7 @@ func (j editor) needsHoldEnded() bool {
 // endHoldBody is a JSON merge patch, in which null removes a key.
 func endHoldBody(object *slim.Object) ([]byte, error) {
 	return json.Marshal(map[string]map[string]any{"metadata": {
-		"resourceVersion": object.ResourceVersion,
+		"resourceVersion": object.ResourceVersion(),
 		"annotations":     map[string]any{marks.HoldUntilAnnotation: nil, marks.HeldByAnnotation: nil, marks.HeldAtAnnotation: nil},
 	}})
 }

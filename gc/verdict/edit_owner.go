@@ -67,7 +67,7 @@ const (
 // ObstacleToDetaching returns the first reason not to detach a run. With a nil scheduler it looks for all but StillActive,
 // and the caller must then read the scheduler and ask again before it detaches.
 func ObstacleToDetaching(run *slim.Object, scheduler *team.Scheduler) Obstacle {
-	return obstacleToDetaching(new(run.Facts()), run.Parent(), scheduler.IsActive(run.UID))
+	return obstacleToDetaching(new(run.Facts()), run.Parent(), scheduler.IsActive(run.UID()))
 }
 
 func obstacleToDetaching(run *slim.Facts, parent slim.Parent, active bool) Obstacle {

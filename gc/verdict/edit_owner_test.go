@@ -60,7 +60,7 @@ func TestTheTopOwner(t *testing.T) {
 		var got types.UID
 		lookUp := func(uid types.UID) (*slim.Object, *team.Namespace) { return objects[uid], &team.Namespace{} }
 		if top := judge.TopOwner(objects["a"], lookUp); top != nil {
-			got = top.UID
+			got = top.UID()
 		}
 		if got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

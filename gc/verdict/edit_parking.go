@@ -80,7 +80,7 @@ func (p Edit) fieldPatchBody(object *slim.Object) ([]byte, error) {
 	default:
 		patch.Spec.TTL = &native.Parked.Seconds
 	}
-	patch.Metadata.ResourceVersion = object.ResourceVersion
+	patch.Metadata.ResourceVersion = object.ResourceVersion()
 	patch.Metadata.Annotations = map[string]*string{marks.ParkedTTLAnnotation: parked}
 	return json.Marshal(patch)
 }

@@ -198,7 +198,7 @@ func (j wording) whyDescendant() string {
 	held := j.cascade.held
 	if own := held.OwnHolds().Describe(j.now); own != "" {
 		return fmt.Sprintf("its descendant %s would be deleted with it, and is held by %s; `kubectl ttl release %s` ends a hold",
-			j.nameOf(held), own, words.KubectlTarget(held.Resource(), held.Namespace(), held.Name))
+			j.nameOf(held), own, words.KubectlTarget(held.Resource(), held.Namespace(), held.Name()))
 	}
 	return fmt.Sprintf("its descendant %s would be deleted with it, and is held there", j.nameOf(held))
 }

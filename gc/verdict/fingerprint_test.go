@@ -64,7 +64,7 @@ func TestEqualFingerprintsGiveEqualRecords(t *testing.T) {
 }
 
 func TestARecordStaysInItsSizeClass(t *testing.T) {
-	if size := unsafe.Sizeof(slim.Object{}); size > 96 {
+	if size := unsafe.Sizeof(slim.Object{}); size > 48 {
 		t.Errorf("a record is %d bytes, more than the sizing rule assumes", size)
 	}
 }

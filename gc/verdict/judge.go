@@ -108,7 +108,7 @@ func (judge *Judge) Decide(one Case) *Judgement {
 func (judge *Judge) decide(one *Case) (j Judgement) {
 	object := one.Object
 	j.inputs = inputs{
-		Facts: object.Facts(), judge: judge, name: object.Name, uid: object.UID, finishedAt: object.FinishedAt(),
+		Facts: object.Facts(), judge: judge, name: object.Name(), uid: object.UID(), finishedAt: object.FinishedAt(),
 		rank: one.Rank, saving: one.Saving, pruners: one.Pruners,
 		suspect: one.Suspect, ownersUnlisted: one.Owners.mayBeUnlisted, now: one.Now,
 	}

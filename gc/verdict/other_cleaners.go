@@ -37,7 +37,8 @@ func (c *Cascade) addOtherKeep(descendant *slim.Object, known Dependents) {
 	if keep.mark == "" || descendant.Outcome() == "" || descendant.Facts().Guards.Lifted&marks.GuardOtherCleaner != 0 {
 		return
 	}
-	if longest == nil || keep.until.After(longest.until) || keep.until.Equal(longest.until) && descendant.Name < longest.descendant.Name {
+	if longest == nil || keep.until.After(longest.until) ||
+		keep.until.Equal(longest.until) && descendant.Name() < longest.descendant.Name() {
 		keep.descendant = descendant
 		c.otherKeep = new(keep)
 	}

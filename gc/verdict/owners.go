@@ -57,7 +57,7 @@ func (judge *Judge) UsesPodTTL(rules team.Rules) bool { return judge.HasPodTTL |
 // OwnersOf gives none unless it finds every owner, at every level. lookUp returns nil for one that is not known.
 func (judge *Judge) OwnersOf(pod *slim.Object, known Dependents, lookUp func(types.UID) (*slim.Object, ranking.Rank),
 	unfollowed Unfollowed) (owners Owners) {
-	if pod.Resource() != kinds.PodResource || pod.Outcome() == "" || pod.Owner == "" {
+	if pod.Resource() != kinds.PodResource || pod.Outcome() == "" || pod.Owner() == "" {
 		return Owners{}
 	}
 	ns := known.Namespace(pod.Namespace())
@@ -69,7 +69,7 @@ func (judge *Judge) OwnersOf(pod *slim.Object, known Dependents, lookUp func(typ
 		switch {
 		case object == nil:
 			return Owners{mayBeUnlisted: unfollowed.beneathOthers != ""}
-		case !object.Reaches(pod.Namespace()), object.UID == pod.UID, len(owners.all) == DeepestTree:
+		case !object.Reaches(pod.Namespace()), object.UID() == pod.UID(), len(owners.all) == DeepestTree:
 			return Owners{}
 		case slices.ContainsFunc(owners.all, func(seen owner) bool { return seen.object == object }):
 			continue

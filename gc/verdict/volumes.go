@@ -16,7 +16,7 @@ func (c *Cascade) addClaimsOf(owner *slim.Object, known Dependents, unfollowed U
 	if !owner.Facts().ScratchVolumes {
 		into, c.claimsDoubt = &c.claims, unfollowed.claims
 	}
-	for _, claim := range known.VolumeClaims(owner.UID) {
+	for _, claim := range known.VolumeClaims(owner.UID()) {
 		if owner.Reaches(claim.Namespace) {
 			*into = append(*into, claim)
 		}

@@ -23,11 +23,11 @@ const longestLag = 10 * time.Second
 func (c *Capturer) Saw(seen witness.Sighting) {
 	object := seen.Object
 	c.mu.Lock()
-	known := c.members[object.UID] != nil
+	known := c.members[object.UID()] != nil
 	if object.Facts().NoArchive && (known || object.Resource() != kinds.PodResource) {
-		c.optedOut[object.UID] = time.Now()
+		c.optedOut[object.UID()] = time.Now()
 	} else if !object.Facts().NoArchive {
-		delete(c.optedOut, object.UID)
+		delete(c.optedOut, object.UID())
 	}
 	c.mu.Unlock()
 	if !known && seen.Listed && object.Outcome() != "" { // A list has too many of these, and catchUp picks out those that matter.
@@ -56,11 +56,11 @@ func (c *Capturer) lineageOf(object *slim.Object) ([]*slim.Object, witness.Linea
 // exclude forgets an object that is not to be saved, and removes its parts. On a standby, or in a dry run, the store keeps those.
 func (c *Capturer) exclude(object *slim.Object) {
 	c.mu.Lock()
-	if m := c.members[object.UID]; m != nil {
+	if m := c.members[object.UID()]; m != nil {
 		c.drop(m)
 	}
 	// One that is orphaned, or outlives its run, leaves its parts to that run's record.
-	parts := slices.DeleteFunc(c.parts.ofObject(object.UID), func(part archive.Part) bool {
+	parts := slices.DeleteFunc(c.parts.ofObject(object.UID()), func(part archive.Part) bool {
 		ownerless := len(object.Owners()) == 0 || c.departed[types.UID(part.RunUID)] != nil
 		return ownerless && part.RunUID != part.ObjectUID && !c.optsOut(object)
 	})
@@ -75,9 +75,9 @@ func (c *Capturer) take(seen witness.Sighting, chain []*slim.Object, lineage wit
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	object, finished := seen.Object, seen.Object.Outcome() != ""
-	m, r := c.members[object.UID], c.runOf(chain, lineage)
+	m, r := c.members[object.UID()], c.runOf(chain, lineage)
 	switch {
-	case r != nil && r.UID() == object.UID && seen.Gone && !finished: // The tracker has never known this run.
+	case r != nil && r.UID() == object.UID() && seen.Gone && !finished: // The tracker has never known this run.
 		c.forget(r.UID())
 		return false
 	case m != nil:
@@ -88,7 +88,7 @@ func (c *Capturer) take(seen witness.Sighting, chain []*slim.Object, lineage wit
 		c.dropIfEmpty(r)
 		return false
 	default:
-		m = c.addMember(witness.Reference{API: seen.Raw.Resource, Namespace: object.Namespace(), Name: object.Name, UID: object.UID})
+		m = c.addMember(witness.Reference{API: seen.Raw.Resource, Namespace: object.Namespace(), Name: object.Name(), UID: object.UID()})
 	}
 	m.object, m.listed = object, m.listed || seen.Listed
 	if r != nil {

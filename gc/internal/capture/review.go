@@ -75,7 +75,7 @@ func (c *Capturer) catchUp(ctx context.Context) {
 		c.mu.Unlock()
 		written := c.parts.closedObjects()
 		for _, pod := range c.Runs.EndedPods() {
-			if !written[pod.UID] && !c.isActive(pod.UID) && limiter.Wait(ctx) == nil {
+			if !written[pod.UID()] && !c.isActive(pod.UID()) && limiter.Wait(ctx) == nil {
 				c.readAgain(ctx, pod)
 			}
 		}
@@ -84,8 +84,8 @@ func (c *Capturer) catchUp(ctx context.Context) {
 
 // readAgain leaves a Pod that it cannot read to the saver, or to the Pod's next event.
 func (c *Capturer) readAgain(ctx context.Context, pod *slim.Object) {
-	raw, err := c.getRaw(ctx, witness.Reference{API: informers.Pods(), Namespace: pod.Namespace(), Name: pod.Name, UID: pod.UID})
-	if err == nil && raw.Data != nil && !c.isActive(pod.UID) {
+	raw, err := c.getRaw(ctx, witness.Reference{API: informers.Pods(), Namespace: pod.Namespace(), Name: pod.Name(), UID: pod.UID()})
+	if err == nil && raw.Data != nil && !c.isActive(pod.UID()) {
 		c.Saw(witness.Sighting{Object: pod, Raw: raw})
 	}
 }

@@ -152,7 +152,7 @@ func (x *roster) optsOut(object *slim.Object) bool {
 func (x *roster) chainOf(object *slim.Object) []*slim.Object {
 	chain := []*slim.Object{object}
 	for len(chain) < verdict.DeepestTree {
-		owner := x.members[chain[len(chain)-1].Owner]
+		owner := x.members[chain[len(chain)-1].Owner()]
 		if owner == nil || owner.object == nil || owner.Finished && !owner.gone {
 			break
 		}
@@ -192,7 +192,7 @@ func (x *roster) joinWith(m *member, r *run, chain []*slim.Object, lineage witne
 	}
 	m.ancestors = slices.Clip(lineage.Ancestors)
 	for _, above := range chain[1:] {
-		if owner := x.members[above.UID]; owner != nil {
+		if owner := x.members[above.UID()]; owner != nil {
 			m.ancestors = append(m.ancestors, owner.Reference)
 		}
 	}

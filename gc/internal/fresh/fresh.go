@@ -133,7 +133,7 @@ func (r *Reader) readObject(ctx context.Context, claim *tracker.Claim) (Reading,
 	r.StartNamespace(ctx, claim.Object.Namespace())
 	r.startRules(ctx, claim)
 	askedAt := time.Now()
-	obj, serverNow, err := r.client.Get(ctx, claim.API, claim.Object.Namespace(), claim.Object.Name)
+	obj, serverNow, err := r.client.Get(ctx, claim.API, claim.Object.Namespace(), claim.Object.Name())
 	return Reading{Decoded: obj, AskedAt: askedAt, ServerNow: serverNow}, informers.IgnoreGone(err)
 }
 

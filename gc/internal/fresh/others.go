@@ -44,7 +44,7 @@ func (r *Reader) readOthers(ctx context.Context, claim *tracker.Claim) (missed b
 func (r *Reader) startOwners(ctx context.Context, claim *tracker.Claim) func() (missed bool, err error) {
 	var awaits []func() (bool, error)
 	for _, owner := range claim.Owners() {
-		awaits = append(awaits, r.owners.start(owner.Objects[0].UID, func() (bool, error) { return r.reread(ctx, owner) }))
+		awaits = append(awaits, r.owners.start(owner.Objects[0].UID(), func() (bool, error) { return r.reread(ctx, owner) }))
 	}
 	return func() (missed bool, err error) {
 		for _, await := range awaits {
@@ -72,7 +72,7 @@ func (r *Reader) reread(ctx context.Context, all ...tracker.Others) (bool, error
 		}
 		for _, object := range others.Objects {
 			reading.Go(func() error {
-				obj, _, err := r.client.Get(ctx, others.Query.Resource, object.Namespace(), object.Name)
+				obj, _, err := r.client.Get(ctx, others.Query.Resource, object.Namespace(), object.Name())
 				if err = informers.IgnoreGone(err); err == nil {
 					correct(object, obj)
 				}
@@ -88,11 +88,11 @@ func (r *Reader) reread(ctx context.Context, all ...tracker.Others) (bool, error
 func (r *Reader) relist(ctx context.Context, others tracker.Others, correct func(*slim.Object, metav1.Object)) error {
 	unseen := map[string]*slim.Object{}
 	for _, object := range others.Objects {
-		unseen[object.Name] = object
+		unseen[object.Name()] = object
 	}
 	_, err := r.client.List(ctx, others.Query, func(obj metav1.Object) {
 		if object := unseen[obj.GetName()]; object != nil {
-			delete(unseen, object.Name)
+			delete(unseen, object.Name())
 			correct(object, obj)
 		}
 	})

@@ -177,7 +177,8 @@ func (s *Saver) listRecords(ctx context.Context, claim *tracker.Claim) (listed b
 func (s *Saver) readRun(ctx context.Context, claim *tracker.Claim) (*unstructured.Unstructured, error) {
 	claimed := claim.Object
 	awaitNamespace := s.Reader.StartNamespace(ctx, claimed.Namespace())
-	obj, err := s.recorder.get(ctx, witness.Reference{API: claim.API, Namespace: claimed.Namespace(), Name: claimed.Name, UID: claimed.UID})
+	obj, err := s.recorder.get(ctx,
+		witness.Reference{API: claim.API, Namespace: claimed.Namespace(), Name: claimed.Name(), UID: claimed.UID()})
 	if obj == nil || err != nil {
 		return nil, err
 	}

@@ -128,11 +128,11 @@ func (s *Sweeper) sweepOne(ctx context.Context, child tracker.Child) (going bool
 		return false, nil
 	}
 	// As a rule it has changed because the garbage collector came first.
-	fresh, _, err := s.Client.Get(ctx, child.API, object.Namespace(), object.Name)
+	fresh, _, err := s.Client.Get(ctx, child.API, object.Namespace(), object.Name())
 	if err != nil {
 		return true, informers.IgnoreGone(err)
 	}
 	waitsOnlyForDependents := slices.Equal(fresh.GetFinalizers(), []string{metav1.FinalizerDeleteDependents})
-	return fresh.GetUID() == object.UID && fresh.GetDeletionTimestamp() != nil && waitsOnlyForDependents &&
+	return fresh.GetUID() == object.UID() && fresh.GetDeletionTimestamp() != nil && waitsOnlyForDependents &&
 		!marks.HoldsOf(fresh).Active(s.Clock.Now()), nil
 }

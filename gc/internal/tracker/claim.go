@@ -116,7 +116,7 @@ func (c *Claim) Patched(before *slim.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := e.ensureProgress()
-	if e.object.ResourceVersion == before.ResourceVersion { // The watch event ends this wait.
+	if e.object.ResourceVersion() == before.ResourceVersion() { // The watch event ends this wait.
 		t.startBackOff(e, &p.writing, time.Second)
 	}
 	if c.Edit == verdict.Restore {

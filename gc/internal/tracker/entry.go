@@ -71,7 +71,7 @@ func (e *entry) recorded() bool { return e.saved && !e.uncompared }
 func (e *entry) reference() witness.Reference {
 	o := e.object
 	return witness.Reference{
-		API: e.partition.kind.api, Namespace: o.Namespace(), Name: o.Name, UID: o.UID, Owners: o.Owners(), Finished: o.Outcome() != "",
+		API: e.partition.kind.api, Namespace: o.Namespace(), Name: o.Name(), UID: o.UID(), Owners: o.Owners(), Finished: o.Outcome() != "",
 	}
 }
 
@@ -141,7 +141,7 @@ func (p *partition) unchanged(obj metav1.Object) *slim.Object {
 	if p == nil {
 		return nil
 	}
-	if e := p.entries[obj.GetName()]; e != nil && e.object.UID == obj.GetUID() && e.object.ResourceVersion == obj.GetResourceVersion() {
+	if e := p.entries[obj.GetName()]; e != nil && e.object.UID() == obj.GetUID() && e.object.ResourceVersion() == obj.GetResourceVersion() {
 		return e.object
 	}
 	return nil

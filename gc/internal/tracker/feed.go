@@ -130,14 +130,14 @@ func (f *Feed) replace(items []Listed) {
 		}
 		object := item.object
 		if item.unfinishedSince != 0 {
-			unfinished[object.UID] = item.unfinishedSince
+			unfinished[object.UID()] = item.unfinishedSince
 		}
 		if !object.NeedsTracking() {
 			continue
 		}
 		f.logProblem(object)
 		tracked++
-		e := f.kind.find(object.Namespace(), object.Name)
+		e := f.kind.find(object.Namespace(), object.Name())
 		if !f.synced { // Nothing is judged until the list is complete.
 			e = t.put(f.kind, object)
 		} else if e == nil || e.object != object || e.deleteAccepted() {
@@ -177,8 +177,8 @@ func (f *Feed) applyChanged(objects []*slim.Object) {
 		if t.yield(2 * verdictCost); f.Retired() {
 			return
 		}
-		t.update(f.kind, object.Namespace(), object.Name, object)
-		t.noticeRestore(f.kind.find(object.Namespace(), object.Name))
+		t.update(f.kind, object.Namespace(), object.Name(), object)
+		t.noticeRestore(f.kind.find(object.Namespace(), object.Name()))
 	}
 }
 
@@ -217,7 +217,7 @@ func (f *Feed) update(obj metav1.Object, object *slim.Object) {
 		return
 	}
 	f.logProblem(object)
-	f.noteUnfinished(object.UID, unfinishedSince(object, obj))
+	f.noteUnfinished(object.UID(), unfinishedSince(object, obj))
 	if object.Terminating() {
 		f.noteDeletion(obj)
 	}
@@ -247,7 +247,7 @@ func (f *Feed) Delete(obj metav1.Object) {
 		f.noteDeletion(obj)
 	}
 	e := f.kind.find(obj.GetNamespace(), obj.GetName())
-	if e != nil && last != nil && last.UID == e.object.UID && last.Outcome() != "" && e.object.Outcome() == "" {
+	if e != nil && last != nil && last.UID() == e.object.UID() && last.Outcome() != "" && e.object.Outcome() == "" {
 		t.update(f.kind, obj.GetNamespace(), obj.GetName(), t.Labels.keep(last, obj)) // One write has both finished and freed it.
 	}
 	if e != nil {

@@ -39,7 +39,7 @@ func newIndex(store *teams.Store) *index {
 }
 
 func (x *index) add(e *entry) {
-	x.byUID[e.object.UID] = e
+	x.byUID[e.object.UID()] = e
 	for _, owner := range e.object.Owners() {
 		addTo(x.childrenOf, owner, e)
 	}
@@ -49,8 +49,8 @@ func (x *index) add(e *entry) {
 }
 
 func (x *index) remove(e *entry) {
-	if x.byUID[e.object.UID] == e {
-		delete(x.byUID, e.object.UID)
+	if x.byUID[e.object.UID()] == e {
+		delete(x.byUID, e.object.UID())
 	}
 	for _, owner := range e.object.Owners() {
 		removeFrom(x.childrenOf, owner, e)
@@ -119,7 +119,7 @@ func (x *index) Namespace(name string) *team.Namespace { return x.teams.Namespac
 
 // firstOwner prefers the controller, and is nil if none of an object's owners is tracked.
 func (x *index) firstOwner(object *slim.Object) *entry {
-	for _, uid := range append([]types.UID{object.Owner}, object.Owners()...) {
+	for _, uid := range append([]types.UID{object.Owner()}, object.Owners()...) {
 		if e := x.byUID[uid]; e != nil {
 			return e
 		}
@@ -129,19 +129,19 @@ func (x *index) firstOwner(object *slim.Object) *entry {
 
 // descendants gives those with several owners too. Each comes after one of its owners, and siblings in the order of their finish.
 func (x *index) descendants(owner *slim.Object) (all []witness.Reference) {
-	seen := map[types.UID]bool{owner.UID: true}
+	seen := map[types.UID]bool{owner.UID(): true}
 	var addBeneath func(uid types.UID)
 	addBeneath = func(uid types.UID) {
 		for _, e := range slices.SortedFunc(maps.Keys(x.childrenOf[uid]), func(a, b *entry) int {
-			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name, b.object.Name))
+			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name(), b.object.Name()))
 		}) {
-			if !seen[e.object.UID] && owner.Reaches(e.partition.namespace) {
-				seen[e.object.UID], all = true, append(all, e.reference())
-				addBeneath(e.object.UID)
+			if !seen[e.object.UID()] && owner.Reaches(e.partition.namespace) {
+				seen[e.object.UID()], all = true, append(all, e.reference())
+				addBeneath(e.object.UID())
 			}
 		}
 	}
-	addBeneath(owner.UID)
+	addBeneath(owner.UID())
 	return all
 }
 
@@ -154,7 +154,7 @@ type Child struct {
 
 // tree copies all that an owner's deletion would take, for use outside the lock.
 func (x *index) tree(owner *slim.Object, depth int) (children []Child) {
-	for e := range x.childrenOf[owner.UID] {
+	for e := range x.childrenOf[owner.UID()] {
 		// Kubernetes follows no reference that leads out of the owner's namespace.
 		reachable := owner.Namespace() == "" || owner.Namespace() == e.partition.namespace
 		if reachable && depth < verdict.DeepestTree && e.object.SoleOwner() != "" {

@@ -170,7 +170,7 @@ func (k *Kind) ensurePartition(namespace string) *partition {
 func (k *Kind) reference(object *slim.Object) corev1.ObjectReference {
 	return corev1.ObjectReference{
 		APIVersion: k.api.GroupVersion().String(), Kind: k.api.Kind,
-		Namespace: object.Namespace(), Name: object.Name, UID: object.UID,
+		Namespace: object.Namespace(), Name: object.Name(), UID: object.UID(),
 	}
 }
 

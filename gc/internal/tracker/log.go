@@ -11,7 +11,7 @@ import (
 func ObjectFields(object *slim.Object, more ...zap.Field) []zap.Field {
 	return append([]zap.Field{
 		zap.String("resource", object.Resource()), zap.String("namespace", object.Namespace()),
-		zap.String("name", object.Name), zap.String("uid", string(object.UID)),
+		zap.String("name", object.Name()), zap.String("uid", string(object.UID())),
 	}, more...)
 }
 

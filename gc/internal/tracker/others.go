@@ -33,7 +33,7 @@ func (p *partition) others(objects []*slim.Object) Others {
 func (o Others) Correct(before *slim.Object, obj metav1.Object) bool {
 	var fresh *slim.Object
 	if obj != nil {
-		if obj.GetResourceVersion() == before.ResourceVersion {
+		if obj.GetResourceVersion() == before.ResourceVersion() {
 			return false
 		}
 		fresh = o.feed.reduce(obj)
@@ -44,7 +44,7 @@ func (o Others) Correct(before *slim.Object, obj metav1.Object) bool {
 	if fresh != nil {
 		fresh = t.Labels.keep(fresh, obj)
 	}
-	e := o.feed.kind.find(before.Namespace(), before.Name)
+	e := o.feed.kind.find(before.Namespace(), before.Name())
 	return o.feed.Retired() || e != nil && t.applyFresh(e, before, fresh)
 }
 
@@ -92,7 +92,7 @@ func (c *Claim) Newest(group ranking.Group) Others {
 // the watch has now brought all that happened before.
 func (f *Feed) noteDeletion(obj metav1.Object) {
 	e := f.kind.find(obj.GetNamespace(), obj.GetName())
-	if e != nil && e.object.UID == obj.GetUID() && e.progress != nil && e.progress.aliveAt.After(f.currentAsOf) {
+	if e != nil && e.object.UID() == obj.GetUID() && e.progress != nil && e.progress.aliveAt.After(f.currentAsOf) {
 		f.currentAsOf = e.progress.aliveAt
 	}
 }

@@ -106,8 +106,8 @@ func (w *world) interleave(random *rand.Rand, events []event, happened func()) {
 	var inHand *Claim
 	work := func() {
 		if inHand != nil {
-			if tracked, current := inHand.Confirm(inHand.Object); current && tracked.Wanted && w.jobs[inHand.Object.Name] != nil {
-				w.remove(inHand.Object.Name)
+			if tracked, current := inHand.Confirm(inHand.Object); current && tracked.Wanted && w.jobs[inHand.Object.Name()] != nil {
+				w.remove(inHand.Object.Name())
 			}
 			inHand.Finish(Result{})
 			inHand = nil
@@ -180,7 +180,7 @@ func (w *world) wantVerdictsShown() {
 	w.t.Helper()
 	for _, e := range w.tracker.index.byUID {
 		if v := w.tracker.verdict(e); e.shownAs.Value() != (gaugeClass{v.State, v.Reason, v.Grace}) {
-			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name, e.shownAs.Value(), v)
+			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name(), e.shownAs.Value(), v)
 		}
 	}
 }

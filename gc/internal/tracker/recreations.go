@@ -38,9 +38,9 @@ func newRecreations() *recreations {
 func (r *recreations) key(object *slim.Object) uint64 {
 	var run types.UID
 	if object.Facts().Guards.ChildOf != "" {
-		run = object.Owner
+		run = object.Owner()
 	}
-	return maphash.Comparable(r.seed, [...]string{object.Resource(), object.Namespace(), object.Name, string(run)})
+	return maphash.Comparable(r.seed, [...]string{object.Resource(), object.Namespace(), object.Name(), string(run)})
 }
 
 // deleting must come before the DELETE, since the next object can be seen before the reply.
@@ -48,8 +48,8 @@ func (r *recreations) deleting(object *slim.Object, serverNow time.Time) {
 	if object.IsHook() {
 		return
 	}
-	key, next := r.key(object), &deletedName{deletedAt: serverNow, uid: object.UID}
-	if last, found := r.deleted.Get(key); found && last.(*deletedName).uid == object.UID {
+	key, next := r.key(object), &deletedName{deletedAt: serverNow, uid: object.UID()}
+	if last, found := r.deleted.Get(key); found && last.(*deletedName).uid == object.UID() {
 		next.returns = last.(*deletedName).returns
 	}
 	r.deleted.Add(key, next)
@@ -62,14 +62,14 @@ func (r *recreations) cameBackAgain(object *slim.Object, created time.Time) bool
 		return false
 	}
 	last := value.(*deletedName)
-	if last.uid == object.UID || last.deletedAt.IsZero() {
+	if last.uid == object.UID() || last.deletedAt.IsZero() {
 		return false
 	}
 	returns := 0
 	if created.Sub(last.deletedAt) <= recreationWindow {
 		returns = last.returns + 1
 	}
-	*last = deletedName{uid: object.UID, returns: returns}
+	*last = deletedName{uid: object.UID(), returns: returns}
 	return returns >= 2
 }
 

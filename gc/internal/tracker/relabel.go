@@ -62,7 +62,7 @@ func (l *Labels) relabel(ctx context.Context, p *partition, list Lister) (pause 
 	t.fill([]string{p.namespace}, changeWork, func() { // The pass queues the partition again if need be.
 		for before, after := range relabelled {
 			t.yield(verdictCost)
-			if e := p.entries[before.Name]; e != nil && e.object == before {
+			if e := p.entries[before.Name()]; e != nil && e.object == before {
 				t.put(p.kind, after)
 			}
 		}

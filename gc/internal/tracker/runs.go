@@ -54,7 +54,7 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found witness.Lineage) {
 		found.Membership = witness.Undecided
 		return found
 	}
-	e := t.index.byUID[top.UID]
+	e := t.index.byUID[top.UID()]
 	if !r.wants(e, chain) {
 		return witness.Lineage{}
 	}
@@ -215,6 +215,6 @@ func (r *Runs) end(e *entry, last informers.Raw) {
 			PodsKnown:   t.coverage.podsKnown(e), Restarted: !e.gone, ProbablySaved: !unsaved,
 		})
 	case e.gone && len(e.object.Owners()) == 0:
-		r.witness.Forget(e.object.UID)
+		r.witness.Forget(e.object.UID())
 	}
 }

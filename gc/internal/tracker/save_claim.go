@@ -156,7 +156,7 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 	candidates := map[string]*entry{}
 	for e, state := range saves.unsaved[namespace] {
 		if t.yield(2 * lookCost); state.lookup == Unknown {
-			candidates[string(e.object.UID)] = e
+			candidates[string(e.object.UID())] = e
 		}
 	}
 	t.mu.Unlock()
@@ -168,7 +168,7 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 				e.ensureProgress().recordedFinish = key.FinishedAt()
 			}
 			// Without a Pod or a descendant, the cluster has nothing that the record could lack.
-			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || len(t.index.childrenOf[e.object.UID]) > 0
+			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || len(t.index.childrenOf[e.object.UID()]) > 0
 			// Of a recent run, the last leader may have missed a late descendant.
 			if saves.unsaved[namespace][e].captured || e.uncompared && t.clock.Since(e.object.FinishedAt()) < soon {
 				e.uncompared = true
@@ -202,9 +202,9 @@ func (s *Saves) UnsavedOrders(namespace string) map[types.UID]int64 {
 	orders := map[types.UID]int64{}
 	for e, state := range s.unsaved[namespace] {
 		t.yield(verdictCost / 4)
-		orders[e.object.UID] = state.order
+		orders[e.object.UID()] = state.order
 		for _, descendant := range verdict.DescendantsOf(e.object, t.index) {
-			orders[descendant.UID] = state.order
+			orders[descendant.UID()] = state.order
 		}
 	}
 	return orders

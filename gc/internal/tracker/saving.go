@@ -157,7 +157,7 @@ func (s *Saves) finishMoved(e *entry) {
 // IdentityOf says which run an object is at present.
 func IdentityOf(object *slim.Object, ns *team.Namespace) record.Identity {
 	return record.Identity{
-		Resource: object.Resource(), Namespace: object.Namespace(), NamespaceUID: ns.UID(), Name: object.Name, UID: string(object.UID),
+		Resource: object.Resource(), Namespace: object.Namespace(), NamespaceUID: ns.UID(), Name: object.Name(), UID: string(object.UID()),
 		Outcome: string(object.Outcome()), FinishedAt: object.FinishedAt(),
 	}
 }
@@ -230,7 +230,7 @@ func (s *Saves) descendantChanged(object *slim.Object) {
 		return
 	}
 	for _, owner := range verdict.AncestorsOf(object.Owners(), t.index) {
-		if e := t.index.byUID[owner.UID]; owner.Outcome() != "" {
+		if e := t.index.byUID[owner.UID()]; owner.Outcome() != "" {
 			s.reopen(e)
 			t.delay.Schedule(e, t.clock.Now())
 		}

@@ -27,7 +27,7 @@ func (r *rig) saving(t *testing.T, after time.Duration, want ...string) (last *C
 	for queue := r.Saves.Queue; queue.entries.Len() > 0 && len(got) < 2; { // A namespace starts with two workers.
 		e, _ := queue.entries.Get()
 		if claim := queue.claim(e); claim != nil {
-			got, last = append(got, claim.Object.Name), claim
+			got, last = append(got, claim.Object.Name()), claim
 		}
 	}
 	if !slices.Equal(got, want) {

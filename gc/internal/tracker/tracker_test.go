@@ -93,7 +93,7 @@ func claimAll(queue *Queue) (names []string) {
 	for queue.entries.Len() > 0 {
 		e, _ := queue.entries.Get()
 		if queue.claim(e) != nil {
-			names = append(names, e.object.Name)
+			names = append(names, e.object.Name())
 			queue.entries.Done(e)
 		}
 	}
@@ -299,7 +299,7 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 			for _, e := range r.index.byUID {
 				v, shown := r.verdict(e), e.shownAs.Value()
 				if seen[v.Reason] = true; shown.state != v.State || shown.reason != v.Reason {
-					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.object.Name, shown, v)
+					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.object.Name(), shown, v)
 				}
 			}
 		}

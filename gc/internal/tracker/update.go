@@ -41,27 +41,27 @@ func (t *Tracker) drop(e *entry, last informers.Raw) {
 
 func (t *Tracker) reviewMoved(kind *Kind, namespace string, moved []*slim.Object) {
 	for _, other := range moved {
-		t.review(kind.find(namespace, other.Name))
+		t.review(kind.find(namespace, other.Name()))
 	}
 }
 
 // applyFresh lets a fresh read stand in for the watch event that has yet to come. The read is
 // only known to be the newer of the two if the entry still has the object that it had before.
 func (t *Tracker) applyFresh(e *entry, before, fresh *slim.Object) (applied bool) {
-	if e.gone || e.object != before || fresh != nil && fresh.ResourceVersion == before.ResourceVersion {
+	if e.gone || e.object != before || fresh != nil && fresh.ResourceVersion() == before.ResourceVersion() {
 		return false
 	}
-	t.update(e.partition.kind, e.partition.namespace, before.Name, fresh)
+	t.update(e.partition.kind, e.partition.namespace, before.Name(), fresh)
 	return true
 }
 
 // put stores an object and takes no verdict.
 func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
-	e := kind.find(object.Namespace(), object.Name)
+	e := kind.find(object.Namespace(), object.Name())
 	switch {
 	case e != nil && e.object == object:
 		return e
-	case e != nil && e.object.UID == object.UID:
+	case e != nil && e.object.UID() == object.UID():
 		e.unrank()
 		t.index.remove(e)
 		if e.object.Outcome() != object.Outcome() {
@@ -83,7 +83,7 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 		t.reviewRelativesSoon(nil, object)
 		e = &entry{object: object, partition: kind.ensurePartition(object.Namespace())}
 	}
-	e.partition.entries[object.Name] = e // This replaces the key too, which would keep the old object's string alive.
+	e.partition.entries[object.Name()] = e // This replaces the key too, which would keep the old object's string alive.
 	t.index.add(e)
 	return e
 }
@@ -103,7 +103,7 @@ func (t *Tracker) remove(e *entry, last informers.Raw) {
 	e.setGraced(false)
 	t.Changes.examiner.Forget(e.object)
 	p := e.partition
-	delete(p.entries, e.object.Name)
+	delete(p.entries, e.object.Name())
 	if len(p.entries) == 0 {
 		delete(p.kind.partitions, p.namespace)
 	}
@@ -140,7 +140,7 @@ func (t *Tracker) reviewRelativesSoon(before, after *slim.Object) {
 	if before != nil && (after == nil || after.Outcome() == "") { // A review of what has finished reaches its Pods by itself.
 		t.reviewSoon(t.podsBeneath(before))
 	}
-	if before.SameForOwners(after, t.index.hasDependents(changed.UID)) {
+	if before.SameForOwners(after, t.index.hasDependents(changed.UID())) {
 		return
 	}
 	review := t.reviewOwnersSoon
@@ -160,8 +160,8 @@ func (t *Tracker) reviewOwnersLater(owners []types.UID) {
 	const perHundredChildren = 50 * time.Millisecond
 	children := 0
 	for _, owner := range verdict.AncestorsOf(owners, t.index) {
-		children += len(t.index.childrenOf[owner.UID])
-		t.delay.ScheduleBy(t.index.byUID[owner.UID], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
+		children += len(t.index.childrenOf[owner.UID()])
+		t.delay.ScheduleBy(t.index.byUID[owner.UID()], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
 	}
 }
 
@@ -173,7 +173,7 @@ func (t *Tracker) reviewOwnersSoon(owners []types.UID) {
 // of a list. A claim takes its own verdict, so nothing is wrongly deleted meanwhile.
 func (t *Tracker) reviewSoon(objects []*slim.Object) {
 	for _, object := range objects {
-		if e := t.index.byUID[object.UID]; e != nil {
+		if e := t.index.byUID[object.UID()]; e != nil {
 			t.delay.Schedule(e, t.clock.Now())
 		}
 	}

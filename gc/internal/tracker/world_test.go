@@ -303,7 +303,7 @@ func (w *world) work() {
 }
 
 func (w *world) carryOut(claim *Claim) {
-	name := claim.Object.Name
+	name := claim.Object.Name()
 	switch {
 	case claim.queue.task.id() == deleteTask && w.pods[name] != nil:
 		w.podFeed.Delete(w.pods[name])

@@ -36,10 +36,10 @@ func (e *editor) holdCopies(ctx context.Context, pending []pendingEdit,
 			continue
 		}
 		for _, ancestor := range verdict.AncestorsOf(known.Object(one.Object.GetUID()).Owners(), known) {
-			if released[ancestor.UID] == nil {
+			if released[ancestor.UID()] == nil {
 				continue
 			}
-			if changes := e.change.onCopies(released[ancestor.UID], one.Object); (annotationChange{annotations: changes}).changesHold() {
+			if changes := e.change.onCopies(released[ancestor.UID()], one.Object); (annotationChange{annotations: changes}).changesHold() {
 				before := e.eval.Reduce(one.ServedKind, one.Object, true)
 				annotate(one.Object, changes)
 				copies = append(copies, pendingEdit{one, before, verdict.MetadataPatch{UID: one.Object.GetUID(), Annotations: changes}})

@@ -43,7 +43,7 @@ func refuseSeveral(c annotationChange, results []result) error {
 			return errors.New("what the hold applies to could not be listed, so any number of objects may be deleted at once\n" + advice)
 		}
 		for _, one := range r.loses {
-			lost[one.Object.UID] = one
+			lost[one.Object.UID()] = one
 		}
 		if r.losesPodsOf != nil {
 			emptied = append(emptied, r.losesPodsOf)

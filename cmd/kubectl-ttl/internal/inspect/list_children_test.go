@@ -41,7 +41,7 @@ func TestAChildIsHiddenUnlessItHasSomethingToSay(t *testing.T) {
 		shown, _, uncounted := o.choose(f.Eval, subjects, true)
 		got := ""
 		for _, one := range shown {
-			got += one.Object.Name + " "
+			got += one.Object.Name() + " "
 		}
 		if got += fmt.Sprint(uncounted); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -26,7 +26,7 @@ func TestListFiltersAndSorts(t *testing.T) {
 		var names []string
 		for _, one := range subjects {
 			if filter.passes(f.Eval.Verdict(one), plugintest.Now()) {
-				names = append(names, one.Object.Name)
+				names = append(names, one.Object.Name())
 			}
 		}
 		if got := strings.Join(names, " "); got != tc.want {

@@ -110,8 +110,8 @@ func (s *survey) note(one cluster.Fetched) {
 	}
 	end := func(mark marks.KeepMark) time.Time { return mark.End(object.FinishedAt()) }
 	longest := slices.MaxFunc(all, func(a, b marks.KeepMark) int { return end(a).Compare(end(b)) })
-	hold := edit.CarriedHold{Target: one.Target, UID: object.UID, Mark: longest.Text, Until: end(longest)}
-	s.marked[object.UID] = &markedObject{hold, object}
+	hold := edit.CarriedHold{Target: one.Target, UID: object.UID(), Mark: longest.Text, Until: end(longest)}
+	s.marked[object.UID()] = &markedObject{hold, object}
 }
 
 // proposal is what a survey comes to.
@@ -160,7 +160,7 @@ func (s *survey) proposal() proposal {
 
 // isCopy is true for a child with the same mark as one of its owners, as Tekton and a Pod's template make them. The owner's hold will do.
 func (s *survey) isCopy(child *markedObject) bool {
-	uid := child.object.UID
+	uid := child.object.UID()
 	for range verdict.DeepestTree {
 		if uid = s.owners[uid]; s.marked[uid] != nil && s.marked[uid] != child && s.marked[uid].Mark == child.Mark {
 			return true

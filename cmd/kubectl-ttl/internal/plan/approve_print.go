@@ -19,9 +19,9 @@ const fewEnoughToName = 10
 func (s *scenario) onApproval(going []*snapshot.Subject) (predictions []prediction) {
 	byUID, goes := snapshot.SubjectsByUID(s.subjects), snapshot.SubjectsByUID(going)
 	for _, one := range s.predictions() {
-		if goes[one.Object.UID] != nil || one.deadline().IsZero() {
+		if goes[one.Object.UID()] != nil || one.deadline().IsZero() {
 			predictions = append(predictions, one)
-		} else if owner := s.eval.TopOwner(one.Subject, byUID); owner != nil && goes[owner.Object.UID] != nil {
+		} else if owner := s.eval.TopOwner(one.Subject, byUID); owner != nil && goes[owner.Object.UID()] != nil {
 			predictions = append(predictions, prediction{one.Subject, s.eval.Verdict(owner), true})
 		}
 	}

@@ -45,7 +45,7 @@ func (s *scenario) exceptions(predictions []prediction, told keepMarks) []except
 	exceptions := []exception{}
 	for _, one := range predictions {
 		object := one.Object
-		found := exception{Resource: object.Resource(), Namespace: object.Namespace(), Name: object.Name}
+		found := exception{Resource: object.Resource(), Namespace: object.Namespace(), Name: object.Name()}
 		if found.Setting = told.outlasting(one); found.Setting == "" && one.verdict.Reason == verdict.ReasonOtherCleaner && !one.withOwner {
 			found.Setting, found.Kept = s.eval.Judgement(one.Subject).OtherCleanersMark(), true
 		}
@@ -64,7 +64,7 @@ func (k keepMarks) outlasting(one prediction) string {
 		return ""
 	}
 	outlasts := func(mark marks.KeepMark) bool { return mark.End(object.FinishedAt()).After(deadline) }
-	own, inherited := k.onObjects[object.UID], k.onNamespaces[object.Namespace()]
+	own, inherited := k.onObjects[object.UID()], k.onNamespaces[object.Namespace()]
 	if i := slices.IndexFunc(own, outlasts); i >= 0 {
 		return own[i].Text
 	}

@@ -158,17 +158,17 @@ func compare(proposed, installed []prediction, now time.Time) []change {
 		subjects = append(subjects, one.Subject)
 	}
 	for _, one := range installed {
-		if _, watched := after[one.Object.UID]; !watched {
+		if _, watched := after[one.Object.UID()]; !watched {
 			subjects = append(subjects, one.Subject)
 		}
 	}
 	snapshot.SortSubjects(subjects)
 	changes := []change{}
 	for _, one := range subjects {
-		will, would := after[one.Object.UID], before[one.Object.UID]
+		will, would := after[one.Object.UID()], before[one.Object.UID()]
 		if what := difference(will.deadline(), would.deadline(), now); what != "" {
 			changes = append(changes, change{
-				Resource: one.Object.Resource(), Namespace: one.Object.Namespace(), Name: one.Object.Name, Change: what,
+				Resource: one.Object.Resource(), Namespace: one.Object.Namespace(), Name: one.Object.Name(), Change: what,
 				Before: cli.Timestamp(would.deadline()), After: cli.Timestamp(will.deadline()), Grace: will.verdict.Grace,
 				WithOwner: will.withOwner || would.withOwner,
 			})
@@ -196,7 +196,7 @@ func difference(after, before, now time.Time) string {
 func predictionsByUID(predictions []prediction) map[types.UID]prediction {
 	byUID := map[types.UID]prediction{}
 	for _, one := range predictions {
-		byUID[one.Object.UID] = one
+		byUID[one.Object.UID()] = one
 	}
 	return byUID
 }

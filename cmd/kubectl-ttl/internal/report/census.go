@@ -58,7 +58,7 @@ func newCensus(now time.Time, label string) *census {
 }
 
 func (c *census) add(one *object, obj metav1.Object) {
-	c.objects, c.byUID[one.UID] = append(c.objects, one), one
+	c.objects, c.byUID[one.UID()] = append(c.objects, one), one
 	if refs := obj.GetOwnerReferences(); len(refs) > 1 {
 		c.coOwners[one] = uidsOf(refs)
 	}
@@ -75,10 +75,10 @@ func uidsOf(refs []metav1.OwnerReference) (uids []types.UID) {
 }
 
 func (c *census) ownersOf(one *object) []types.UID {
-	if several := c.coOwners[one]; several != nil || one.Owner == "" {
+	if several := c.coOwners[one]; several != nil || one.Owner() == "" {
 		return several
 	}
-	return []types.UID{one.Owner}
+	return []types.UID{one.Owner()}
 }
 
 // settle finds the object's run and when it goes, after doing so for its owners. A reference that closes a cycle leads nowhere.
@@ -92,7 +92,7 @@ func (c *census) settle(one *object, judge func(*object) ownFate, sums *sums) {
 		if owner := c.byUID[uid]; owner != nil {
 			c.settle(owner, judge, sums)
 		}
-		if owner := c.settledOwner(uid, one.Namespace()); owner != nil && (run == one || uid == one.Owner) {
+		if owner := c.settledOwner(uid, one.Namespace()); owner != nil && (run == one || uid == one.Owner()) {
 			run = owner.run
 		}
 	}

@@ -44,7 +44,7 @@ func reportOn(t *testing.T, jobs ...job) *findings.Report {
 		}
 	}
 	report := &findings.Report{At: c.now}
-	c.fill(report, func(one *object) ownFate { return fates[one.Name] })
+	c.fill(report, func(one *object) ownFate { return fates[one.Name()] })
 	return report
 }
 

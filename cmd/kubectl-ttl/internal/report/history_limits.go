@@ -54,7 +54,7 @@ func (s *survey) applyHistoryLimits() {
 	}
 	for key, runs := range histories {
 		slices.SortFunc(runs, func(a, b *object) int {
-			return cmp.Or(cmp.Compare(b.FinishedMicros, a.FinishedMicros), cmp.Compare(b.Name, a.Name))
+			return cmp.Or(cmp.Compare(b.FinishedMicros, a.FinishedMicros), cmp.Compare(b.Name(), a.Name()))
 		})
 		for newer, run := range runs {
 			run.pruning = pruningOf(key.scheduler.State, key.scheduler.State.Limits[run.Outcome()], int64(newer))

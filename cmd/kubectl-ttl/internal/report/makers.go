@@ -13,7 +13,7 @@ func makerOf(run *slim.Object, generateName string) string {
 	if scheduler := run.Scheduler(); scheduler.Kind != nil {
 		return strings.ToLower(scheduler.Kind.Kind) + "/" + scheduler.Name
 	}
-	return prefixOf(run.Name, generateName)
+	return prefixOf(run.Name(), generateName)
 }
 
 var (

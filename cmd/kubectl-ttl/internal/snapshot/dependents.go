@@ -20,7 +20,7 @@ import (
 type objectName struct{ resource, namespace, name string }
 
 func nameOf(object *slim.Object) objectName {
-	return objectName{object.Resource(), object.Namespace(), object.Name}
+	return objectName{object.Resource(), object.Namespace(), object.Name()}
 }
 
 // dependents are the children, held owners and claims that an evaluator has been shown, selected or not.
@@ -69,7 +69,7 @@ func (d dependents) byOwner(namespace func(string) *team.Namespace) ownerIndex {
 		claims: map[types.UID][]*slim.VolumeClaim{}, namespace: namespace,
 	}
 	for _, object := range d.objects {
-		index.objects[object.UID] = object
+		index.objects[object.UID()] = object
 		for _, owner := range object.Owners() {
 			index.children[owner] = append(index.children[owner], object)
 		}

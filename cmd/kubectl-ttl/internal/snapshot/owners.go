@@ -35,7 +35,7 @@ func (eval *Evaluator) TopOwner(child *Subject, byUID map[types.UID]*Subject) *S
 	if top == nil {
 		return nil
 	}
-	return byUID[top.UID]
+	return byUID[top.UID()]
 }
 
 // FetchOwners reads the chain of owners above each child that passes a test, as far as the user may.

@@ -41,7 +41,7 @@ func nilIfZero[T any](value T) *T {
 	return new(value)
 }
 
-func (one *Subject) String() string { return cluster.DisplayName(one.Kind.API, one.Object.Name) }
+func (one *Subject) String() string { return cluster.DisplayName(one.Kind.API, one.Object.Name()) }
 
 // SortSubjects orders subjects by namespace, resource and name.
 func SortSubjects(subjects []*Subject) {
@@ -49,7 +49,7 @@ func SortSubjects(subjects []*Subject) {
 		return cmp.Or(
 			cmp.Compare(a.Object.Namespace(), b.Object.Namespace()),
 			cmp.Compare(a.Kind.Definition.Resource, b.Kind.Definition.Resource),
-			cmp.Compare(a.Object.Name, b.Object.Name))
+			cmp.Compare(a.Object.Name(), b.Object.Name()))
 	})
 }
 
@@ -57,8 +57,8 @@ func SortSubjects(subjects []*Subject) {
 func SubjectsByUID(subjects []*Subject) map[types.UID]*Subject {
 	byUID := map[types.UID]*Subject{}
 	for _, one := range subjects {
-		if one.Object.UID != "" { // A file may leave it out.
-			byUID[one.Object.UID] = one
+		if one.Object.UID() != "" { // A file may leave it out.
+			byUID[one.Object.UID()] = one
 		}
 	}
 	return byUID

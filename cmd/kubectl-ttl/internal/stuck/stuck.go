@@ -130,7 +130,7 @@ func (f *Finder) Stuck(now time.Time, after time.Duration) findings.Stuck {
 
 // Of describes one object, whatever its age or owner. It is false unless that is terminating or an unfinished run.
 func (f *Finder) Of(reduced *slim.Object) (findings.StuckObject, bool) {
-	switch o := f.objects[keyOf(reduced.UID, reduced.Resource(), reduced.Namespace(), reduced.Name)]; {
+	switch o := f.objects[keyOf(reduced.UID(), reduced.Resource(), reduced.Namespace(), reduced.Name())]; {
 	case o != nil && o.deletion != nil:
 		return f.terminating(o), true
 	case o != nil && o.isRun:

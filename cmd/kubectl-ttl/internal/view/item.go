@@ -42,7 +42,7 @@ type Item struct {
 func newItem(eval *snapshot.Evaluator, one *snapshot.Subject) Item {
 	v := eval.Verdict(one)
 	result := Item{
-		Resource: one.Object.Resource(), Namespace: one.Object.Namespace(), Name: one.Object.Name,
+		Resource: one.Object.Resource(), Namespace: one.Object.Namespace(), Name: one.Object.Name(),
 		State: v.State, Reason: v.Reason, Grace: v.Grace, Archive: v.Archive, Outcome: v.Outcome,
 		FinishedAt: cli.Timestamp(v.FinishedAt), ExpiresAt: cli.Timestamp(v.ExpiresAt),
 		Source: v.Source, Rule: v.Rule, Message: escape.Line(eval.Summary(one)), VolumeClaims: VolumeClaimsOf(one),
