@@ -106,7 +106,7 @@ func (a *archiveArena) finish(ctx context.Context, b, pod workload.Builder) erro
 }
 
 func archiving(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(plain *arena) error {
+	return b.inArena(ctx, cluster.Options{}, true, func(plain *arena) error {
 		a, err := plain.withArchive(ctx)
 		if err == nil {
 			err = a.compareDrains(ctx, b.size(400))
@@ -123,7 +123,7 @@ func archiving(ctx context.Context, b *bench) error {
 
 // saving switches the archive on over Jobs that have just finished.
 func saving(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, false, func(plain *arena) error {
+	return b.inArena(ctx, cluster.Options{}, false, func(plain *arena) error {
 		a, err := plain.withArchive(ctx)
 		if err != nil {
 			return err
@@ -152,9 +152,9 @@ func (a *archiveArena) saveBacklog(ctx context.Context, jobs int) error {
 		return err
 	}
 	with, err := daemon.PeakMB()
-	report(0, float64(jobs)/took.Seconds(), "one-Pod Jobs saved per second, with 10 KB logs (%d)", jobs)
-	report(without, with, "  peak RSS, without and with the archive, MB")
-	reportUsage(nil, used(jobs))
+	a.report(0, float64(jobs)/took.Seconds(), "one-Pod Jobs saved per second, with 10 KB logs (%d)", jobs)
+	a.report(without, with, "  peak RSS, without and with the archive, MB")
+	a.reportUsage(nil, used(jobs))
 	return err
 }
 
@@ -173,7 +173,7 @@ func (a *archiveArena) saveSingly(ctx context.Context, jobs int) error {
 			return err
 		}
 	}
-	report(0, slices.Max(delays).Seconds(), "longest from a finish to its record, of %d on a quiet cluster, s", jobs)
+	a.report(0, slices.Max(delays).Seconds(), "longest from a finish to its record, of %d on a quiet cluster, s", jobs)
 	return nil
 }
 
@@ -206,7 +206,7 @@ func (a *archiveArena) compareDrains(ctx context.Context, jobs int) error {
 		return daemon.Kill, a.Kubectl(ctx, "ttl", "resume").Run()
 	}, "with", jobs, jobOf(1))
 	if err == nil {
-		report(without.runsPerSecond, with.runsPerSecond, "one-Pod Jobs gone per second, foreground, without and with records (%d)", jobs)
+		a.report(without.runsPerSecond, with.runsPerSecond, "one-Pod Jobs gone per second, foreground, without and with records (%d)", jobs)
 	}
 	return err
 }
@@ -214,7 +214,7 @@ func (a *archiveArena) compareDrains(ctx context.Context, jobs int) error {
 // archiveBacklog switches the archive on over many Jobs that have finished long ago, and then reads it.
 func archiveBacklog(ctx context.Context, b *bench) error {
 	jobs := b.size(100_000)
-	return inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(plain *arena) error {
+	return b.inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(plain *arena) error {
 		a, err := plain.withArchive(ctx)
 		if err != nil {
 			return err
@@ -271,10 +271,10 @@ func (a *archiveArena) saveAll(ctx context.Context, w waiting, jobs int, peakWit
 		return err
 	}
 	with, err := daemon.PeakMB()
-	report(0, took.Seconds(), "switching the archive on over %d Jobs without Pods, s", jobs)
-	report(0, scrape.Sum("rest_client_requests_total")/took.Seconds(), "  requests to the API server per second")
-	report(0, longest.Seconds(), "  longest of ten deletions outside its rule meanwhile, s")
-	report(peakWithout, with, "  peak RSS, without and with the archive, MB")
+	a.report(0, took.Seconds(), "switching the archive on over %d Jobs without Pods, s", jobs)
+	a.report(0, scrape.Sum("rest_client_requests_total")/took.Seconds(), "  requests to the API server per second")
+	a.report(0, longest.Seconds(), "  longest of ten deletions outside its rule meanwhile, s")
+	a.report(peakWithout, with, "  peak RSS, without and with the archive, MB")
 	if err == nil {
 		err = a.Kubectl(ctx, "delete", "job", "gone", "--wait=false").Run()
 	}
@@ -288,7 +288,7 @@ func (a *archiveArena) timeRestart(ctx context.Context) error {
 	}
 	defer daemon.Kill()
 	took, err := awaitAllSaved(ctx, daemon)
-	report(0, took.Seconds(), "  from ready after a restart until it knows that all are saved, s")
+	a.report(0, took.Seconds(), "  from ready after a restart until it knows that all are saved, s")
 	return err
 }
 
@@ -299,6 +299,6 @@ func (a *archiveArena) timeReading(ctx context.Context, line string, records int
 		_, _ = os.Stderr.Write(output)
 		return err
 	}
-	report(0, time.Since(started).Seconds(), "  kubectl ttl %s among %d records, s", line, records)
+	a.report(0, time.Since(started).Seconds(), "  kubectl ttl %s among %d records, s", line, records)
 	return nil
 }

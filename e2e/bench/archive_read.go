@@ -22,7 +22,7 @@ type servedArena struct {
 }
 
 func inServedArena(ctx context.Context, b *bench, play func(*servedArena) error) error {
-	return inArena(ctx, cluster.Options{}, false, func(plain *arena) (err error) {
+	return b.inArena(ctx, cluster.Options{}, false, func(plain *arena) (err error) {
 		a := &servedArena{}
 		if a.archiveArena, err = plain.withArchive(ctx); err != nil {
 			return err
@@ -79,7 +79,7 @@ func archiveRead(ctx context.Context, b *bench) error {
 		if err := a.fill(ctx, a.arena, "many", records, describe); err != nil {
 			return err
 		}
-		report(0, time.Since(started).Seconds(), "writing %d records into one namespace, s", records)
+		b.report(0, time.Since(started).Seconds(), "writing %d records into one namespace, s", records)
 		for _, search := range []struct {
 			line, about string
 			lines       int
@@ -100,7 +100,7 @@ func archiveRead(ctx context.Context, b *bench) error {
 				}
 			}
 			slices.Sort(times[:])
-			report(0, times[1], "  %s (%s), median of 3, s", search.line, search.about)
+			b.report(0, times[1], "  %s (%s), median of 3, s", search.line, search.about)
 		}
 		return a.readLarge(ctx, b)
 	})
@@ -135,8 +135,8 @@ func (a *servedArena) readLarge(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	report(0, peak, "the API's peak RSS under %d lists of %d records with %d Pods, MB", lists, records, pods)
-	report(0, time.Since(started).Seconds(), "  until all have ended, s")
+	a.report(0, peak, "the API's peak RSS under %d lists of %d records with %d Pods, MB", lists, records, pods)
+	a.report(0, time.Since(started).Seconds(), "  until all have ended, s")
 	return a.compareLogs(ctx, []int{b.size(600) / 10, b.size(600)})
 }
 
@@ -155,7 +155,7 @@ func (a *servedArena) compareLogs(ctx context.Context, pods []int) error {
 		}
 		if err == nil {
 			after, err = cpuTime(a.api.PID())
-			report(0, (after-before).Seconds()*1000/repeats, "the API's CPU time for the 10 KB logs of %d Pods, ms", max(1, pods[i]))
+			a.report(0, (after-before).Seconds()*1000/repeats, "the API's CPU time for the 10 KB logs of %d Pods, ms", max(1, pods[i]))
 		}
 	}
 	return err

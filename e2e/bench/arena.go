@@ -20,6 +20,7 @@ const patience = 15 * time.Minute
 // arena is the control plane of one scenario.
 type arena struct {
 	*cluster.Cluster
+	*table
 	asDaemon *rest.Config
 	metadata metadata.Interface
 }
@@ -28,13 +29,13 @@ type arena struct {
 type contender func() (*cluster.Process, error)
 
 // inArena runs a scenario. Kubernetes' garbage collector, if wanted, is up before any object is loaded.
-func inArena(ctx context.Context, options cluster.Options, withKubeGC bool, play func(*arena) error) error {
+func (b *bench) inArena(ctx context.Context, options cluster.Options, withKubeGC bool, play func(*arena) error) error {
 	c, err := cluster.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer c.Stop()
-	a := &arena{Cluster: c}
+	a := &arena{Cluster: c, table: &b.table}
 	if a.asDaemon, err = c.InstallRBAC(ctx); err != nil {
 		return err
 	}

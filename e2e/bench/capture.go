@@ -111,9 +111,9 @@ func (a *archiveArena) saveLive(ctx context.Context, count int) error {
 	if err != nil {
 		return err
 	}
-	report(0, float64(count)/time.Since(started).Seconds(), "one-Pod Jobs saved per second that finish while it runs (%d)", count)
+	a.report(0, float64(count)/time.Since(started).Seconds(), "one-Pod Jobs saved per second that finish while it runs (%d)", count)
 	peak, err := daemon.PeakMB()
-	report(0, peak, "  peak RSS, MB")
+	a.report(0, peak, "  peak RSS, MB")
 	return err
 }
 
@@ -150,7 +150,7 @@ func (n *stoppingNode) serve(w http.ResponseWriter, r cluster.LogRequest) {
 // archiveBurst deletes the running Pods of many Jobs at once. Half of them stop soon, which leaves little time to ask for their logs.
 // The others take their whole grace period, which keeps the most streams open.
 func archiveBurst(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, false, func(plain *arena) error {
+	return b.inArena(ctx, cluster.Options{}, false, func(plain *arena) error {
 		a, err := plain.withArchive(ctx)
 		if err != nil {
 			return err
@@ -194,7 +194,7 @@ func (a *archiveArena) deleteAtOnce(ctx context.Context, each int, groups []stop
 		return err
 	}
 	peak, err := daemon.PeakMB()
-	report(float64(limit)/1e6, peak, "%d Pods with 1 MiB logs deleted at once: the chart's limit and peak RSS, MB", each*len(groups))
+	a.report(float64(limit)/1e6, peak, "%d Pods with 1 MiB logs deleted at once: the chart's limit and peak RSS, MB", each*len(groups))
 	for _, group := range groups {
 		err = errors.Join(err, a.reportKept(ctx, group, each))
 	}
@@ -237,8 +237,8 @@ func (a *archiveArena) reportKept(ctx context.Context, group stopping, pods int)
 		complete += run.Logs[record.Complete]
 		partial += run.Logs[record.Uncertain] + run.Logs[record.Truncated]
 	}
-	report(0, float64(complete+partial), "  logs kept, of %d Pods that stop after %s", pods, group.takes)
-	report(0, float64(complete), "    of those, known to be complete")
+	a.report(0, float64(complete+partial), "  logs kept, of %d Pods that stop after %s", pods, group.takes)
+	a.report(0, float64(complete), "    of those, known to be complete")
 	return nil
 }
 

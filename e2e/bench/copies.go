@@ -85,7 +85,8 @@ func (a *arena) storedValues(ctx context.Context, namespace string, shape tree) 
 			folder = resource.Group + "/" + folder
 		}
 		folder = "/registry/" + folder
-		query, err := json.Marshal(map[string][]byte{"key": []byte(folder + "/"), "range_end": []byte(folder + "0")}) // A 0 follows the slash.
+		// The range ends at a 0, since that follows the slash.
+		query, err := json.Marshal(map[string][]byte{"key": []byte(folder + "/"), "range_end": []byte(folder + "0")})
 		if err != nil {
 			return nil, err
 		}

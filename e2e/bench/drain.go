@@ -19,13 +19,13 @@ type drained struct {
 	usage                            usage
 }
 
-func reportStalls(peer, ours drained) {
-	report(peer.backgroundStall, ours.backgroundStall, "  longest unrelated cascade, as kubectl deletes (background), s")
-	report(peer.foregroundStall, ours.foregroundStall, "  longest unrelated cascade, --cascade=foreground, s")
+func (t *table) reportStalls(peer, ours drained) {
+	t.report(peer.backgroundStall, ours.backgroundStall, "  longest unrelated cascade, as kubectl deletes (background), s")
+	t.report(peer.foregroundStall, ours.foregroundStall, "  longest unrelated cascade, --cascade=foreground, s")
 }
 
 func drainOnePod(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
+	return b.inArena(ctx, cluster.Options{}, true, func(a *arena) error {
 		peer, err := b.compareDrains(ctx, a, b.size(200), b.size(400), 1, "one-Pod Jobs gone per second, foreground")
 		if err != nil {
 			return err
@@ -48,16 +48,16 @@ func (b *bench) drainInBackground(ctx context.Context, a *arena, peer drained) (
 	}
 	ours, err := a.drain(ctx, stoppable(a.ttlgc()), "background", jobs, jobOf(1))
 	if err == nil {
-		report(peer.runsPerSecond, ours.runsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", jobs)
-		report(bare.runsPerSecond, ours.runsPerSecond, "the same beside a bare client that sends the same requests")
-		reportStalls(bare, ours)
-		reportUsage(bare.usage, ours.usage)
+		b.report(peer.runsPerSecond, ours.runsPerSecond, "one-Pod Jobs gone per second, ttlgc in background (%d)", jobs)
+		b.report(bare.runsPerSecond, ours.runsPerSecond, "the same beside a bare client that sends the same requests")
+		b.reportStalls(bare, ours)
+		b.reportUsage(bare.usage, ours.usage)
 	}
 	return err
 }
 
 func drainTenPods(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(a *arena) error {
+	return b.inArena(ctx, cluster.Options{}, true, func(a *arena) error {
 		_, err := b.compareDrains(ctx, a, b.size(150), b.size(150), 10, "ten-Pod Jobs, Pods gone per second, foreground")
 		return err
 	})
@@ -75,8 +75,8 @@ func (b *bench) compareDrains(ctx context.Context, a *arena, peerJobs, jobs, pod
 	}
 	ours, err := a.drain(ctx, stoppable(a.ttlgc()), "ttlgc", jobs, jobOf(podsEach))
 	if err == nil {
-		report(peer.runsPerSecond*float64(podsEach), ours.runsPerSecond*float64(podsEach), "%s (%d; %d Jobs)", measure, peerJobs, jobs)
-		reportStalls(peer, ours)
+		b.report(peer.runsPerSecond*float64(podsEach), ours.runsPerSecond*float64(podsEach), "%s (%d; %d Jobs)", measure, peerJobs, jobs)
+		b.reportStalls(peer, ours)
 	}
 	return peer, err
 }

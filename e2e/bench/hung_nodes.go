@@ -15,7 +15,7 @@ import (
 // at its start, so it knows nothing yet of those Nodes, which is the worst case.
 func archiveHungNodes(ctx context.Context, b *bench) error {
 	const nodes, namespaces = 12, 4
-	return inArena(ctx, cluster.Options{}, true, func(plain *arena) error {
+	return b.inArena(ctx, cluster.Options{}, true, func(plain *arena) error {
 		a, err := plain.withArchive(ctx)
 		for i := 0; i < nodes && err == nil; i++ {
 			err = a.StartKubelet(ctx, fmt.Sprint("hung-", i), func(_ http.ResponseWriter, r cluster.LogRequest) { <-r.Abandoned })
@@ -45,7 +45,7 @@ func archiveHungNodes(ctx context.Context, b *bench) error {
 			}
 		}
 		if err == nil {
-			report(0, slices.Max(delays).Seconds(), "longest from a finish to record and deletion, of %d, while %d Nodes hang, s",
+			b.report(0, slices.Max(delays).Seconds(), "longest from a finish to record and deletion, of %d, while %d Nodes hang, s",
 				len(delays), nodes)
 		}
 		return err

@@ -12,7 +12,7 @@ import (
 )
 
 func latency(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
+	return b.inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
 		jobs := b.size(200)
 		peer := make([]float64, jobs)
 		if !b.noPeer {
@@ -26,7 +26,7 @@ func latency(ctx context.Context, b *bench) error {
 		}
 		for _, percentile := range []float64{50, 99} {
 			rank := int(math.Ceil(percentile/100*float64(jobs))) - 1
-			report(peer[rank]*1000, ours[rank]*1000, "deadline to delete accepted, quiet cluster, p%.0f of %d, ms", percentile, jobs)
+			b.report(peer[rank]*1000, ours[rank]*1000, "deadline to delete accepted, quiet cluster, p%.0f of %d, ms", percentile, jobs)
 		}
 		return nil
 	})
@@ -64,7 +64,7 @@ func (a *arena) delays(ctx context.Context, start contender, namespace string, j
 }
 
 func fairness(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
+	return b.inArena(ctx, cluster.Options{}, true, func(a *arena) (err error) {
 		// Kubernetes' controller would need eight minutes for the larger backlog.
 		theirs, ours := b.size(300), b.size(5000)
 		var peer float64
@@ -79,7 +79,7 @@ func fairness(ctx context.Context, b *bench) error {
 		}
 		wait, err := a.behindBacklog(ctx, a.ttlgc(), "ttlgc", ours)
 		if err == nil {
-			report(peer, wait, "the same behind another namespace's backlog (%d; for ttlgc %d), s", theirs, ours)
+			b.report(peer, wait, "the same behind another namespace's backlog (%d; for ttlgc %d), s", theirs, ours)
 		}
 		return err
 	})
@@ -122,7 +122,7 @@ func (a *arena) behindBacklog(ctx context.Context, start contender, prefix strin
 
 // idle counts the requests of a daemon that has nothing due.
 func idle(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, false, func(a *arena) error {
+	return b.inArena(ctx, cluster.Options{}, false, func(a *arena) error {
 		waiting := owning(ordinaryJob("").NativeTTL(monthSeconds), 1, finishedPod())
 		if err := a.load(ctx, "waiting", b.size(200), each(waiting)); err != nil {
 			return err
@@ -160,7 +160,7 @@ func idle(ctx context.Context, b *bench) error {
 			}
 		}
 		for _, class := range []string{"watches", "discovery", "the Lease", "anything else"} {
-			report(0, counts[class]/window.Seconds(), "requests per second while nothing is due: %s", class)
+			b.report(0, counts[class]/window.Seconds(), "requests per second while nothing is due: %s", class)
 		}
 		return nil
 	})

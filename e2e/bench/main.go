@@ -24,6 +24,7 @@ type scenario struct {
 
 // bench has the options of one run, and what its scenarios share.
 type bench struct {
+	table
 	small    bool
 	noPeer   bool
 	runs     int
@@ -88,7 +89,7 @@ func main() {
 func (b *bench) run(scenarios []scenario) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.samples, err = takeSamples(ctx); err != nil {
+	if b.samples, err = b.takeSamples(ctx); err != nil {
 		return err
 	}
 	fmt.Printf("Kubernetes %s, %d cores; a Job is %d bytes as JSON; medians of %d\n\n",
@@ -97,7 +98,7 @@ func (b *bench) run(scenarios []scenario) (err error) {
 	for _, s := range scenarios {
 		b.runsDone = 0
 		err = b.repeat(func() error { return s.run(ctx, b) })
-		if figures.flush(os.Stdout); err != nil {
+		if b.flush(os.Stdout); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
@@ -108,7 +109,7 @@ func (b *bench) run(scenarios []scenario) (err error) {
 func (b *bench) repeat(run func() error) (err error) {
 	for ; b.runsDone < b.runs && err == nil; b.runsDone++ {
 		err = run()
-		figures.endRun()
+		b.endRun()
 	}
 	return err
 }

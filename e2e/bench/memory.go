@@ -32,7 +32,7 @@ type footprint struct{ firstDelete, peakMB float64 }
 
 func memory(ctx context.Context, b *bench) error {
 	for _, jobs := range slices.Compact([]int{0, b.size(10_000), b.size(100_000)}) {
-		err := inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(a *arena) (err error) {
+		err := b.inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(a *arena) (err error) {
 			w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
 			var peer footprint
 			if !b.noPeer {
@@ -40,7 +40,7 @@ func memory(ctx context.Context, b *bench) error {
 					return err
 				}
 			}
-			if err := w.report(ctx, peer, fmt.Sprintf("%d Jobs", jobs)); err != nil || jobs < b.size(100_000) {
+			if err := w.reportFootprints(ctx, peer, fmt.Sprintf("%d Jobs", jobs)); err != nil || jobs < b.size(100_000) {
 				return err
 			}
 			if err := a.reportPlugin(ctx, jobs); err != nil {
@@ -64,7 +64,7 @@ const allDue = "maxTTL: 1s"
 // memoryInGrace measures a first start with the default grace, so it needs a cluster that no daemon has run on.
 func memoryInGrace(ctx context.Context, b *bench) error {
 	jobs := b.size(100_000)
-	return inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(a *arena) error {
+	return b.inArena(ctx, b.samples.seed("jobs", b.samples.job, jobs), false, func(a *arena) error {
 		w := waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
 		if _, err := w.createDue(ctx); err != nil { // This waits for the server's cache.
 			return err
@@ -78,8 +78,8 @@ func memoryInGrace(ctx context.Context, b *bench) error {
 
 func podMemory(ctx context.Context, b *bench) error {
 	pods := b.size(50_000)
-	return inArena(ctx, b.samples.seed("pods", b.samples.pod, pods), false, func(a *arena) error {
-		return waiting{a, "pods", workload.New("Pod", "").TTL("0")}.report(ctx, footprint{},
+	return b.inArena(ctx, b.samples.seed("pods", b.samples.pod, pods), false, func(a *arena) error {
+		return waiting{a, "pods", workload.New("Pod", "").TTL("0")}.reportFootprints(ctx, footprint{},
 			fmt.Sprintf("%d Pods, each of another Job", pods))
 	})
 }
@@ -89,7 +89,7 @@ func workflowMemory(ctx context.Context, b *bench) error {
 		err := b.withWorkflows(ctx, nodes, func(w waiting, population string) error {
 			ours, err := w.measure(ctx, w.ttlgc())
 			if err == nil {
-				ours.report(footprint{}, population)
+				b.reportFootprint(footprint{}, ours, population)
 			}
 			return err
 		})
@@ -117,9 +117,9 @@ func workflowStartUp(ctx context.Context, b *bench) error {
 				}
 				process.Kill()
 			}
-			report(0, streaming.Seconds(), "%s: merely reading their streaming list, s", population)
-			report(0, took[0], "  start to first delete with every list in pages, s")
-			report(min(streaming.Seconds(), took[0]), took[1], "  start to first delete by default, beside the faster of those, s")
+			b.report(0, streaming.Seconds(), "%s: merely reading their streaming list, s", population)
+			b.report(0, took[0], "  start to first delete with every list in pages, s")
+			b.report(min(streaming.Seconds(), took[0]), took[1], "  start to first delete by default, beside the faster of those, s")
 			return nil
 		})
 	})
@@ -131,7 +131,7 @@ func (b *bench) withWorkflows(ctx context.Context, nodes int, play func(w waitin
 		return err
 	}
 	count := b.size(10_000)
-	return inArena(ctx, b.samples.seed("argoproj.io/workflows", sample, count), false, func(a *arena) error {
+	return b.inArena(ctx, b.samples.seed("argoproj.io/workflows", sample, count), false, func(a *arena) error {
 		if err := a.InstallCRDs(ctx, workload.KindOf("Workflow").SmallCRD()); err != nil {
 			return err
 		}
@@ -167,7 +167,7 @@ func (w waiting) timeReading(ctx context.Context, path string) (time.Duration, e
 	return 0, fmt.Errorf("the streaming list did not end: %w", cmp.Or(events.Err(), io.EOF))
 }
 
-func (w waiting) report(ctx context.Context, peer footprint, population string) error {
+func (w waiting) reportFootprints(ctx context.Context, peer footprint, population string) error {
 	for _, path := range []struct {
 		name  string
 		start contender
@@ -176,14 +176,14 @@ func (w waiting) report(ctx context.Context, peer footprint, population string) 
 		if err != nil {
 			return err
 		}
-		ours.report(peer, population+", "+path.name)
+		w.reportFootprint(peer, ours, population+", "+path.name)
 	}
 	return nil
 }
 
-func (f footprint) report(peer footprint, population string) {
-	report(peer.peakMB, f.peakMB, "%s: peak RSS with a re-list, MB", population)
-	report(peer.firstDelete, f.firstDelete, "  start to first delete, s")
+func (t *table) reportFootprint(peer, ours footprint, population string) {
+	t.report(peer.peakMB, ours.peakMB, "%s: peak RSS with a re-list, MB", population)
+	t.report(peer.firstDelete, ours.firstDelete, "  start to first delete, s")
 }
 
 // startUp returns a running contender, and the seconds that it took until its first delete.
@@ -283,7 +283,7 @@ func (a *arena) reportAllDue(ctx context.Context, jobs int, metric, state string
 	}
 	peak, err := daemon.PeakMB()
 	if err == nil {
-		report(0, peak, "%d Jobs, all due: peak RSS once they are %s, MB", jobs, state)
+		a.report(0, peak, "%d Jobs, all due: peak RSS once they are %s, MB", jobs, state)
 	}
 	return err
 }
@@ -296,8 +296,8 @@ func (a *arena) reportPlugin(ctx context.Context, jobs int) error {
 		if err := command.Run(); err != nil {
 			return err
 		}
-		report(0, time.Since(started).Seconds(), "kubectl ttl %s over %d Jobs, s", line, jobs)
-		report(0, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "  its peak RSS, MB")
+		a.report(0, time.Since(started).Seconds(), "kubectl ttl %s over %d Jobs, s", line, jobs)
+		a.report(0, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "  its peak RSS, MB")
 	}
 	return nil
 }

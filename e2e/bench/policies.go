@@ -35,7 +35,7 @@ func (b *bench) withTeams(ctx context.Context, play func(teams) error) error {
 	t := teams{jobs: b.size(100_000), namespaces: b.size(1000)}
 	namespaceOf := func(i int) string { return teamName(i % t.namespaces) }
 	options := b.samples.seedAcross("jobs", nativeTTL.ReplaceAll(b.samples.job, nil), t.jobs, namespaceOf)
-	return inArena(ctx, options, false, func(a *arena) error {
+	return b.inArena(ctx, options, false, func(a *arena) error {
 		t.waiting = waiting{a, "jobs.batch", workload.Job("").NativeTTL(0)}
 		if err := a.InstallPolicies(ctx); err != nil {
 			return err
@@ -75,7 +75,7 @@ func policyCost(ctx context.Context, b *bench) error {
 			if err != nil {
 				return err
 			}
-			measured.report(footprint{}, step.population)
+			b.reportFootprint(footprint{}, measured, step.population)
 		}
 		return t.timeEdit(ctx, teamName(0), t.jobs)
 	})
@@ -133,7 +133,7 @@ func (t teams) measureAllOn(ctx context.Context, archiveURL string) error {
 	}
 	peak, err := process.PeakMB()
 	if err == nil {
-		footprint{firstDelete, peak}.report(footprint{}, fmt.Sprintf("%d Jobs with policies, counts and the archive", t.jobs))
+		t.reportFootprint(footprint{}, footprint{firstDelete, peak}, fmt.Sprintf("%d Jobs with policies, counts and the archive", t.jobs))
 	}
 	return err
 }
@@ -163,6 +163,6 @@ func (w waiting) timeEdit(ctx context.Context, namespace string, jobs int) error
 		return err
 	}
 	err = w.awaitDelete(ctx, daemon.Process, job)
-	report(0, time.Since(started).Seconds(), "An edit that reads a new label, to its first delete, among %d Jobs, s", jobs)
+	w.report(0, time.Since(started).Seconds(), "An edit that reads a new label, to its first delete, among %d Jobs, s", jobs)
 	return err
 }

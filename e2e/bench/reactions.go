@@ -22,7 +22,7 @@ type reactor struct {
 }
 
 func reactions(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, false, func(a *arena) error {
+	return b.inArena(ctx, cluster.Options{}, false, func(a *arena) error {
 		r := &reactor{arena: a, ctx: ctx, worst: map[string]time.Duration{}}
 		r.daemon = r.replica()
 		rounds := b.size(5)
@@ -30,7 +30,7 @@ func reactions(ctx context.Context, b *bench) error {
 			r.round(fmt.Sprint("round-", round))
 		}
 		for _, measure := range r.measures {
-			report(0, r.worst[measure].Seconds(), "%s, worst of %d, s", measure, rounds)
+			b.report(0, r.worst[measure].Seconds(), "%s, worst of %d, s", measure, rounds)
 		}
 		return r.err
 	})

@@ -47,9 +47,9 @@ type samples struct {
 	uids     []string // Each copy gets others.
 }
 
-func takeSamples(ctx context.Context) (*samples, error) {
+func (b *bench) takeSamples(ctx context.Context) (*samples, error) {
 	s := &samples{}
-	return s, inArena(ctx, cluster.Options{}, false, func(a *arena) error {
+	return s, b.inArena(ctx, cluster.Options{}, false, func(a *arena) error {
 		version, err := discovery.NewDiscoveryClient(a.REST).ServerVersion()
 		if err != nil {
 			return err

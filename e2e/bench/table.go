@@ -21,13 +21,7 @@ type row struct {
 	peers, ours, ratios []float64
 }
 
-var figures table
-
-func report(peer, ours float64, measure string, args ...any) {
-	figures.add(peer, ours, measure, args...)
-}
-
-func (t *table) add(peer, ours float64, measure string, args ...any) {
+func (t *table) report(peer, ours float64, measure string, args ...any) {
 	if t.next == len(t.rows) {
 		t.rows = append(t.rows, row{measure: fmt.Sprintf(measure, args...)})
 	}

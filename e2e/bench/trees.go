@@ -53,7 +53,7 @@ func treeScenarios() []scenario {
 }
 
 func (d treeDrain) run(ctx context.Context, b *bench) error {
-	return inArena(ctx, cluster.Options{}, false, func(a *arena) error {
+	return b.inArena(ctx, cluster.Options{}, false, func(a *arena) error {
 		if err := d.prepare(ctx, a); err != nil {
 			return err
 		}
@@ -79,9 +79,9 @@ func (d treeDrain) run(ctx context.Context, b *bench) error {
 			if err != nil {
 				return err
 			}
-			report(baseline.runsPerSecond, ours.runsPerSecond, "%s gone per second, %s (%d; %d)",
+			b.report(baseline.runsPerSecond, ours.runsPerSecond, "%s gone per second, %s (%d; %d)",
 				d.label(), form.namespace, b.size(d.baselineRuns), b.size(form.runs))
-			reportStalls(baseline, ours)
+			b.reportStalls(baseline, ours)
 		}
 		return nil
 	})

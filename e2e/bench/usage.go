@@ -23,13 +23,13 @@ func (a *arena) meter() func(runs int) usage {
 }
 
 // reportUsage shows where the time goes in a measure that the CPU bounds.
-func reportUsage(peer, ours usage) {
+func (t *table) reportUsage(peer, ours usage) {
 	for _, part := range []struct{ name, program string }{
 		{"ttlgc", "ttlgc"}, {"the API server", "kube-apiserver"}, {"etcd", filepath.Base(cluster.Tool("E2E_ETCD"))},
 		{"the garbage collector", "kube-controller-manager"}, {"the store", filepath.Base(cluster.Tool("E2E_WEED"))},
 	} {
 		if used, ran := ours[part.program]; ran {
-			report(peer[part.program], used, "  CPU time of %s for each, ms", part.name)
+			t.report(peer[part.program], used, "  CPU time of %s for each, ms", part.name)
 		}
 	}
 }

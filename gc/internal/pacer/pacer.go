@@ -17,7 +17,7 @@ const (
 	unmeasuredRate = 10
 	// longestThrottle caps what a Retry-After can ask for.
 	longestThrottle = time.Minute
-	// A wave of deletions starts once the last has given back two thirds of the slots, or has had this long to do so.
+	// A wave of deletions starts once the last has given back three fifths of the slots, or has had this long to do so.
 	longestWave = 1500 * time.Millisecond
 )
 
@@ -124,7 +124,7 @@ func (p *Pacer) awaitSlots(ctx context.Context, permit *Permit) bool {
 		if !fits && waveEnded.IsZero() && permit.need.goesInWaves() {
 			waveEnded = time.Now()
 		}
-		return fits && (time.Since(waveEnded) >= longestWave || p.slotsUsed-p.stuck.inFlight <= limit/3)
+		return fits && (time.Since(waveEnded) >= longestWave || p.slotsUsed-p.stuck.inFlight <= limit*2/5)
 	})
 }
 

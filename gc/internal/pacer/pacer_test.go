@@ -98,10 +98,10 @@ func TestTreesGoInWaves(t *testing.T) {
 		gone, want int
 		within     time.Duration
 	}{
-		"an owner of Pods takes each free slot":  {flat, 6, 6, time.Second},
-		"a tree waits for most of the last wave": {tree, 6, 0, time.Second},
-		"and then fills the slots":               {tree, 7, 7, time.Second},
-		"it does not wait for those that hang":   {tree, 6, 6, 2 * time.Second},
+		"an owner of Pods takes each free slot":  {flat, 5, 5, time.Second},
+		"a tree waits for most of the last wave": {tree, 5, 0, time.Second},
+		"and then fills the slots":               {tree, 6, 6, time.Second},
+		"it does not wait for those that hang":   {tree, 5, 5, 2 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
