@@ -2,8 +2,6 @@
 package ranking
 
 import (
-	"cmp"
-
 	"github.com/google/btree"
 
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -31,7 +29,7 @@ func NewRanking(group Group) *Ranking {
 }
 
 func olderThan(a, b *slim.Object) bool {
-	return cmp.Or(cmp.Compare(a.FinishedMicros, b.FinishedMicros), cmp.Compare(a.Name(), b.Name())) < 0
+	return a.FinishedMicros < b.FinishedMicros || a.FinishedMicros == b.FinishedMicros && a.Name < b.Name
 }
 
 // Empty reports whether the group has no members.
@@ -109,5 +107,11 @@ func (k *Ranking) nextNewer(than *slim.Object) (next *slim.Object) {
 	return next
 }
 
-// pushedOut reports whether object is a member, but not among the newest. A nil Ranking has no members.
-func (k *Ranking) pushedOut(object *slim.Object) bool { return k != nil && k.older.Has(object) }
+// pushedOut reports whether a member is not among the newest. A nil Ranking has no members.
+func (k *Ranking) pushedOut(member *slim.Object) bool {
+	if k == nil {
+		return false
+	}
+	oldestKept, _ := k.newest.Min()
+	return k.older.Len() > 0 && olderThan(member, oldestKept)
+}

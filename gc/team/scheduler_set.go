@@ -1,7 +1,6 @@
 package team
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -25,7 +24,7 @@ type member struct {
 }
 
 func (m member) before(other member) bool {
-	return cmp.Or(cmp.Compare(m.Name, other.Name), cmp.Compare(m.Kind.Resource, other.Kind.Resource)) < 0
+	return m.Name < other.Name || m.Name == other.Name && m.Kind.Resource < other.Kind.Resource
 }
 
 func (s *schedulerSet) get(ref SchedulerRef) *Scheduler {

@@ -3,7 +3,6 @@ package tracker
 import (
 	"time"
 
-	"github.com/ttlgc/ttlgc/gc/internal/interned"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/verdict"
 )
@@ -27,7 +26,7 @@ func (p *Pile) add(since int64) {
 	}
 }
 
-// Backlog walks every entry, in slices.
+// Backlog walks, in slices, the partitions that can have some.
 // Objects that have all only just become due are no backlog, so a busy daemon that keeps up has none.
 func (t *Tracker) Backlog() *Backlog {
 	const usualDelay = 5 * time.Second
@@ -44,12 +43,15 @@ func (t *Tracker) Backlog() *Backlog {
 			}
 		}
 		for _, p := range kind.partitions {
+			if !p.shows(verdict.Due, verdict.Terminating, verdict.Unfinished) {
+				continue
+			}
 			for _, e := range p.entries {
 				if t.yield(2 * lookCost); e.object.Terminating() {
 					if since := e.object.Facts().DeletedAt; now.Sub(time.Unix(since, 0)) > kinds.StuckTerminating {
 						b.Terminating.add(since)
 					}
-				} else if interned.Value(e.shownAs).state == verdict.Due {
+				} else if e.shownAs.unpacked().state == verdict.Due {
 					b.Due.add(int64(e.since))
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,17 +17,18 @@ import (
 // entry is one tracked object, for as long as its UID lasts. There is one for every finished
 // object in the cluster, so it is kept to 64 bytes.
 type entry struct {
-	object    *slim.Object
-	partition *partition    // It never changes, so it may be read without the lock.
-	slot      *ranking.Slot // nil outside the groups of keepLast and keepAtMost
-	progress  *progress     // nil until there is something to remember
-	shownAs   unique.Handle[gaugeClass]
-	recheck   workqueue.Deadline
-	since     uint32  // Unix seconds at which it became due or terminating
-	claimed   taskSet // the tasks that workers have in hand
-	expired   bool    // It has been counted as an expiration.
-	listed    bool    // The list that is being applied has shown it.
-	saved     bool    // Its present run has a record in the archive.
+	object           *slim.Object
+	partition        *partition    // It never changes, so it may be read without the lock.
+	slot             *ranking.Slot // nil outside the groups of keepLast and keepAtMost
+	progress         *progress     // nil until there is something to remember
+	recheck          workqueue.Deadline
+	toDelete, toSave workqueue.Place
+	since            uint32 // Unix seconds at which it became due or terminating
+	shownAs          shownClass
+	claimed          taskSet // the tasks that workers have in hand
+	expired          bool    // It has been counted as an expiration.
+	listed           bool    // The list that is being applied has shown it.
+	saved            bool    // Its present run has a record in the archive.
 	// uncompared says that the record may lack something that the cluster has. They are compared before the object goes.
 	uncompared bool
 	// graced says that a change holds the object up until that is examined, so that it is then to be reviewed.
@@ -49,13 +49,13 @@ type progress struct {
 	aliveAt time.Time // A worker that went on to delete the object saw it alive after this.
 	// recordedFinish is the finish under which a Pod has its record, if the finish has moved since.
 	recordedFinish time.Time
-	recordFoundAt  time.Time // when its record was last seen while it was due
+	saveFailedAt   time.Duration // see unsaved.failed
 }
 
 // idle reports that there is nothing to remember.
 func (p *progress) idle() bool {
 	return p.warnings.Empty() && p.writing == backOff{} && p.parking == backOff{} && p.saving == backOff{} && p.removal == nil &&
-		p.recordedFinish.IsZero()
+		p.recordedFinish.IsZero() && p.aliveAt.IsZero()
 }
 
 func (e *entry) ensureProgress() *progress {
@@ -121,7 +121,8 @@ type partition struct {
 	namespace string
 	entries   map[string]*entry // by name
 	rankings  ranking.Rankings
-	graced    int // of the entries
+	graced    int                // of the entries
+	shown     map[shownClass]int // the entries of each class
 }
 
 func (p *partition) appendEntries(to []*entry) []*entry {

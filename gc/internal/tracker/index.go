@@ -2,7 +2,6 @@ package tracker
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,9 +19,9 @@ import (
 type index struct {
 	teams      *teams.Store
 	byUID      map[types.UID]*entry
-	childrenOf map[types.UID]map[*entry]struct{} // by each owner
+	childrenOf map[types.UID]entrySet            // by each owner
 	volumesOf  map[types.UID][]*slim.VolumeClaim // by each owner
-	runsOf     map[schedulerKey]map[*entry]struct{}
+	runsOf     map[schedulerKey]entrySet
 }
 
 // schedulerKey names a scheduler in the whole cluster.
@@ -33,8 +32,8 @@ type schedulerKey struct {
 
 func newIndex(store *teams.Store) *index {
 	return &index{
-		teams: store, byUID: map[types.UID]*entry{}, childrenOf: map[types.UID]map[*entry]struct{}{},
-		volumesOf: map[types.UID][]*slim.VolumeClaim{}, runsOf: map[schedulerKey]map[*entry]struct{}{},
+		teams: store, byUID: map[types.UID]*entry{}, childrenOf: map[types.UID]entrySet{},
+		volumesOf: map[types.UID][]*slim.VolumeClaim{}, runsOf: map[schedulerKey]entrySet{},
 	}
 }
 
@@ -58,20 +57,6 @@ func (x *index) remove(e *entry) {
 	removeFrom(x.runsOf, schedulerKey{e.partition.namespace, e.object.Scheduler()}, e)
 }
 
-func addTo[K comparable](sets map[K]map[*entry]struct{}, key K, e *entry) {
-	if sets[key] == nil {
-		sets[key] = map[*entry]struct{}{}
-	}
-	sets[key][e] = struct{}{}
-}
-
-func removeFrom[K comparable](sets map[K]map[*entry]struct{}, key K, e *entry) {
-	delete(sets[key], e)
-	if len(sets[key]) == 0 {
-		delete(sets, key)
-	}
-}
-
 func (x *index) addVolume(claim *slim.VolumeClaim) {
 	for _, owner := range claim.Owners {
 		x.volumesOf[owner] = append(x.volumesOf[owner], claim)
@@ -88,7 +73,7 @@ func (x *index) removeVolume(claim *slim.VolumeClaim) {
 }
 
 func (x *index) hasDependents(owner types.UID) bool {
-	return len(x.childrenOf[owner])+len(x.volumesOf[owner]) > 0
+	return x.childrenOf[owner].len()+len(x.volumesOf[owner]) > 0
 }
 
 // syncedObject returns an object with its Namespace, or nil unless it is known to fit the config.
@@ -107,7 +92,7 @@ func (x *index) Object(uid types.UID) *slim.Object {
 }
 
 func (x *index) Children(owner types.UID) (children []*slim.Object) {
-	for child := range x.childrenOf[owner] {
+	for child := range x.childrenOf[owner].all {
 		children = append(children, child.object)
 	}
 	return children
@@ -132,8 +117,8 @@ func (x *index) descendants(owner *slim.Object) (all []witness.Reference) {
 	seen := map[types.UID]bool{owner.UID(): true}
 	var addBeneath func(uid types.UID)
 	addBeneath = func(uid types.UID) {
-		for _, e := range slices.SortedFunc(maps.Keys(x.childrenOf[uid]), func(a, b *entry) int {
-			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name(), b.object.Name()))
+		for _, e := range slices.SortedFunc(x.childrenOf[uid].all, func(a, b *entry) int {
+			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name, b.object.Name))
 		}) {
 			if !seen[e.object.UID()] && owner.Reaches(e.partition.namespace) {
 				seen[e.object.UID()], all = true, append(all, e.reference())
@@ -154,7 +139,7 @@ type Child struct {
 
 // tree copies all that an owner's deletion would take, for use outside the lock.
 func (x *index) tree(owner *slim.Object, depth int) (children []Child) {
-	for e := range x.childrenOf[owner.UID()] {
+	for e := range x.childrenOf[owner.UID].all {
 		// Kubernetes follows no reference that leads out of the owner's namespace.
 		reachable := owner.Namespace() == "" || owner.Namespace() == e.partition.namespace
 		if reachable && depth < verdict.DeepestTree && e.object.SoleOwner() != "" {

@@ -35,10 +35,12 @@ type Kind struct {
 func (t *Tracker) AddKind(resource string, counters *metrics.Resource) *Kind {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	queueMetrics := workqueue.NewMetrics(resource, t.options.Metrics.Queues())
+	foreground := newQueue(t, deleting{t}, workqueue.Options[*entry]{
+		Metrics: workqueue.NewMetrics(resource, t.options.Metrics.Queues()), Place: func(e *entry) *workqueue.Place { return &e.toDelete },
+	})
 	t.kinds[resource] = &Kind{
 		tracker: t, resource: resource, metrics: counters, partitions: map[string]*partition{},
-		foreground: newQueue(t, deleting{t}, queueMetrics, 0), background: newQueue(t, deleting{t}, queueMetrics, 0),
+		foreground: foreground, background: queueOver(t, deleting{t}, foreground.entries.Sibling()),
 	}
 	t.coverage.update()
 	return t.kinds[resource]
@@ -162,7 +164,7 @@ func (k *Kind) find(namespace, name string) *entry {
 
 func (k *Kind) ensurePartition(namespace string) *partition {
 	if k.partitions[namespace] == nil {
-		k.partitions[namespace] = &partition{kind: k, namespace: namespace, entries: map[string]*entry{}}
+		k.partitions[namespace] = &partition{kind: k, namespace: namespace, entries: map[string]*entry{}, shown: map[shownClass]int{}}
 	}
 	return k.partitions[namespace]
 }

@@ -133,8 +133,8 @@ func (t *Tracker) reviewRuns(namespace string, schedulers []team.SchedulerRef, w
 	var runs []*entry
 	cost := 0
 	for _, scheduler := range schedulers {
-		for run := range t.index.runsOf[schedulerKey{namespace, scheduler}] {
-			if cost += verdictCost * (1 + len(t.index.childrenOf[run.object.UID()])); cost > mostSlices*t.slice {
+		for run := range t.index.runsOf[schedulerKey{namespace, scheduler}].all {
+			if cost += verdictCost * (1 + t.index.childrenOf[run.object.UID].len()); cost > mostSlices*t.slice {
 				t.request(namespace, work)
 				return
 			}

@@ -178,9 +178,16 @@ func playEvents(t *testing.T, grace string, play func(t *testing.T, random *rand
 
 func (w *world) wantVerdictsShown() {
 	w.t.Helper()
+	counted := 0
+	for _, count := range w.tracker.Snapshot().Resources[0].Objects {
+		counted += count
+	}
+	if counted != len(w.jobs) {
+		w.t.Fatalf("the gauges count %d of %d Jobs", counted, len(w.jobs))
+	}
 	for _, e := range w.tracker.index.byUID {
-		if v := w.tracker.verdict(e); e.shownAs.Value() != (gaugeClass{v.State, v.Reason, v.Grace}) {
-			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name(), e.shownAs.Value(), v)
+		if v := w.tracker.verdict(e); e.shownAs.unpacked() != (gaugeClass{v.State, v.Reason, v.Grace}) {
+			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name, e.shownAs.unpacked(), v)
 		}
 	}
 }

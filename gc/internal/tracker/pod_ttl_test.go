@@ -81,7 +81,7 @@ func TestAPodFollowsItsRun(t *testing.T) {
 			w := withAPod(t, inputs{config: fiveDays}, "")
 			w.feed.Update(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "old", UID: types.UID("old")}})
 			w.after(time.Second)
-			if shown := w.tracker.index.byUID["pod"].shownAs.Value(); shown.reason != "child" {
+			if shown := w.tracker.index.byUID["pod"].shownAs.unpacked(); shown.reason != "child" {
 				t.Errorf("it is shown as %+v", shown)
 			}
 			w.after(5 * day)

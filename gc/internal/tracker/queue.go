@@ -17,10 +17,13 @@ type Queue struct {
 	end      context.CancelFunc
 }
 
-func newQueue(t *Tracker, task task, queueMetrics *workqueue.Metrics, mostPerNamespace int) *Queue {
-	q := &Queue{tracker: t, task: task, entries: workqueue.New(workqueue.Options[*entry]{
-		Namespace: func(e *entry) string { return e.partition.namespace }, MostAtOnce: mostPerNamespace, Metrics: queueMetrics,
-	})}
+func newQueue(t *Tracker, task task, options workqueue.Options[*entry]) *Queue {
+	options.Namespace = func(e *entry) string { return e.partition.namespace }
+	return queueOver(t, task, workqueue.New(options))
+}
+
+func queueOver(t *Tracker, task task, entries *workqueue.Queue[*entry]) *Queue {
+	q := &Queue{tracker: t, task: task, entries: entries}
 	q.lifetime, q.end = context.WithCancel(context.Background())
 	return q
 }

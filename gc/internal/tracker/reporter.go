@@ -3,7 +3,6 @@ package tracker
 import (
 	"math"
 	"time"
-	"unique"
 
 	"github.com/ttlgc/ttlgc/gc/marks"
 	"github.com/ttlgc/ttlgc/gc/ttl"
@@ -22,7 +21,8 @@ func newReporter(t *Tracker) *reporter { return &reporter{tracker: t, warned: ma
 func (r *reporter) report(e *entry, v *verdict.Verdict) {
 	t := r.tracker
 	class, since := classify(e, v)
-	e.shownAs, e.since = unique.Make(class), uint32(min(max(since, 0), math.MaxUint32))
+	e.show(class.packed())
+	e.since = uint32(min(max(since, 0), math.MaxUint32))
 	if !t.leader {
 		return
 	}
@@ -63,7 +63,7 @@ func (r *reporter) warnOfOwners(e *entry, depth int) {
 			}
 		}
 	}
-	for child := range t.index.childrenOf[e.object.UID()] {
+	for child := range t.index.childrenOf[e.object.UID].all {
 		if depth < verdict.DeepestTree && child.object.SoleOwner() != "" && child.partition.synced() {
 			r.warnOfOwners(child, depth+1)
 		}
@@ -83,24 +83,4 @@ func (r *reporter) renewWarnings(now time.Time) {
 		}
 	}
 	r.tracker.teams.Notices.Renew(now)
-}
-
-// gaugeClass is the series of ttlgc_objects that an entry counts in.
-type gaugeClass struct {
-	state  verdict.State
-	reason verdict.Reason
-	grace  bool
-}
-
-// classify also says since when the entry has been due or terminating, in Unix seconds.
-func classify(e *entry, v *verdict.Verdict) (class gaugeClass, since int64) {
-	switch {
-	case v.State == verdict.Terminating && v.Outcome == "": // The gauges count only finished objects.
-		return gaugeClass{state: verdict.Unfinished}, 0
-	case v.State == verdict.Terminating:
-		return gaugeClass{state: verdict.Terminating}, v.DeletedAt.Unix()
-	case e.deleteAccepted(): // The watch has yet to show it.
-		return gaugeClass{state: verdict.Terminating}, e.progress.removal.acceptedAt.Unix()
-	}
-	return gaugeClass{v.State, v.Reason, v.Grace}, v.ExpiresAt.Unix()
 }

@@ -39,7 +39,7 @@ func (s *Saves) need(e *entry, v verdict.Verdict) need {
 	if !noted {
 		return need{}
 	}
-	return need{queue: s.Queue, order: state.order, backingOff: e.progress != nil && e.progress.saving.timer.Running()}
+	return need{queue: s.Queue, order: state.order(e), backingOff: e.progress != nil && e.progress.saving.timer.Running()}
 }
 
 // notBefore waits for the run's descendants, since each revision is a whole ZIP. For the same reason, what comes late is gathered.
@@ -52,7 +52,7 @@ func (s *Saves) notBefore(e *entry) postponement {
 		return postponement{namespace: 200 * time.Millisecond}
 	}
 	state, wait := s.unsaved[e.partition.namespace][e], settleTime
-	if state.late && state.order > 0 {
+	if state.late && state.leisurely {
 		sinceFinish := t.clock.Since(e.object.FinishedAt()) - (s.uptime() - state.since)
 		wait += min(longestGathering, max(0, sinceFinish/2))
 	}
@@ -69,9 +69,9 @@ func (s *Saves) begin(c *Claim, _ verdict.Verdict) {
 	state.stale = false
 	s.set(e, state)
 	c.Save = &Save{
-		Identity: s.identity(e), Order: state.order, SettledAt: s.created.Add(state.since + settleTime),
+		Identity: s.identity(e), Order: state.order(e), SettledAt: s.created.Add(state.since + settleTime),
 		Descendants: t.index.descendants(e.object), SelectedBeneath: t.cascadeOf(e).SelectedForArchive(),
-		Lookup: state.lookup, Inherited: e.object.FinishedAt().Before(t.leaderSince), Failed: state.failedAt != 0,
+		Lookup: state.lookup, Inherited: e.object.FinishedAt().Before(t.leaderSince), Failed: state.failed,
 	}
 }
 
@@ -86,40 +86,42 @@ func (s *Saves) finish(c *Claim, result Result) {
 		v := s.tracker.verdict(e)
 		e.uncompared = result.Lacking && !s.isUrgent(&v)
 		if v.State == verdict.Due || !v.PodsExpireAt.IsZero() && !v.PodsExpireAt.After(s.tracker.clock.Now()) {
-			e.ensureProgress().recordFoundAt = time.Now()
-		} else if e.progress != nil && e.progress.idle() {
+			s.confirmed.Add(e, time.Now())
+		}
+		if e.progress != nil && e.progress.idle() {
 			e.progress = nil // Most saved objects stay for long, so this is worth freeing.
 		}
 		return
 	case !needed:
 		return
 	case result.Saved && result.Retry:
-		state.lookup, state.failedAt = Provisional, 0
+		state.lookup, state.failed = Provisional, false
 	case result.Saved:
 		state = unsaved{since: s.uptime(), lookup: ToCompare, late: true}
 	case state.lookup == Absent && result.Retry: // The attempt may have written something.
 		state.lookup = ToCompare
 	}
-	if result.Failed && state.failedAt == 0 {
-		state.failedAt = s.uptime()
+	if result.Failed && !state.failed {
+		state.failed, e.ensureProgress().saveFailedAt = true, s.uptime()
 	}
 	s.set(e, state)
 	if result.Retry && (!state.stale || result.Failed) {
 		// The wait is half the time that it has been failing, which grows as an exponential back-off does.
-		s.backOff(e, max(result.AtLeast, min(LongestBackOff, firstBackOff+s.failingFor(state)/2)))
+		s.backOff(e, max(result.AtLeast, min(LongestBackOff, firstBackOff+s.failingFor(e, state)/2)))
 	}
 }
 
-func (s *Saves) failingFor(state unsaved) time.Duration {
-	if state.failedAt == 0 {
+func (s *Saves) failingFor(e *entry, state unsaved) time.Duration {
+	if !state.failed {
 		return 0
 	}
-	return s.uptime() - state.failedAt
+	return s.uptime() - e.ensureProgress().saveFailedAt
 }
 
 // toConfirm names the record that must exist before e is deleted.
 func (s *Saves) toConfirm(e *entry) *Save {
-	return &Save{Identity: s.identity(e), Found: e.progress != nil && time.Since(e.progress.recordFoundAt) < confirmationLasts}
+	at, found := s.confirmed.Get(e)
+	return &Save{Identity: s.identity(e), Found: found && time.Since(at.(time.Time)) < confirmationLasts}
 }
 
 // RecordMissing hands an object that was to be deleted back to be saved. Its record has expired, or could not be looked for in time.
@@ -168,7 +170,7 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 				e.ensureProgress().recordedFinish = key.FinishedAt()
 			}
 			// Without a Pod or a descendant, the cluster has nothing that the record could lack.
-			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || len(t.index.childrenOf[e.object.UID()]) > 0
+			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || t.index.childrenOf[e.object.UID].len() > 0
 			// Of a recent run, the last leader may have missed a late descendant.
 			if saves.unsaved[namespace][e].captured || e.uncompared && t.clock.Since(e.object.FinishedAt()) < soon {
 				e.uncompared = true
@@ -202,9 +204,9 @@ func (s *Saves) UnsavedOrders(namespace string) map[types.UID]int64 {
 	orders := map[types.UID]int64{}
 	for e, state := range s.unsaved[namespace] {
 		t.yield(verdictCost / 4)
-		orders[e.object.UID()] = state.order
+		orders[e.object.UID] = state.order(e)
 		for _, descendant := range verdict.DescendantsOf(e.object, t.index) {
-			orders[descendant.UID()] = state.order
+			orders[descendant.UID] = state.order(e)
 		}
 	}
 	return orders

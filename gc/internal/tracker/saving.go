@@ -3,6 +3,8 @@ package tracker
 import (
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"github.com/ttlgc/ttlgc/gc/archive"
 	"github.com/ttlgc/ttlgc/gc/archive/record"
 	"github.com/ttlgc/ttlgc/gc/internal/passes"
@@ -21,6 +23,8 @@ const (
 	soon = 5 * time.Minute
 	// confirmationLasts is how long a delete need not look again for a record that was found while its object was due.
 	confirmationLasts = 10 * time.Second
+	// mostConfirmations are remembered, which is more than are saved in that time.
+	mostConfirmations = 2000
 	// savesPerNamespace may be in progress at once, so that one with large runs leaves workers for the others.
 	savesPerNamespace = 6
 )
@@ -34,21 +38,30 @@ type Saves struct {
 	tracker      *Tracker
 	created      time.Time
 	unsaved      map[string]map[*entry]unsaved // by namespace
+	confirmed    *lru.Cache                    // when the record of a due entry was last seen, by the entry
 	failingSince time.Time                     // zero while the store works
 	failure      string
 	warnings     []string
 }
 
-// unsaved is what is known of an entry that needs a record. A backlog has one for every object, so it is kept small:
-// its times are values of Saves.uptime.
+// unsaved is what is known of an entry that needs a record. A backlog has one for every object, so it is kept to 16 bytes.
+// Its times are values of Saves.uptime.
 type unsaved struct {
-	since    time.Duration // when this process first saw the need
-	failedAt time.Duration // when an attempt first failed, or 0
-	order    int64         // in the queue
-	lookup   Lookup
-	captured bool // Something has been captured, which a record that exists may lack.
-	late     bool // Something came after the record was written.
-	stale    bool // Something came while a worker had it in hand.
+	since     time.Duration // when this process first saw the need
+	lookup    Lookup
+	failed    bool // An attempt has, first at the saveFailedAt of the entry's progress.
+	leisurely bool // Nothing is about to delete the object.
+	captured  bool // Something has been captured, which a record that exists may lack.
+	late      bool // Something came after the record was written.
+	stale     bool // Something came while a worker had it in hand.
+}
+
+// order puts first what something is about to delete, and then the newest, whose Pods and Events are the next to go.
+func (u unsaved) order(e *entry) int64 {
+	if u.leisurely {
+		return afterAllDeadlines - e.object.FinishedAt().Unix()
+	}
+	return -e.object.FinishedAt().Unix()
 }
 
 // Lookup is what is known of whether the store has a run's record.
@@ -64,8 +77,11 @@ const (
 )
 
 func newSaves(t *Tracker) *Saves {
-	s := &Saves{tracker: t, created: time.Now(), unsaved: map[string]map[*entry]unsaved{}}
-	s.Queue = newQueue(t, s, workqueue.NewMetrics("archive", t.options.Metrics.Queues()), savesPerNamespace)
+	s := &Saves{tracker: t, created: time.Now(), unsaved: map[string]map[*entry]unsaved{}, confirmed: lru.New(mostConfirmations)}
+	s.Queue = newQueue(t, s, workqueue.Options[*entry]{
+		Metrics: workqueue.NewMetrics("archive", t.options.Metrics.Queues()), MostAtOnce: savesPerNamespace,
+		Place: func(e *entry) *workqueue.Place { return &e.toSave },
+	})
 	return s
 }
 
@@ -125,7 +141,7 @@ func (s *Saves) stateOf(e *entry) verdict.Saving {
 	switch {
 	case e.saved:
 		return verdict.Saved
-	case s.storeFailing() || s.unsaved[e.partition.namespace][e].failedAt != 0:
+	case s.storeFailing() || s.unsaved[e.partition.namespace][e].failed:
 		return verdict.SavingFails
 	}
 	return verdict.Unsaved
@@ -186,10 +202,7 @@ func (s *Saves) note(e *entry, v *verdict.Verdict) (again time.Time) {
 	if !known {
 		state.since = s.uptime()
 	}
-	// What something is about to delete comes first, and then the newest, whose Pods and Events are the next to go.
-	if state.order = -v.FinishedAt.Unix(); !s.isUrgent(v) {
-		state.order += afterAllDeadlines
-	}
+	state.leisurely = !s.isUrgent(v)
 	s.set(e, state)
 	return time.Time{}
 }
@@ -275,8 +288,9 @@ func (s *Saves) forget(e *entry) {
 // endRun is for an object that is gone, or has run again, so that its record is no longer this run's.
 func (s *Saves) endRun(e *entry) {
 	s.forget(e)
+	s.confirmed.Remove(e)
 	e.saved, e.uncompared = false, false
 	if e.progress != nil {
-		e.progress.recordFoundAt, e.progress.recordedFinish = time.Time{}, time.Time{}
+		e.progress.recordedFinish = time.Time{}
 	}
 }

@@ -80,14 +80,7 @@ func (t *Tracker) reviewAlone(e *entry) {
 		e.progress.writing.reset()
 	}
 	v.Recheck = ttl.EarlierOf(v.Recheck, t.Saves.note(e, &v))
-	for _, queue := range t.queuesOf(e) {
-		// An entry is taken out at once, and not left for a worker to drop, since the pacer can hold a queue up for long.
-		if order, belongs := queue.accepts(e, &v); belongs {
-			queue.entries.AddOrdered(e, order)
-		} else {
-			queue.entries.Remove(e)
-		}
-	}
+	t.requeue(e, &v)
 	switch {
 	case v.Recheck.IsZero():
 		t.delay.Remove(e)
@@ -95,6 +88,25 @@ func (t *Tracker) reviewAlone(e *entry) {
 		t.delay.ScheduleInBulk(e, v.Recheck)
 	default:
 		t.delay.Schedule(e, v.Recheck)
+	}
+}
+
+// requeue takes e out of a queue at once, and does not leave it for a worker to drop, since the pacer can hold a queue up for long.
+// That comes first, since the two queues for deleting share a place in the entry.
+func (t *Tracker) requeue(e *entry, v *verdict.Verdict) {
+	queues := t.queuesOf(e)
+	var orders [len(queues)]int64
+	for i, queue := range queues {
+		var belongs bool
+		if orders[i], belongs = queue.accepts(e, v); !belongs {
+			queue.entries.Remove(e)
+			queues[i] = nil
+		}
+	}
+	for i, queue := range queues {
+		if queue != nil {
+			queue.entries.AddOrdered(e, orders[i])
+		}
 	}
 }
 

@@ -4,13 +4,12 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/ttlgc/ttlgc/gc/verdict"
 	"github.com/ttlgc/ttlgc/metrics"
 )
 
-// Snapshot counts every entry, in slices, for the gauges.
+// Snapshot counts every entry, for the gauges. It walks, in slices, only where it has to find the oldest of some.
 func (t *Tracker) Snapshot() metrics.Snapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -31,44 +30,45 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 	for _, state := range []verdict.State{verdict.Scheduled, verdict.Due, verdict.Terminating} {
 		snapshot.Objects[metrics.ObjectClass{State: string(state)}] = 0
 	}
-	type tally struct {
-		count  int
-		oldest uint32
-	}
-	uptime := k.tracker.Saves.uptime()
 	for namespace, p := range k.partitions {
-		tallies := map[unique.Handle[gaugeClass]]*tally{}
-		for _, e := range p.entries {
-			k.tracker.yield(2 * lookCost)
-			if state, needed := k.tracker.Saves.unsaved[namespace][e]; needed {
-				snapshot.Unsaved, snapshot.OldestUnsaved = snapshot.Unsaved+1, max(snapshot.OldestUnsaved, uptime-state.since)
-			}
-			if e.shownAs == (unique.Handle[gaugeClass]{}) {
-				continue // It has not been judged yet.
-			}
-			sum := tallies[e.shownAs]
-			if sum == nil {
-				sum = &tally{oldest: e.since}
-				tallies[e.shownAs] = sum
-			}
-			sum.count, sum.oldest = sum.count+1, min(sum.oldest, e.since)
-		}
-		for handle, sum := range tallies {
-			class, age := handle.Value(), now.Sub(time.Unix(int64(sum.oldest), 0))
+		k.tracker.yield(verdictCost)
+		for shown, count := range p.shown {
+			class := shown.unpacked()
 			if class.grace {
-				snapshot.InGrace += sum.count
+				snapshot.InGrace += count
 			}
-			switch class.state {
-			case verdict.Unfinished:
-				continue
-			case verdict.Due:
-				snapshot.OldestDue = max(snapshot.OldestDue, age)
-			case verdict.Terminating:
-				snapshot.OldestTerminating = max(snapshot.OldestTerminating, age)
+			if class.state != verdict.Unfinished {
+				snapshot.Objects[metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}] += count
 			}
-			series := metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}
-			snapshot.Objects[series] += sum.count
 		}
+		p.addAges(&snapshot, now)
+		p.addUnsaved(&snapshot)
 	}
 	return snapshot
+}
+
+func (p *partition) addAges(snapshot *metrics.ResourceSnapshot, now time.Time) {
+	if !p.shows(verdict.Due, verdict.Terminating) {
+		return
+	}
+	for _, e := range p.entries {
+		switch age := now.Sub(time.Unix(int64(e.since), 0)); e.shownAs.unpacked().state {
+		case verdict.Due:
+			snapshot.OldestDue = max(snapshot.OldestDue, age)
+		case verdict.Terminating:
+			snapshot.OldestTerminating = max(snapshot.OldestTerminating, age)
+		}
+		p.kind.tracker.yield(lookCost)
+	}
+}
+
+func (p *partition) addUnsaved(snapshot *metrics.ResourceSnapshot) {
+	t := p.kind.tracker
+	uptime := t.Saves.uptime()
+	for e, state := range t.Saves.unsaved[p.namespace] {
+		if e.partition == p {
+			snapshot.Unsaved, snapshot.OldestUnsaved = snapshot.Unsaved+1, max(snapshot.OldestUnsaved, uptime-state.since)
+		}
+		t.yield(lookCost)
+	}
 }

@@ -97,7 +97,9 @@ func New(options Options) *Tracker {
 	t.index, t.coverage, t.reporter = newIndex(t.teams), newCoverage(t), newReporter(t)
 	t.Teams, t.Changes, t.Labels, t.Saves = t.teams.Inputs(), newChanges(t), newLabels(t), newSaves(t)
 	t.Runs = &Runs{tracker: t}
-	t.Patches = newQueue(t, patching{t}, workqueue.NewMetrics("patches", options.Metrics.Queues()), patchesPerNamespace)
+	t.Patches = newQueue(t, patching{t}, workqueue.Options[*entry]{
+		Metrics: workqueue.NewMetrics("patches", options.Metrics.Queues()), MostAtOnce: patchesPerNamespace,
+	})
 	t.lastTick.Store(new(time.Now()))
 	return t
 }

@@ -216,8 +216,8 @@ func TestEventsAgreeWithAFullRefresh(t *testing.T) {
 			spared, grouped := 0, 0
 			for name := range live {
 				e := r.feed.kind.find("ns", name)
-				if v := r.verdict(e); e.shownAs.Value() != (gaugeClass{v.State, v.Reason, v.Grace}) {
-					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, name, e.shownAs.Value(), v)
+				if v := r.verdict(e); e.shownAs.unpacked() != (gaugeClass{v.State, v.Reason, v.Grace}) {
+					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, name, e.shownAs.unpacked(), v)
 				}
 				if e.rank().Newest {
 					spared++
@@ -297,7 +297,7 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 			}
 			r.settle()
 			for _, e := range r.index.byUID {
-				v, shown := r.verdict(e), e.shownAs.Value()
+				v, shown := r.verdict(e), e.shownAs.unpacked()
 				if seen[v.Reason] = true; shown.state != v.State || shown.reason != v.Reason {
 					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.object.Name(), shown, v)
 				}

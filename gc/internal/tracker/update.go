@@ -101,6 +101,7 @@ func (t *Tracker) remove(e *entry, last informers.Raw) {
 	delete(t.reporter.warned, e)
 	t.selectedBeneath.Delete(e)
 	e.setGraced(false)
+	e.show(notJudged)
 	t.Changes.examiner.Forget(e.object)
 	p := e.partition
 	delete(p.entries, e.object.Name())
@@ -160,8 +161,8 @@ func (t *Tracker) reviewOwnersLater(owners []types.UID) {
 	const perHundredChildren = 50 * time.Millisecond
 	children := 0
 	for _, owner := range verdict.AncestorsOf(owners, t.index) {
-		children += len(t.index.childrenOf[owner.UID()])
-		t.delay.ScheduleBy(t.index.byUID[owner.UID()], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
+		children += t.index.childrenOf[owner.UID].len()
+		t.delay.ScheduleBy(t.index.byUID[owner.UID], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
 	}
 }
 

@@ -1,7 +1,6 @@
 package workqueue
 
 import (
-	"cmp"
 	"container/list"
 	"time"
 )
@@ -41,7 +40,9 @@ type backlog[T comparable] struct {
 func (q *Queue[T]) backlogOf(item T) *backlog[T] {
 	namespace := q.options.Namespace(item)
 	if q.backlogs[namespace] == nil {
-		q.backlogs[namespace] = &backlog[T]{namespace: namespace, window: min(firstWindow, q.options.MostAtOnce)}
+		q.backlogs[namespace] = &backlog[T]{
+			namespace: namespace, waiting: waiters[T]{placeOf: q.placeOf}, window: min(firstWindow, q.options.MostAtOnce),
+		}
 	}
 	return q.backlogs[namespace]
 }
@@ -73,7 +74,7 @@ func (b *backlog[T]) skip(d time.Duration) {
 // review gives a backlog its place in the turns or takes it away, and forgets a backlog that is idle.
 func (q *Queue[T]) review(b *backlog[T]) {
 	wait := time.Until(b.notBefore)
-	switch mayStart := len(b.waiting) > 0 && b.inProgress < b.window && wait <= 0; {
+	switch mayStart := b.waiting.Len() > 0 && b.inProgress < b.window && wait <= 0; {
 	case mayStart && b.turn == nil:
 		b.turn = q.turns.PushBack(b)
 		q.changed.Broadcast()
@@ -81,7 +82,7 @@ func (q *Queue[T]) review(b *backlog[T]) {
 		q.turns.Remove(b.turn)
 		b.turn = nil
 	}
-	idle := len(b.waiting) == 0 && b.inProgress == 0
+	idle := b.waiting.Len() == 0 && b.inProgress == 0
 	if idle && b.failures > 0 {
 		wait = max(wait, failureMemory-time.Since(b.lastFailure))
 	}
@@ -105,41 +106,4 @@ func (q *Queue[T]) reviewAfter(b *backlog[T], wait time.Duration) {
 			q.review(b)
 		}
 	})
-}
-
-// waiter is a waiting item. A backlog can have one for every object, so it is kept small.
-type waiter[T comparable] struct {
-	item    T
-	order   int64
-	addedAt time.Duration // since the queue was made
-	arrival uint32        // wraps around, so only differences count
-	index   int32         // in its backlog's heap
-}
-
-// waiters is a heap with the next item on top.
-type waiters[T comparable] []*waiter[T]
-
-func (h waiters[T]) Len() int { return len(h) }
-
-func (h waiters[T]) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].order, h[j].order), int(int32(h[i].arrival-h[j].arrival))) < 0
-}
-
-func (h waiters[T]) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = int32(i), int32(j)
-}
-
-func (h *waiters[T]) Push(item any) {
-	w := item.(*waiter[T])
-	w.index = int32(len(*h))
-	*h = append(*h, w)
-}
-
-func (h *waiters[T]) Pop() any {
-	last := len(*h) - 1
-	w := (*h)[last]
-	(*h)[last] = nil
-	*h = (*h)[:last]
-	return w
 }

@@ -40,6 +40,8 @@ func (d *Delay[T]) schedule(h *deadlineHeap[T], item T, at time.Time) {
 	deadline, milli := h.deadlineOf(item), at.Add(time.Millisecond-1).UnixMilli()
 	if deadline.position*h.sign < 0 {
 		d.Remove(item)
+	} else if deadline.position != 0 && deadline.unixMilli() == milli {
+		return
 	}
 	deadline.high, deadline.low = uint32(milli>>32), uint32(milli)
 	if deadline.position == 0 {

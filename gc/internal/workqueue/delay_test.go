@@ -56,3 +56,19 @@ func TestDelayHoldsFarDeadlines(t *testing.T) {
 		t.Error("a deadline beyond the range of a Duration wrapped around")
 	}
 }
+
+func TestWhatIsDueInBulkComesLast(t *testing.T) {
+	delay, start := NewDelay(func(d *Deadline) *Deadline { return d }), time.Unix(1e9, 0)
+	var bulk, moved, removed, single Deadline
+	for _, item := range []*Deadline{&bulk, &moved, &removed} {
+		delay.ScheduleInBulk(item, start)
+	}
+	delay.Schedule(&single, start.Add(time.Second))
+	delay.Schedule(&moved, start)
+	delay.Remove(&removed)
+	for i, want := range []*Deadline{&moved, &single, &bulk, nil} {
+		if got, _ := delay.PopDue(start.Add(time.Second)); got != want {
+			t.Fatalf("item %d is the wrong one", i)
+		}
+	}
+}

@@ -14,6 +14,8 @@ type Options[T comparable] struct {
 	// MostAtOnce caps the items of one namespace that are in progress. Zero means no cap.
 	MostAtOnce int
 	Metrics    *Metrics // may be nil, or shared by several queues
+	// Place finds a part of the item that only the queue writes to, which spares each waiting item a map entry. It may be nil.
+	Place func(T) *Place
 }
 
 // Queue serves namespaces in turn, so that one's backlog or trouble does not delay another. It can therefore make a
@@ -23,11 +25,12 @@ type Queue[T comparable] struct {
 	options Options[T]
 	created time.Time
 
-	mu         sync.Mutex
+	mu         *sync.Mutex
 	changed    sync.Cond
 	backlogs   map[string]*backlog[T] // by namespace
 	turns      list.List              // of the backlogs that may start an item
-	waiting    map[T]*waiter[T]
+	places     map[T]*Place           // of the waiting items, unless they have their own
+	waiting    int
 	inProgress map[T]*work
 	added      uint32
 	shutDown   bool
@@ -41,15 +44,21 @@ type work struct {
 }
 
 // New returns an empty queue.
-func New[T comparable](options Options[T]) *Queue[T] {
+func New[T comparable](options Options[T]) *Queue[T] { return newQueue(options, &sync.Mutex{}) }
+
+// Sibling returns an empty queue with the same options, and so the same Place in each item.
+// An item must be removed from either before it is added to the other.
+func (q *Queue[T]) Sibling() *Queue[T] { return newQueue(q.options, q.mu) }
+
+func newQueue[T comparable](options Options[T], mu *sync.Mutex) *Queue[T] {
 	if options.MostAtOnce == 0 {
 		options.MostAtOnce = math.MaxInt
 	}
 	q := &Queue[T]{
-		options: options, created: time.Now(),
-		backlogs: map[string]*backlog[T]{}, waiting: map[T]*waiter[T]{}, inProgress: map[T]*work{},
+		options: options, created: time.Now(), mu: mu,
+		backlogs: map[string]*backlog[T]{}, places: map[T]*Place{}, inProgress: map[T]*work{},
 	}
-	q.changed.L = &q.mu
+	q.changed.L = mu
 	return q
 }
 
@@ -72,18 +81,41 @@ func (q *Queue[T]) add(item T, order int64) {
 		current.again, current.orderAgain = true, order
 		return
 	}
-	b := q.backlogOf(item)
-	if w := q.waiting[item]; w != nil {
-		w.order = order
-		heap.Fix(&b.waiting, int(w.index))
+	if b, index, found := q.find(item); found {
+		if b.waiting.all[index].order != order {
+			b.waiting.all[index].order = order
+			heap.Fix(&b.waiting, index)
+		}
 		return
 	}
+	if q.options.Place == nil {
+		q.places[item] = &Place{}
+	}
+	b := q.backlogOf(item)
 	q.added++
-	w := &waiter[T]{item: item, order: order, arrival: q.added, addedAt: time.Since(q.created)}
-	q.waiting[item] = w
-	heap.Push(&b.waiting, w)
+	q.waiting++
+	heap.Push(&b.waiting, waiter[T]{item: item, order: order, arrival: q.added, addedAt: q.milliseconds()})
 	q.options.Metrics.added()
 	q.review(b)
+}
+
+func (q *Queue[T]) milliseconds() uint32 { return uint32(time.Since(q.created).Milliseconds()) }
+
+func (q *Queue[T]) placeOf(item T) *Place {
+	if q.options.Place != nil {
+		return q.options.Place(item)
+	}
+	return q.places[item]
+}
+
+// find returns false for an item that does not wait, or that waits in a sibling.
+func (q *Queue[T]) find(item T) (b *backlog[T], index int, found bool) {
+	place := q.placeOf(item)
+	if place == nil || place.position == 0 {
+		return nil, 0, false
+	}
+	b, index = q.backlogs[q.options.Namespace(item)], int(place.position-1)
+	return b, index, b != nil && index < b.waiting.Len() && b.waiting.all[index].item == item
 }
 
 // Remove takes back an Add.
@@ -93,16 +125,17 @@ func (q *Queue[T]) Remove(item T) {
 	if current := q.inProgress[item]; current != nil {
 		current.again = false
 	}
-	if w := q.waiting[item]; w != nil {
-		b := q.backlogOf(item)
-		q.takeOut(b, w)
+	if b, index, found := q.find(item); found {
+		q.takeOut(b, index)
 		q.review(b)
 	}
 }
 
-func (q *Queue[T]) takeOut(b *backlog[T], w *waiter[T]) {
-	heap.Remove(&b.waiting, int(w.index))
-	delete(q.waiting, w.item)
+func (q *Queue[T]) takeOut(b *backlog[T], index int) {
+	item := b.waiting.all[index].item
+	heap.Remove(&b.waiting, index)
+	delete(q.places, item)
+	q.waiting--
 	q.options.Metrics.left()
 }
 
@@ -118,13 +151,13 @@ func (q *Queue[T]) Get() (item T, shutDown bool) {
 	}
 	b := q.turns.Front().Value.(*backlog[T])
 	q.turns.MoveToBack(b.turn)
-	w := b.waiting[0]
-	q.takeOut(b, w)
+	w := b.waiting.all[0]
+	q.takeOut(b, 0)
 	b.inProgress++
 	q.review(b)
 	current := &work{started: time.Now()}
 	q.inProgress[w.item] = current
-	q.options.Metrics.started(current, time.Since(q.created)-w.addedAt)
+	q.options.Metrics.started(current, time.Duration(q.milliseconds()-w.addedAt)*time.Millisecond)
 	return w.item, false
 }
 
@@ -152,7 +185,7 @@ func (q *Queue[T]) Finish(item T, failed bool, skip time.Duration) {
 func (q *Queue[T]) Len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.waiting)
+	return q.waiting
 }
 
 // LenOf is the number of waiting items of one namespace.
@@ -160,7 +193,7 @@ func (q *Queue[T]) LenOf(namespace string) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if b := q.backlogs[namespace]; b != nil {
-		return len(b.waiting)
+		return b.waiting.Len()
 	}
 	return 0
 }

@@ -189,3 +189,33 @@ func TestAFailingNamespaceBacksOffAsAWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestSiblingsShareAPlace(t *testing.T) {
+	type item struct{ place Place }
+	first := New(Options[*item]{Namespace: func(*item) string { return "" }, Place: func(i *item) *Place { return &i.place }})
+	queues, random := [...]*Queue[*item]{first, first.Sibling()}, rand.New(rand.NewPCG(3, 4))
+	items, in, orders := make([]item, 300), map[*item]int{}, map[*item]int64{}
+	for range 3000 {
+		one, which := &items[random.IntN(len(items))], random.IntN(2)
+		if queues[1-which].Remove(one); random.IntN(4) > 0 {
+			in[one], orders[one] = which, random.Int64N(50)
+			queues[which].AddOrdered(one, orders[one])
+		} else if in[one] != which {
+			delete(in, one)
+		}
+	}
+	for which, queue := range queues {
+		for last := int64(0); queue.Len() > 0; {
+			one, _ := queue.Get()
+			if where, waits := in[one]; !waits || where != which || orders[one] < last {
+				t.Fatalf("queue %d gave an item of queue %d (%t), with the order %d after %d", which, where, waits, orders[one], last)
+			}
+			last = orders[one]
+			delete(in, one)
+			queue.Done(one)
+		}
+	}
+	if len(in) > 0 {
+		t.Errorf("%d items were lost", len(in))
+	}
+}
