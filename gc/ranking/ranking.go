@@ -29,7 +29,7 @@ func NewRanking(group Group) *Ranking {
 }
 
 func olderThan(a, b *slim.Object) bool {
-	return a.FinishedMicros < b.FinishedMicros || a.FinishedMicros == b.FinishedMicros && a.Name < b.Name
+	return a.FinishedMicros < b.FinishedMicros || a.FinishedMicros == b.FinishedMicros && a.Name() < b.Name()
 }
 
 // Empty reports whether the group has no members.

@@ -162,7 +162,7 @@ func (s *Saver) listRecords(ctx context.Context, claim *tracker.Claim) (listed b
 		return false, errNotYet
 	}
 	defer s.listing.Delete(id.Namespace)
-	return true, claim.MarkExisting(func(exists func(archive.Key)) error {
+	return true, claim.MarkExisting(oldest, func(exists func(archive.Key)) error {
 		for key, err := range s.options.Store.Written(ctx, id.Scope(), oldest.Add(-podFinishMoves)) {
 			if err != nil && !archive.IsNoBucket(err) { // Some stores make the bucket at the first write.
 				return err

@@ -169,8 +169,8 @@ func (c *Changes) notedVerdict(e *entry) verdict.Verdict {
 		return v
 	}
 	suspected, asOf := c.suspects(namespace), t.clock.Now()
-	if t.unsettled(namespace) { // What has fallen due while the pass was on its way is not the change's doing.
-		asOf = c.changedAt[namespace]
+	if at, changed := c.changedAt[namespace]; changed && t.unsettled(namespace) {
+		asOf = at // What has fallen due while the pass was on its way is not the change's doing.
 	}
 	if c.examiner.Note(t.judge.Grace, e.object, v.ForGrace, asOf); suspected || !c.examiner.Suspects(namespace) {
 		return v

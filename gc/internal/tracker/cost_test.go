@@ -57,7 +57,8 @@ func startLive(t testing.TB, config string, jobs int, jobAt func(l *live, i int)
 	l.jobAt = func(i int) *batchv1.Job { return jobAt(l, i) }
 	registry, log := metrics.New("", false), zap.NewNop()
 	l.Tracker = New(Options{
-		Config: l.texts.loadConfig(), Archive: true, Clock: l.clock, Logger: log, Metrics: registry, Events: events.NewSender(nil, l.clock, log),
+		Config: l.texts.loadConfig(), Archive: true, Clock: l.clock, Logger: log, Metrics: registry,
+		Events: events.NewSender(nil, l.clock, log),
 	})
 	l.SetLeader(true)
 	l.setNamespace("ci", "")
@@ -67,7 +68,8 @@ func startLive(t testing.TB, config string, jobs int, jobAt func(l *live, i int)
 	l.Teams.SetNamespacesRead()
 	l.NewVolumeFeed("").Health(nil)
 	l.policies = l.Teams.Follow(team.Source{}, informers.Resource{Kind: "RetentionPolicy"}, []string{""})[0]
-	l.cronJobs = l.Teams.Follow(team.Source{Scheduler: kinds.SchedulerNamed("cronjob")}, informers.Resource{Kind: "CronJob"}, []string{""})[0]
+	cronJobs := team.Source{Scheduler: kinds.SchedulerNamed("cronjob")}
+	l.cronJobs = l.Teams.Follow(cronJobs, informers.Resource{Kind: "CronJob"}, []string{""})[0]
 	l.policies.Replace(nil)
 	l.cronJobs.Replace(nil)
 	l.Teams.SetDiscovered()
@@ -121,7 +123,8 @@ func (l *live) setNamespace(name, text string) {
 func (l *live) job(namespace string, i int, ago time.Duration) *batchv1.Job {
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: fmt.Sprintf("nightly-build-%08d", i), UID: types.UID(fmt.Sprintf("%036d", i)), ResourceVersion: "12345678",
+			Namespace: namespace, Name: fmt.Sprintf("nightly-build-%08d", i), UID: types.UID(fmt.Sprintf("%036d", i)),
+			ResourceVersion: "12345678",
 		},
 		Status: batchv1.JobStatus{Conditions: []batchv1.JobCondition{
 			{Type: batchv1.JobComplete, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(l.started.Add(-ago))},
@@ -179,10 +182,10 @@ func (l *live) costOf(do func()) cost {
 	return cost{after.cpu - before.cpu, after.reviews - before.reviews, after.allocated - before.allocated}
 }
 
-// burst makes that many edits in the namespace ci, one by one with a pause between. Each gives its own five runs a TTL.
+// burst makes that many edits in the namespace ci, one by one with a pause between. Each gives its own runs a TTL.
 type burst func(t testing.TB, edits int, ttl string, pause time.Duration) cost
 
-const runsPerEdit = 5
+const runsPerCronJob, runsPerPolicy = 5, 20
 
 func (l *live) costOfEdits(f *teams.Feed, edits []metav1.Object, pause time.Duration) cost {
 	defer l.stop()
@@ -200,7 +203,7 @@ func (l *live) costOfEdits(f *teams.Feed, edits []metav1.Object, pause time.Dura
 }
 
 func annotateCronJobs(t testing.TB, count int, ttl string, pause time.Duration) cost {
-	l := startLive(t, rule("ttl: 90d"), count*runsPerEdit, func(l *live, i int) *batchv1.Job {
+	l := startLive(t, rule("ttl: 90d"), count*runsPerCronJob, func(l *live, i int) *batchv1.Job {
 		job, name := l.job("ci", i, day), fmt.Sprint("cron-", i%count)
 		job.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: "batch/v1", Kind: "CronJob", Name: name, UID: types.UID(name), Controller: new(true)},
@@ -216,14 +219,15 @@ func annotateCronJobs(t testing.TB, count int, ttl string, pause time.Duration) 
 }
 
 func addPolicies(t testing.TB, count int, ttl string, pause time.Duration) cost {
-	l := startLive(t, rule("ttl: 90d"), count*runsPerEdit*4, func(l *live, i int) *batchv1.Job {
+	l := startLive(t, rule("ttl: 90d"), count*runsPerPolicy, func(l *live, i int) *batchv1.Job {
 		job := l.job("ci", i, day)
 		job.Labels = map[string]string{"app": fmt.Sprint("app-", i%count)}
 		return job
 	})
 	var edits []metav1.Object
 	for i := range count {
-		edits = append(edits, l.texts.object(fmt.Sprint("policy-", i), teamRule(fmt.Sprintf("selector: app=app-%d, ttl: %s, keepLast: 1", i, ttl))))
+		spec := teamRule(fmt.Sprintf("selector: app=app-%d, ttl: %s, keepLast: 1", i, ttl))
+		edits = append(edits, l.texts.object(fmt.Sprint("policy-", i), spec))
 	}
 	return l.costOfEdits(l.policies, edits, pause)
 }
@@ -258,8 +262,8 @@ func TestTenTimesTheEditsCostAtMostFifteenTimesAsMuch(t *testing.T) {
 
 func TestAnnotatingACronJobReviewsOnlyItsRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if spent := annotateCronJobs(t, 40, "30d", time.Minute); spent.reviews != 40*runsPerEdit {
-			t.Errorf("%d runs had %d reviews", 40*runsPerEdit, spent.reviews)
+		if spent := annotateCronJobs(t, 40, "30d", time.Minute); spent.reviews != 40*runsPerCronJob {
+			t.Errorf("%d runs had %d reviews", 40*runsPerCronJob, spent.reviews)
 		}
 	})
 }

@@ -118,7 +118,7 @@ func (x *index) descendants(owner *slim.Object) (all []witness.Reference) {
 	var addBeneath func(uid types.UID)
 	addBeneath = func(uid types.UID) {
 		for _, e := range slices.SortedFunc(x.childrenOf[uid].all, func(a, b *entry) int {
-			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name, b.object.Name))
+			return cmp.Or(cmp.Compare(a.object.FinishedMicros, b.object.FinishedMicros), cmp.Compare(a.object.Name(), b.object.Name()))
 		}) {
 			if !seen[e.object.UID()] && owner.Reaches(e.partition.namespace) {
 				seen[e.object.UID()], all = true, append(all, e.reference())
@@ -139,7 +139,7 @@ type Child struct {
 
 // tree copies all that an owner's deletion would take, for use outside the lock.
 func (x *index) tree(owner *slim.Object, depth int) (children []Child) {
-	for e := range x.childrenOf[owner.UID].all {
+	for e := range x.childrenOf[owner.UID()].all {
 		// Kubernetes follows no reference that leads out of the owner's namespace.
 		reachable := owner.Namespace() == "" || owner.Namespace() == e.partition.namespace
 		if reachable && depth < verdict.DeepestTree && e.object.SoleOwner() != "" {

@@ -98,7 +98,8 @@ func (t *Tracker) awaitsRank(e *entry) bool {
 		return (t.filling[namespace] > 0 || t.passes.Pending(namespace).Has(passes.Regroup)) &&
 			(e.slot != nil || t.judge.GroupsOf(e.object, t.teams.Namespace(namespace)).Any())
 	}
-	return awaits(e) || slices.ContainsFunc(t.ownersOf(e).Objects(), func(owner *slim.Object) bool { return awaits(t.index.byUID[owner.UID()]) })
+	return awaits(e) ||
+		slices.ContainsFunc(t.ownersOf(e).Objects(), func(owner *slim.Object) bool { return awaits(t.index.byUID[owner.UID()]) })
 }
 
 // fill is for a list that changes many entries of those namespaces without ranking them. Apply may yield.
@@ -134,7 +135,7 @@ func (t *Tracker) reviewRuns(namespace string, schedulers []team.SchedulerRef, w
 	cost := 0
 	for _, scheduler := range schedulers {
 		for run := range t.index.runsOf[schedulerKey{namespace, scheduler}].all {
-			if cost += verdictCost * (1 + t.index.childrenOf[run.object.UID].len()); cost > mostSlices*t.slice {
+			if cost += verdictCost * (1 + t.index.childrenOf[run.object.UID()].len()); cost > mostSlices*t.slice {
 				t.request(namespace, work)
 				return
 			}

@@ -187,7 +187,7 @@ func (w *world) wantVerdictsShown() {
 	}
 	for _, e := range w.tracker.index.byUID {
 		if v := w.tracker.verdict(e); e.shownAs.unpacked() != (gaugeClass{v.State, v.Reason, v.Grace}) {
-			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name, e.shownAs.unpacked(), v)
+			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name(), e.shownAs.unpacked(), v)
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (t *Tracker) ownersOf(e *entry) verdict.Owners {
 
 // podsBeneath gives none unless a podTTL could reach them. One that is unfinished has none, so a run that goes on costs nothing.
 func (t *Tracker) podsBeneath(owner *slim.Object) []*slim.Object {
-	if t.index.childrenOf[owner.UID].len() == 0 || owner.Outcome() == "" || !t.judge.UsesPodTTL(t.teams.Rules(owner.Namespace())) {
+	if t.index.childrenOf[owner.UID()].len() == 0 || owner.Outcome() == "" || !t.judge.UsesPodTTL(t.teams.Rules(owner.Namespace())) {
 		return nil
 	}
 	return slices.DeleteFunc(verdict.DescendantsOf(owner, t.index), func(one *slim.Object) bool {

@@ -58,12 +58,13 @@ func (r *reporter) warnOfOwners(e *entry, depth int) {
 	t := r.tracker
 	if e.object.AsksToBeKept() {
 		if top := t.judge.TopOwner(e.object, t.index.syncedObject); top != nil {
-			if warning, found := t.judge.Decide(t.caseOf(e)).OwnerWarning(t.judge.Decide(t.caseOf(t.index.byUID[top.UID()]))); found {
+			owner := t.judge.Decide(t.caseOf(t.index.byUID[top.UID()]))
+			if warning, found := t.judge.Decide(t.caseOf(e)).OwnerWarning(owner); found {
 				r.warn(e, warning)
 			}
 		}
 	}
-	for child := range t.index.childrenOf[e.object.UID].all {
+	for child := range t.index.childrenOf[e.object.UID()].all {
 		if depth < verdict.DeepestTree && child.object.SoleOwner() != "" && child.partition.synced() {
 			r.warnOfOwners(child, depth+1)
 		}

@@ -90,14 +90,16 @@ func (r *Runs) EndedPods() (pods []*slim.Object) {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, e := range t.index.byUID {
-		if t.yield(lookCost); !e.gone && e.object.Outcome() == "" && len(e.object.Owners()) == 0 && e.partition.synced() && r.needsRecord(e) {
-			pods = append(pods, slices.DeleteFunc(verdict.DescendantsOf(e.object, t.index), func(one *slim.Object) bool {
-				return one.Resource() != kinds.PodResource
-			})...)
+	for _, kind := range t.kinds {
+		for _, p := range kind.partitions {
+			for _, e := range p.entries {
+				if t.yield(lookCost); !e.gone && e.object.Outcome() == "" && len(e.object.Owners()) == 0 && p.synced() && r.needsRecord(e) {
+					pods = append(pods, verdict.DescendantsOf(e.object, t.index)...)
+				}
+			}
 		}
 	}
-	return pods
+	return slices.DeleteFunc(pods, func(one *slim.Object) bool { return one.Resource() != kinds.PodResource })
 }
 
 // needsRecord is also true of a run that goes on, and will need one.
@@ -169,7 +171,11 @@ func (r *Runs) Lost(resource string, run types.UID) bool {
 }
 
 // Synced is true once every kind has been listed, or has failed.
-func (r *Runs) Synced() bool { return r.tracker.Synced() == nil }
+func (r *Runs) Synced() bool {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	return r.tracker.synced() == nil
+}
 
 // MayDelete is the Tracker's.
 func (r *Runs) MayDelete() bool { return r.tracker.MayDelete() }

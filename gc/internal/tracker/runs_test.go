@@ -80,7 +80,7 @@ func TestARecordThatOnlyAListHasShownIsComparedShortlyBeforeTheDelete(t *testing
 		r.feed.Update(r.job("a", 30*time.Minute, nil))
 		r.feed.Update(r.childOf("a", "child"))
 		claim := r.saving(t, settleTime, "a")
-		_ = claim.MarkExisting(func(found func(archive.Key)) error {
+		_ = claim.MarkExisting(time.Time{}, func(found func(archive.Key)) error {
 			found(archive.KeyOf(claim.Save.Identity))
 			return nil
 		})

@@ -47,7 +47,8 @@ func (s *Saves) notBefore(e *entry) postponement {
 	const longestGathering = 15 * time.Second
 	t := s.tracker
 	// One list of the store is to serve all the runs that this leader has inherited, so it waits until they are all known.
-	inheriting := t.passes.Pending(e.partition.namespace).Has(passes.Global) && s.isUnknown(e) && e.object.FinishedAt().Before(t.leaderSince)
+	inheriting := t.passes.Pending(e.partition.namespace).Has(passes.Global) && s.isUnknown(e) &&
+		e.object.FinishedAt().Before(t.leaderSince)
 	if inheriting || t.coverage.descendantsPending(e) {
 		return postponement{namespace: 200 * time.Millisecond}
 	}
@@ -152,12 +153,13 @@ func (c *Claim) NotLookedUp() (count int, oldest time.Time) {
 
 // MarkExisting settles which of those objects have a marker already, the claimed one among them.
 // It calls list without the lock, which must pass on the key of each record back to the oldest finish.
-func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
+// An older object, which a pass may have found since NotLookedUp, is left for another list.
+func (c *Claim) MarkExisting(oldest time.Time, list func(found func(archive.Key)) error) error {
 	t, saves, namespace := c.tracker, c.tracker.Saves, c.Object.Namespace()
 	t.mu.Lock()
 	candidates := map[string]*entry{}
 	for e, state := range saves.unsaved[namespace] {
-		if t.yield(2 * lookCost); state.lookup == Unknown {
+		if t.yield(2 * lookCost); state.lookup == Unknown && !e.object.FinishedAt().Before(oldest) {
 			candidates[string(e.object.UID())] = e
 		}
 	}
@@ -170,7 +172,7 @@ func (c *Claim) MarkExisting(list func(found func(archive.Key)) error) error {
 				e.ensureProgress().recordedFinish = key.FinishedAt()
 			}
 			// Without a Pod or a descendant, the cluster has nothing that the record could lack.
-			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || t.index.childrenOf[e.object.UID].len() > 0
+			e.saved, e.uncompared = true, e.partition.kind.resource == kinds.PodResource || t.index.childrenOf[e.object.UID()].len() > 0
 			// Of a recent run, the last leader may have missed a late descendant.
 			if saves.unsaved[namespace][e].captured || e.uncompared && t.clock.Since(e.object.FinishedAt()) < soon {
 				e.uncompared = true
@@ -204,9 +206,9 @@ func (s *Saves) UnsavedOrders(namespace string) map[types.UID]int64 {
 	orders := map[types.UID]int64{}
 	for e, state := range s.unsaved[namespace] {
 		t.yield(verdictCost / 4)
-		orders[e.object.UID] = state.order(e)
+		orders[e.object.UID()] = state.order(e)
 		for _, descendant := range verdict.DescendantsOf(e.object, t.index) {
-			orders[descendant.UID] = state.order(e)
+			orders[descendant.UID()] = state.order(e)
 		}
 	}
 	return orders

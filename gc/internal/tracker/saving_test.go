@@ -92,6 +92,18 @@ func TestAFailedSaveBacksOffUntilTheStoreIsBack(t *testing.T) {
 	})
 }
 
+func TestAListSaysNothingOfARunThatIsOlderThanItReaches(t *testing.T) {
+	inRig(t, archiving, func(t *testing.T, r *rig) {
+		claim := r.savingADueJob(t)
+		_, oldest := claim.NotLookedUp()
+		r.feed.Update(r.job("older", day, nil))
+		_ = claim.MarkExisting(oldest, func(func(archive.Key)) error { return nil })
+		if left, _ := claim.NotLookedUp(); left != 1 {
+			t.Errorf("%d runs are still to be looked up, want the older one", left)
+		}
+	})
+}
+
 func TestAFailingStoreParksTheNativeTTL(t *testing.T) {
 	inRig(t, archiving, func(t *testing.T, r *rig) {
 		job := r.job("a", 0, nil)
@@ -140,7 +152,7 @@ func TestOneListOfTheStoreSettlesANamespace(t *testing.T) {
 			if count, oldest := claim.NotLookedUp(); count != 2 || !oldest.Equal(stored.FinishedAt) {
 				t.Errorf("%d are to be looked up, back to %s", count, oldest)
 			}
-			_ = claim.MarkExisting(func(found func(archive.Key)) error {
+			_ = claim.MarkExisting(stored.FinishedAt, func(found func(archive.Key)) error {
 				found(archive.KeyOf(stored))
 				return listErr
 			})

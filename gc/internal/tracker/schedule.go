@@ -74,7 +74,7 @@ func (t *Tracker) reviewAlone(e *entry) {
 	}
 	t.Labels.check(e)
 	v := t.Changes.notedVerdict(e)
-	e.setGraced(!v.ForGrace.Since.IsZero() || v.Run != nil || e.object.Facts().Native.ParkedPresent)
+	e.setGraced(!v.ForGrace.Since.IsZero() || v.Run != nil || !v.PodsExpireAt.IsZero() || e.object.Facts().Native.ParkedPresent)
 	t.reporter.report(e, &v)
 	if e.progress != nil && t.writeFor(e, &v) == noTask {
 		e.progress.writing.reset()

@@ -38,7 +38,8 @@ func (k *Kind) snapshot(now time.Time) metrics.ResourceSnapshot {
 				snapshot.InGrace += count
 			}
 			if class.state != verdict.Unfinished {
-				snapshot.Objects[metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}] += count
+				series := metrics.ObjectClass{Namespace: namespace, State: string(class.state), Reason: string(class.reason)}
+				snapshot.Objects[series] += count
 			}
 		}
 		p.addAges(&snapshot, now)

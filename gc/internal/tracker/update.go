@@ -161,8 +161,8 @@ func (t *Tracker) reviewOwnersLater(owners []types.UID) {
 	const perHundredChildren = 50 * time.Millisecond
 	children := 0
 	for _, owner := range verdict.AncestorsOf(owners, t.index) {
-		children += t.index.childrenOf[owner.UID].len()
-		t.delay.ScheduleBy(t.index.byUID[owner.UID], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
+		children += t.index.childrenOf[owner.UID()].len()
+		t.delay.ScheduleBy(t.index.byUID[owner.UID()], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
 	}
 }
 
