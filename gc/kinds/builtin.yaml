@@ -10,6 +10,7 @@
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  # Once it has finished, its controller returns before it looks at Pods.
   disposablePods: true
   words:
     succeeded: Kubernetes marked it Complete
@@ -102,6 +103,7 @@
   cancelled: self.status.state.phase == "Terminated"
   finishedAt: self.status.state.lastTransitionTime
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  # Once it has finished, Volcano only removes Pods, whatever its policies.
   disposablePods: true
   words:
     succeeded: Volcano marked it Completed
@@ -123,6 +125,7 @@
   failed: self.status.terminalState == "Failed" || condition("Failed")
   finishedAt: conditionTime("Completed", "Failed")
   ttlSeconds: self.spec.ttlSecondsAfterFinished
+  # It goes by its Jobs' status, and not by Pods.
   disposablePods: true
   words:
     succeeded: its controller marked it Completed
@@ -162,6 +165,7 @@
   # Deleting before the archive is written loses the record.
   waitFor: coalesce(self.metadata.labels["workflows.argoproj.io/workflow-archiving-status"]) != "Pending"
   scratchVolumes: true
+  # After the finish, Argo only collects artifacts, with Pods that a WorkflowArtifactGCTask owns.
   disposablePods: true
   words:
     succeeded: Argo marked it Succeeded
@@ -204,6 +208,7 @@
     coalesce(self.status.completionTime,
       self.status.conditions.filter(c, c.type == "Succeeded")[0].lastTransitionTime)
   scratchVolumes: true
+  # After the finish, Tekton only cleans up and stops sidecars, and leaves the status alone.
   disposablePods: true
   words:
     succeeded: Tekton marked it as succeeded
@@ -250,6 +255,7 @@
   finishedAt: coalesce(self.status.completionTime, conditionTime("Succeeded", "Failed"))
   # The operator ignores its TTL while the job is suspended.
   ttlSeconds: "coalesce(self.spec.runPolicy.suspend, false) ? null : self.spec.runPolicy.ttlSecondsAfterFinished"
+  # After the finish, the operator only cleans up, even if suspend changes.
   disposablePods: true
   words:
     succeeded: its operator marked it Succeeded
@@ -272,6 +278,7 @@
   succeeded: condition("Succeeded") && self.status.completionTime != null
   failed: condition("Failed") && self.status.completionTime != null
   finishedAt: self.status.completionTime
+  # After the finish, the operator only cleans up, even if suspend changes.
   disposablePods: true
   words:
     succeeded: its operator marked it Succeeded
@@ -286,6 +293,7 @@
   succeeded: condition("Complete")
   failed: condition("Failed")
   finishedAt: conditionTime("Complete", "Failed")
+  # It goes by its JobSet's status, and not by Pods.
   disposablePods: true
   words:
     succeeded: Kubeflow Trainer marked it Complete
@@ -304,6 +312,7 @@
   failed: self.status.applicationState.state == "FAILED"
   finishedAt: coalesce(self.status.terminationTime, lastWrite())
   ttlSeconds: "self.spec.timeToLiveSeconds < 0 ? 0 : self.spec.timeToLiveSeconds"
+  # After the finish, the operator stops reading the driver, and restartPolicy no longer applies.
   disposablePods: true
   words:
     succeeded: its operator marked it COMPLETED
@@ -345,7 +354,8 @@
   waitFor: >-
     self.status.jobDeploymentStatus != "ValidationFailed" ||
     coalesce(self.status.rayClusterName) == null || coalesce(self.status.endTime) != null
-  # This is about its submitter. A RayCluster replaces its Pods, but it never finishes, so they are not reached.
+  # This is about its submitter, which is not read after the finish.
+  # A RayCluster replaces its Pods, but it never finishes, so they are not reached.
   disposablePods: true
   words:
     succeeded: Ray reported success, and KubeRay has closed it
@@ -378,6 +388,7 @@
     (condition("Failed") || condition("Complete") && self.status.failed > 0)
   finishedAt: self.status.completionTime
   ttlSeconds: self.spec.completionPolicy.ttlSecondsAfterFinished
+  # Once it has finished, Kruise returns before it looks at Pods.
   disposablePods: true
   words:
     succeeded: OpenKruise marked it Complete, and no Pod failed

@@ -28,6 +28,7 @@
   # The default is -1, for none.
   ttlSeconds: >-
     cel.bind(millis, self.spec.applicationTolerations.ttlAfterStopMillis, millis >= 0 ? dyn((int(millis) + 999) / 1000) : null)
+  # After the finish, the operator only removes the driver.
   disposablePods: true
   words:
     succeeded: its last attempt succeeded, and its operator has closed it
@@ -89,6 +90,7 @@
   succeeded: self.status.jobStatus == "Successful"
   failed: self.status.jobStatus == "Failed"
   finishedAt: self.status.endTime
+  # Its Pod is made once, at its creation.
   disposablePods: true
   words:
     succeeded: its operator marked it Successful
@@ -104,6 +106,7 @@
   succeeded: self.status.phase == "Succeeded" && !condition("QuotaReserved")
   failed: self.status.phase == "Failed" && !condition("QuotaReserved")
   finishedAt: latest(self.status.conditions.filter(c, c.type == "QuotaReserved").map(c, c.lastTransitionTime))
+  # After the finish, the operator only removes what it wraps.
   disposablePods: true
   words:
     succeeded: its controller marked it Succeeded, and it has given up its quota
