@@ -11,7 +11,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ttlgc/ttlgc/gc/team"
 )
@@ -99,15 +98,24 @@ func (w *world) dueNow() []string {
 	return other.deleted
 }
 
+// lags is true while an edit waits for its turn. A worker reads that afresh.
+func (w *world) lags() bool {
+	ns, store := &metav1.ObjectMeta{UID: "ci"}, w.tracker.teams
+	w.decode(w.namespace, ns)
+	return store.Namespace("ci").Digest(nil, "") != team.SlimNamespace(ns).With(store.Rules("ci")).Digest(nil, "")
+}
+
 // interleave lets the events happen while the passes go an entry at a time, with examinations and workers in between.
-// It calls happened after each event.
-func (w *world) interleave(random *rand.Rand, events []event, happened func()) {
+// It calls happened after each event, and deleting before each deletion.
+func (w *world) interleave(random *rand.Rand, events []event, happened func(), deleting func(name string)) {
 	t, queue := w.tracker, w.feed.kind.foreground
 	var inHand *Claim
 	work := func() {
 		if inHand != nil {
-			if tracked, current := inHand.Confirm(inHand.Object); current && tracked.Wanted && w.jobs[inHand.Object.Name()] != nil {
-				w.remove(inHand.Object.Name())
+			name := inHand.Object.Name()
+			if tracked, current := inHand.Confirm(inHand.Object); current && tracked.Wanted && w.jobs[name] != nil && !w.lags() {
+				deleting(name)
+				w.remove(name)
 			}
 			inHand.Finish(Result{})
 			inHand = nil
@@ -199,7 +207,7 @@ func TestInterruptedPassesHoldUpWhatWholeOnesDo(t *testing.T) {
 			one.happen(whole)
 			whole.run(0)
 		}
-		sliced.interleave(random, events, func() {})
+		sliced.interleave(random, events, func() {}, func(string) {})
 		sliced.wantVerdictsShown()
 		if got, want := sliced.inGrace().Objects, whole.inGrace().Objects; got != want {
 			t.Errorf("%d are in grace, want %d", got, want)
@@ -216,15 +224,66 @@ func TestInterruptedPassesHoldUpWhatWholeOnesDo(t *testing.T) {
 func TestInterruptedPassesDeleteByNoHalfBuiltGroup(t *testing.T) {
 	const off = "grace: 0, "
 	playEvents(t, off, func(t *testing.T, random *rand.Rand, events []event) {
-		w, everDue := crowded(t, off), sets.New[string]()
-		w.interleave(random, events, func() { everDue.Insert(w.dueNow()...) })
-		if wrong := sets.New(w.deleted...).Difference(everDue); wrong.Len() > 0 {
-			t.Errorf("it deleted %v, which were never due", sets.List(wrong))
-		}
+		w := crowded(t, off)
+		var due []string
+		w.interleave(random, events, func() { due = w.dueNow() }, func(name string) {
+			if !slices.Contains(due, name) {
+				t.Errorf("it deletes %s, which is not due", name)
+			}
+		})
 		if left := w.dueNow(); len(left) > 0 {
 			t.Errorf("it left %v", left)
 		}
 		w.wantVerdictsShown()
+	})
+}
+
+func TestAClaimIsNotConfirmedByAnOldRank(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := crowded(t, "grace: 0, ")
+		w.config = "grace: 0, " + rulesFor("ttl: 30m, keepLast: 1", "ttl: 30d")
+		w.apply()
+		w.tracker.settle()
+		claim := w.feed.kind.foreground.Next()
+		w.config = "grace: 0, " + rulesFor("ttl: 30m, keepLast: 99", "ttl: 30d")
+		w.apply()
+		if tracked, current := claim.Confirm(claim.Object); current && tracked.Wanted {
+			t.Errorf("%s is to be deleted", claim.Object.Name())
+		}
+	})
+}
+
+// The change has been examined without the Jobs, and only the old one shows that it needs a wait.
+func TestALateListDeletesNothingBeforeItsPassHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := settled(t, inputs{config: rule("ttl: 30d")}, "")
+		w.stop()
+		w.config, w.jobsUnreadable = rule("ttl: 30m"), true
+		w.start()
+		w.after(time.Hour)
+		w.stop()
+		for i := range 100 {
+			w.add(fmt.Sprint("recent", i), 30*time.Minute, "")
+		}
+		w.tracker, w.jobsUnreadable = w.feed.tracker, false
+		w.listJobs()
+		for w.tracker.slice = 1; w.tracker.wake() == 0; {
+			if got := claimAll(w.feed.kind.foreground); len(got) > 0 {
+				t.Fatalf("claimed %v", got)
+			}
+		}
+		w.after(time.Hour)
+	})
+}
+
+func TestAHarmlessEditLetsABacklogGoOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := settled(t, inputs{config: rule("ttl: 4d")}, "")
+		w.tracker.SetPause("test", "so that there is a backlog")
+		w.after(2 * day)
+		w.tracker.SetPause("test", "")
+		w.cronJob = cronJobWith("ttl", "1d")
+		w.after(0, "old")
 	})
 }
 

@@ -71,7 +71,8 @@ func (r *reporter) warnOfOwners(e *entry, depth int) {
 	}
 }
 
-// renewWarnings raises again those that still apply, if their Event is about to expire or was never sent. It looks once a minute, and yields.
+// renewWarnings raises again those that still apply, if their Event is about to expire or was never sent.
+// It looks once a minute, and yields.
 func (r *reporter) renewWarnings(now time.Time) {
 	if now.Sub(r.renewedAt).Abs() < time.Minute {
 		return
