@@ -46,8 +46,8 @@ func (t *Tracker) Backlog() *Backlog {
 			if !p.shows(verdict.Due, verdict.Terminating, verdict.Unfinished) {
 				continue
 			}
-			for _, e := range p.entries {
-				if t.yield(2 * lookCost); e.object.Terminating() {
+			for _, e := range p.entries.All() {
+				if t.yield(2 * lookCost); !e.gone && e.object.Terminating() {
 					if since := e.object.Facts().DeletedAt; now.Sub(time.Unix(since, 0)) > kinds.StuckTerminating {
 						b.Terminating.add(since)
 					}

@@ -1,13 +1,12 @@
 package tracker
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ttlgc/ttlgc/gc/internal/events"
+	"github.com/ttlgc/ttlgc/gc/internal/keyed"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/ranking"
@@ -119,14 +118,10 @@ func (e *entry) unrank() (promoted []*slim.Object) {
 type partition struct {
 	kind      *Kind
 	namespace string
-	entries   map[string]*entry // by name
+	entries   *keyed.Set[string, entry] // by name
 	rankings  ranking.Rankings
 	graced    int                // of the entries
 	shown     map[shownClass]int // the entries of each class
-}
-
-func (p *partition) appendEntries(to []*entry) []*entry {
-	return slices.AppendSeq(slices.Grow(to, len(p.entries)), maps.Values(p.entries))
 }
 
 func (p *partition) feed() *Feed { return p.kind.feedOf(p.namespace) }
@@ -142,7 +137,8 @@ func (p *partition) unchanged(obj metav1.Object) *slim.Object {
 	if p == nil {
 		return nil
 	}
-	if e := p.entries[obj.GetName()]; e != nil && e.object.UID() == obj.GetUID() && e.object.ResourceVersion() == obj.GetResourceVersion() {
+	e := p.entries.Get(obj.GetName())
+	if e != nil && e.object.UID() == obj.GetUID() && e.object.ResourceVersion() == obj.GetResourceVersion() {
 		return e.object
 	}
 	return nil

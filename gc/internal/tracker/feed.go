@@ -188,7 +188,7 @@ func (f *Feed) eachEntry(visit func(*entry)) {
 		if !f.Covers(p.namespace) {
 			continue
 		}
-		for _, e := range p.entries {
+		for _, e := range p.entries.All() {
 			if f.tracker.yield(lookCost); f.Retired() {
 				return
 			}

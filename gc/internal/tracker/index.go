@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ttlgc/ttlgc/gc/internal/keyed"
 	"github.com/ttlgc/ttlgc/gc/internal/teams"
 	"github.com/ttlgc/ttlgc/gc/internal/witness"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -18,7 +19,7 @@ import (
 // through its exported methods, under the tracker's lock.
 type index struct {
 	teams      *teams.Store
-	byUID      map[types.UID]*entry
+	byUID      *keyed.Set[types.UID, entry]
 	childrenOf map[types.UID]entrySet            // by each owner
 	volumesOf  map[types.UID][]*slim.VolumeClaim // by each owner
 	runsOf     map[schedulerKey]entrySet
@@ -32,13 +33,14 @@ type schedulerKey struct {
 
 func newIndex(store *teams.Store) *index {
 	return &index{
-		teams: store, byUID: map[types.UID]*entry{}, childrenOf: map[types.UID]entrySet{},
-		volumesOf: map[types.UID][]*slim.VolumeClaim{}, runsOf: map[schedulerKey]entrySet{},
+		teams: store, byUID: keyed.New(func(e *entry) types.UID { return e.object.UID() }),
+		childrenOf: map[types.UID]entrySet{},
+		volumesOf:  map[types.UID][]*slim.VolumeClaim{}, runsOf: map[schedulerKey]entrySet{},
 	}
 }
 
 func (x *index) add(e *entry) {
-	x.byUID[e.object.UID()] = e
+	x.byUID.Put(e)
 	for _, owner := range e.object.Owners() {
 		addTo(x.childrenOf, owner, e)
 	}
@@ -48,8 +50,8 @@ func (x *index) add(e *entry) {
 }
 
 func (x *index) remove(e *entry) {
-	if x.byUID[e.object.UID()] == e {
-		delete(x.byUID, e.object.UID())
+	if x.byUID.Get(e.object.UID()) == e {
+		x.byUID.Delete(e.object.UID())
 	}
 	for _, owner := range e.object.Owners() {
 		removeFrom(x.childrenOf, owner, e)
@@ -78,14 +80,14 @@ func (x *index) hasDependents(owner types.UID) bool {
 
 // syncedObject returns an object with its Namespace, or nil unless it is known to fit the config.
 func (x *index) syncedObject(uid types.UID) (*slim.Object, *team.Namespace) {
-	if e := x.byUID[uid]; e != nil && e.partition.synced() {
+	if e := x.byUID.Get(uid); e != nil && e.partition.synced() {
 		return e.object, x.teams.Namespace(e.partition.namespace)
 	}
 	return nil, nil
 }
 
 func (x *index) Object(uid types.UID) *slim.Object {
-	if e := x.byUID[uid]; e != nil {
+	if e := x.byUID.Get(uid); e != nil {
 		return e.object
 	}
 	return nil
@@ -105,7 +107,7 @@ func (x *index) Namespace(name string) *team.Namespace { return x.teams.Namespac
 // firstOwner prefers the controller, and is nil if none of an object's owners is tracked.
 func (x *index) firstOwner(object *slim.Object) *entry {
 	for _, uid := range append([]types.UID{object.Owner()}, object.Owners()...) {
-		if e := x.byUID[uid]; e != nil {
+		if e := x.byUID.Get(uid); e != nil {
 			return e
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ttlgc/ttlgc/gc/config"
+	"github.com/ttlgc/ttlgc/gc/internal/keyed"
 	"github.com/ttlgc/ttlgc/gc/internal/workqueue"
 	"github.com/ttlgc/ttlgc/gc/kinds"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -97,7 +98,7 @@ func (k *Kind) clear() {
 	k.retireFeeds()
 	k.tracker.coverage.update()
 	for _, p := range k.partitions {
-		for _, e := range p.entries {
+		for _, e := range p.entries.All() {
 			if k.tracker.yield(verdictCost); e.gone {
 				continue
 			}
@@ -157,14 +158,17 @@ func (k *Kind) feedOf(namespace string) *Feed {
 
 func (k *Kind) find(namespace, name string) *entry {
 	if p := k.partitions[namespace]; p != nil {
-		return p.entries[name]
+		return p.entries.Get(name)
 	}
 	return nil
 }
 
 func (k *Kind) ensurePartition(namespace string) *partition {
 	if k.partitions[namespace] == nil {
-		k.partitions[namespace] = &partition{kind: k, namespace: namespace, entries: map[string]*entry{}, shown: map[shownClass]int{}}
+		k.partitions[namespace] = &partition{
+			kind: k, namespace: namespace, entries: keyed.New(func(e *entry) string { return e.object.Name() }),
+			shown: map[shownClass]int{},
+		}
 	}
 	return k.partitions[namespace]
 }

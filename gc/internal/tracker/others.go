@@ -26,7 +26,7 @@ func (p *partition) others(objects []*slim.Object) Others {
 	f := p.feed()
 	query := f.Query()
 	query.Namespace = p.namespace
-	return Others{Objects: objects, Query: query, Among: len(p.entries), feed: f}
+	return Others{Objects: objects, Query: query, Among: p.entries.Len(), feed: f}
 }
 
 // Correct takes a fresh copy of one of the Objects, or nil if it is gone. It reports whether that was news to the tracker.

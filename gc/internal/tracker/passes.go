@@ -72,7 +72,7 @@ func (t *Tracker) occupied() sets.Set[string] {
 func (t *Tracker) size(namespace string) (entries int) {
 	for _, kind := range t.kinds {
 		if p := kind.partitions[namespace]; p != nil {
-			entries += len(p.entries)
+			entries += p.entries.Len()
 		}
 	}
 	return entries
@@ -99,7 +99,7 @@ func (t *Tracker) awaitsRank(e *entry) bool {
 			(e.slot != nil || t.judge.GroupsOf(e.object, t.teams.Namespace(namespace)).Any())
 	}
 	return awaits(e) ||
-		slices.ContainsFunc(t.ownersOf(e).Objects(), func(owner *slim.Object) bool { return awaits(t.index.byUID[owner.UID()]) })
+		slices.ContainsFunc(t.ownersOf(e).Objects(), func(owner *slim.Object) bool { return awaits(t.index.byUID.Get(owner.UID())) })
 }
 
 // fill is for a list that changes many entries of those namespaces without ranking them. Apply may yield.
@@ -118,7 +118,7 @@ func (t *Tracker) fill(namespaces []string, work passes.Work, apply func()) {
 }
 
 // yield is for a long walk, and gives up the lock once a slice is spent. Anything may have changed when it returns.
-// A range over a map can go on across it, and still meets each key once that has stayed in the map throughout.
+// A range over a map can go on across it, and still meets each key once that has stayed in the map throughout. An entry may be gone.
 func (t *Tracker) yield(cost int) {
 	if t.spent += cost; t.spent >= t.slice {
 		t.spent = 0
@@ -146,7 +146,7 @@ func (t *Tracker) reviewRuns(namespace string, schedulers []team.SchedulerRef, w
 		t.Changes.noteChange(namespace)
 		for _, run := range runs {
 			for _, moved := range t.rank(run) {
-				runs = append(runs, run.partition.entries[moved.Name()])
+				runs = append(runs, run.partition.entries.Get(moved.Name()))
 			}
 		}
 	}
@@ -161,7 +161,7 @@ type forPasses struct{ tracker *Tracker }
 func (f forPasses) Items(namespace string, work passes.Work) (entries []*entry) {
 	for _, kind := range f.tracker.kinds {
 		if p := kind.partitions[namespace]; p != nil && (work.Has(passes.All) || p.graced > 0) {
-			entries = p.appendEntries(entries)
+			entries = append(p.entries.All(), entries...)
 		}
 	}
 	return entries

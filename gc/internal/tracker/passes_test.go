@@ -193,7 +193,7 @@ func (w *world) wantVerdictsShown() {
 	if counted != len(w.jobs) {
 		w.t.Fatalf("the gauges count %d of %d Jobs", counted, len(w.jobs))
 	}
-	for _, e := range w.tracker.index.byUID {
+	for _, e := range w.tracker.index.byUID.All() {
 		if v := w.tracker.verdict(e); e.shownAs.unpacked() != (gaugeClass{v.State, v.Reason, v.Grace}) {
 			w.t.Fatalf("%s shows as %v, but its verdict is %+v", e.object.Name(), e.shownAs.unpacked(), v)
 		}

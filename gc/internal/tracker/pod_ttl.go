@@ -15,7 +15,7 @@ import (
 
 func (t *Tracker) ownersOf(e *entry) verdict.Owners {
 	return t.judge.OwnersOf(e.object, t.index, func(uid types.UID) (*slim.Object, ranking.Rank) {
-		if owner := t.index.byUID[uid]; owner != nil && owner.partition.synced() {
+		if owner := t.index.byUID.Get(uid); owner != nil && owner.partition.synced() {
 			return owner.object, owner.rank()
 		}
 		return nil, ranking.Rank{}
@@ -47,7 +47,7 @@ func (c *Claim) Owners() (all []Others) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, object := range c.owners {
-		if e := t.index.byUID[object.UID()]; e != nil && e.partition.synced() { // Otherwise Confirm refuses the claim.
+		if e := t.index.byUID.Get(object.UID()); e != nil && e.partition.synced() { // Otherwise Confirm refuses the claim.
 			all = append(all, e.partition.others([]*slim.Object{object}))
 		}
 	}

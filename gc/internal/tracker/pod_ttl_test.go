@@ -81,7 +81,7 @@ func TestAPodFollowsItsRun(t *testing.T) {
 			w := withAPod(t, inputs{config: fiveDays}, "")
 			w.feed.Update(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "old", UID: types.UID("old")}})
 			w.after(time.Second)
-			if shown := w.tracker.index.byUID["pod"].shownAs.unpacked(); shown.reason != "child" {
+			if shown := w.tracker.index.byUID.Get("pod").shownAs.unpacked(); shown.reason != "child" {
 				t.Errorf("it is shown as %+v", shown)
 			}
 			w.after(5 * day)
@@ -151,7 +151,7 @@ func TestAPodWaitsForItsRunsRecord(t *testing.T) {
 		w.apply()
 		w.catchUp()
 		w.examine()
-		pods, run := w.tracker.kinds["pods"].foreground, w.tracker.index.byUID["old"]
+		pods, run := w.tracker.kinds["pods"].foreground, w.tracker.index.byUID.Get("old")
 		for _, why := range []string{"unsaved", "missing from the store"} {
 			time.Sleep(time.Second) // simulated
 			w.clock.Step(time.Second)

@@ -28,7 +28,7 @@ func (t *Tracker) PresenceOf(resource, namespace string, uid types.UID) (Presenc
 	defer t.mu.Unlock()
 	kind := t.kinds[resource]
 	switch {
-	case t.index.byUID[uid] != nil:
+	case t.index.byUID.Get(uid) != nil:
 		return Present, informers.Resource{}
 	case kind == nil:
 		return Unwatched, informers.Resource{}

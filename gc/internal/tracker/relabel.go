@@ -62,7 +62,7 @@ func (l *Labels) relabel(ctx context.Context, p *partition, list Lister) (pause 
 	t.fill([]string{p.namespace}, changeWork, func() { // The pass queues the partition again if need be.
 		for before, after := range relabelled {
 			t.yield(verdictCost)
-			if e := p.entries[before.Name()]; e != nil && e.object == before {
+			if e := p.entries.Get(before.Name()); e != nil && e.object == before {
 				t.put(p.kind, after)
 			}
 		}
@@ -72,8 +72,8 @@ func (l *Labels) relabel(ctx context.Context, p *partition, list Lister) (pause 
 
 // queryFor yields.
 func (l *Labels) queryFor(p *partition) (query informers.Query, needed bool) {
-	for _, e := range p.entries {
-		if l.tracker.yield(2 * lookCost); p.synced() && l.lackedBy(e) {
+	for _, e := range p.entries.All() {
+		if l.tracker.yield(2 * lookCost); !e.gone && p.synced() && l.lackedBy(e) {
 			query = p.feed().Query()
 			query.Namespace, query.Fields, query.KeepRaw = p.namespace, informers.SelectFields(nil), false
 			return query, true

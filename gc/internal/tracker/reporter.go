@@ -58,7 +58,7 @@ func (r *reporter) warnOfOwners(e *entry, depth int) {
 	t := r.tracker
 	if e.object.AsksToBeKept() {
 		if top := t.judge.TopOwner(e.object, t.index.syncedObject); top != nil {
-			owner := t.judge.Decide(t.caseOf(t.index.byUID[top.UID()]))
+			owner := t.judge.Decide(t.caseOf(t.index.byUID.Get(top.UID())))
 			if warning, found := t.judge.Decide(t.caseOf(e)).OwnerWarning(owner); found {
 				r.warn(e, warning)
 			}

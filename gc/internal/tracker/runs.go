@@ -54,7 +54,7 @@ func (r *Runs) LineageOf(chain ...*slim.Object) (found witness.Lineage) {
 		found.Membership = witness.Undecided
 		return found
 	}
-	e := t.index.byUID[top.UID()]
+	e := t.index.byUID.Get(top.UID())
 	if !r.wants(e, chain) {
 		return witness.Lineage{}
 	}
@@ -92,7 +92,7 @@ func (r *Runs) EndedPods() (pods []*slim.Object) {
 	defer t.mu.Unlock()
 	for _, kind := range t.kinds {
 		for _, p := range kind.partitions {
-			for _, e := range p.entries {
+			for _, e := range p.entries.All() {
 				if t.yield(lookCost); !e.gone && e.object.Outcome() == "" && len(e.object.Owners()) == 0 && p.synced() && r.needsRecord(e) {
 					pods = append(pods, verdict.DescendantsOf(e.object, t.index)...)
 				}
@@ -124,7 +124,7 @@ func (r *Runs) ClaimOn(scope record.Scope, uid types.UID) witness.PartsClaim {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e, doubt := t.index.byUID[uid], t.synced() != nil
+	e, doubt := t.index.byUID.Get(uid), t.synced() != nil
 	for _, kind := range t.kinds {
 		doubt = doubt || !kind.ready()
 	}
@@ -144,7 +144,7 @@ func (r *Runs) Captured(uid types.UID) {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.index.byUID[uid]
+	e := t.index.byUID.Get(uid)
 	if e == nil {
 		return
 	}
@@ -163,7 +163,7 @@ func (r *Runs) Lost(resource string, run types.UID) bool {
 	t := r.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	gone := t.index.byUID[run] == nil
+	gone := t.index.byUID.Get(run) == nil
 	if kind := t.kinds[resource]; kind != nil && gone {
 		kind.metrics.Lost()
 	}

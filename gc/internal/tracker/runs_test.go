@@ -122,11 +122,11 @@ func TestThePartsOfARunThatDoesNotMatchInTheEndMakeNoRecord(t *testing.T) {
 		r.feed.Update(job)
 		r.Runs.Captured("a")
 		r.saving(t, time.Second)
-		if r.Runs.mayBeSaved(r.index.byUID["a"]) {
+		if r.Runs.mayBeSaved(r.index.byUID.Get("a")) {
 			t.Error("its parts are kept")
 		}
 		job.Status.Conditions = nil
-		if r.feed.Update(job); !r.Runs.mayBeSaved(r.index.byUID["a"]) {
+		if r.feed.Update(job); !r.Runs.mayBeSaved(r.index.byUID.Get("a")) {
 			t.Error("its parts are not kept while it runs")
 		}
 	})

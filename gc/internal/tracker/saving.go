@@ -243,7 +243,7 @@ func (s *Saves) descendantChanged(object *slim.Object) {
 		return
 	}
 	for _, owner := range verdict.AncestorsOf(object.Owners(), t.index) {
-		if e := t.index.byUID[owner.UID()]; owner.Outcome() != "" {
+		if e := t.index.byUID.Get(owner.UID()); owner.Outcome() != "" {
 			s.reopen(e)
 			t.delay.Schedule(e, t.clock.Now())
 		}

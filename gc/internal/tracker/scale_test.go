@@ -5,10 +5,8 @@ package tracker
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -110,7 +108,7 @@ type passResult struct {
 	heap         float64
 }
 
-func playPasses(b *testing.B, jobs int) (results []passResult) {
+func playPasses(b *testing.B, jobs int, each func(passResult)) {
 	empty := liveHeap()
 	l := startLarge(b, scaleConfig("ttl: 30d"), jobs)
 	defer l.stop()
@@ -120,7 +118,7 @@ func playPasses(b *testing.B, jobs int) (results []passResult) {
 			do()
 			l.awaitQuiet()
 		})
-		results = append(results, passResult{name, spent.cpu, stop(), liveHeap() - empty})
+		each(passResult{name, spent.cpu, stop(), liveHeap() - empty})
 		if waiting := l.Report().InGrace; inGrace != (waiting > jobs/2) {
 			b.Fatalf("after %s, %d objects are in grace", name, waiting)
 		}
@@ -162,7 +160,6 @@ func playPasses(b *testing.B, jobs int) (results []passResult) {
 		l.SetLeader(false)
 		l.SetLeader(true)
 	})
-	return results
 }
 
 func (c *Changes) logInForce() *grace.ChangeLog {
@@ -179,18 +176,15 @@ func BenchmarkPasses(b *testing.B) {
 		jobs /= 10
 	}
 	for b.Loop() {
-		few, many := playPasses(b, jobs), playPasses(b, 10*jobs)
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintf(table, "\n%d and %d objects\tCPU seconds\ttimes\tlive MB\ttimes\tlongest delay in ms\n", jobs, 10*jobs)
-		for i, small := range few {
-			large := many[i]
-			fmt.Fprintf(table, "%s\t%.3f, %.3f\t%.1f\t%.0f, %.0f\t%.1f\t%d, %d\n", small.name,
+		few := map[string]passResult{}
+		playPasses(b, jobs, func(small passResult) { few[small.name] = small })
+		fmt.Printf("\n%-30s %23s %19s %14s\n", fmt.Sprint(jobs, " and ", 10*jobs), "CPU seconds, ratio", "live MB, ratio", "held up, ms")
+		playPasses(b, 10*jobs, func(large passResult) {
+			small := few[large.name]
+			fmt.Printf("%-30s %8.3f %8.3f %5.1f %6.0f %6.0f %5.1f %7d %6d\n", small.name,
 				small.cpu.Seconds(), large.cpu.Seconds(), float64(large.cpu)/float64(small.cpu),
 				small.heap/1e6, large.heap/1e6, large.heap/small.heap, small.longest.Milliseconds(), large.longest.Milliseconds())
-		}
-		if err := table.Flush(); err != nil {
-			b.Fatal(err)
-		}
+		})
 	}
 }
 

@@ -57,7 +57,7 @@ func (t *Tracker) wake() time.Duration {
 func (t *Tracker) review(e *entry) {
 	t.reviewAlone(e)
 	for _, pod := range t.podsBeneath(e.object) {
-		if beneath := t.index.byUID[pod.UID()]; beneath != nil {
+		if beneath := t.index.byUID.Get(pod.UID()); beneath != nil {
 			t.reviewAlone(beneath)
 		}
 	}

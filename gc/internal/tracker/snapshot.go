@@ -52,7 +52,7 @@ func (p *partition) addAges(snapshot *metrics.ResourceSnapshot, now time.Time) {
 	if !p.shows(verdict.Due, verdict.Terminating) {
 		return
 	}
-	for _, e := range p.entries {
+	for _, e := range p.entries.All() {
 		switch age := now.Sub(time.Unix(int64(e.since), 0)); e.shownAs.unpacked().state {
 		case verdict.Due:
 			snapshot.OldestDue = max(snapshot.OldestDue, age)

@@ -94,7 +94,7 @@ func (t *Tracker) writeFor(e *entry, v *verdict.Verdict) taskSet {
 		return patchTask
 	case t.paused():
 		return noTask
-	case v.Run != nil && t.awaitsRecord(t.index.byUID[v.Run.UID()]):
+	case v.Run != nil && t.awaitsRecord(t.index.byUID.Get(v.Run.UID())):
 		return noTask
 	case v.State == verdict.Due && !restoreFirst && (e.recorded() || !v.Archive):
 		return deleteTask
@@ -146,7 +146,7 @@ func (d deleting) backOff(e *entry, atLeast time.Duration) { d.tracker.retryWrit
 func (d deleting) begin(c *Claim, v verdict.Verdict) {
 	t := d.tracker
 	if v.Run != nil {
-		c.run, c.owners = t.index.byUID[v.Run.UID()], t.ownersOf(c.entry).Objects()
+		c.run, c.owners = t.index.byUID.Get(v.Run.UID()), t.ownersOf(c.entry).Objects()
 		c.Scheduler, c.RunMetrics = v.Run.Scheduler(), c.run.partition.kind.metrics
 	}
 	if v.Archive || v.Run != nil && c.run.saved {

@@ -296,7 +296,7 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 				r.feed.Update(job)
 			}
 			r.settle()
-			for _, e := range r.index.byUID {
+			for _, e := range r.index.byUID.All() {
 				v, shown := r.verdict(e), e.shownAs.unpacked()
 				if seen[v.Reason] = true; shown.state != v.State || shown.reason != v.Reason {
 					t.Fatalf("step %d: %s shows as %v, but its verdict is %+v", step, e.object.Name(), shown, v)
@@ -305,7 +305,7 @@ func TestOwnersFollowTheirDependents(t *testing.T) {
 		}
 		r.feed.Replace(nil)
 		r.volumes.Replace(nil)
-		left := len(r.index.byUID) + len(r.index.childrenOf) + len(r.index.volumesOf)
+		left := r.index.byUID.Len() + len(r.index.childrenOf) + len(r.index.volumesOf)
 		if left != 0 || !seen[verdict.ReasonDescendant] || !seen[verdict.ReasonVolumes] {
 			t.Errorf("%d index entries remain; reasons %v", left, seen)
 		}

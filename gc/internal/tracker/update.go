@@ -82,8 +82,8 @@ func (t *Tracker) put(kind *Kind, object *slim.Object) *entry {
 		t.Saves.descendantChanged(object)
 		t.reviewRelativesSoon(nil, object)
 		e = &entry{object: object, partition: kind.ensurePartition(object.Namespace())}
+		e.partition.entries.Put(e)
 	}
-	e.partition.entries[object.Name()] = e // This replaces the key too, which would keep the old object's string alive.
 	t.index.add(e)
 	return e
 }
@@ -104,8 +104,8 @@ func (t *Tracker) remove(e *entry, last informers.Raw) {
 	e.show(notJudged)
 	t.Changes.examiner.Forget(e.object)
 	p := e.partition
-	delete(p.entries, e.object.Name())
-	if len(p.entries) == 0 {
+	p.entries.Delete(e.object.Name())
+	if p.entries.Len() == 0 {
 		delete(p.kind.partitions, p.namespace)
 	}
 	if e.deleteAccepted() {
@@ -162,7 +162,7 @@ func (t *Tracker) reviewOwnersLater(owners []types.UID) {
 	children := 0
 	for _, owner := range verdict.AncestorsOf(owners, t.index) {
 		children += t.index.childrenOf[owner.UID()].len()
-		t.delay.ScheduleBy(t.index.byUID[owner.UID()], t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
+		t.delay.ScheduleBy(t.index.byUID.Get(owner.UID()), t.clock.Now().Add(time.Duration(children/100)*perHundredChildren))
 	}
 }
 
@@ -174,7 +174,7 @@ func (t *Tracker) reviewOwnersSoon(owners []types.UID) {
 // of a list. A claim takes its own verdict, so nothing is wrongly deleted meanwhile.
 func (t *Tracker) reviewSoon(objects []*slim.Object) {
 	for _, object := range objects {
-		if e := t.index.byUID[object.UID()]; e != nil {
+		if e := t.index.byUID.Get(object.UID()); e != nil {
 			t.delay.Schedule(e, t.clock.Now())
 		}
 	}
