@@ -138,6 +138,13 @@ func TestAChangeReviewsOnlyWhatItCanTouch(t *testing.T) {
 			r.cronJobs.Update(fixtures.Decode(r.t, "kind: CronJob", "name: nightly, annotations: {ttlgc.dev/ttl: 1h}"))
 			r.reviewed("defaults of nightly")
 		},
+		"a list that changes a scheduler reviews its namespace": func(r *rig) {
+			listed, _ := r.cronJobs.Slim(fixtures.Decode(r.t, "kind: CronJob", "name: nightly"))
+			r.cronJobs.Replace([]team.Item{listed})
+			r.reviewed("ci")
+			r.cronJobs.Replace([]team.Item{listed})
+			r.reviewed()
+		},
 		"a Namespace that comes late finds its policies": func(r *rig) {
 			r.Inputs().ForgetNamespace("ci")
 			r.policies.Update(r.policy("a"))

@@ -66,6 +66,10 @@ func (s *Store) apply(known *knownNamespace) (changed bool) {
 // applyAll does not wait for turns. It is for a change in what has been read, which an examination must not see late.
 func (s *Store) applyAll() {
 	for _, known := range s.namespaces {
+		if len(known.touched) > 0 { // A list can touch the runs of every namespace, which are too many for one step.
+			known.touched = nil
+			s.tracker.ReviewNamespace(known.name)
+		}
 		s.apply(known)
 	}
 	s.tracker.InputsChanged()

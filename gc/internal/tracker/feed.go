@@ -152,8 +152,9 @@ func (f *Feed) replace(items []Listed) {
 		f.applyChanged(changed)
 	} else if !f.Retired() {
 		f.synced = true
-		t.fill(slices.DeleteFunc(slices.Collect(maps.Keys(f.kind.partitions)), func(namespace string) bool { return !f.Covers(namespace) }),
-			changeWork|passes.Global, f.dropUnlisted)
+		covered := slices.Collect(maps.Keys(f.kind.partitions))
+		covered = slices.DeleteFunc(covered, func(namespace string) bool { return !f.Covers(namespace) })
+		t.fill(covered, changeWork|passes.Global, f.dropUnlisted)
 	}
 	f.log.Info("synced", zap.Int("tracked", tracked))
 }

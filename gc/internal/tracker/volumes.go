@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ttlgc/ttlgc/gc/internal/feed"
 	"github.com/ttlgc/ttlgc/gc/slim"
@@ -46,15 +47,22 @@ func (f *VolumeFeed) Slim(obj metav1.Object) (*slim.VolumeClaim, bool) {
 	return claim, claim != nil
 }
 
-// Replace applies a whole list.
+// Replace applies a whole list, and gives up the lock as it goes. A claim that stays is never missing meanwhile.
 func (f *VolumeFeed) Replace(claims []*slim.VolumeClaim) {
 	f.tracker.mu.Lock()
 	defer f.tracker.mu.Unlock()
-	for name := range f.claims {
-		f.set(name, nil)
-	}
+	listed := sets.New[types.NamespacedName]()
 	for _, claim := range claims {
-		f.set(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, claim)
+		name := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
+		listed.Insert(name)
+		f.set(name, claim)
+		f.tracker.yield(verdictCost)
+	}
+	for name := range f.claims {
+		if !listed.Has(name) {
+			f.set(name, nil)
+		}
+		f.tracker.yield(verdictCost / 2)
 	}
 }
 
