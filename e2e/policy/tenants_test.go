@@ -195,8 +195,9 @@ func TestTenant(t *testing.T) {
 		e.Proxy.Intercept(nil)
 		e.Gone(waiting, own)
 
+		saved := e.Get(job("saved").Object())
 		e.Kubectl("delete crd " + config.PolicyResource)
-		e.Gone(e.Get(job("saved").Object()))
+		e.Gone(saved)
 	})
 }
 
