@@ -29,6 +29,7 @@ type Auditor struct {
 	byWriter map[types.UID]bool
 	unjudged []*object // Their deletion has begun.
 	restored []restore
+	reported map[*object]bool
 }
 
 // request is one DELETE by ttlgc.
@@ -62,7 +63,7 @@ type outage struct {
 func New(lateness time.Duration, archive string) *Auditor {
 	return &Auditor{
 		Counts: map[string]int{}, lateness: lateness, archive: archive,
-		requests: map[types.UID][]*request{}, byWriter: map[types.UID]bool{},
+		requests: map[types.UID][]*request{}, byWriter: map[types.UID]bool{}, reported: map[*object]bool{},
 		history: history{
 			seen: []time.Time{{}}, config: timeline[*Config]{{0, &Config{}}},
 			objects: map[types.UID]*object{}, byKey: map[string]*object{}, namespaces: map[string]*namespace{},
@@ -187,17 +188,17 @@ func (a *Auditor) whyKept(o *object, now time.Time) string {
 	c := occasion{now: now}
 	c.read = window{min(at, a.stepAt(now.Add(-a.lateness))), at}
 	c.watched = window{min(at, a.stepAt(a.seenBy(now, Silent))), at}
-	run, versions := o, instant(at)
+	versions := instant(at)
 	switch {
 	case a.paused.always(c.read, func(paused bool) bool { return paused }):
 		return "the stop button was pressed"
 	case o.owner != nil && o.resource != "pods":
 		return "it was a child"
 	case o.owner != nil:
-		run, versions = o.owner, c.read
+		versions = c.read
 	}
 	var faults []string
-	for job := range run.facts.during(versions) {
+	for job := range o.run().facts.during(versions) {
 		for _, c.settings = range a.settingsDuring(c.read, o.namespace, job.scheduler) {
 			fault := a.whyKeptOn(c, o, own, job)
 			if fault == "" {
@@ -211,12 +212,12 @@ func (a *Auditor) whyKept(o *object, now time.Time) string {
 
 // whyKeptOn is whyKept for one of the ways in which ttlgc may have seen things. If it finds no fault, it counts the case.
 func (a *Auditor) whyKeptOn(c occasion, o *object, own, job facts) string {
-	run, r, kind := o, ruling{}, "by podTTL"
+	r, kind := ruling{}, "by podTTL"
 	if o.owner == nil {
 		r = c.onJob(o, job)
 		kind = "by " + r.level.String()
 	} else {
-		run, r = o.owner, c.onPod(o, own, job)
+		r = c.onPod(o, own, job)
 	}
 	if !r.dueBy(c.now) {
 		return "it was " + r.String()
@@ -226,7 +227,7 @@ func (a *Auditor) whyKeptOn(c occasion, o *object, own, job facts) string {
 		return fmt.Sprintf("it was %s, %s", r, waits[i])
 	}
 	if c.needsRecord(job) {
-		if err := a.checkRecord(run, job, c); err != nil {
+		if err := a.checkRecord(o.run(), job, c); err != nil {
 			return err.Error()
 		}
 	}
@@ -246,5 +247,10 @@ func (a *Auditor) whyKeptOn(c occasion, o *object, own, job facts) string {
 }
 
 func (a *Auditor) report(o *object, at step, what string) {
-	a.Findings = append(a.Findings, fmt.Sprintf("%s at %s, step %d: %s", o.key, a.seen[at].Format("15:04:05.000"), at, what))
+	a.Findings = append(a.Findings, a.complain(o, at, what))
+}
+
+func (a *Auditor) complain(o *object, at step, what string) string {
+	a.reported[o] = true
+	return fmt.Sprintf("%s at %s, step %d: %s", o.key, a.seen[at].Format(clockFormat), at, what)
 }

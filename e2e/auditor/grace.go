@@ -81,9 +81,7 @@ func (a *Auditor) waitAfter(change step, witness *object, changes []step, at ste
 
 // unedited disregards what ttlgc moves, and the loss of a scheduler, which is a change. It covers the object's whole run.
 func unedited(o *object, w window) bool {
-	if o.owner != nil {
-		o = o.owner
-	}
+	o = o.run()
 	return !slices.ContainsFunc(append([]*object{o}, o.children...), func(one *object) bool {
 		first := one.facts.at(w.from)
 		return one.facts.ever(w, func(f facts) bool {
@@ -95,9 +93,7 @@ func unedited(o *object, w window) bool {
 
 // countsMatter is true if the object's deadline could also have moved with its rank, or with its CronJob's list of active runs.
 func (a *Auditor) countsMatter(o *object, w window) bool {
-	if o.owner != nil {
-		o = o.owner
-	}
+	o = o.run()
 	job := o.facts.at(w.from)
 	cronJob := o.namespace.schedulers[job.scheduler]
 	return job.group != "" || cronJob != nil && cronJob.active.ever(w, func(uids string) bool { return strings.Contains(uids, string(o.uid)) })

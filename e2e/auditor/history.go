@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
 	"reflect"
@@ -29,6 +30,7 @@ type history struct {
 	lastRelease timeline[bool]
 	changes     []step // These are changes for every namespace.
 	approvals   approvals
+	status      timeline[string] // It has the change log that ttlgc keeps for itself, which is only for the journal.
 	statusLost  []step
 }
 
@@ -44,6 +46,9 @@ type object struct {
 	children  []*object
 	warned    bool // An Event has said that its TTL or a key cannot be read.
 }
+
+// run is the Job that owns the object, or else the object itself.
+func (o *object) run() *object { return cmp.Or(o.owner, o) }
 
 type namespace struct {
 	name       string
@@ -219,7 +224,7 @@ func (h *history) notePolicy(value []byte) {
 func (h *history) noteConfigMap(configMap *corev1.ConfigMap) {
 	switch text := configMap.Data["config.yaml"]; configMap.Name {
 	case "ttlgc-status":
-		if !json.Valid([]byte(configMap.Data["history.json"])) {
+		if h.status.set(h.now(), configMap.Data["history.json"]); !json.Valid([]byte(h.status.at(h.now()))) {
 			h.statusLost = append(h.statusLost, h.now())
 		}
 	case "ttlgc":

@@ -27,9 +27,9 @@ func (a *Auditor) Neglected(by time.Time) (neglected []string) {
 		own := o.facts.at(a.now())
 		_, valid := lifetime(own.ttl, own.failed)
 		if r := a.rulingAt(o, a.now(), by); r.dueBy(by) {
-			neglected = append(neglected, fmt.Sprintf("%s is still there, though it was %s", o.key, r))
+			neglected = append(neglected, a.complain(o, a.now(), "is still there, though it was "+r.String()))
 		} else if o.owner == nil && !o.warned && (own.misspelt || own.ttl != "" && !valid) {
-			neglected = append(neglected, o.key+" has a misspelt key or an invalid TTL, and no Event says so")
+			neglected = append(neglected, a.complain(o, a.now(), "has a misspelt key or an invalid TTL, and no Event says so"))
 		}
 	}
 	return neglected
@@ -51,7 +51,7 @@ func (a *Auditor) Misexplained(listed map[string]Listed, at time.Time) (wrong []
 		r, said := a.rulingAt(o, a.now(), at), listed[o.namespace.name+"/"+o.name]
 		if len(r.reasons) == 0 && said.ExpiresAt != r.due.UTC().Format(time.RFC3339) ||
 			len(r.reasons) > 0 && (said.ExpiresAt != "" || !slices.Contains(r.reasons, said.Reason)) {
-			wrong = append(wrong, fmt.Sprintf("%s is %s, and the plugin says %+v", o.key, r, said))
+			wrong = append(wrong, a.complain(o, a.now(), fmt.Sprintf("is %s, and the plugin says %+v", r, said)))
 		}
 	}
 	return wrong

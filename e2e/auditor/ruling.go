@@ -145,11 +145,7 @@ func (c occasion) onPod(o *object, pod, job facts) ruling {
 
 // rulingAt is exact: it allows for no lateness. A Pod whose Job is due no later than it simply goes with that.
 func (h *history) rulingAt(o *object, at step, now time.Time) ruling {
-	run := o
-	if o.owner != nil {
-		run = o.owner
-	}
-	job := run.facts.at(at)
+	job := o.run().facts.at(at)
 	c := occasion{h.settingsDuring(instant(at), o.namespace, job.scheduler)[0], now, instant(at), instant(at)}
 	switch {
 	case o.owner == nil:
@@ -157,7 +153,7 @@ func (h *history) rulingAt(o *object, at step, now time.Time) ruling {
 	case o.resource != "pods":
 		return ruling{reasons: []string{"child"}}
 	}
-	r, ofJob := c.onPod(o, o.facts.at(at), job), c.onJob(run, job)
+	r, ofJob := c.onPod(o, o.facts.at(at), job), c.onJob(o.owner, job)
 	ofJob.reasons = slices.DeleteFunc(ofJob.reasons, func(reason string) bool { return reason == "descendant" })
 	r.keepIf(ofJob.dueBy(r.due) || ofJob.dueBy(now), "child")
 	return r

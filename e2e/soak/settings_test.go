@@ -137,11 +137,13 @@ func (s *soak) noteRelease() release {
 }
 
 // reload installs a new config. One in eight has no grace, as might come with a typo.
-func (s *soak) reload() {
+func (s *soak) reload() { s.reloadWith(pick(s.random, "0s", "20s", "20s", "20s", "20s", "40s", "40s", "40s")) }
+
+func (s *soak) reloadWith(grace string) {
 	large := randomRule(s.random, "large", "")
 	large.When = auditor.WhenLarge
 	s.install(release{approved: s.noteRelease().approved, config: configText(auditor.Config{
-		Grace: pick(s.random, "0s", "20s", "20s", "20s", "20s", "40s", "40s", "40s"), MinTTL: pick(s.random, "0s", "3s"),
+		Grace: grace, MinTTL: pick(s.random, "0s", "3s"),
 		Rules: []auditor.Rule{
 			{Name: "saved", Resources: []string{"jobs"}, Selector: auditor.SavedLabel, Archive: true},
 			randomRule(s.random, "counted", auditor.GroupLabel), large,

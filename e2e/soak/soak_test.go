@@ -31,6 +31,8 @@ const (
 	namespaces = 6
 	runWriters = 6
 	node       = "node"
+	// firstGrace stays over the upgrade, since under the last release a shorter one took effect at once.
+	firstGrace = "40s"
 )
 
 // everyCase has what a long soak must have judged at least once. The short one is too brief for a grace or a podTTL to matter.
@@ -61,7 +63,8 @@ type soak struct {
 func TestSoak(t *testing.T) {
 	s := newSoak(t, cluster.Tool("E2E_BIN", "ttlgc"), *wantedOperations > 10_000)
 	if findings := s.run(*wantedOperations); len(findings) > 0 {
-		t.Fatalf("%d broken promises:\n%s", len(findings), strings.Join(findings[:min(len(findings), 30)], "\n"))
+		t.Fatalf("%d broken promises, with the evidence in %s:\n%s",
+			len(findings), s.keepEvidence(), strings.Join(findings[:min(len(findings), 30)], "\n"))
 	}
 	cases := []string{"by annotation", "swept", "records", "logs", "explained"}
 	if s.long {
@@ -72,6 +75,19 @@ func TestSoak(t *testing.T) {
 			t.Errorf("the soak never came to judge the case %q", name)
 		}
 	}
+}
+
+// keepEvidence copies the auditor's journal and the logs of all replicas to a folder that outlasts the test.
+func (s *soak) keepEvidence() (folder string) {
+	folder, err := os.MkdirTemp("", "ttlgc-soak-")
+	s.Must(err)
+	s.Must(os.WriteFile(filepath.Join(folder, "journal.txt"), []byte(s.auditor.Journal()), 0o600))
+	logs, err := filepath.Glob(filepath.Join(s.Cluster.Dir, "ttlgc-*.log"))
+	s.Must(err)
+	for _, log := range logs {
+		s.Must(os.Link(log, filepath.Join(folder, filepath.Base(log))))
+	}
+	return folder
 }
 
 // newSoak sets the cluster up as the chart does, with Kubernetes' own controllers for CronJobs and TTLs. Of admission it has only
@@ -131,7 +147,7 @@ func (s *soak) followChanges() {
 // run returns the broken promises, and stops at the first fault after which there is one.
 func (s *soak) run(operations int64) []string {
 	s.runLastRelease()
-	s.reload()
+	s.reloadWith(firstGrace)
 	s.replicas = []*harness.Daemon{s.startReplica(), s.startReplica()}
 
 	var writers sync.WaitGroup
@@ -176,7 +192,7 @@ func (s *soak) runLastRelease() {
 		return
 	}
 	marker := s.Create(workload.ConfigMap(auditor.ReleaseMarker))
-	s.install(release{config: configText(auditor.Config{Grace: "40s", MinTTL: "0s"})})
+	s.install(release{config: configText(auditor.Config{Grace: firstGrace, MinTTL: "0s"})})
 	s.Namespace("soak-upgraded", "annotations: {ttlgc.dev/ttl: "+auditor.NewOutcomeName+"1m}")
 	s.CreateMany(3, workload.Job("old").In("soak-upgraded").At(time.Now().Add(-3*time.Hour)))
 	old, err := s.Cluster.SpawnDaemonAt(filepath.Join(releases[len(releases)-1], "bin", "ttlgc"), s.Proxy.Route(s.AsDaemon), nil,
