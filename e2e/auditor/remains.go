@@ -36,10 +36,14 @@ func (a *Auditor) Neglected(by time.Time) (neglected []string) {
 }
 
 // Listed is what `kubectl ttl list` says of a Job.
-type Listed struct{ Reason, ExpiresAt string }
+type Listed struct{ Namespace, Name, Reason, ExpiresAt string }
 
-// Misexplained compares the plugin's verdicts, by NAMESPACE/NAME, with the model's at that time. It skips the Jobs that have gone since.
-func (a *Auditor) Misexplained(listed map[string]Listed, at time.Time) (wrong []string) {
+// Misexplained compares the plugin's verdicts with the model's at that time. It skips the Jobs that have gone since.
+func (a *Auditor) Misexplained(items []Listed, at time.Time) (wrong []string) {
+	listed := map[string]Listed{}
+	for _, item := range items {
+		listed[item.Namespace+"/"+item.Name] = item
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.Counts["explained"] = 0

@@ -44,7 +44,6 @@ type Verdict struct {
 	State      string   `json:"state"`
 	Reason     string   `json:"reason"`
 	Grace      bool     `json:"grace"`
-	Archive    bool     `json:"archive"`
 	Outcome    string   `json:"outcome"`
 	FinishedAt string   `json:"finishedAt"`
 	ExpiresAt  string   `json:"expiresAt"`

@@ -137,7 +137,9 @@ func (s *soak) noteRelease() release {
 }
 
 // reload installs a new config. One in eight has no grace, as might come with a typo.
-func (s *soak) reload() { s.reloadWith(pick(s.random, "0s", "20s", "20s", "20s", "20s", "40s", "40s", "40s")) }
+func (s *soak) reload() {
+	s.reloadWith(pick(s.random, "0s", "20s", "20s", "20s", "20s", "40s", "40s", "40s"))
+}
 
 func (s *soak) reloadWith(grace string) {
 	large := randomRule(s.random, "large", "")

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -95,8 +96,10 @@ func (s *soak) keepEvidence() (folder string) {
 func newSoak(t *testing.T, program string, long bool) *soak {
 	e := harness.BareWith(t, cluster.Options{
 		// No controller here would remove a claim's finalizer. The rest leaves more of the cores to the writers.
-		APIServerFlags: []string{"--disable-admission-plugins=StorageObjectInUseProtection", "--enable-priority-and-fairness=false"},
-		Environment:    []string{"GOGC=400"},
+		APIServerFlags: []string{
+			"--disable-admission-plugins=StorageObjectInUseProtection", "--enable-priority-and-fairness=false", "--event-ttl=30s",
+		},
+		Environment: []string{"GOGC=400"},
 	})
 	s := &soak{
 		Env: e, random: rand.New(rand.NewPCG(*seed, 0)), long: long, lateness: 10 * time.Second,
@@ -231,11 +234,10 @@ func (s *soak) judgeRemains() {
 	s.Annotate(harness.ConfigMap(), "hold", "soak")
 	settle(func() []string {
 		s.Try("ttl approve -A --yes")
-		listed, at := map[string]auditor.Listed{}, time.Now()
-		for _, v := range s.Kubectl("ttl list jobs.batch -A -o json").Verdicts() {
-			listed[v.Namespace+"/"+v.Name] = auditor.Listed{Reason: v.Reason, ExpiresAt: v.ExpiresAt}
-		}
-		return s.auditor.Misexplained(listed, at)
+		var list struct{ Items []auditor.Listed }
+		at := time.Now()
+		s.Must(json.Unmarshal([]byte(s.Kubectl("ttl list jobs.batch -A -o json").Out), &list))
+		return s.auditor.Misexplained(list.Items, at)
 	})
 	slices.Sort(s.auditor.Findings)
 }
