@@ -38,7 +38,7 @@ func (a *Auditor) Neglected(by time.Time) (neglected []string) {
 // Listed is what `kubectl ttl list` says of a Job.
 type Listed struct{ Namespace, Name, Reason, ExpiresAt string }
 
-// Misexplained compares the plugin's verdicts with the model's at that time. It skips the Jobs that have gone since.
+// Misexplained compares the plugin's verdicts with the model's at that time. It skips children, and the Jobs that have gone since.
 func (a *Auditor) Misexplained(items []Listed, at time.Time) (wrong []string) {
 	listed := map[string]Listed{}
 	for _, item := range items {
@@ -48,7 +48,7 @@ func (a *Auditor) Misexplained(items []Listed, at time.Time) (wrong []string) {
 	defer a.mu.Unlock()
 	a.Counts["explained"] = 0
 	for _, o := range a.remaining() {
-		if o.resource != "jobs" {
+		if o.owner != nil {
 			continue
 		}
 		a.Counts["explained"]++
