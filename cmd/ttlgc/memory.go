@@ -16,7 +16,7 @@ import (
 const memoryLimitRefresh = 30 * time.Second
 
 // listWindow is how many bytes of each list may wait to be decoded. Go's default of 4 MiB is meant for distant servers.
-const listWindow = 512 << 10
+const listWindow = 1 << 20
 
 // followMemoryLimit keeps Go's memory limit at 80% of the container's, unless GOMEMLIMIT is set.
 // The rest is for the program's code, which Go does not count.
