@@ -23,7 +23,7 @@ type Changes struct {
 	examiner     *grace.Examiner
 	// unchanged is true while nothing that a digest covers has been touched since the last examination.
 	unchanged bool
-	examined  bool // in this term
+	global    bool // The term has begun, or a pass with passes.Global has been requested, since the last examination.
 	// changedAt has the time of the latest change of each namespace that has one to be examined.
 	changedAt map[string]time.Time
 }
@@ -81,7 +81,7 @@ func (c *Changes) Examine(before *grace.ChangeLog, term int) (_ *grace.ChangeLog
 	}
 	next := c.examiner.Examine(present)
 	c.installLog(next)
-	c.unchanged, c.examined = true, true
+	c.unchanged, c.global = true, false
 	maps.DeleteFunc(c.changedAt, func(namespace string, _ time.Time) bool { return !present.Unsettled[namespace] })
 	for namespace, wasSuspect := range suspected {
 		switch ns := t.teams.Namespace(namespace); {
@@ -121,7 +121,7 @@ func (c *Changes) SetApproved(approval string) {
 // so no default deletes until its log is read.
 func (c *Changes) startTerm(term int) {
 	c.term, c.examiner, c.unchanged = term, grace.NewExaminer(), false
-	c.examined, c.changedAt = false, map[string]time.Time{}
+	c.global, c.changedAt = true, map[string]time.Time{}
 	c.tracker.teams.Notices.ForgetWaits()
 	c.installLog(grace.UnreadChangeLog())
 }

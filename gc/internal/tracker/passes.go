@@ -34,7 +34,9 @@ const changeWork = passes.All | passes.Regroup | passes.Change
 func (t *Tracker) request(namespace string, work passes.Work) {
 	if work.Has(passes.Change) {
 		t.Changes.noteChange(namespace)
-		if !t.Changes.examined { // There is no earlier state that the Namespace could be examined in.
+		// While a global change awaits its examination, no namespace can be examined as it was last time: its entries may
+		// never have been judged under both that state and the change.
+		if t.Changes.global = t.Changes.global || work.Has(passes.Global); t.Changes.global {
 			work |= passes.Global
 		}
 	}
