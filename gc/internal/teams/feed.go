@@ -138,6 +138,9 @@ func (f *Feed) setPolicies(namespace string, after team.Rules) {
 		}
 	}
 	s.setRules(namespace, after)
+	if known := s.namespaces[namespace]; known != nil && !before.SamePolicies(after) {
+		known.policiesEdited = true
+	}
 	for _, p := range after.Policies() {
 		if p != before.Policy(p.Name) || after.Excess() != before.Excess() {
 			s.Notices.reportPolicy(namespace, p)

@@ -63,6 +63,7 @@ type knownNamespace struct {
 	// inForce is what verdicts rest on. It lags behind latest and the Store's rules while the namespace rests: see turns.go.
 	inForce, latest *team.Namespace
 	touched         sets.Set[team.SchedulerRef] // the schedulers that differ from those in force
+	policiesEdited  bool                        // An undoing leaves it set, since objects may have lost labels meanwhile.
 	resting         bool
 	name            string
 	warnings        events.Raised

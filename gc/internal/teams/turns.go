@@ -40,13 +40,13 @@ func (s *Store) applyInTurn(known *knownNamespace) {
 // It reports whether a default may have changed.
 func (s *Store) apply(known *knownNamespace) (changed bool) {
 	before, after := known.inForce, known.latest.With(s.RulesWithDoubt(known.name))
-	schedulers := known.touched.UnsortedList()
-	known.inForce, known.touched = after, nil
+	schedulers, policiesEdited := known.touched.UnsortedList(), known.policiesEdited
+	known.inForce, known.touched, known.policiesEdited = after, nil, false
 	switch {
 	case !before.Equal(after):
 		s.Notices.reportNamespace(known)
 		fallthrough
-	case !before.Rules.SamePolicies(after.Rules):
+	case policiesEdited, !before.Rules.SamePolicies(after.Rules):
 		s.tracker.InputsChanged()
 		s.tracker.ReviewNamespace(known.name)
 		return true
