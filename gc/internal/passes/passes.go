@@ -7,8 +7,8 @@ type Work uint8
 
 // This package acts only on Regroup. It merges the others, and hands them back.
 const (
-	// Graced reviews only the items that a change could hold up before it is examined, and All reviews each.
-	Graced Work = 1 << iota
+	// Holdable reviews only the items that a pause or an unexamined change could hold up, and All reviews each.
+	Holdable Work = 1 << iota
 	All
 	// Regroup ranks every item before it reviews any.
 	Regroup

@@ -88,7 +88,7 @@ func (c *Changes) Examine(before *grace.ChangeLog, term int) (_ *grace.ChangeLog
 		case !next.SameWaitsFor(inForce, ns):
 			t.request(namespace, passes.All)
 		case wasSuspect || !next.SameFor(inForce, ns):
-			t.request(namespace, passes.Graced)
+			t.request(namespace, passes.Holdable)
 		}
 	}
 	return next, true

@@ -30,9 +30,9 @@ type entry struct {
 	saved            bool    // Its present run has a record in the archive.
 	// uncompared says that the record may lack something that the cluster has. They are compared before the object goes.
 	uncompared bool
-	// graced says that a change holds the object up until that is examined, so that it is then to be reviewed.
-	graced bool
-	gone   bool
+	// holdable says that a pause or an unexamined change can hold the object up, so that it is to be reviewed when those end.
+	holdable bool
+	gone     bool
 }
 
 // progress is what has been done about an entry.
@@ -93,13 +93,13 @@ func (e *entry) endWriteBackOff() (ended bool) {
 	return true
 }
 
-func (e *entry) setGraced(graced bool) {
-	if graced && !e.graced {
-		e.partition.graced++
-	} else if !graced && e.graced {
-		e.partition.graced--
+func (e *entry) setHoldable(holdable bool) {
+	if holdable && !e.holdable {
+		e.partition.holdable++
+	} else if !holdable && e.holdable {
+		e.partition.holdable--
 	}
-	e.graced = graced
+	e.holdable = holdable
 }
 
 func (e *entry) rank() ranking.Rank { return e.slot.Rank(e.object) }
@@ -120,7 +120,7 @@ type partition struct {
 	namespace string
 	entries   *keyed.Set[string, entry] // by name
 	rankings  ranking.Rankings
-	graced    int                // of the entries
+	holdable  int                // of the entries
 	shown     map[shownClass]int // the entries of each class
 }
 

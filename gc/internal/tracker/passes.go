@@ -162,7 +162,7 @@ type forPasses struct{ tracker *Tracker }
 
 func (f forPasses) Items(namespace string, work passes.Work) (entries []*entry) {
 	for _, kind := range f.tracker.kinds {
-		if p := kind.partitions[namespace]; p != nil && (work.Has(passes.All) || p.graced > 0) {
+		if p := kind.partitions[namespace]; p != nil && (work.Has(passes.All) || p.holdable > 0) {
 			entries = append(p.entries.All(), entries...)
 		}
 	}
@@ -176,7 +176,7 @@ func (f forPasses) Rank(e *entry) (cost int) {
 
 func (f forPasses) Review(e *entry, work passes.Work) (cost int) {
 	t, before := f.tracker, f.tracker.reviews
-	if work.Has(passes.All) || e.graced {
+	if work.Has(passes.All) || e.holdable {
 		t.review(e)
 	}
 	return lookCost + verdictCost*(t.reviews-before)

@@ -299,6 +299,18 @@ func TestAPassHoldsUpNobodyElse(t *testing.T) {
 				t.Errorf("claimed %v", got)
 			}
 		},
+		"the stop button reviews only what it holds up": func(t *testing.T) {
+			w := crowded(t, "")
+			w.tracker.SetPause("test", "stop")
+			w.add("own", time.Hour, "metadata: {"+annotated("ttl", "1m")+"}")
+			w.after(0)
+			before := w.tracker.reviews
+			w.tracker.SetPause("test", "")
+			if w.tracker.settle(); w.tracker.reviews != before+1 {
+				t.Errorf("it took %d reviews", w.tracker.reviews-before)
+			}
+			w.after(0, "own")
+		},
 		"another namespace's change is examined": func(t *testing.T) {
 			w := crowded(t, "")
 			w.tracker.slice, w.namespace = 1, annotated("ttl", "30m")

@@ -134,6 +134,11 @@ func playPasses(b *testing.B, jobs int, each func(passResult)) {
 		l.feed.Health(errors.New("cut"))
 		l.list()
 	})
+	l.SetPause("benchmark", "stop")
+	measure("a release with one object due", l.probe, false, func() {
+		time.Sleep(20 * time.Millisecond) // The probe comes while deleting is stopped.
+		l.SetPause("benchmark", "")
+	})
 	measure("a harmless reload", l.probe, false, reload("ttl: 29d"))
 	measure("a reload that starts a grace", l.probe, true, reload("ttl: 1h"))
 	measure("10 examinations and reports", l.probe, true, func() {
@@ -150,7 +155,8 @@ func playPasses(b *testing.B, jobs int, each func(passResult)) {
 	})
 	measure("an approval", l.probe, false, func() { l.Changes.SetApproved(l.Judge().Hash()) })
 	measure("the stop button", l.awaitLock, false, func() { l.SetPause("benchmark", "stop") })
-	measure("its release", l.probe, false, func() { l.SetPause("benchmark", "") })
+	// All those objects are now due, so this is the lock again: one of them has its turn only when the pass comes to it.
+	measure("its release", l.awaitLock, false, func() { l.SetPause("benchmark", "") })
 	measure("an edit of the Namespace", l.probe, false, func() { l.setNamespace("ci", annotated("ttl", "30d")) })
 	time.Sleep(2 * time.Second) // The namespace's rest ends.
 	measure("one that starts a grace", l.probe, true, func() { l.setNamespace("ci", annotated("ttl", "1h")) })

@@ -74,7 +74,7 @@ func (t *Tracker) reviewAlone(e *entry) {
 	}
 	t.Labels.check(e)
 	v := t.Changes.notedVerdict(e)
-	e.setGraced(!v.ForGrace.Since.IsZero() || v.Run != nil || !v.PodsExpireAt.IsZero() || e.object.Facts().Native.ParkedPresent)
+	e.setHoldable(isHoldable(e, &v))
 	t.reporter.report(e, &v)
 	if e.progress != nil && t.writeFor(e, &v) == noTask {
 		e.progress.writing.reset()
@@ -89,6 +89,12 @@ func (t *Tracker) reviewAlone(e *entry) {
 	default:
 		t.delay.Schedule(e, v.Recheck)
 	}
+}
+
+// isHoldable is true of what is overdue, parked or to be edited, and of a Pod and a run that a podTTL ties together.
+func isHoldable(e *entry, v *verdict.Verdict) bool {
+	return v.State == verdict.Due || !v.ForGrace.Since.IsZero() || v.Edit != "" || e.object.Facts().Native.ParkedPresent ||
+		v.Run != nil || !v.PodsExpireAt.IsZero()
 }
 
 // requeue takes e out of a queue at once, and does not leave it for a worker to drop, since the pacer can hold a queue up for long.

@@ -157,7 +157,7 @@ func (t *Tracker) SetPause(cause, why string) (whys []string, changed bool) {
 		t.Changes.noteInput()
 	}
 	if t.paused() != wasPaused {
-		t.requestAll(passes.All)
+		t.requestAll(passes.Holdable)
 	}
 	return slices.Sorted(maps.Values(t.pauses)), changed
 }

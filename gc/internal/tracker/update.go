@@ -100,7 +100,7 @@ func (t *Tracker) remove(e *entry, last informers.Raw) {
 	t.reviewRelativesSoon(e.object, nil)
 	delete(t.reporter.warned, e)
 	t.selectedBeneath.Delete(e)
-	e.setGraced(false)
+	e.setHoldable(false)
 	e.show(notJudged)
 	t.Changes.examiner.Forget(e.object)
 	p := e.partition
