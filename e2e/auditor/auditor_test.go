@@ -62,6 +62,13 @@ var start = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func TestJudgingADeletion(t *testing.T) {
 	const earlier, later = "approved=2030-01-01T11:00:00Z", "approved=2030-01-01T12:00:10Z"
+	holdNamespaceFor := func(seconds time.Duration) func(*scene) {
+		return func(s *scene) {
+			s.job(annotated("job", "ttl=5s"))
+			s.annotateNamespace("hold=x")
+			s.pass(seconds)
+		}
+	}
 	for _, c := range []struct {
 		name    string
 		play    func(*scene)
@@ -71,8 +78,8 @@ func TestJudgingADeletion(t *testing.T) {
 		{"by its own TTL", func(s *scene) { s.job(annotated("job", "ttl=5s")) }, ""},
 		{"held just before", func(s *scene) { s.job(annotated("job", "ttl=5s", "hold=false")) }, "kept as hold"},
 		{"with a misspelt hold", func(s *scene) { s.job(annotated("job", "ttl=5s", "hodl=x")) }, "kept as misspelt-key"},
-		{"within the lateness of a hold", func(s *scene) { s.job(annotated("job", "ttl=5s")); s.annotateNamespace("hold=x"); s.pass(3) }, ""},
-		{"beyond it", func(s *scene) { s.job(annotated("job", "ttl=5s")); s.annotateNamespace("hold=x"); s.pass(5) }, "kept as hold"},
+		{"within the lateness of a hold", holdNamespaceFor(3), ""},
+		{"beyond it", holdNamespaceFor(5), "kept as hold"},
 		{"at once after a change", func(s *scene) { s.configure("5s", "40s") }, "inside a grace"},
 		{"late in a grace", func(s *scene) { s.configure("5s", "40s"); s.pass(35) }, "inside a grace"},
 		{"after a grace", func(s *scene) { s.configure("5s", "40s"); s.pass(40) }, ""},

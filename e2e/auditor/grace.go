@@ -96,7 +96,7 @@ func (a *Auditor) countsMatter(o *object, w window) bool {
 	o = o.run()
 	job := o.facts.at(w.from)
 	cronJob := o.namespace.schedulers[job.scheduler]
-	return job.group != "" || cronJob != nil && cronJob.active.ever(w, func(uids string) bool { return strings.Contains(uids, string(o.uid)) })
+	return job.group != "" || cronJob != nil && cronJob.active.ever(w, o.isAmong)
 }
 
 // approvedDuring reports whether someone has approved the changes of that window.

@@ -50,6 +50,8 @@ type object struct {
 // run is the Job that owns the object, or else the object itself.
 func (o *object) run() *object { return cmp.Or(o.owner, o) }
 
+func (o *object) isAmong(uids string) bool { return strings.Contains(uids, string(o.uid)) }
+
 type namespace struct {
 	name       string
 	uid        types.UID

@@ -19,7 +19,8 @@ func (a *Auditor) remaining() (objects []*object) {
 	return objects
 }
 
-// Neglected describes each object that was due by that time and is still there, and each clumsy wish to keep one that no Event has answered.
+// Neglected describes each object that was due by that time and is still there,
+// and each clumsy wish to keep one that no Event has answered.
 func (a *Auditor) Neglected(by time.Time) (neglected []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -66,8 +66,7 @@ func (c occasion) onJob(o *object, job facts) ruling {
 	c.applyCounts(&r, o, job, from, length)
 	r.notBefore(job.heldUntil)
 	r.keepIf(slices.ContainsFunc(o.children, c.keepsOwner), "descendant")
-	isActive := func(uids string) bool { return strings.Contains(uids, string(o.uid)) }
-	if cronJob := o.namespace.schedulers[job.scheduler]; cronJob != nil && cronJob.active.always(c.read, isActive) {
+	if cronJob := o.namespace.schedulers[job.scheduler]; cronJob != nil && cronJob.active.always(c.read, o.isAmong) {
 		r.notBefore(job.after(countedWithin))
 	}
 	return r
@@ -91,7 +90,8 @@ func (c occasion) applyKeepers(r *ruling, o *object, job facts, from source) {
 
 func (c occasion) keepsOwner(child *object) bool {
 	tracked := func(f facts) bool { return f.exists && (f.isFinished() || child.resource == "jobs") }
-	return child.facts.always(c.watched, tracked) && child.facts.always(c.read, func(f facts) bool { return f.keep(c.now) || !f.isFinished() })
+	keeps := func(f facts) bool { return f.exists && (f.keep(c.now) || !f.isFinished()) }
+	return child.facts.always(c.watched, tracked) && child.facts.always(c.read, keeps)
 }
 
 // applyCounts sets the deadline, from the Job's lifetime and its rank.

@@ -30,7 +30,7 @@ func (s *soak) causeFaults(operations int64) (rounds int) {
 			took, err := s.Cluster.TimeCascade(s.Ctx, metav1.DeletePropagationBackground)
 			s.Must(err)
 			if s.slowestCascade = max(s.slowestCascade, took); s.long {
-				s.T.Logf("%s %s, after %d operations and %d deletions", time.Now().Format(time.TimeOnly), name, s.operations.Load(), s.deletions.Load())
+				s.T.Logf("%s %s, after %d operations", time.Now().Format(time.TimeOnly), name, s.operations.Load())
 			}
 			faults[name]()
 			if s.auditor.Judge(); len(s.auditor.Findings) > 0 {

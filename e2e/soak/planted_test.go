@@ -27,7 +27,7 @@ var plantedBugs = []plantedBug{
 	{"no guard for volumes", "gc/verdict/verdict.go", "j.now.Before(j.volumesKeepUntil())", "false", "kept as volumes"},
 	{"podTTL disregards the hold of a run", "gc/verdict/pod_ttl.go", "ReasonHold, ReasonReplica,", "ReasonReplica,", "/pods/"},
 	{"a new leader forgets the waits", "gc/report.go", "changeLog = stored", "changeLog, stored.Waits = stored, nil", "inside a grace"},
-	{"no second look for the record", "gc/internal/saver/deleting.go", "\treturn found\n", "\treturn found || err == nil\n", "had no record"},
+	{"no second look for a record", "gc/internal/saver/deleting.go", "return found\n", "return found || err == nil\n", "had no record"},
 	{
 		"a failed container loses its log", "gc/archive/draft/writer.go",
 		"case a.log.HasFile():", "case a.log.HasFile() && (c.ExitCode == nil || *c.ExitCode == 0):", "the log of",
@@ -62,7 +62,7 @@ func buildWith(test harness.Test, path, source string) (program string) {
 	program, planted, overlay := filepath.Join(folder, "ttlgc"), filepath.Join(folder, "planted.go"), filepath.Join(folder, "overlay.json")
 	test.Must(os.WriteFile(planted, []byte(source), 0o600))
 	test.Must(os.WriteFile(overlay, asJSON(map[string]map[string]string{"Replace": {path: planted}}), 0o600))
-	test.Exec(exec.CommandContext(test.Ctx, "go", "-C", cluster.Tool("E2E_ROOT"), "build", "-overlay", overlay, "-o", program, "./cmd/ttlgc")).
-		Succeeds()
+	build := exec.CommandContext(test.Ctx, "go", "-C", cluster.Tool("E2E_ROOT"), "build", "-overlay", overlay, "-o", program, "./cmd/ttlgc")
+	test.Exec(build).Succeeds()
 	return program
 }

@@ -35,7 +35,7 @@ func (s *soak) intercept(w http.ResponseWriter, r *http.Request, next http.Handl
 	uid := *options.Preconditions.UID
 	if s.requests.Add(1)%10 == 0 {
 		hold := `{"metadata": {"uid": "` + string(uid) + `", "annotations": {"ttlgc.dev/hold": "at the last moment"}}}`
-		if s.count(s.Typed.CoreV1().RESTClient().Patch(types.MergePatchType).AbsPath(r.URL.Path).Body([]byte(hold)).Do(s.Ctx).Error()) {
+		if s.count(s.Cluster.REST.Patch(types.MergePatchType).AbsPath(r.URL.Path).Body([]byte(hold)).Do(s.Ctx).Error()) {
 			s.overtaken.Add(1)
 		}
 	}

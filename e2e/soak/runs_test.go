@@ -129,7 +129,7 @@ func (w *runWriter) createJob(ctx context.Context, job *batchv1.Job) *batchv1.Jo
 func (w *runWriter) ownedBy(job *batchv1.Job) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: w.newName(), Namespace: job.Namespace,
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.UID, Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))},
 	}
 }
 
