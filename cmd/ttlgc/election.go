@@ -128,7 +128,10 @@ func (e *election) claimed() *coordinationv1.Lease {
 	lease, now := e.lease, metav1.NowMicro()
 	if e.holder() != e.identity {
 		lease.Spec.HolderIdentity, lease.Spec.AcquireTime = &e.identity, &now
-		lease.Spec.LeaseTransitions = new(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1) // The first holder is no transition.
+		lease.Spec.LeaseTransitions = new(int32(0))
+		if lease.ResourceVersion != "" { // Only a Lease that is being created may look like a new install's, and an emptied one may not.
+			*lease.Spec.LeaseTransitions = ptr.Deref(e.lease.Spec.LeaseTransitions, 0) + 1
+		}
 	}
 	lease.Spec.RenewTime, lease.Spec.LeaseDurationSeconds = &now, new(int32(leaseDuration/time.Second))
 	return &lease

@@ -205,3 +205,17 @@ func TestALeaseThatIsTakenOrDeletedByHand(t *testing.T) {
 		store.edit(func(lease *coordinationv1.Lease) { expect.Equal(t, leader.identity, *lease.Spec.HolderIdentity) })
 	})
 }
+
+// A Lease without transitions marks a new install, which need not wait out the grace of a lost status.
+func TestOnlyALeaseThatWasJustCreatedHasNoTransitions(t *testing.T) {
+	withTwoReplicas(t, func(t *testing.T, store *leaseStore, leader, standby *replica) {
+		standby.stop()
+		leader.stop()
+		store.edit(func(lease *coordinationv1.Lease) {
+			expect.Equal(t, int32(0), *lease.Spec.LeaseTransitions)
+			lease.Spec = coordinationv1.LeaseSpec{}
+		})
+		store.join(t).await(t, true)
+		store.edit(func(lease *coordinationv1.Lease) { expect.Equal(t, int32(1), *lease.Spec.LeaseTransitions) })
+	})
+}
