@@ -36,7 +36,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: ttlgc refused its latest config, and will not start again with it.
+          summary: ttlgc refused its latest config. It goes on with the last good one, or is paused if it has none.
           runbook: docs/operations.md#ttlgcconfiginvalid
       - alert: TtlgcPausedForLong
         expr: max by (namespace) (ttlgc_paused) == 1
