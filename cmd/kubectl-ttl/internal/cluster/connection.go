@@ -5,6 +5,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -69,6 +70,9 @@ func (c *Connection) connect() error {
 		return err
 	}
 	config.UserAgent, config.WarningHandler = c.userAgent, rest.NoWarnings{}
+	if config.Timeout > 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return replyTimeout{next, config.Timeout} })
+	}
 	c.Client, err = informers.NewClient(config)
 	return err
 }
