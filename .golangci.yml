@@ -180,11 +180,18 @@ linters:
           allow: [*apierr, *workqueue, *marks, *config, *team, *informers, &events github.com/ttlgc/ttlgc/gc/internal/events$,
             &feed github.com/ttlgc/ttlgc/gc/internal/feed$, &teamapi github.com/ttlgc/ttlgc/gc/team/teamapi$, *grace,
             &feedback github.com/ttlgc/ttlgc/gc/feedback$, *verdict]
+        keyed:
+          <<: *ours
+          files: ["**/gc/internal/keyed/*.go", "!$test"]
+        passes:
+          <<: *ours
+          files: ["**/gc/internal/passes/*.go", "!$test"]
         tracker:
           <<: *ours
           files: ["**/gc/internal/tracker/*.go", "!$test"]
-          allow: [*interned, *timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *record, *archive, *informers,
-            *events, *feed, *grace, *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$]
+          allow: [*timers, *workqueue, *kinds, *metrics, *ttl, *marks, *config, *team, *slim, *record, *archive, *informers, *events, *feed,
+            *grace, *witness, *ranking, *verdict, &teams github.com/ttlgc/ttlgc/gc/internal/teams$,
+            &keyed github.com/ttlgc/ttlgc/gc/internal/keyed$, &passes github.com/ttlgc/ttlgc/gc/internal/passes$]
         fresh:
           <<: *ours
           files: ["**/gc/internal/fresh/*.go", "!$test"]
@@ -347,12 +354,12 @@ linters:
             &forget github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/forget$, &rerun github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/rerun$,
             &migrate github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/migrate$,
             &report github.com/ttlgc/ttlgc/cmd/kubectl-ttl/internal/report$]
-        auditor:
-          <<: *ours
-          files: ["**/e2e/auditor/*.go"]
         expect:
           <<: *ours
           files: ["**/gc/expect/*.go", "!$test"]
+        auditor:
+          <<: *ours
+          files: ["**/e2e/auditor/*.go"]
     lll:
       line-length: 140
       tab-width: 4
