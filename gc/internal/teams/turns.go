@@ -12,7 +12,7 @@ import (
 // Nothing is deleted by the older rules meanwhile, since workers read them afresh.
 const (
 	restPerObject = 250 * time.Microsecond
-	// A namespace whose rest would be shorter takes none. The longest bounds how late a hold can come to park.
+	// A namespace whose rest would be shorter takes none. A hold that comes meanwhile parks that much later.
 	shortestRest, longestRest = 10 * time.Millisecond, time.Second
 )
 
