@@ -64,7 +64,7 @@ func TestPlainManifests(t *testing.T) {
 	})
 	e.Run("a tenant may write a policy that only carries an approval", func() {
 		e.Kubectl("create --kubeconfig", tenant, "-f", e.File("approval.yaml", fmt.Sprintf(
-			"{apiVersion: ttlgc.dev/v1, kind: RetentionPolicy, metadata: {name: approval, annotations: {ttlgc.dev/approved: %q}}}",
+			"apiVersion: ttlgc.dev/v1\nkind: RetentionPolicy\nmetadata: {name: approval, annotations: {ttlgc.dev/approved: %q}}",
 			time.Now().Format(time.RFC3339))))
 		e.Kubectl("annotate retentionpolicy approval --overwrite ttlgc.dev/approved=2020-01-01T00:00:00Z --kubeconfig", tenant)
 	})

@@ -165,7 +165,7 @@ func TestGraceByDefault(t *testing.T) {
 	approved := e.Get(harness.ConfigMap()).GetAnnotations()["ttlgc.dev/approved"]
 
 	// Someone empties the status, while a leader runs and then while none does.
-	wipe := e.File("status.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: ttlgc-status, namespace: ttlgc-system}}")
+	wipe := e.File("status.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ttlgc-status, namespace: ttlgc-system}")
 	ends := e.StatusShows("a time", func(harness.Status) bool { return true }).GraceEndsAt
 	e.Kubectl("replace -f", wipe)
 	e.StatusShows("the same time again", func(s harness.Status) bool { return s.GraceEndsAt == ends })

@@ -26,7 +26,7 @@ var plantedBugs = []plantedBug{
 	{"no precondition on the version", "informers/write.go", ", ResourceVersion: &resourceVersion}", "}", "kept as hold"},
 	{"no guard for volumes", "gc/verdict/verdict.go", "j.now.Before(j.volumesKeepUntil())", "false", "kept as volumes"},
 	{"podTTL disregards the hold of a run", "gc/verdict/pod_ttl.go", "ReasonHold, ReasonReplica,", "ReasonReplica,", "/pods/"},
-	{"a new leader forgets the waits", "gc/report.go", "changeLog = stored", "changeLog, stored.Waits = stored, nil", "inside a grace"},
+	{"a new leader forgets the waits", "gc/report.go", "= stored, term", "= stored, term; stored.Waits = nil", "inside a grace"},
 	{"no second look for a record", "gc/internal/saver/deleting.go", "return found\n", "return found || err == nil\n", "had no record"},
 	{
 		"a failed container loses its log", "gc/archive/draft/writer.go",
