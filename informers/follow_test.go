@@ -70,7 +70,8 @@ func (c *call) answer(code int, body io.Reader) {
 
 func (c *call) refuse(code int) { c.answer(code, strings.NewReader(statusJSON(code))) }
 
-func (c *call) page(version, next, item string) {
+func (c *call) page(next, item string) {
+	const version = "10"
 	c.answer(http.StatusOK, strings.NewReader(fmt.Sprintf(
 		`{"metadata": {"resourceVersion": %q, "continue": %q}, "items": [%s]}`, version, next, objectJSON(item, "2"))))
 }
@@ -287,8 +288,8 @@ func TestPagesStandInForAStreamingList(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			follow(t, func(s *script) {
 				c.fault(s.expect("stream"))
-				s.expect("list").page("10", "more", "a")
-				s.expect("list more").page("10", "", "b")
+				s.expect("list").page("more", "a")
+				s.expect("list more").page("", "b")
 				s.expect("watch 10").accept().send("ERROR", statusJSON(http.StatusGone))
 				s.expect(c.nextList)
 				s.wasTold("replace [a b]", "up", "down")
@@ -299,8 +300,8 @@ func TestPagesStandInForAStreamingList(t *testing.T) {
 
 func TestWhatTravelsAsJSONIsListedInPages(t *testing.T) {
 	followResource(t, Namespaces(), func(s *script) {
-		s.expect("list").page("10", "more", "a")
-		s.expect("list more").page("10", "", "b")
+		s.expect("list").page("more", "a")
+		s.expect("list more").page("", "b")
 		s.expect("watch 10").accept().send("ERROR", statusJSON(http.StatusGone))
 		s.expect("list")
 		s.wasTold("replace [a b]", "up", "down")
@@ -310,7 +311,7 @@ func TestWhatTravelsAsJSONIsListedInPages(t *testing.T) {
 func TestHalfAListReplacesNothing(t *testing.T) {
 	follow(t, func(s *script) {
 		s.expect("stream").refuse(http.StatusUnprocessableEntity)
-		s.expect("list").page("10", "more", "a")
+		s.expect("list").page("more", "a")
 		s.expect("list more").refuse(http.StatusGone)
 		s.expect("stream")
 		s.wasTold("down")

@@ -46,7 +46,7 @@ func (s *leaseStore) serve(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodGet {
 		var sent coordinationv1.Lease
 		if err := json.NewDecoder(r.Body).Decode(&sent); err != nil || sent.ResourceVersion != s.lease.ResourceVersion {
-			return respond(http.StatusConflict, nil), nil //nolint:nilerr // A refusal is a reply.
+			return respond(http.StatusConflict, nil), nil
 		}
 		s.version++
 		sent.TypeMeta, sent.ResourceVersion = metav1.TypeMeta{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"}, strconv.Itoa(s.version)

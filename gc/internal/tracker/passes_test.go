@@ -127,7 +127,7 @@ func (w *world) interleave(random *rand.Rand, events []event, happened func(), d
 	listing := false
 	step := func() {
 		switch n := random.IntN(60); {
-		case n == 0 && len(events) > 0 && !(listing && events[0].throughFeed):
+		case n == 0 && len(events) > 0 && (!listing || !events[0].throughFeed):
 			next := events[0]
 			events = events[1:]
 			next.happen(w)
