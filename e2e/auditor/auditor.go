@@ -33,8 +33,14 @@ type Auditor struct {
 
 // request is one DELETE by ttlgc.
 type request struct {
-	sentAt            time.Time
-	answered, refused bool
+	sentAt  time.Time
+	version string // Its precondition has this resourceVersion.
+	status  int    // It is 0 until there is an answer.
+}
+
+// deleted is also true of a request whose answer was lost, if it was for the version that went.
+func (r *request) deleted(o *object) bool {
+	return r.status/100 == 2 || r.status/100 == 5 && r.version == o.version
 }
 
 // restore is the return of a parked ttlSecondsAfterFinished, which lets Kubernetes delete the Job.
@@ -56,10 +62,14 @@ func New(lateness time.Duration, archive string) *Auditor {
 }
 
 // Note takes each write to etcd, in the order of the revisions. An empty value is a removal.
-func (a *Auditor) Note(key string, value []byte, seen time.Time) {
+func (a *Auditor) Note(key, revision string, value []byte, seen time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	switch o := a.note(key, value, seen); {
+	o := a.note(key, value, seen)
+	if written := a.byKey[key]; written != nil && written.gone == 0 {
+		written.version = revision
+	}
+	switch {
 	case o == nil:
 	case o.gone != 0:
 		a.unjudged = append(a.unjudged, o)
@@ -68,16 +78,16 @@ func (a *Auditor) Note(key string, value []byte, seen time.Time) {
 	}
 }
 
-// Deleting takes a DELETE by ttlgc before the API server does. The function that it returns takes whether that surely refused it.
-func (a *Auditor) Deleting(uid types.UID, sentAt time.Time) (answered func(refused bool)) {
+// Deleting takes a DELETE by ttlgc before the API server does. The function that it returns takes the answer's HTTP status.
+func (a *Auditor) Deleting(uid types.UID, version string, sentAt time.Time) (answered func(status int)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	r := &request{sentAt: sentAt}
+	r := &request{sentAt: sentAt, version: version}
 	a.requests[uid] = append(a.requests[uid], r)
-	return func(refused bool) {
+	return func(status int) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		r.answered, r.refused = true, refused
+		r.status = status
 	}
 }
 
@@ -101,11 +111,10 @@ func (a *Auditor) Judge() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.unjudged = slices.DeleteFunc(a.unjudged, func(o *object) bool {
-		requests := slices.DeleteFunc(a.requests[o.uid], func(r *request) bool { return r.refused })
-		if a.requests[o.uid] = requests; slices.ContainsFunc(requests, func(r *request) bool { return !r.answered }) {
+		if slices.ContainsFunc(a.requests[o.uid], func(r *request) bool { return r.status == 0 }) {
 			return false
 		}
-		a.judgeDeparture(o, requests)
+		a.judgeDeparture(o, slices.DeleteFunc(a.requests[o.uid], func(r *request) bool { return !r.deleted(o) }))
 		return true
 	})
 	for _, one := range a.restored {

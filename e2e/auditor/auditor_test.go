@@ -2,6 +2,8 @@ package auditor
 
 import (
 	"encoding/json"
+	"fmt"
+	"net/http"
 	"path"
 	"strings"
 	"testing"
@@ -24,7 +26,7 @@ func (s *scene) pass(seconds time.Duration) { s.clock = s.clock.Add(seconds * ti
 func (s *scene) write(key string, obj any) {
 	value, err := json.Marshal(obj)
 	must(err)
-	s.Note(path.Join("/registry", key), value, s.clock)
+	s.Note(path.Join("/registry", key), fmt.Sprint(s.now()+1), value, s.clock)
 }
 
 func annotated(name string, pairs ...string) metav1.ObjectMeta {
@@ -110,12 +112,27 @@ func TestJudgingADeletion(t *testing.T) {
 			s.job(annotated("job"))
 			s.pass(10)
 			c.play(s)
-			s.Deleting("job", s.clock)(false)
-			s.Note("/registry/jobs/team/job", nil, s.clock)
+			s.Deleting("job", "", s.clock)(http.StatusOK)
+			s.Note("/registry/jobs/team/job", "", nil, s.clock)
 			s.Judge()
 			if found := strings.Join(s.Findings, "\n"); (found == "") != (c.finding == "") || !strings.Contains(found, c.finding) {
 				t.Errorf("found %q, want %q", found, c.finding)
 			}
 		})
+	}
+}
+
+func TestALostAnswerCountsOnlyForTheVersionThatWent(t *testing.T) {
+	for edited, findings := range map[bool]int{false: 1, true: 0} {
+		s := &scene{New(4*time.Second, t.TempDir()), start}
+		s.job(annotated("job"))
+		s.Deleting("job", fmt.Sprint(s.now()), s.clock)(http.StatusBadGateway)
+		if edited {
+			s.job(annotated("job", "note=x"))
+		}
+		s.Note("/registry/jobs/team/job", "", nil, s.clock)
+		if s.Judge(); len(s.Findings) != findings {
+			t.Errorf("edited %t: found %q, want %d", edited, s.Findings, findings)
+		}
 	}
 }

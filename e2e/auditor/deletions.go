@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// judgeDeparture takes those of ttlgc's requests that may have been accepted. One whose answer was lost may not have been.
+// judgeDeparture takes those of ttlgc's requests that may have deleted the object.
 func (a *Auditor) judgeDeparture(o *object, requests []*request) {
 	last := o.facts.at(o.gone - 1)
 	switch {

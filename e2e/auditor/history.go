@@ -41,7 +41,8 @@ type object struct {
 	uid       types.UID
 	namespace *namespace
 	facts     timeline[facts]
-	gone      step // It is 0 until the deletion begins.
+	gone      step   // It is 0 until the deletion begins.
+	version   string // It is the last resourceVersion before that.
 	owner     *object
 	children  []*object
 	warned    bool // An Event has said that its TTL or a key cannot be read.

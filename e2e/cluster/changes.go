@@ -12,6 +12,8 @@ import (
 type Change struct {
 	Key   []byte `json:"key"`
 	Value []byte `json:"value"`
+	// Revision is the object's resourceVersion.
+	Revision string `json:"mod_revision"`
 }
 
 // FollowChanges passes on every change in the order of etcd's revisions, from the very first, until ctx

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/ttlgc/ttlgc/e2e/cluster"
 )
@@ -39,8 +40,9 @@ func (s *soak) intercept(w http.ResponseWriter, r *http.Request, next http.Handl
 			s.overtaken.Add(1)
 		}
 	}
-	answered, reply := s.auditor.Deleting(uid, sentAt), &statusRecorder{ResponseWriter: w}
-	defer func() { answered(reply.status/100 == 4) }() // The reverse proxy panics if a reply breaks off.
+	answered := s.auditor.Deleting(uid, ptr.Deref(options.Preconditions.ResourceVersion, ""), sentAt)
+	reply := &statusRecorder{w, http.StatusBadGateway}
+	defer func() { answered(reply.status) }() // The reverse proxy panics if a reply breaks off.
 	if next.ServeHTTP(reply, r); reply.status/100 == 2 {
 		s.deletions.Add(1)
 	}

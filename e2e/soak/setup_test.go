@@ -64,7 +64,9 @@ func (s *soak) followChanges() {
 	t.Cleanup(func() { <-done })
 	go func() {
 		defer close(done)
-		note := func(change cluster.Change) { s.auditor.Note(string(change.Key), change.Value, time.Now()) }
+		note := func(change cluster.Change) {
+			s.auditor.Note(string(change.Key), change.Revision, change.Value, time.Now())
+		}
 		if err := s.Cluster.FollowChanges(s.Ctx, note); s.Ctx.Err() == nil {
 			t.Errorf("the log of changes broke off: %v", err)
 		}
