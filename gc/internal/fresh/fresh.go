@@ -30,8 +30,8 @@ type Reader struct {
 	namespaces sharedReads[string, *team.Namespace]
 	policies   sharedReads[string, []team.Item]
 	schedulers sharedReads[schedulerName, team.Item]
-	groups     sharedReads[ranking.Group, bool]
-	owners     sharedReads[types.UID, bool]
+	groups     sharedChecks[ranking.Group]
+	owners     sharedChecks[types.UID]
 }
 
 // NewReader takes the function that reads the config and the stop button, and puts any change in force.

@@ -25,7 +25,8 @@ const (
 // and the result says whether anything had.
 func (r *Reader) readOthers(ctx context.Context, claim *tracker.Claim) (missed bool, err error) {
 	for _, group := range claim.UnprovenGroups(sharedReadLifetime) {
-		missed, err = r.groups.start(group, func() (bool, error) { return r.reread(ctx, claim.Newest(group)) })()
+		newest := claim.Newest(group)
+		missed, err = r.groups.start(group, newest.Objects, func() (bool, error) { return r.reread(ctx, newest) })()
 		if err != nil {
 			return false, fmt.Errorf("reading the newer members of its group: %w", err)
 		}
@@ -44,7 +45,8 @@ func (r *Reader) readOthers(ctx context.Context, claim *tracker.Claim) (missed b
 func (r *Reader) startOwners(ctx context.Context, claim *tracker.Claim) func() (missed bool, err error) {
 	var awaits []func() (bool, error)
 	for _, owner := range claim.Owners() {
-		awaits = append(awaits, r.owners.start(owner.Objects[0].UID(), func() (bool, error) { return r.reread(ctx, owner) }))
+		reread := func() (bool, error) { return r.reread(ctx, owner) }
+		awaits = append(awaits, r.owners.start(owner.Objects[0].UID(), owner.Objects, reread))
 	}
 	return func() (missed bool, err error) {
 		for _, await := range awaits {

@@ -2,8 +2,11 @@ package fresh
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 // sharedReadLifetime is how old a read may be that a worker did not make itself.
@@ -44,4 +47,29 @@ func (s *sharedReads[K, V]) forget(key K) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.reads, key)
+}
+
+// sharedChecks is sharedReads for the question whether the tracker has missed a change of some objects.
+// An answer holds only for the very copies that were checked: a watch that is catching up can put older ones in their place.
+type sharedChecks[K comparable] struct{ reads sharedReads[K, checked] }
+
+type checked struct {
+	copies []*slim.Object
+	missed bool
+}
+
+func (s *sharedChecks[K]) start(key K, copies []*slim.Object, check func() (missed bool, err error)) func() (missed bool, err error) {
+	read := func() (checked, error) {
+		missed, err := check()
+		return checked{copies, missed}, err
+	}
+	await := s.reads.start(key, read)
+	return func() (bool, error) {
+		result, err := await()
+		if err == nil && !slices.Equal(result.copies, copies) {
+			s.reads.forget(key)
+			result, err = s.reads.start(key, read)()
+		}
+		return result.missed || !slices.Equal(result.copies, copies), err
+	}
 }

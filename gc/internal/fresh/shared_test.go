@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ttlgc/ttlgc/gc/slim"
 )
 
 // countedReads numbers its reads from 1, and each takes that long.
@@ -72,6 +74,26 @@ func TestAReadBeginsBeforeAnyoneWaitsAndItsFailureIsShared(t *testing.T) {
 		for _, await := range []func() (int, error){first, second} {
 			if _, err := await(); !errors.Is(err, failure) {
 				t.Errorf("got %v", err)
+			}
+		}
+	})
+}
+
+func TestACheckIsSharedOnlyForTheSameCopies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var checks sharedChecks[string]
+		current, replayed, reads := new(slim.Object), new(slim.Object), 0
+		for i, want := range []struct {
+			copy   *slim.Object
+			missed bool
+			reads  int
+		}{{current, false, 1}, {current, false, 1}, {replayed, true, 2}} {
+			missed, err := checks.start("owner", []*slim.Object{want.copy}, func() (bool, error) {
+				reads++
+				return want.copy != current, nil
+			})()
+			if missed != want.missed || reads != want.reads || err != nil {
+				t.Errorf("check %d: missed is %t after %d reads, want %t after %d: %v", i, missed, reads, want.missed, want.reads, err)
 			}
 		}
 	})

@@ -41,6 +41,8 @@ type Claim struct {
 	run     *entry         // whose record Save is about: entry itself, unless a podTTL takes that
 	owners  []*slim.Object // none unless a podTTL takes the object
 	feed    *Feed
+	// pushedOutOf has the groups as they were when the worker came to read them, and is nil before that.
+	pushedOutOf *[]ranking.Group
 }
 
 // Slim reduces a fresh copy of the object in the same way as the tracked one, with the labels that those rules need.
@@ -71,7 +73,7 @@ func (t Tracked) Verdict(fresh *slim.Object, ns *team.Namespace, now time.Time) 
 // Confirm gives the tracker a fresh copy of the object, or nil if it is gone, and returns what the tracker then knows.
 // It returns false if what the worker has read by the claim will not do: the config has since changed what
 // a slim object holds, policies or schedulers are now to be read from elsewhere, the owners that were read are no longer the Pod's,
-// or the groups are being built anew.
+// or the groups are being built anew or are no longer those that pushed the object out.
 func (c *Claim) Confirm(fresh *slim.Object) (_ Tracked, current bool) {
 	t, e := c.tracker, c.entry
 	t.mu.Lock()
@@ -83,7 +85,7 @@ func (c *Claim) Confirm(fresh *slim.Object) (_ Tracked, current bool) {
 	if e.gone {
 		return Tracked{Judge: t.judge}, true
 	}
-	if t.awaitsRank(e) {
+	if t.awaitsRank(e) || c.pushedOutOf != nil && !slices.Equal(*c.pushedOutOf, e.slot.PushedOutOf(e.object)) {
 		return Tracked{}, false
 	}
 	v, task := t.verdict(e), c.queue.task

@@ -45,7 +45,14 @@ func (o Others) Correct(before *slim.Object, obj metav1.Object) bool {
 		fresh = t.Labels.keep(fresh, obj)
 	}
 	e := o.feed.kind.find(before.Namespace(), before.Name())
-	return o.feed.Retired() || e != nil && t.applyFresh(e, before, fresh)
+	switch {
+	case o.feed.Retired():
+		return true
+	case e == nil:
+		return fresh != nil && fresh.NeedsTracking()
+	}
+	// If the watch has changed the entry meanwhile, it may be catching up, and so still be behind the fresh copy.
+	return t.applyFresh(e, before, fresh) || fresh == nil || fresh.ResourceVersion() != e.object.ResourceVersion()
 }
 
 // Descendants are all that the claimed object's cascade rests on.
@@ -71,10 +78,10 @@ func (c *Claim) Descendants() (all []Others) {
 func (c *Claim) UnprovenGroups(moment time.Duration) []ranking.Group {
 	c.tracker.mu.Lock()
 	defer c.tracker.mu.Unlock()
-	if time.Since(c.feed.currentAsOf) < moment {
+	if c.pushedOutOf = new(c.entry.slot.PushedOutOf(c.entry.object)); time.Since(c.feed.currentAsOf) < moment {
 		return nil
 	}
-	return c.entry.slot.PushedOutOf(c.entry.object)
+	return *c.pushedOutOf
 }
 
 // Newest are all the members that one of UnprovenGroups keeps.
