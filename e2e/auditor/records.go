@@ -24,7 +24,8 @@ type record struct {
 		PodUID string
 		Log    struct{ State, Why, File string }
 	}
-	Gaps []string
+	Objects []struct{ Resource string }
+	Gaps    []string
 }
 
 // recordPath returns the newest revision that counted as written at that time, by the manual's page on the format.
@@ -63,14 +64,14 @@ func (a *Auditor) checkRecord(o *object, job facts, c occasion) error {
 		return fmt.Errorf("its record is not of this run: %w", err)
 	}
 	a.Counts["records"]++
-	logs := 0
-	for _, container := range saved.Containers {
-		if container.Log.File != "" || container.Log.Why != "" {
-			logs++
+	pods := 0
+	for _, one := range saved.Objects {
+		if one.Resource == "pods" {
+			pods++
 		}
 	}
-	if logs < job.pods && len(saved.Gaps) == 0 {
-		return fmt.Errorf("its record has %d of the %d Pods that its status counts, and no gap", logs, job.pods)
+	if pods < job.pods && len(saved.Gaps) == 0 {
+		return fmt.Errorf("its record has %d of the %d Pods that its status counts, and no gap", pods, job.pods)
 	}
 	for _, pod := range o.children {
 		if pod.resource == "pods" && pod.facts.ever(window{0, c.watched.from}, facts.isFinished) {

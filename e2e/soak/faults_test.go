@@ -172,6 +172,7 @@ func (s *soak) loseRecords() {
 	s.letFaultLast()
 	if s.catchUp(); s.long {
 		s.auditor.LoseRecords(namespaceName(s.random.IntN(namespaces)), func(path string) { s.Must(os.Remove(path)) })
+		s.letFaultLast() // ttlgc does not look again for a record that the store confirmed a moment ago.
 	}
 	s.Annotate(harness.ConfigMap(), "hold", nil)
 }

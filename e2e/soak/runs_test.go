@@ -33,7 +33,8 @@ type runWriter struct {
 
 type run struct {
 	job        *batchv1.Job
-	pods       []*corev1.Pod // with those that were deleted
+	pods       []*corev1.Pod // those that have ended, also if they were deleted
+	podsMade   int           // Kubernetes counts even those that still run, once the Job has ended.
 	child      *batchv1.Job
 	editsLeft  int
 	restsSince time.Time
@@ -149,7 +150,7 @@ func (w *runWriter) advance(ctx context.Context, r *run) {
 	case action < 16:
 		w.runPod(ctx, r)
 	default:
-		r.job = w.finish(ctx, r.job, len(r.pods))
+		r.job = w.finish(ctx, r.job, r.podsMade)
 	}
 }
 
@@ -161,6 +162,7 @@ func (w *runWriter) finishTime() metav1.Time {
 // runPod mostly lets the Pod end. Now and then it deletes it at once, as the Job controller does at a deadline.
 func (w *runWriter) runPod(ctx context.Context, r *run) {
 	pods := w.Typed.CoreV1().Pods(r.job.Namespace)
+	r.podsMade++
 	pod, err := pods.Create(ctx, &corev1.Pod{ObjectMeta: w.ownedBy(r.job), Spec: podSpec()}, metav1.CreateOptions{})
 	if !w.count(err) || oneIn(w.random, 20) {
 		return
