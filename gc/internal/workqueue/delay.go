@@ -106,32 +106,29 @@ func (d *Delay[T]) Earlier() <-chan struct{} { return d.earlier }
 func (d *Delay[T]) Len() int { return d.waiting.Len() + d.bulk.Len() }
 
 type deadlineHeap[T any] struct {
-	items      []T
+	items      pages[T]
 	deadlineOf func(T) *Deadline
 	sign       int32 // of the positions
 }
 
-func (h *deadlineHeap[T]) at(i int) *Deadline { return h.deadlineOf(h.items[i]) }
+func (h *deadlineHeap[T]) at(i int) *Deadline { return h.deadlineOf(*h.items.at(i)) }
 
-func (h *deadlineHeap[T]) Len() int { return len(h.items) }
+func (h *deadlineHeap[T]) Len() int { return h.items.length }
 
 func (h *deadlineHeap[T]) Less(i, j int) bool { return h.at(i).unixMilli() < h.at(j).unixMilli() }
 
 func (h *deadlineHeap[T]) Swap(i, j int) {
-	h.items[i], h.items[j] = h.items[j], h.items[i]
+	h.items.swap(i, j)
 	h.at(i).position, h.at(j).position = h.sign*int32(i+1), h.sign*int32(j+1)
 }
 
 func (h *deadlineHeap[T]) Push(item any) {
-	h.items = append(h.items, item.(T))
-	h.at(len(h.items) - 1).position = h.sign * int32(len(h.items))
+	h.items.push(item.(T))
+	h.at(h.Len() - 1).position = h.sign * int32(h.Len())
 }
 
 func (h *deadlineHeap[T]) Pop() any {
-	last := len(h.items) - 1
-	item := h.items[last]
-	h.at(last).position = 0
-	clear(h.items[last:])
-	h.items = h.items[:last]
+	item := h.items.pop()
+	h.deadlineOf(item).position = 0
 	return item
 }

@@ -82,8 +82,8 @@ func (q *Queue[T]) add(item T, order int64) {
 		return
 	}
 	if b, index, found := q.find(item); found {
-		if b.waiting.all[index].order != order {
-			b.waiting.all[index].order = order
+		if b.waiting.at(index).order != order {
+			b.waiting.at(index).order = order
 			heap.Fix(&b.waiting, index)
 		}
 		return
@@ -115,7 +115,7 @@ func (q *Queue[T]) find(item T) (b *backlog[T], index int, found bool) {
 		return nil, 0, false
 	}
 	b, index = q.backlogs[q.options.Namespace(item)], int(place.position-1)
-	return b, index, b != nil && index < b.waiting.Len() && b.waiting.all[index].item == item
+	return b, index, b != nil && index < b.waiting.Len() && b.waiting.at(index).item == item
 }
 
 // Remove takes back an Add.
@@ -132,7 +132,7 @@ func (q *Queue[T]) Remove(item T) {
 }
 
 func (q *Queue[T]) takeOut(b *backlog[T], index int) {
-	item := b.waiting.all[index].item
+	item := b.waiting.at(index).item
 	heap.Remove(&b.waiting, index)
 	delete(q.places, item)
 	q.waiting--
@@ -151,7 +151,7 @@ func (q *Queue[T]) Get() (item T, shutDown bool) {
 	}
 	b := q.turns.Front().Value.(*backlog[T])
 	q.turns.MoveToBack(b.turn)
-	w := b.waiting.all[0]
+	w := *b.waiting.at(0)
 	q.takeOut(b, 0)
 	b.inProgress++
 	q.review(b)
