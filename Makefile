@@ -217,6 +217,6 @@ $(TOOLS)/etcd-%/etcd:
 else
 # conda-forge's etcd is too old for streaming lists.
 $(TOOLS)/etcd-%/etcd: e2e/etcd/go.mod
-	@echo 'Compiling etcd, once. With an empty build cache, this takes about half a minute on 2 cores.'
+	@echo 'Compiling etcd, once. With an empty build cache, this takes about a minute on 2 cores.'
 	go -C e2e/etcd build -o '$@' go.etcd.io/etcd/server/v3
 endif
