@@ -102,6 +102,8 @@ func (w *world) dueNow() []string {
 func (w *world) lags() bool {
 	ns, store := &metav1.ObjectMeta{UID: "ci"}, w.tracker.teams
 	w.decode(w.namespace, ns)
+	w.tracker.mu.Lock()
+	defer w.tracker.mu.Unlock()
 	return store.Namespace("ci").Digest(nil, "") != team.SlimNamespace(ns).With(store.Rules("ci")).Digest(nil, "")
 }
 
@@ -137,7 +139,7 @@ func (w *world) interleave(random *rand.Rand, events []event, happened func(), d
 		case n == 2 && !listing:
 			w.relabel()
 		case n < 6:
-			time.Sleep(time.Second) // simulated
+			elapse(time.Second)
 		case n < 16:
 			w.examine()
 		case n < 26 && !listing:
@@ -162,7 +164,7 @@ func (w *world) interleave(random *rand.Rand, events []event, happened func(), d
 	for t.betweenSlices = func() {}; inHand != nil; {
 		work()
 	}
-	time.Sleep(LongestBackOff) // simulated
+	elapse(LongestBackOff)
 	w.run(0)
 }
 

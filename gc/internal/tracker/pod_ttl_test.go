@@ -153,7 +153,7 @@ func TestAPodWaitsForItsRunsRecord(t *testing.T) {
 		w.examine()
 		pods, run := w.tracker.kinds["pods"].foreground, w.tracker.index.byUID.Get("old")
 		for _, why := range []string{"unsaved", "missing from the store"} {
-			time.Sleep(time.Second) // simulated
+			elapse(time.Second)
 			w.clock.Step(time.Second)
 			if w.tracker.wake(); pods.entries.Len() > 0 {
 				t.Fatalf("the Pod is queued while its run is %s", why)

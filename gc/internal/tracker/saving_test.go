@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/ttlgc/ttlgc/gc/archive"
@@ -21,8 +20,7 @@ const archiving = "rules: [{resources: [jobs], ttl: 1h, archive: true}]"
 func (r *rig) saving(t *testing.T, after time.Duration, want ...string) (last *Claim) {
 	t.Helper()
 	var got []string
-	time.Sleep(after) // simulated
-	synctest.Wait()
+	elapse(after)
 	r.settle()
 	for queue := r.Saves.Queue; queue.entries.Len() > 0 && len(got) < 2; { // A namespace starts with two workers.
 		e, _ := queue.entries.Get()
@@ -132,7 +130,7 @@ func TestSavingWaitsForTheWatchOfPods(t *testing.T) {
 		pods := r.AddKind("pods", r.options.Metrics.AddResource("pods", metrics.Vocabulary{}))
 		feed := pods.NewFeeds(r.judge.Kinds().Of("pods")[0], informers.Resource{}, []string{""})[0]
 		r.feed.Update(r.job("a", 0, nil))
-		time.Sleep(time.Minute) // simulated
+		elapse(time.Minute)
 		if e, _ := r.Saves.Queue.entries.Get(); r.Saves.Queue.claim(e) != nil {
 			t.Fatal("it is saved without its Pods")
 		}

@@ -58,7 +58,7 @@ func inRig(t *testing.T, body string, test func(*testing.T, *rig)) {
 		r.feed.Health(nil)
 		r.settle()
 		r.Changes.Examine(&grace.ChangeLog{}, r.Changes.term)
-		time.Sleep(2 * time.Second) // simulated
+		elapse(2 * time.Second)
 		test(t, r)
 	})
 }
@@ -74,11 +74,16 @@ func (r *rig) job(name string, finishedAgo time.Duration, annotations map[string
 	}
 }
 
+// elapse lets simulated time pass, and waits for the timers that fire at its very end, which would otherwise race with the test.
+func elapse(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
 // claimed advances both clocks, and names what workers would then set out to delete.
 func (r *rig) claimed(after time.Duration) []string {
 	r.clock.Step(after)
-	time.Sleep(max(0, after)) // simulated
-	synctest.Wait()
+	elapse(max(0, after))
 	r.settle()
 	return r.drain(r.feed.kind.foreground)
 }
@@ -328,7 +333,7 @@ func TestTheWatchEventOfADeletionProvesAGroup(t *testing.T) {
 		expect("before the event", 1)
 		r.feed.Delete(oldest)
 		expect("after it", 0)
-		time.Sleep(time.Second) // simulated
+		elapse(time.Second)
 		expect("a second later", 1)
 	})
 }

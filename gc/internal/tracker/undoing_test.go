@@ -37,7 +37,7 @@ func TestAJobThatComesWhileAPolicyIsGoneForAMomentIsJudgedAgain(t *testing.T) {
 		w.add("selected", time.Hour, "metadata: {labels: {app: a}}")
 		w.policy = policy
 		w.apply()
-		time.Sleep(time.Minute) // simulated
+		elapse(time.Minute)
 		w.after(0, "selected")
 		time.Sleep(time.Minute) // The last rest ends.
 	})

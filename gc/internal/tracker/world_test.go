@@ -214,7 +214,7 @@ func (w *world) catchUp() {
 	if w.feed == nil || w.feed.Retired() || !w.feed.synced || w.jobsUnreadable {
 		w.listJobs()
 		t.settle()
-		time.Sleep(2 * time.Second) // simulated
+		elapse(2 * time.Second)
 	}
 	for t.settle(); t.Labels.lacking.Len() > 0; t.settle() {
 		w.relabel()
