@@ -39,7 +39,11 @@ func annotated(name string, pairs ...string) metav1.ObjectMeta {
 }
 
 func (s *scene) configure(ttl, grace string, annotations ...string) {
-	config, err := json.Marshal(Config{Grace: grace, Rules: []Rule{{Name: "all", TTL: ttl}, {Selector: SavedLabel, Archive: true}}})
+	s.configureRules(grace, []Rule{{Name: "all", TTL: ttl}, {Selector: SavedLabel, Archive: true}}, annotations...)
+}
+
+func (s *scene) configureRules(grace string, rules []Rule, annotations ...string) {
+	config, err := json.Marshal(Config{Grace: grace, Rules: rules})
 	must(err)
 	s.write("configmaps/ttlgc-system/ttlgc", corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: annotated("ttlgc", annotations...),
@@ -58,6 +62,13 @@ func (s *scene) job(meta metav1.ObjectMeta) {
 	job := batchv1.Job{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: meta}
 	job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, LastTransitionTime: metav1.NewTime(start.Add(-time.Minute))}}
 	s.write("jobs/team/"+meta.Name, job)
+}
+
+// delete has ttlgc delete an object, and judges that.
+func (s *scene) delete(resource, name string) {
+	s.Deleting(types.UID(name), "", s.clock)(http.StatusOK)
+	s.Note(path.Join("/registry", resource, "team", name), "", nil, s.clock)
+	s.Judge()
 }
 
 var start = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -112,9 +123,7 @@ func TestJudgingADeletion(t *testing.T) {
 			s.job(annotated("job"))
 			s.pass(10)
 			c.play(s)
-			s.Deleting("job", "", s.clock)(http.StatusOK)
-			s.Note("/registry/jobs/team/job", "", nil, s.clock)
-			s.Judge()
+			s.delete("jobs", "job")
 			if found := strings.Join(s.Findings, "\n"); (found == "") != (c.finding == "") || !strings.Contains(found, c.finding) {
 				t.Errorf("found %q, want %q", found, c.finding)
 			}
@@ -133,6 +142,27 @@ func TestALostAnswerCountsOnlyForTheVersionThatWent(t *testing.T) {
 		s.Note("/registry/jobs/team/job", "", nil, s.clock)
 		if s.Judge(); len(s.Findings) != findings {
 			t.Errorf("edited %t: found %q, want %d", edited, s.Findings, findings)
+		}
+	}
+}
+
+// A Pod that is overdue beside its Job is no worse off for a change that spares the Job.
+func TestAChangeStartsAWaitOnlyForAPodWhosePodTTLHadNotPassed(t *testing.T) {
+	for podTTLBefore, findings := range map[string]int{"1m": 0, "1h": 1} {
+		s := &scene{New(4*time.Second, t.TempDir()), start}
+		s.configureRules("40s", []Rule{{Name: "all", TTL: "5s", PodTTL: podTTLBefore}})
+		job, pod := annotated("job"), corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: annotated("pod")}
+		s.job(job)
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&job, batchv1.SchemeGroupVersion.WithKind("Job"))}
+		end := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(start.Add(-time.Minute))}}
+		pod.Status = corev1.PodStatus{Phase: corev1.PodSucceeded, ContainerStatuses: []corev1.ContainerStatus{{State: end}}}
+		s.write("pods/team/pod", pod)
+		s.pass(30)
+		s.configureRules("40s", []Rule{{Name: "all", TTL: "1h", PodTTL: "1m"}})
+		s.pass(15)
+		s.delete("pods", "pod")
+		if len(s.Findings) != findings {
+			t.Errorf("after a podTTL of %s: found %q, want %d", podTTLBefore, s.Findings, findings)
 		}
 	}
 }

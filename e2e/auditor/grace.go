@@ -69,7 +69,7 @@ func (a *Auditor) waitAfter(change step, witness *object, changes []step, at ste
 		if earlier < before.from || earlier > before.to {
 			continue
 		}
-		if a.rulingAt(witness, earlier, now).dueBy(now) {
+		if a.ownRulingAt(witness, earlier, now).dueBy(now) {
 			return wait{}, false
 		}
 		grace = min(grace, duration(a.config.at(earlier).Grace))

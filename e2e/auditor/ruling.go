@@ -145,6 +145,17 @@ func (c occasion) onPod(o *object, pod, job facts) ruling {
 
 // rulingAt is exact: it allows for no lateness. A Pod whose Job is due no later than it simply goes with that.
 func (h *history) rulingAt(o *object, at step, now time.Time) ruling {
+	r := h.ownRulingAt(o, at, now)
+	if o.owner != nil && o.resource == "pods" {
+		ofJob := h.ownRulingAt(o.owner, at, now)
+		ofJob.reasons = slices.DeleteFunc(ofJob.reasons, func(reason string) bool { return reason == "descendant" })
+		r.keepIf(ofJob.dueBy(r.due) || ofJob.dueBy(now), "child")
+	}
+	return r
+}
+
+// ownRulingAt gives a Pod its podTTL even if its Job is due, as ttlgc does while that Job waits in grace.
+func (h *history) ownRulingAt(o *object, at step, now time.Time) ruling {
 	job := o.run().facts.at(at)
 	c := occasion{h.settingsDuring(instant(at), o.namespace, job.scheduler)[0], now, instant(at), instant(at)}
 	switch {
@@ -153,8 +164,5 @@ func (h *history) rulingAt(o *object, at step, now time.Time) ruling {
 	case o.resource != "pods":
 		return ruling{reasons: []string{"child"}}
 	}
-	r, ofJob := c.onPod(o, o.facts.at(at), job), c.onJob(o.owner, job)
-	ofJob.reasons = slices.DeleteFunc(ofJob.reasons, func(reason string) bool { return reason == "descendant" })
-	r.keepIf(ofJob.dueBy(r.due) || ofJob.dueBy(now), "child")
-	return r
+	return c.onPod(o, o.facts.at(at), job)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,14 +19,17 @@ var plant = flag.Bool("plant", false, "soak a daemon with each planted bug, and 
 // plantedBug replaces one piece of text in the daemon's source.
 type plantedBug struct {
 	name, file, right, wrong string
-	// finding is a part of what the auditor must then say.
+	// finding is a regular expression for what the auditor must then say.
 	finding string
 }
 
 var plantedBugs = []plantedBug{
 	{"no precondition on the version", "informers/write.go", ", ResourceVersion: &resourceVersion}", "}", "kept as hold"},
 	{"no guard for volumes", "gc/verdict/verdict.go", "j.now.Before(j.volumesKeepUntil())", "false", "kept as volumes"},
-	{"podTTL disregards the hold of a run", "gc/verdict/pod_ttl.go", "ReasonHold, ReasonReplica,", "ReasonReplica,", "/pods/"},
+	{
+		"podTTL disregards the hold of a run", "gc/verdict/pod_ttl.go",
+		"ReasonHold, ReasonReplica,", "ReasonReplica,", "/pods/.*kept as hold(,|$)",
+	},
 	{"a new leader forgets the waits", "gc/report.go", "= stored, term", "= stored, term; stored.Waits = nil", "inside a grace"},
 	{"no second look for a record", "gc/internal/saver/deleting.go", "return found\n", "return found || err == nil\n", "had no record"},
 	{
@@ -47,9 +51,9 @@ func TestPlantedBugs(t *testing.T) {
 				return
 			}
 			findings := newSoak(t, buildWith(test, path, strings.Replace(source, bug.right, bug.wrong, 1)), true).run(*wantedOperations)
-			i := slices.IndexFunc(findings, func(finding string) bool { return strings.Contains(finding, bug.finding) })
+			i := slices.IndexFunc(findings, regexp.MustCompile(bug.finding).MatchString)
 			if i < 0 {
-				t.Fatalf("no finding has %q: %q", bug.finding, findings)
+				t.Fatalf("no finding matches %q: %q", bug.finding, findings)
 			}
 			t.Log(findings[i])
 		})
