@@ -57,10 +57,16 @@ func (s *soak) letWritesPass(writes int64) {
 
 // letFaultLast waits until the auditor would no longer excuse a deletion as under way, and then some more.
 func (s *soak) letFaultLast() {
-	for started := time.Now(); s.long && time.Since(started) < s.lateness; {
-		s.letWritesPass(200)
+	if s.long {
+		s.letTimePass(s.lateness)
 	}
 	s.letWritesPass(2000)
+}
+
+func (s *soak) letTimePass(atLeast time.Duration) {
+	for started := time.Now(); time.Since(started) < atLeast; {
+		s.letWritesPass(200)
+	}
 }
 
 // outage tells the auditor of one that lasts while cause runs, and until ttlgc deletes again.
@@ -166,13 +172,16 @@ func (s *soak) failStore() {
 	s.Must(os.Rename(s.archive+"-away", s.archive))
 }
 
+// recordTrustedFor is how long, by the manual, ttlgc does not look again for a record that it has written or found.
+const recordTrustedFor = 10 * time.Second
+
 // loseRecords presses the stop button meanwhile, since nobody could notice a loss between the last look and the DELETE.
 func (s *soak) loseRecords() {
 	s.Annotate(harness.ConfigMap(), "hold", "soak")
 	s.letFaultLast()
 	if s.catchUp(); s.long {
 		s.auditor.LoseRecords(namespaceName(s.random.IntN(namespaces)), func(path string) { s.Must(os.Remove(path)) })
-		s.letFaultLast() // ttlgc does not look again for a record that the store confirmed a moment ago.
+		s.letTimePass(recordTrustedFor + s.lateness)
 	}
 	s.Annotate(harness.ConfigMap(), "hold", nil)
 }
