@@ -57,6 +57,10 @@ func (s *scene) annotateNamespace(annotations ...string) {
 	})
 }
 
+func (s *scene) setPolicy(rules ...Rule) {
+	s.write("ttlgc.dev/retentionpolicies/team/policy", map[string]any{"metadata": annotated("policy"), "spec": Config{Rules: rules}})
+}
+
 // job writes one that finished a minute before the scene began.
 func (s *scene) job(meta metav1.ObjectMeta) {
 	job := batchv1.Job{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: meta}
@@ -111,6 +115,18 @@ func TestJudgingADeletion(t *testing.T) {
 			s.job(annotated("job", "hold=x"))
 			s.job(annotated("job"))
 		}, "made /registry/jobs/team/older overdue"},
+		{"overdue since a policy was mended", func(s *scene) {
+			s.setPolicy(Rule{Typo: 1})
+			s.pass(10)
+			s.setPolicy(Rule{Name: "ours", TTL: "5s"})
+		}, "inside a grace"},
+		{"overdue before a policy broke", func(s *scene) {
+			s.configure("5s", "40s")
+			s.pass(50)
+			s.setPolicy(Rule{Typo: 1})
+			s.pass(10)
+			s.setPolicy()
+		}, ""},
 		{"unsaved", func(s *scene) {
 			meta := annotated("job", "ttl=5s")
 			meta.Labels = map[string]string{SavedLabel: "yes"}

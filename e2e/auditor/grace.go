@@ -64,6 +64,9 @@ func (a *Auditor) waitAfter(change step, witness *object, changes []step, at ste
 	if after := a.rulingAt(witness, change, now); !after.dueBy(from.Add(-putDownToTime)) {
 		return wait{}, false
 	}
+	if a.dueBeforeError(witness, before.from, changes, now) {
+		return wait{}, false
+	}
 	grace := forever
 	for _, earlier := range append([]step{before.from}, changes...) {
 		if earlier < before.from || earlier > before.to {
@@ -77,6 +80,15 @@ func (a *Auditor) waitAfter(change step, witness *object, changes []step, at ste
 	// The change log has whole seconds.
 	until := from.Add(grace).Truncate(time.Second)
 	return wait{change, witness, until, a.approvedDuring(window{before.from, at}, witness.namespace)}, true
+}
+
+// dueBeforeError is true of an object that an error keeps at that step, and that was due until a change brought the error.
+// Mending that leaves it no worse off than it was.
+func (a *Auditor) dueBeforeError(o *object, at step, changes []step, now time.Time) bool {
+	inError := func(at step) bool { return slices.Contains(a.ownRulingAt(o, at, now).reasons, "error") }
+	return inError(at) && slices.ContainsFunc(changes, func(change step) bool {
+		return change <= at && inError(change) && a.ownRulingAt(o, change-1, now).dueBy(now)
+	})
 }
 
 // unedited disregards what ttlgc moves, and the loss of a scheduler, which is a change. It covers the object's whole run.
